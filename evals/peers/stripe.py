@@ -82,6 +82,12 @@ class StrictStripe(Faulty):
         self._charges[charge["id"]] = self._charges[charge["payment_intent"]] = charge | {"status": "succeeded"}
         return charge["payment_intent"]
 
+    def restore(self, charges, refunds):
+        self._charges, self._refunds, self._ids = charges, refunds, itertools.count(10_000)
+
+    def all_refunds(self):
+        return list(self._refunds)
+
     def dispute(self, payment):
         self._charges[payment]["disputed"] = True
 
