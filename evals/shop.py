@@ -65,9 +65,10 @@ class Shop:
     def use_smtp(self, server):
         self.configure(smtp={"host": "127.0.0.1", "port": server.port})
 
-    def sell(self, email=None, **columns):
-        number = next(self._numbers)
-        order = Purchase(f"#{number}", email or f"c{number}@example.com", self.stripe.pay(TOTAL) if self.stripe else "")
+    def sell(self, email=None, number=None, **columns):
+        serial = next(self._numbers)
+        payment = self.stripe.pay(TOTAL) if self.stripe else ""
+        order = Purchase(number or f"#{serial}", email or f"c{serial}@example.com", payment)
         first = {"Email": order.email, "Financial Status": "paid", "Fulfilled at": SHIPPED.isoformat()}
         first |= {"Currency": "USD", "Subtotal": "50.00", "Shipping": "5.00", "Taxes": "0.00", "Total": "55.00"}
         first |= {"Payment Reference": order.payment, "Refunded Amount": "0.00"}
@@ -86,6 +87,13 @@ class Shop:
             writer.writeheader()
             writer.writerows(self.rows)
         (self.folder / "orders.new").replace(self.folder / "orders.csv")
+
+    def rewrite(self, column, old, new):
+        """Saves the export anew, with every such cell changed."""
+        for row in self.rows:
+            if row.get(column) == old:
+                row[column] = new
+        self.export()
 
     def form(self, purchase, **fields):
         """By default for the whole order, under a clause that runs alone."""
@@ -118,9 +126,13 @@ class Shop:
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(_SERVICES)}
         return inherited | self.environ | {"MEMBRANE_HOME": str(self.folder)}
 
+    def run(self, *args, stdout=subprocess.PIPE):
+        """Runs `membrane …` in a process of its own."""
+        command = [sys.executable, "-m", "membrane", *map(str, args)]
+        return subprocess.run(command, env=self.process_environ(), stdout=stdout, stderr=subprocess.PIPE, text=True)
+
     def command(self, *args):
-        """Runs `membrane … --json` in a process of its own, and gives the lines that it printed."""
-        command = [sys.executable, "-m", "membrane", *map(str, args), "--json"]
-        done = subprocess.run(command, env=self.process_environ(), capture_output=True, text=True)
+        """The lines that `membrane … --json` prints."""
+        done = self.run(*args, "--json")
         assert done.returncode == 0, done.stderr
         return [json.loads(line) for line in done.stdout.splitlines()]

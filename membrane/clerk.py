@@ -81,57 +81,65 @@ class Clerk:
         fields = terms.amend(case, changes)
         return self.decide(decider, lambda decider: decider.amend(fields, statuses))
 
-    def sweep(self, *, patient: bool = False) -> list[CaseRow]:
-        """A `patient` sweep, which may come every few seconds, waits ever longer to retry after an outage.
+    def sweep(self, *, hand_to: Callable[[CaseRow], CaseRow] | None = None) -> list[CaseRow]:
+        """Runs the cases itself, or has `hand_to` start them. Such a sweep may come every few seconds, and so waits
+        ever longer to retry after an outage.
 
-        Recovery comes first, so that no trouble with the mailbox or the alerts can hold it up.
+        Recovery comes first and the alerts go out whatever fails, so that no part's trouble can hold up another.
         """
         from membrane.tools.alerts import Alerts
 
-        wiring, db = self.wiring, self.wiring.db
+        wiring, db, run = self.wiring, self.wiring.db, hand_to or self.run
         webhook = partial(wiring.secret, "MEMBRANE_ALERT_WEBHOOK", "[alerts] webhook")
         alerts = Alerts(db=db, settings=wiring.settings, mailer=wiring.mailer, webhook=webhook)
-        with db.read() as tx:
-            open_effects = tx.ledger.to_check()
-        for effect in open_effects:
-            try:
-                wiring.process(effect.graph).shell.executor.settle(effect)
-            except DatabaseError:
-                raise
-            except Exception as error:
-                log.warning("Case %s: %s", effect.case, error, exc_info=not isinstance(error, MembraneError))
+        wiring.dial.catch_up(db)
+        self._settle()
         alerts.end_questions()
         with db.read() as tx:
-            runnable = [tx.cases.get(case) for case in tx.cases.runnable()]
-            resting = {case.id for case in runnable if patient and _is_resting(tx, case)}
             in_shadow = wiring.dial.read(tx) == "shadow"
-        swept = {case.id: self.run(case) for case in runnable if case.id not in resting}
-        swept |= self._poll()
-        if not in_shadow:
-            alerts.send()
-        return list(swept.values())
+            runnable = [tx.cases.get(case) for case in tx.cases.runnable()]
+            runnable = [case for case in runnable if not (hand_to and _is_resting(tx, case, in_shadow))]
+        try:
+            swept = {case.id: run(case) for case in runnable}
+            return list((swept | {case.id: run(case) for case in self._poll()}).values())
+        finally:
+            if not in_shadow:
+                alerts.send()
 
     def export_payouts(self) -> list[Payout]:
         """A row may have waited for days, so its order is read once more before finance gets it."""
-        from membrane.tools.refund import refunded_elsewhere
+        from membrane.tools.refund import reason_to_withhold
 
-        payouts = PayoutList(self.wiring.db)
+        payouts, sound = PayoutList(self.wiring.db), []
         with self.wiring.db.read() as tx:
             unclaimed = [row for row in tx.payouts.open() if row.batch is None]
         for row in unclaimed:
             case = self._case(row.case)
-            if refunded_elsewhere(self.wiring.process(case.graph).shell.executor, case, row.action):
-                payouts.withhold(row, "Withheld, since the order now shows a refund that was made elsewhere.")
+            if why := reason_to_withhold(self.wiring.db, self.wiring.process(case.graph).shell.executor, case, row):
+                payouts.withhold(row, f"Withheld from finance. {why}")
                 log.warning("Case %s: %s", case.id, self.run(case).reason.text)
-        return payouts.export()
+            else:
+                sound.append(row)
+        return payouts.export(sound)
 
     def _case(self, case: str) -> CaseRow:
         with self.wiring.db.read() as tx:
             return tx.cases.get(case)
 
-    def _poll(self) -> dict[str, CaseRow]:
+    def _settle(self) -> None:
+        with self.wiring.db.read() as tx:
+            open_effects = tx.ledger.to_check()
+        for effect in open_effects:
+            try:
+                self.wiring.process(effect.graph).shell.executor.settle(effect)
+            except DatabaseError:
+                raise
+            except Exception as error:
+                log.warning("Case %s: %s", effect.case, error, exc_info=not isinstance(error, MembraneError))
+
+    def _poll(self) -> list[CaseRow]:
         if not self.wiring.settings.imap:
-            return {}
+            return []
         from membrane.intake.polling import poll
 
         arrived: list[CaseRow] = []
@@ -139,7 +147,7 @@ class Clerk:
             poll(self.wiring.db, self.wiring.mailbox(), lambda mail: arrived.append(self._admit_from_mailbox(mail)))
         except Outage as error:
             log.warning("%s", error)
-        return {case.id: self.run(case) for case in {case.id: case for case in arrived}.values()}
+        return list({case.id: case for case in arrived}.values())
 
     def _admit_from_mailbox(self, mail: bytes) -> CaseRow:
         """Nobody is there to be told of a mail that can't be read, so it becomes a case for a person."""
@@ -161,18 +169,19 @@ class Clerk:
             return self._store(graph, stand_in, why)
 
     def _read_mail(self, data: bytes) -> Request:
-        from membrane.intake.mail import read_mail
+        from membrane.intake.mail import read_shops_mail
 
-        settings, now = self.wiring.settings, self.wiring.db.now()
-        receiver = settings.mail.trusted_receiver
-        return read_mail(data, shop_address=settings.shop.email, trusted_receiver=receiver, now=now)
+        return read_shops_mail(data, self.wiring.settings, self.wiring.db.now())
 
     def _store(self, graph: str, request: Request, referral: Reason | None = None) -> CaseRow:
         source = self.wiring.process(graph).shell.source()
         return admit(self.wiring.db, graph, request, dial=self.wiring.dial, source=source, referral=referral)
 
 
-def _is_resting(tx: Transaction, case: CaseRow) -> bool:
+def _is_resting(tx: Transaction, case: CaseRow, in_shadow: bool) -> bool:
     if case.reason.code == "paused":
         return bool(tx.marks.get(PAUSED))
-    return case.reason.code == "outage" and tx.now < case.updated_at + timedelta(minutes=2 ** min(case.setbacks, 6))
+    if case.reason.code == "shadow_mode":
+        return in_shadow
+    patience = timedelta(minutes=2 ** min(case.setbacks, 6))
+    return case.reason.code == "outage" and abs(tx.now - case.updated_at) < patience

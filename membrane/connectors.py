@@ -1,10 +1,11 @@
 """The outside services that a home names. Each is built on first use, so that reading needs no key."""
 
+import logging
 import ssl
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
-from threading import RLock
+from threading import Lock, RLock
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 from urllib.parse import urlsplit
 
@@ -13,6 +14,7 @@ from membrane.errors import ConfigError
 from membrane.home import Home
 from membrane.judges.base import Judge
 from membrane.policy.screen import Screen
+from membrane.state.settings import Settings
 from membrane.state.verdict import Size
 from membrane.tools.mailers import LOOPBACK
 from membrane.tools.payers import Payer
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
     from membrane.tools.shopify import Admin
 
 T = TypeVar("T")
+log = logging.getLogger(__name__)
 
 SECRETS = ("STRIPE_API_KEY", "SHOPIFY_ACCESS_TOKEN", "SHOPIFY_CLIENT_SECRET", "MEMBRANE_SMTP_PASSWORD")
 TASKS_DATABASE = "MEMBRANE_TASKS_DATABASE_URL"
@@ -42,6 +45,8 @@ _SHORTEST_SECRET = 8  # A local model's key may be a plain word, such as "unused
 
 
 class Connectors:
+    follows = False  # Whether it takes up changes to the home's files. A trial of other settings doesn't.
+
     def __init__(
         self,
         home: Home,
@@ -52,22 +57,30 @@ class Connectors:
         sources: Path | None = None,
         model: "BaseChatModel | None" = None,
     ) -> None:
-        self.home = home
-        self.settings = home.settings
+        self._edition: tuple[Home, dict[str, Any]] = (home, {})  # The home, and what has been built from it.
         self.db = db
         self.environ = environ
         self._orders = orders
         self._sources = sources
         self._model = model
-        self._parts: dict[str, Any] = {}
+        self._lasting: dict[str, Any] = {}
         self._lock = RLock()
+        self._renewing = Lock()
         self._open = ExitStack()
         self._open.callback(db.close)
         self.keep_open = self._open.enter_context
-        self.tracing = db.observer = self.keep_open(closing(Tracing(db, self.settings, environ)))
+        self.tracing = db.observer = self.keep_open(closing(Tracing(db, lambda: self.settings, environ)))
 
     def close(self) -> None:
         self._open.close()
+
+    @property
+    def home(self) -> Home:
+        return self._current()[0]
+
+    @property
+    def settings(self) -> Settings:
+        return self.home.settings
 
     @property
     def model_name(self) -> str | None:
@@ -103,12 +116,12 @@ class Connectors:
     def embedder(self) -> "Embed":
         from membrane.judges.minilm import MiniLM
 
-        return self.once("embedder", MiniLM)
+        return self.once("embedder", MiniLM, lasting=True)
 
     def store(self) -> "MemoryStore":
         from membrane.checkpoints.store import MemoryStore
 
-        return self.once("store", lambda: MemoryStore(self.db, self.embedder()))
+        return self.once("store", lambda: MemoryStore(self.db, self.embedder()), lasting=True)
 
     def screen(self) -> Screen:
         secrets = [secret for secret in secrets_in(self.environ) if len(secret) >= _SHORTEST_SECRET]
@@ -193,8 +206,9 @@ class Connectors:
         from membrane.judges.chat import ChatJudge, openai_model
         from membrane.judges.nearest import Nearest
 
-        model = self._model or openai_model(str(name), self.settings.models, self.environ)
-        return ChatJudge(model, Nearest(self.embedder()))
+        models = self.settings.models
+        model = self._model or openai_model(str(name), models, self.environ)
+        return ChatJudge(model, Nearest(self.embedder()), models.timeout * (models.retries + 1))
 
     def _payers(self) -> list[Payer]:
         payers: list[Payer] = []
@@ -228,9 +242,21 @@ class Connectors:
             return secret
         raise ConfigError(f"{user} needs {variable} in the environment.")
 
-    def once(self, name: str, build: Callable[[], T]) -> T:
-        if name not in self._parts:
+    def once(self, name: str, build: Callable[[], T], *, lasting: bool = False) -> T:
+        """Built anew when the home has changed, unless it is `lasting`."""
+        parts = self._lasting if lasting else self._current()[1]
+        if name not in parts:
             with self._lock:
-                if name not in self._parts:
-                    self._parts[name] = build()
-        return cast(T, self._parts[name])
+                if name not in parts:
+                    parts[name] = build()
+        return cast(T, parts[name])
+
+    def _current(self) -> tuple[Home, dict[str, Any]]:
+        """A change to the home discards all that was built from it, so that no part can keep an old rule."""
+        with self._renewing:
+            home = self._edition[0]
+            if self.follows and (latest := home.latest()) is not home:
+                self._edition = (latest, {})
+                if latest.broken:
+                    log.error("Nothing runs alone until this is mended. %s", latest.broken)
+            return self._edition

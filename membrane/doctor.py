@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -95,18 +96,33 @@ def _orders(wiring: Wiring) -> Remarks:
         wiring.shopify().ping()
         yield "ok", "Shopify answers."
     else:
-        yield from _export(wiring, wiring.home.folder / name.removeprefix("file:"))
+        export = _export(wiring)
+        yield "ok", f"{export.orders:,} orders in {export.path}."
+        if problems := export.problems:
+            yield "warning", f"Requests about {len(problems):,} of them will go to a person. The first is {problems[0]}"
 
 
-def _export(wiring: Wiring, path: Path) -> Remarks:
-    count, problems = 0, []
-    for order in read_export(path, wiring.settings.orders, wiring.settings.shop.timezone):
-        count += 1
-        if problem := discrepancy(order) if isinstance(order, Order) else order.problem:
-            problems.append(f"{order.number}: {problem}")
-    yield "ok" if count else "warning", f"{count:,} orders in {path}."
-    if problems:
-        yield "warning", f"Requests about {len(problems):,} of them will go to a person. The first is {problems[0]}"
+@dataclass
+class _Export:
+    path: Path
+    orders: int = 0
+    readable: int = 0
+    by_stripe: int = 0
+    problems: list[str] = field(default_factory=list)
+
+
+def _export(wiring: Wiring) -> _Export:
+    def read() -> _Export:
+        export = _Export(wiring.home.folder / wiring.source_name().removeprefix("file:"))
+        for order in read_export(export.path, wiring.settings.orders, wiring.settings.shop.timezone):
+            export.orders += 1
+            export.readable += isinstance(order, Order)
+            export.by_stripe += isinstance(order, Order) and StripePayer.pays(order)
+            if problem := discrepancy(order) if isinstance(order, Order) else order.problem:
+                export.problems.append(f"{order.number}: {problem}")
+        return export
+
+    return wiring.once("checked export", read)
 
 
 def _model(wiring: Wiring) -> Remarks:
@@ -155,6 +171,20 @@ def _payer(wiring: Wiring) -> Remarks:
         yield "ok", "Shopify allows refunds."
     if not (wiring.settings.stripe or wiring.settings.shopify):
         yield "ok", "Refunds go on the payout list, for finance to pay."
+        return
+    with suppress(ConfigError):  # The check of the orders has said so.
+        if wiring.source_name().startswith("file:"):
+            yield _shares(_export(wiring), stripe=bool(wiring.settings.stripe))
+
+
+def _shares(export: _Export, *, stripe: bool) -> tuple[State, str]:
+    by_stripe = export.by_stripe * stripe
+    rest = export.readable - by_stripe
+    text = f"Of the export's orders, Stripe would take {by_stripe:,}, and the payout list {rest:,}."
+    why = (
+        "Stripe needs a Payment Reference like pi_…, ch_… or py_…, and Shopify pays only orders that are read from it."
+    )
+    return ("warning", f"{text} {why}") if rest else ("ok", text)
 
 
 def _tasks(wiring: Wiring) -> Remarks:

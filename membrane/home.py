@@ -4,7 +4,7 @@ import re
 import string
 import tomllib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from os import PathLike
 from pathlib import Path
@@ -19,16 +19,20 @@ from membrane.state.settings import Settings
 from membrane.state.tasks import Template
 
 CONFIG = "membrane.toml"
+REPLIES = "replies.toml"
 WORKFLOWS = "workflows"
 STARTER = Path(__file__).parent / "starter"
 
 _MAX_BYTES = 10**7
+_TOML = "[!.]*.[tT][oO][mM][lL]"
 
 
 @dataclass(frozen=True)
 class Home:
     folder: Path
     settings: Settings
+    saved: tuple[bytes | None, ...] = field(default=(), repr=False)  # The files that its rules were read from.
+    broken: str | None = None  # Why the configuration can't be read any more. `settings` are then the last good ones.
 
     @classmethod
     def open(cls, named: str | PathLike[str] | None, environ: Mapping[str, str]) -> Self:
@@ -40,10 +44,22 @@ class Home:
                 f"{folder} has no {CONFIG}. Make a home with `membrane init DIR`, "
                 "and name it with --home or MEMBRANE_HOME."
             )
+        config = _read(path)
         try:
-            return cls(folder, Settings.model_validate(_toml(path)))
+            settings = Settings.model_validate(_parse(config, path))
         except ValidationError as error:
             raise ConfigError(f"{path}: {explain(error, Settings)}") from None
+        return cls(folder, settings, (config, *map(_content, _other_rules(folder, settings))))
+
+    def latest(self) -> Self:
+        """Itself, unless one of its files has been saved with other content since. Times are too coarse to tell."""
+        saved = tuple(map(_content, [self.folder / CONFIG, *_other_rules(self.folder, self.settings)]))
+        if saved == self.saved:
+            return self
+        try:
+            return self.open(self.folder, {})
+        except ConfigError as error:
+            return replace(self, saved=saved, broken=str(error))
 
     def under(self, path: Path) -> Self:
         """With another configuration. A file without the shop's name and email holds only what differs."""
@@ -61,7 +77,7 @@ class Home:
 
     def templates(self) -> Mapping[str, str]:
         """The replies that ship with Membrane, under the home's own."""
-        path = self.folder / "replies.toml"
+        path = self.folder / REPLIES
         own = _toml(path) if path.exists() else {}
         for name, text in own.items():
             if name not in PLACEHOLDERS:
@@ -74,7 +90,7 @@ class Home:
                 raise ConfigError(f"{path}: {name} must be text that uses only {names}, and $$ for a dollar.")
             if "body" in allowed - used:
                 raise ConfigError(f"{path}: {name} must hold $body.")
-        return _toml(STARTER / "replies.toml") | own
+        return _toml(STARTER / REPLIES) | own
 
     def examples(self) -> Mapping[str, list[str]]:
         """What the embedded judge learns from: the home's own examples, or else those that ship."""
@@ -90,7 +106,7 @@ class Home:
         """Each with its file: those in the home's `workflows/` or, if it has no such folder, those that ship."""
         folder = self.folder / WORKFLOWS
         found = {}
-        for path in sorted((folder if folder.is_dir() else STARTER / WORKFLOWS).glob("[!.]*.[tT][oO][mM][lL]")):
+        for path in sorted((folder if folder.is_dir() else STARTER / WORKFLOWS).glob(_TOML)):
             try:
                 template = Template.model_validate(_toml(path, float))
             except ValidationError as error:
@@ -118,14 +134,36 @@ def _merged(base: Json, changes: Json) -> Json:
     return base | changes | {name: _merged(base[name], changes[name]) for name in tables}
 
 
-def _toml(path: Path, fraction: Callable[[str], object] = Decimal) -> Json:
+def _other_rules(folder: Path, settings: Settings) -> list[Path]:
+    targets = [*settings.graphs.values(), *settings.tasks.skills, *settings.research.tools]
+    code = [folder / target.rpartition(":")[0] for target in targets if ".py:" in target]
+    return [folder / REPLIES, *sorted((folder / WORKFLOWS).glob(_TOML)), *code]
+
+
+def _content(path: Path) -> bytes | None:
+    try:
+        return _read(path)
+    except ConfigError:
+        return None
+
+
+def _read(path: Path) -> bytes:
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise ConfigError(f"{path} is over {_MAX_BYTES // 10**6} MB.")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"), parse_float=fraction)
+        return path.read_bytes()
+    except OSError as error:
+        raise ConfigError(f"{path} can't be read: {error.strerror}.") from None
+
+
+def _toml(path: Path, fraction: Callable[[str], object] = Decimal) -> Json:
+    return _parse(_read(path), path, fraction)
+
+
+def _parse(content: bytes, path: Path, fraction: Callable[[str], object] = Decimal) -> Json:
+    try:
+        return tomllib.loads(content.decode("utf-8-sig"), parse_float=fraction)
     except UnicodeError:
         raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"{path} is not valid TOML: {error}.") from None
-    except OSError as error:
-        raise ConfigError(f"{path} can't be read: {error.strerror}.") from None

@@ -5,17 +5,18 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import datetime
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, Self, get_args
+from typing import TYPE_CHECKING, Self, get_args
 
 from membrane.checkpoints.database import Database
-from membrane.checkpoints.dial import Dial
+from membrane.checkpoints.dial import Dial, Position
 from membrane.connectors import Connectors
 from membrane.errors import ConfigError
 from membrane.home import Home
 from membrane.state.case import Autonomy, CaseRow
+from membrane.tools.breaker import Breaker
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
     from membrane.graphs.kit import Kit
     from membrane.graphs.process import Graph, Process
+    from membrane.tools.authority import Rules
     from membrane.tools.executor import Executor
 
 BUILT_IN = ("refund", "support", "tasks", "research", "chart_review")
@@ -30,6 +32,7 @@ BUILT_IN = ("refund", "support", "tasks", "research", "chart_review")
 
 class Wiring(Connectors):
     level: Autonomy | None = None  # For this process alone.
+    _opened_at: Position | None = None
 
     @classmethod
     def open(
@@ -49,8 +52,10 @@ class Wiring(Connectors):
         opened = Home.open(home, environ)
         db = Database(opened.storage, environ.get("MEMBRANE_DATABASE_URL") or None, clock)
         wiring = cls(opened, db, environ, orders=_path(orders), sources=_path(sources), model=model)
-        wiring.level = autonomy
-        wiring.dial.drop_if_outdated(db)
+        wiring.level, wiring.follows = autonomy, True
+        wiring.dial.catch_up(db)
+        with db.read() as tx:
+            wiring._opened_at = wiring.dial.position(tx)
         return wiring
 
     @classmethod
@@ -66,9 +71,9 @@ class Wiring(Connectors):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    @cached_property
+    @property
     def dial(self) -> Dial:
-        return Dial(self.settings.autonomy, self.level)
+        return Dial(self.settings.autonomy, self.level, self._opened_at)
 
     @property
     def graphs(self) -> list[str]:
@@ -85,7 +90,7 @@ class Wiring(Connectors):
     def saver(self) -> "BaseCheckpointSaver[str]":
         from membrane.checkpoints.checkpointer import checkpointer
 
-        return self.once("saver", lambda: self.keep_open(checkpointer(self.db)))
+        return self.once("saver", lambda: self.keep_open(checkpointer(self.db)), lasting=True)
 
     def graph(self, name: str) -> "Graph":
         return self.once(f"graph:{name}", lambda: self.process(name).compile(self.saver(), self.store()))
@@ -105,10 +110,10 @@ class Wiring(Connectors):
         token = self.environ.get("MEMBRANE_SERVER_TOKEN")
         return self.once("remote", lambda: self.keep_open(closing(Remote(url, token)))).run
 
-    def new_executor(self) -> "Executor":
+    def new_executor(self, rules: "Rules") -> "Executor":
         from membrane.tools.executor import Executor
 
-        return Executor(self.db, self.settings, self.dial)
+        return Executor(self.db, self.settings, self.dial, rules)
 
     def _traced(self, process: "Process") -> "Process":
         return replace(process, callbacks=(self.tracing.tracer(process.shell.graph, process.shell.policy),))
@@ -116,19 +121,31 @@ class Wiring(Connectors):
     def _build(self, name: str) -> "Process":
         from membrane import assembly
 
-        target = self.settings.graphs.get(name)
+        home = self.home
+        target = home.settings.graphs.get(name)
         assemble = partial(assembly.users_own, target) if target else getattr(assembly, name)
-        kit: Kit = assemble(self, partial(self._kit, name))
+        kit: Kit = assemble(self, partial(self._kit, name, home))
         return kit.process()
 
-    def _kit(self, name: str, policy: str, source: Callable[[], str | None] = lambda: None) -> "Kit":
+    def _kit(self, name: str, home: Home, policy: str, source: Callable[[], str | None] = lambda: None) -> "Kit":
         from membrane.graphs.kit import Kit
         from membrane.nodes.shell import Shell
+        from membrane.tools.authority import Rules
 
-        withheld = self.settings.privacy.keeps_from_remote_model(name) and not self.model_is_local
-        judge = (lambda size: self.embedded_judge()) if withheld else self.judge
-        parts: Any = {"db": self.db, "settings": self.settings, "executor": self.new_executor(), "judge": judge}
-        return Kit(Shell(graph=name, policy=policy, source=source, store=self.store(), screen=self.screen(), **parts))
+        withheld = home.settings.privacy.keeps_from_remote_model(name) and not self.model_is_local
+        shell = Shell(
+            graph=name,
+            db=self.db,
+            settings=home.settings,
+            executor=self.new_executor(Rules(policy, home.broken, lambda: self.home is not home)),
+            judge=(lambda size: self.embedded_judge()) if withheld else self.judge,
+            breaker=self.once("model's breaker", lambda: Breaker("The model")),
+            source=source,
+            store=self.store(),
+            screen=self.screen(),
+            successor=lambda node: self.process(name).node(node),
+        )
+        return Kit(shell)
 
 
 def _path(given: str | os.PathLike[str] | None) -> Path | None:

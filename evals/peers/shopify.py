@@ -138,6 +138,21 @@ class FakeShopify(PaymentServer):
         self.orders[order["id"]] = order
         return order["id"]
 
+    def swap(self, gid, sku, for_sku, price):
+        """An edit before shipping. The line keeps its `quantity`, the totals keep the line, and any rest is paid."""
+        order = self.orders[gid]
+        old = next(line for line in order["lines"] if line["sku"] == sku)
+        new = old | {"id": self._id("LineItem"), "sku": for_sku, "name": for_sku.title(), "quantity": 1}
+        new |= {"refundableQuantity": 1, "paid": price, "originalUnitPriceSet": bag(price)}
+        old["refundableQuantity"] = 0
+        order["lines"].append(new)
+        sent = [{"quantity": line["refundableQuantity"], "lineItem": line} for line in order["lines"]]
+        order["fulfillments"][0]["fulfillmentLineItems"] = connection(sent)
+        for total in ("subtotalPriceSet", "totalPriceSet"):
+            order[total] = bag(cents(order, total) + price)
+        if price > old["paid"]:
+            order["transactions"].append(self._transaction("SALE", bag(price - old["paid"]), "shopify_payments"))
+
     def fail_next_refund(self, status, *, work):
         """The next refund is answered with `status`, or with None not at all, having done the work or not."""
         self.faults.append((status, work))

@@ -75,12 +75,18 @@ class StrictStripe(Faulty):
         self._ids = itertools.count(1)
         self._lock = threading.Lock()
 
-    def pay(self, amount, currency="usd"):
+    def pay(self, amount, currency="usd", *, by_card=True):
+        """The payment intent's id or, if not `by_card`, the charge's."""
         number = next(self._ids)
-        charge = {"id": f"ch_{number}", "object": "charge", "payment_intent": f"pi_{number}", "disputed": False}
+        charge = {
+            "id": f"{'ch' if by_card else 'py'}_{number}",
+            "object": "charge",
+            "payment_intent": f"pi_{number}",
+            "disputed": False,
+        }
         charge |= {"amount": amount, "amount_captured": amount, "captured": True, "currency": currency}
         self._charges[charge["id"]] = self._charges[charge["payment_intent"]] = charge | {"status": "succeeded"}
-        return charge["payment_intent"]
+        return charge["payment_intent" if by_card else "id"]
 
     def restore(self, charges, refunds):
         self._charges, self._refunds, self._ids = charges, refunds, itertools.count(10_000)

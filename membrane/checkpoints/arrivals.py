@@ -5,10 +5,24 @@ from typing import Any
 
 from membrane.checkpoints.database import Database, Transaction
 from membrane.checkpoints.dial import Dial
-from membrane.policy.arrival import FOLLOW_UP, NO_ANSWER, REUSED_ID, WROTE_AGAIN, holds_of, meaning_of_reply
+from membrane.policy.arrival import (
+    FOLLOW_UP,
+    NO_ANSWER,
+    REUSED_ID,
+    WROTE_AGAIN,
+    case_of_reply,
+    from_the_future,
+    holds_of,
+    is_one_sending,
+    meaning_of_reply,
+)
+from membrane.policy.permission import stricter
 from membrane.state.base import Reason, digest
-from membrane.state.case import CaseRow, Status
+from membrane.state.case import Autonomy, CaseRow, Status
 from membrane.state.request import Request
+
+IMAGINED = "what-if"  # The id of a case that only a what-if knows.
+_RECENT = 20  # Of a sender's cases.
 
 
 def admit(
@@ -19,11 +33,17 @@ def admit(
     dial: Dial,
     source: str | None,
     referral: Reason | None = None,
+    at_most: Autonomy = "auto",
 ) -> CaseRow:
     """The case that `request` opens, continues, or is already part of. With a `referral`, a person looks first."""
     with db.write() as tx:
         tx.lock(f"sender:{graph}:{request.sender}")
         seen = tx.requests.cases_with(graph, request.sender, request.id)
+        if seen and request.known_by_time:
+            for earlier_request, found in tx.requests.sent_as(graph, request.sender, request.id):
+                if is_one_sending(earlier_request, request):
+                    return tx.cases.get(found)
+            request, seen = request.model_copy(update={"repeated": True}), {}
         if request.content in seen:
             return tx.cases.get(seen[request.content])
 
@@ -41,17 +61,23 @@ def admit(
             _case_id(graph, request),
             graph,
             request,
-            autonomy=dial.read(tx),
+            autonomy=stricter(at_most, dial.read(tx)),
             source=source,
             holds=holds_of(request),
             linked_to=linked_to,
-            referral=referral,
+            referral=referral or from_the_future(request, tx.now),
             about=about,
         )
         tx.requests.add(case.id, graph, request)
         if request.automated:
             return tx.cases.set_status(case, Status.IGNORED, Reason(code="automated", text=request.automated))
         return case
+
+
+def imagine(tx: Transaction, graph: str, request: Request, *, dial: Dial, source: str | None) -> CaseRow:
+    """The case that `request` would open. It stands in for the case that has the request's id, if there is one."""
+    case = next(iter(tx.requests.cases_with(graph, request.sender, request.id).values()), IMAGINED)
+    return tx.cases.draft(case, graph, request, autonomy=dial.read(tx), source=source, holds=holds_of(request))
 
 
 def hand_over(tx: Transaction, parent: CaseRow, graph: str) -> CaseRow:
@@ -81,7 +107,11 @@ def _answered(tx: Transaction, graph: str, request: Request) -> CaseRow | None:
             case = tx.cases.get(found)
             if case.sender == request.sender:  # Our mail may be from a case that this graph handed over to.
                 return tx.cases.get(case.about.get("child") or found, lock=True)
-    return None
+    recent = tx.cases.of_sender(request.sender, most=_RECENT) if request.references else []
+    mails = [(case, effect.action.args) for case in recent for effect in tx.ledger.of(case.id)]
+    asked = [(case, args["subject"]) for case, args in mails if args.get("to") == request.sender and "subject" in args]
+    meant = case_of_reply(request, asked)
+    return meant and tx.cases.get(meant.id, lock=True)
 
 
 def _continue(tx: Transaction, case: CaseRow, reply: Request) -> CaseRow | None:

@@ -19,7 +19,7 @@ from membrane.state.verdict import Verdict
 ALL: Select[Any] = select(*(cases.c[name] for name in CaseRow.model_fields))
 _ONE = ALL.where(cases.c.id == bindparam("id"))
 _LOCKED = _ONE.with_for_update(key_share=True)  # FOR NO KEY UPDATE lets others go on adding events.
-_ADD = insert(cases).returning(*ALL.selected_columns)
+_ADD = insert(cases)
 _CHANGE = update(cases).where(cases.c.id == bindparam("case"))
 _VERDICT = select(verdicts.c.body).where(verdicts.c.case == bindparam("case"), verdicts.c.question == bindparam("key"))
 _RUNNABLE = Reason(code="queued", text="Waiting to be run. If this lasts, run `membrane sweep`.")
@@ -73,6 +73,12 @@ class Cases(Rows):
         return self._sql.scalar(select(func.count()).where(cases.c.status.in_(statuses))) or 0
 
     def add(self, case: str, graph: str, request: Request, *, autonomy: Autonomy, **fields: Any) -> CaseRow:
+        row = self.draft(case, graph, request, autonomy=autonomy, **fields)
+        self._sql.execute(_ADD, _columns(dict(row)))
+        return row
+
+    def draft(self, case: str, graph: str, request: Request, *, autonomy: Autonomy, **fields: Any) -> CaseRow:
+        """A new case's row, which is not stored."""
         row = {
             "id": case,
             "graph": graph,
@@ -95,7 +101,7 @@ class Cases(Rows):
             "created_at": self._now,
             "updated_at": self._now,
         }
-        return CaseRow(**self._sql.execute(_ADD, _columns(row | fields)).mappings().one())
+        return CaseRow.model_validate(dict.fromkeys(CaseRow.model_fields) | row | fields)
 
     def change(self, case: CaseRow, **fields: Any) -> CaseRow:
         """`case` must have been read with `lock` in this transaction."""

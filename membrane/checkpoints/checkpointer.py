@@ -4,17 +4,18 @@ import asyncio
 import re
 import sqlite3
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any, TypeVar
 
 import psycopg
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from membrane.checkpoints.database import SQLITE_PATIENCE, Database
+from membrane.errors import DatabaseError
 
 Saver = TypeVar("Saver", bound=BaseCheckpointSaver[str])
 
-FAILURES = (sqlite3.OperationalError, psycopg.OperationalError)  # What a saver raises when its store is down.
+_OPERATIONS = ("get_tuple", "put", "put_writes", "delete_thread")
 
 
 @contextmanager
@@ -23,18 +24,44 @@ def checkpointer(db: Database) -> Iterator[BaseCheckpointSaver[str]]:
         yield saver
 
 
-def _awaitable(saver: type[Saver]) -> type[Saver]:
-    """The official savers are either sync or async. This is both, so that one graph serves either caller."""
+@contextmanager
+def _explained(db: Database) -> Iterator[None]:
+    try:
+        yield
+    except psycopg.OperationalError as error:
+        raise DatabaseError(f"The checkpointer's database can't be used: {error}") from error
+    except sqlite3.DatabaseError as error:
+        remedy = (
+            "Stop Membrane, and delete it with its -wal and -shm files. Only the history of steps is lost: "
+            "every case carries on from membrane.db."
+            if type(error) is sqlite3.DatabaseError  # It is damaged, or is no database.
+            else "Check the disk and the file's permissions."
+        )
+        raise DatabaseError(f"{db.folder / 'checkpoints.db'} can't be used: {error}. {remedy}") from error
+
+
+def _ours(saver: type[Saver], db: Database) -> type[Saver]:
+    """The official savers are either sync or async. This is both, so that one graph serves either caller.
+
+    It also names its own failures, so that they can't be taken for a step's.
+    """
 
     def in_thread(name: str) -> Callable[..., Awaitable[Any]]:
         return lambda self, *args, **kwargs: asyncio.to_thread(getattr(self, name), *args, **kwargs)
+
+    def listed(self: Saver, *args: Any, **kwargs: Any) -> Iterator[Any]:
+        with _explained(db):
+            yield from saver.list(self, *args, **kwargs)
 
     async def alist(self: Saver, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
         for found in await asyncio.to_thread(lambda: list(self.list(*args, **kwargs))):
             yield found
 
-    methods = {f"a{name}": in_thread(name) for name in ("get_tuple", "put", "put_writes", "delete_thread")}
-    return type(saver.__name__, (saver,), {**methods, "alist": alist})
+    def explained(name: str) -> Callable[..., Any]:
+        return _explained(db)(lambda *args, **kwargs: getattr(saver, name)(*args, **kwargs))
+
+    methods = {name: explained(name) for name in _OPERATIONS} | {f"a{name}": in_thread(name) for name in _OPERATIONS}
+    return type(saver.__name__, (saver,), {**methods, "list": listed, "alist": alist})
 
 
 @contextmanager
@@ -42,12 +69,13 @@ def _sqlite(db: Database) -> Iterator[BaseCheckpointSaver[str]]:
     from langgraph.checkpoint.sqlite import SqliteSaver
 
     path = db.folder / "checkpoints.db"
-    with closing(sqlite3.connect(path, check_same_thread=False, timeout=SQLITE_PATIENCE)) as connection:
-        saver = _awaitable(SqliteSaver)(connection)
-        with db.alone("migration"):
+    with ExitStack() as opened:
+        with _explained(db), db.alone("migration"):
+            connection = sqlite3.connect(path, check_same_thread=False, timeout=SQLITE_PATIENCE)
+            saver = _ours(SqliteSaver, db)(opened.enter_context(closing(connection)))
             saver.setup()
-        # A power cut may cost the last checkpoints, and a case can always be run again from its row.
-        connection.execute("PRAGMA synchronous = NORMAL")
+            # A power cut may cost the last checkpoints, and a case can always be run again from its row.
+            connection.execute("PRAGMA synchronous = NORMAL")
         yield saver
 
 
@@ -67,7 +95,7 @@ def _postgres(db: Database, url: str) -> Iterator[BaseCheckpointSaver[str]]:
         timeout=10,
         open=False,
     ) as pool:
-        saver = _awaitable(PostgresSaver)(pool)
-        with db.alone("migration"):
+        saver = _ours(PostgresSaver, db)(pool)
+        with _explained(db), db.alone("migration"):
             saver.setup()
         yield saver

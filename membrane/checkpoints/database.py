@@ -120,7 +120,8 @@ class Database:
         This only saves work from being done twice. No promise rests on it.
         """
         if not self.url:
-            with FileLock(self.folder / "locks" / digest(name)[:3]):
+            # Few files, so names share them. But kinds of name don't, since one kind is taken inside another.
+            with FileLock(self.folder / "locks" / f"{name.partition(':')[0]}-{digest(name)[:3]}"):
                 yield
             return
         with self._connect() as connection:

@@ -3,29 +3,47 @@
 from dataclasses import dataclass
 
 from membrane.checkpoints.database import Database, Transaction
+from membrane.policy.permission import stricter
+from membrane.state.base import Json
 from membrane.state.case import Autonomy
 
 _MARK = "autonomy"
+Position = tuple[Autonomy, Json | None]  # The level in `membrane.toml`, and the slider.
 
 
 @dataclass(frozen=True)
 class Dial:
-    """The slider holds until `membrane.toml` is changed, so whichever was set last counts. A run's flag beats both."""
+    """Of the slider and `membrane.toml`, the one set last counts. But making the file stricter never raises the level.
+
+    One process's `flag` beats both as they stood at `flagged_over`. It yields to a stricter level set since.
+    """
 
     configured: Autonomy
     flag: Autonomy | None = None
+    flagged_over: Position | None = None
 
     def read(self, tx: Transaction) -> Autonomy:
-        slider = tx.marks.get(_MARK)
-        return self.flag or (slider["level"] if slider and slider["over"] == self.configured else self.configured)
+        _, slider = position = self.position(tx)
+        level = slider["level"] if slider and self._holds(slider) else self.configured
+        if self.flag is None:
+            return level
+        return self.flag if self.flagged_over in (None, position) else stricter(self.flag, level)
+
+    def position(self, tx: Transaction) -> Position:
+        return self.configured, tx.marks.get(_MARK)
 
     def set(self, tx: Transaction, level: Autonomy, *, by: str) -> None:
         tx.marks.set(_MARK, {"level": level, "over": self.configured, "by": by, "at": tx.now.isoformat()})
 
-    def drop_if_outdated(self, db: Database) -> None:
-        """Otherwise an old setting would come back when the file is changed back."""
+    def catch_up(self, db: Database) -> None:
+        """Notes a change to the file. Otherwise an old slider would come back when the file is changed back."""
         with db.read() as tx:
             slider = tx.marks.get(_MARK)
         if slider and slider["over"] != self.configured:
             with db.write() as tx:
-                tx.marks.set(_MARK, None)
+                tx.marks.replace(_MARK, slider, slider | {"over": self.configured} if self._holds(slider) else None)
+
+    def _holds(self, slider: Json) -> bool:
+        tightened = stricter(self.configured, slider["over"]) == self.configured
+        below = stricter(self.configured, slider["level"]) != self.configured
+        return slider["over"] == self.configured or (tightened and below)

@@ -8,13 +8,14 @@ from membrane.checkpoints import tables as t
 from membrane.checkpoints.cases import ALL
 from membrane.checkpoints.session import Rows
 from membrane.state.base import Json, Reason, canonical, digest
-from membrane.state.case import CLOSED, CONTENT, CaseRow
+from membrane.state.case import CLOSED, CaseRow
 from membrane.state.proposal import Action
-from membrane.state.request import Request
+from membrane.state.request import ERASED_ID, Request
 
 ERASED = Reason(code="forgotten", text="Its text was erased at the person's request.")
 
 _KEPT = {"order", "payment", "lines", "units", "shipping", "outside", "priced"}  # Of a payment's arguments.
+_ABOUT = {"order", "clause", "suggestions", "child"}  # A case's other public fields may be about the person.
 
 
 class Erasure(Rows):
@@ -33,7 +34,7 @@ class Erasure(Rows):
         """The case must be locked."""
         own = select(t.requests.c.seq).where(t.requests.c.case == case.id)
         self._sql.execute(delete(t.photos).where(t.photos.c.request.in_(own)))
-        blank = Request(id="erased", sender="", channel="form", verified=False, received_at=case.created_at, text="")
+        blank = Request(id=ERASED_ID, sender="", channel="form", verified=False, received_at=case.created_at, text="")
         self._sql.execute(update(t.requests).where(t.requests.c.case == case.id).values(body=blank.plain()))
         for table in (t.verdicts, t.turns, t.grants, t.proposals, t.events):
             self._sql.execute(delete(table).where(table.c.case == case.id))
@@ -56,11 +57,12 @@ class Erasure(Rows):
             "other_threads": [],
         }
         gone |= {"proposal": None, "digest": None}
-        gone["about"] = {name: value for name, value in case.about.items() if name not in CONTENT}
+        gone["about"] = {name: value for name, value in case.about.items() if name in _ABOUT}
         # With a referral, the case goes straight to a person should its refund ever fail.
         reasons = {"reason": ERASED.plain(), "referral": ERASED.plain(), "revision": case.revision + 1}
         self._sql.execute(update(t.cases).where(t.cases.c.id == case.id).values({**gone, **reasons}))
         self._note(case.id, "erasure", ERASED.text)
 
     def erase_orders(self, email: str) -> None:
-        self._sql.execute(delete(t.orders).where(t.orders.c.email == email))
+        for table in (t.orders, t.earlier_orders):
+            self._sql.execute(delete(table).where(table.c.email == email))

@@ -22,3 +22,9 @@ class Marks(Rows):
         self._sql.execute(delete(marks).where(marks.c.name == name))
         if value is not None:
             self._sql.execute(insert(marks), {"name": name, "value": value})
+
+    def replace(self, name: str, seen: object, value: object) -> None:
+        """Unless somebody has set it since it was `seen`."""
+        self._lock(f"mark:{name}")
+        if self.get(name) == seen:
+            self.set(name, value)

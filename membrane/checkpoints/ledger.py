@@ -5,20 +5,22 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Select, bindparam, func, insert, select, update
+from sqlalchemy import Select, bindparam, func, insert, or_, select, update
 
 from membrane.checkpoints.session import Rows
 from membrane.checkpoints.tables import effects, reservations
+from membrane.policy.progress import AT_ONCE, LONGEST_WAIT
 from membrane.state.base import Reason
 from membrane.state.case import CaseRow
 from membrane.state.proposal import UNDONE, Action, Effect, EffectState, Receipt, Use
 
-_ALL = select(*(effects.c[name] for name in Effect.model_fields)).order_by(effects.c.created_at, effects.c.attempt)
+_ALL = select(*(effects.c[name] for name in Effect.model_fields)).order_by(effects.c.seq)
 _SHARE = reservations.c.resource == bindparam("key")
 _ONE = _ALL.where(effects.c.id == bindparam("key"))
 _OF = _ALL.where(effects.c.case == bindparam("key"))
 _USING = _ALL.where(effects.c.id.in_(select(reservations.c.effect).where(_SHARE)))
-_DUE = _ALL.where(effects.c.check_at <= bindparam("key"))
+_DUE = _ALL.where(or_(effects.c.check_at <= bindparam("key"), effects.c.check_at > bindparam("latest")))
+_COUNT = select(func.count()).where(effects.c.case == bindparam("key"))
 _CHANGE = update(effects).where(effects.c.id == bindparam("key"))
 _HELD = select(func.sum(reservations.c.quantity)).where(_SHARE, reservations.c.held)
 _HELD_SINCE = _HELD.where(reservations.c.created_at >= bindparam("since"))
@@ -47,7 +49,7 @@ class Ledger(Rows):
         return self._effects(_USING, resource)
 
     def to_check(self) -> list[Effect]:
-        return self._effects(_DUE, self._now)
+        return self._effects(_DUE, self._now, latest=self._now + LONGEST_WAIT)
 
     def passed(self, uses: Iterable[Use]) -> list[Reason]:
         """The limits that these shares would pass. It stays true only while their resources are locked."""
@@ -60,6 +62,7 @@ class Ledger(Rows):
             case=case.id,
             graph=case.graph,
             action=action,
+            seq=1 + (self._sql.scalar(_COUNT, {"key": case.id}) or 0),
             attempt=attempt,
             proposal=case.proposal,
             irreversible=irreversible,
@@ -69,7 +72,7 @@ class Ledger(Rows):
             sends=1,
             created_at=self._now,
             sent_at=self._now,
-            check_at=self._now,
+            check_at=AT_ONCE,
         )
         self._sql.execute(insert(effects), {**dict(effect), "name": action.name, "action": action.plain()})
         held = {"effect": effect.id, "held": True, "created_at": self._now}
@@ -105,5 +108,5 @@ class Ledger(Rows):
         query = _HELD_SINCE if use.since else _HELD
         return int(self._sql.scalar(query, {"key": use.resource, "since": use.since}) or 0)
 
-    def _effects(self, query: Select[Any], key: object) -> list[Effect]:
-        return [Effect(**row) for row in self._sql.execute(query, {"key": key}).mappings()]
+    def _effects(self, query: Select[Any], key: object, **more: object) -> list[Effect]:
+        return [Effect(**row) for row in self._sql.execute(query, {"key": key, **more}).mappings()]

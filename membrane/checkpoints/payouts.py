@@ -1,8 +1,9 @@
 """The payout list's rows. A row is claimed into one numbered batch, once, and then closed by finance."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, func, insert, select, update
+from sqlalchemy import ColumnElement, bindparam, func, insert, select, update
 
 from membrane.checkpoints.session import Rows
 from membrane.checkpoints.tables import effects, payouts
@@ -36,12 +37,14 @@ class Payouts(Rows):
         if self.get(effect) is None:
             self._sql.execute(insert(payouts), {"effect": effect, "state": EffectState.PENDING, "note": ""})
 
-    def claim(self) -> list[Payout]:
-        """Puts every open row that is in no batch into a new one."""
+    def claim(self, checked: Sequence[Payout]) -> list[Payout]:
+        """Puts those that are still open, and in no batch, into a new one."""
         self._lock("payouts")
         number = 1 + (self._sql.scalar(select(func.max(payouts.c.batch))) or 0)
         unclaimed = update(payouts).where(payouts.c.batch.is_(None), payouts.c.state == EffectState.PENDING)
-        self._sql.execute(unclaimed.values(batch=number))
+        if checked:
+            one = unclaimed.where(payouts.c.effect == bindparam("key")).values(batch=number)
+            self._sql.execute(one, [{"key": row.effect} for row in checked])
         rows = self.batch(number)
         for row in rows:
             self._note(row.case, "payout", f"Exported in batch {number}.", batch=number)

@@ -9,12 +9,11 @@ from membrane.checkpoints.tables import grants, proposals
 from membrane.state.case import CaseRow
 from membrane.state.proposal import Grant, Proposal
 
-_WITH_GRANTS = select(proposals.c.body, *grants.c["digest", "kind", "by"]).outerjoin_from(
+_WITH_GRANTS = select(*proposals.c["body", "first_digest"], *grants.c["digest", "kind", "by"]).outerjoin_from(
     proposals, grants, and_(grants.c.case == proposals.c.case, grants.c.proposal == proposals.c.number)
 )
 _OF = _WITH_GRANTS.where(proposals.c.case == bindparam("case")).order_by(proposals.c.number)
 _COUNT = select(func.count()).where(proposals.c.case == bindparam("case"))
-_GRANTED = select(grants.c.digest).where(grants.c.case == bindparam("case"), grants.c.proposal == bindparam("number"))
 
 
 class Proposed(NamedTuple):
@@ -32,7 +31,10 @@ class Proposals(Rows):
         """Oldest first, so that proposal number 1 is at index 0."""
         rows = self._sql.execute(_OF, {"case": case})
         return [
-            Proposed(Proposal(**row.body), Grant(digest=row.digest, kind=row.kind, by=row.by) if row.kind else None)
+            Proposed(
+                Proposal.stored(row.body, row.first_digest),
+                Grant(digest=row.digest, kind=row.kind, by=row.by) if row.kind else None,
+            )
             for row in rows
         ]
 
@@ -43,10 +45,6 @@ class Proposals(Rows):
         """The current proposal, if a grant names exactly its digest."""
         proposal, grant = self.current(case) or (None, None)
         return Granted(proposal, grant) if proposal and grant and grant.digest == proposal.digest else None
-
-    def has_grant(self, case: CaseRow) -> bool:
-        """Enough to route by. Whoever acts asks for `granted`."""
-        return bool(case.proposal and self._sql.scalar(_GRANTED, {"case": case.id, "number": case.proposal}))
 
     def add(self, case: CaseRow, proposal: Proposal) -> int:
         number = 1 + (self._sql.scalar(_COUNT, {"case": case.id}) or 0)

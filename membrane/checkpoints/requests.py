@@ -22,6 +22,11 @@ class Requests(Rows):
         rows = self._sql.execute(_WITH_KEY, {"key": digest([graph, sender, request_id])})
         return {row.content: row.case for row in rows}
 
+    def sent_as(self, graph: str, sender: str, request_id: str) -> list[tuple[Request, str]]:
+        """Each request that this sender has sent under this id, with its case."""
+        query = select(*requests.c["body", "case"]).where(requests.c.key == digest([graph, sender, request_id]))
+        return [(Request(**row.body), row.case) for row in self._sql.execute(query.order_by(requests.c.seq))]
+
     def add(self, case: str, graph: str, request: Request, *, counts: bool = True) -> None:
         key = digest([graph, request.sender, request.id])
         row = {

@@ -127,6 +127,7 @@ proposals = Table(
     _case(key=True),
     Column("number", Integer, primary_key=True),
     Column("body", JSON, nullable=False),
+    Column("first_digest", Text),  # If a migration has rewritten the body: the digest that its grant and card name.
 )
 
 grants = Table(
@@ -147,6 +148,7 @@ effects = Table(
     _case(),
     Column("graph", Text, nullable=False),
     Column("name", Text, nullable=False),
+    Column("seq", Integer, nullable=False, server_default="0"),
     Column("attempt", Integer, nullable=False),
     Column("proposal", Integer, nullable=False),
     Column("action", JSON, nullable=False),
@@ -205,7 +207,21 @@ orders = Table(
     Column("source", Text, primary_key=True),
     Column("email", Text, nullable=False),
     Column("body", Text, nullable=False),
+    Column("serial", Text, nullable=False, server_default=""),  # The key, as a spreadsheet would leave it.
     Index("membrane_orders_by_customer", "source", "email"),
+    Index("membrane_orders_by_serial", "serial"),
+)
+
+# What an export once showed of a refund or a cancellation, where a later import of that file showed less.
+earlier_orders = Table(
+    "membrane_earlier_orders",
+    metadata,
+    Column("seq", Serial, primary_key=True),
+    Column("serial", Text, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("email", Text, nullable=False),
+    Column("body", Text, nullable=False),
+    Index("membrane_earlier_orders_by_serial", "serial"),
 )
 
 users = Table(

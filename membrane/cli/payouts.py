@@ -1,14 +1,16 @@
 """Finance's commands, for a shop with no payment provider."""
 
 import json
+import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Annotated, TextIO
 
 import typer
 
+from membrane.checkpoints.payouts import Payout
 from membrane.cli.options import AsJson, By, CaseName, HomeOption, hand_down_home
 from membrane.cli.output import print_cases, print_decided, say, table, warn
 from membrane.desk import Desk
@@ -43,9 +45,14 @@ def export(file: File = None, home: HomeOption = None) -> None:
         if all(row.batch for row in desk.payouts()):
             warn("Nothing new to export. `membrane payouts reprint BATCH` prints an earlier batch again.")
             return
-        with _output(file) as out:
-            rows = desk.export_payouts()
-            write_csv(out, rows, reprint=False)
+        rows: list[Payout] = []
+        try:
+            with _output(file) as out:
+                rows = desk.export_payouts()
+                write_csv(out, rows, reprint=False)
+        except _Unwritten as error:
+            claimed = rows and f" Batch {rows[0].batch} is claimed: `membrane payouts reprint {rows[0].batch} FILE`."
+            raise ConfigError(f"{error}{claimed or ''}") from None
     if rows:
         warn(f"Batch {rows[0].batch}. Once it is paid: `membrane payouts paid --batch {rows[0].batch}`.")
 
@@ -99,18 +106,26 @@ def failed(
         print_decided(desk.close_payout(case, paid=False, batch=batch, by=by, note=note), as_json=as_json)
 
 
+class _Unwritten(ConfigError):
+    pass
+
+
 @contextmanager
 def _output(file: Path | None) -> Iterator[TextIO]:
-    if file is None:
-        yield sys.stdout
-        return
+    """A file is left whole or not at all, since finance would pay the part of a batch that it holds."""
     try:
-        opened = file.open("x", encoding="utf-8-sig", newline="")  # Excel needs the mark to read UTF-8.
+        out = file.open("x", encoding="utf-8-sig", newline="") if file else sys.stdout  # Excel needs the mark.
     except OSError as error:
         raise ConfigError(f"{file} can't be created: {error.strerror}.") from None
     try:
-        with opened:
-            yield opened
-    except DecisionError:
-        file.unlink()
-        raise
+        with out if file else nullcontext():
+            yield out
+            out.flush()
+    except BaseException as error:
+        if file:
+            file.unlink()
+        if not isinstance(error, OSError):
+            raise
+        if not file:  # Python would try again as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), out.fileno())
+        raise _Unwritten(f"{file or 'The output'} can't be written: {error.strerror}.") from None

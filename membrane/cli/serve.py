@@ -1,7 +1,7 @@
 import socket
 import webbrowser
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -24,6 +24,7 @@ def serve(
     import uvicorn
 
     from membrane.inbox.app import create_app
+    from membrane.inbox.worker import GRACE
 
     with Wiring.open(home) as wiring, _listen(host, port) as listener:
         for graph in wiring.graphs:
@@ -36,7 +37,8 @@ def serve(
             if open_:
                 webbrowser.open(f"{address}/sign-in?link={token}")
         # No access log, since a link's token would be in it.
-        config = uvicorn.Config(create_app(wiring), log_level="warning", access_log=False, server_header=False)
+        quiet: Any = {"log_level": "warning", "access_log": False, "server_header": False}
+        config = uvicorn.Config(create_app(wiring), timeout_graceful_shutdown=GRACE, **quiet)
         with suppress(KeyboardInterrupt):  # Uvicorn raises it again once it has shut down.
             uvicorn.Server(config).run([listener])
 

@@ -11,6 +11,9 @@ from membrane.nodes.permit import permit, refer
 from membrane.nodes.shell import Node, Shell
 from membrane.nodes.take import ReadForm, take
 from membrane.state.graph import CaseState
+from membrane.state.surface import Powers
+
+_SETTLES = Powers(role="settle")
 
 
 def add_frame(
@@ -32,9 +35,9 @@ def add_frame(
     graph.add_node("permit", permit(shell))
     graph.add_node("gate", gate(shell, amend))
     graph.add_node(acting, act(shell, tier=3))
-    graph.add_node("read_back", shell.step(read_back))
+    graph.add_node("read_back", shell.step(read_back, _SETTLES))
     graph.add_node("reply", act(shell, tier=2))
-    graph.add_node("close", shell.step(close))
+    graph.add_node("close", shell.step(close, _SETTLES))
 
     onward: dict[Hashable, str] = {"wait": "gate", "act": acting, "rest": "close"}
     graph.add_edge(START, "take")

@@ -21,6 +21,7 @@ from membrane.nodes.shell import Node, Shell
 from membrane.nodes.terms import LabelTerms, Terms, decline_in_silence
 from membrane.policy import labels as by_label
 from membrane.state.base import Frozen, Json
+from membrane.state.case import own_fields
 from membrane.state.graph import CaseOutput, CaseState, Context
 from membrane.state.request import Request
 from membrane.state.settings import Limits
@@ -107,7 +108,7 @@ class Kit:
         fields: Any = {
             **({} if staff else {"email": (str | None, Field(None, description="The sender's address."))}),
             "case": (str | None, Field(None, description="Instead of a request: the id of a case to run again.")),
-            "given": (Annotated[Any, WithJsonSchema(None)], None),
+            **dict.fromkeys(("given", "seal"), (Annotated[Any, WithJsonSchema(None)], None)),
         }
         given = create_model("Input", __base__=bases, __doc__="One request, as a form sends it.", **fields)
         return StateGraph(state, Context, input_schema=given, output_schema=CaseOutput)
@@ -147,6 +148,7 @@ class Kit:
         one of `topics`. The step `then` finds all that in `Run.findings`.
         """
         offered, drafted = tuple(map(_name, tools)), tuple(map(_name, drafts))
+        self.shell.metered_steps += self.shell.settings.budget.steps
         loop = Loop(instructions=instructions, drafts=drafted, topics=topics or {})
         graph.add_node(name, self.shell.step(loop, Powers(role="model", tools=offered)))
 
@@ -200,7 +202,7 @@ class Kit:
     def _read_form(self, given: object, user: str | None) -> Request:
         who: Any = {"user": user or OWNER, "source": self.shell.source()} if self._staff else {}
         request = read_form(given, self._form, self.shell.settings, self.shell.db.now(), **who)
-        return request.model_copy(update={"about": self._about(request)}) if self._about else request
+        return request.model_copy(update={"about": own_fields(self._about(request))}) if self._about else request
 
 
 def _name(tool: Any) -> str:

@@ -28,6 +28,7 @@ class ResearchState(CaseState, total=False):
 def research(kit: Kit, searches: dict[str, str]) -> Builder:
     """`searches` describes each tool that a task may name."""
     graph = kit.graph(ResearchState, staff=True)
+    kit.shell.metered_steps += 3 * kit.shell.settings.research.budget.steps  # A round has three steps, and a call.
 
     graph.add_node("survey", kit.step(queue.survey, tools=[LIST_SOURCES]))
     graph.add_node("passages", kit.step(queue.passages, tools=[SEARCH_SOURCES]))

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command
 
-from membrane.checkpoints.checkpointer import FAILURES
 from membrane.checkpoints.database import Database
 from membrane.errors import ConfigError, DatabaseError, Outage, Parked
 from membrane.graphs.process import Graph
 from membrane.policy import decisions
 from membrane.state.base import Reason
 from membrane.state.case import AT_THE_GATE, CaseRow, Status
+from membrane.state.proposal import EffectState
 
 log = logging.getLogger(__name__)
 
@@ -20,25 +20,30 @@ log = logging.getLogger(__name__)
 def run(db: Database, case_id: str, drive: Callable[[CaseRow], None], *, retries: int) -> CaseRow:
     """Raises only `DatabaseError`, since without a database not even the failure can be recorded."""
     with db.alone(f"case:{case_id}"):
-        before = _read(db, case_id)
+        before, effects = _read(db, case_id)
         try:
             drive(before)
-            after = _read(db, case_id)
-            if (after.status, after.revision, after.proposal) != (Status.RUNNING, before.revision, None):
+            after, effects_after = _read(db, case_id)
+            if (after.status, after.revision) != (Status.RUNNING, before.revision):
                 return after
-            raise Outage("The graph ended with neither a proposal nor a referral. Does a route lead to END?")
+            if not after.proposal:
+                raise Outage("The graph ended with neither a proposal nor a referral. Does a route lead to END?")
+            if before.proposal and effects == effects_after and EffectState.SENDING not in effects:
+                raise Outage("The run ended, and nothing had moved.")
+            return after
         except DatabaseError:
             raise
-        except FAILURES as error:
-            raise DatabaseError(f"The checkpointer's database can't be used: {error}") from error
         except Exception as error:
             _set_back(db, case_id, error, retries)
-        return _read(db, case_id)
+        return _read(db, case_id)[0]
 
 
-def _read(db: Database, case_id: str) -> CaseRow:
+def _read(db: Database, case_id: str) -> tuple[CaseRow, list[EffectState]]:
+    """The case and, if it is carrying out a proposal, how its effects stand."""
     with db.read() as tx:
-        return tx.cases.get(case_id)
+        case = tx.cases.get(case_id)
+        acting = case.proposal and case.status is Status.RUNNING
+        return case, [effect.state for effect in tx.ledger.of(case_id)] if acting else []
 
 
 def drive_here(graph: Graph, case: CaseRow) -> None:
@@ -47,7 +52,7 @@ def drive_here(graph: Graph, case: CaseRow) -> None:
     if thread and thread.values.get("case", case.id) != case.id:  # A notebook has reused the thread's name.
         config = _config(case.id)
         thread = graph.get_state(config)
-    paused = thread.interrupts if thread else ()
+    paused = thread.interrupts if thread and thread.next == ("gate",) else ()  # Any other question is a person's.
 
     if paused and case.status not in AT_THE_GATE:
         # The decision is in the rows already, so the gate only has to wake and look.

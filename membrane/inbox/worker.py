@@ -1,50 +1,94 @@
 """What `membrane serve` does in the background. All of it is in rows first, so stopping loses nothing."""
 
 import logging
+import time
+from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from threading import Event, Thread
+from functools import partial
+from queue import SimpleQueue
+from threading import Event, Lock, Thread
 
 from membrane.clerk import Clerk
 from membrane.errors import MembraneError
 from membrane.state.case import CaseRow
+from membrane.tools.breaker import BUSY, SHARED_THREAD
 from membrane.wiring import Wiring
 
 log = logging.getLogger(__name__)
 
-_AT_ONCE = 4
+GRACE = 5  # Seconds in which work may finish when the server stops. The next sweep recovers the rest.
+_THREADS = 16  # A service can hold four of them, so three slow ones still leave some.
+_LONGEST_SWEEP = 600  # Seconds. A sweep only hands cases over, and each of its own calls has a deadline.
 
 
 class Worker:
     def __init__(self, wiring: Wiring) -> None:
+        self._wiring = wiring
         self._clerk = Clerk(wiring)
-        self._seconds = wiring.settings.sweep.seconds
-        self._runs = ThreadPoolExecutor(_AT_ONCE)
+        self._queue: SimpleQueue[CaseRow | None] = SimpleQueue()
+        self._taken: set[str] = set()  # In the queue, or being run.
+        self._turned_away: deque[CaseRow] = deque()  # A service that they need was busy.
+        self._lock = Lock()
         self._stop = Event()
-        self._last_sweep_worked = True
+        self._sweep_began: float | None = None
+        self._last_sweep_worked = self._last_run_worked = True
 
     def is_well(self) -> bool:
-        return self._last_sweep_worked
+        began = self._sweep_began
+        stuck = began is not None and time.monotonic() - began > _LONGEST_SWEEP
+        return self._last_sweep_worked and self._last_run_worked and not stuck and not self._wiring.home.broken
 
-    def run_soon(self, case: CaseRow) -> None:
-        self._runs.submit(_worked, lambda: self._clerk.run(case))
+    def run_soon(self, case: CaseRow) -> CaseRow:
+        with self._lock:
+            if case.id not in self._taken:
+                self._taken.add(case.id)
+                self._queue.put(case)
+        return case
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        sweeper = Thread(target=self._sweep_on, daemon=True)
-        sweeper.start()
+        threads = [Thread(target=job, daemon=True) for job in (self._sweep_on, *[self._run_on] * _THREADS)]
+        for thread in threads:
+            thread.start()
         try:
             yield
         finally:
             self._stop.set()
-            self._runs.shutdown(cancel_futures=True)
-            sweeper.join(10)
+            for _ in threads:
+                self._queue.put(None)
+            until = time.monotonic() + GRACE
+            for thread in threads:
+                thread.join(max(until - time.monotonic(), 0))
 
     def _sweep_on(self) -> None:
         while not self._stop.is_set():
-            self._last_sweep_worked = _worked(lambda: self._clerk.sweep(patient=True))
-            self._stop.wait(self._seconds)
+            self._sweep_began = time.monotonic()
+            with self._lock:
+                self._turned_away.clear()  # The sweep finds them all.
+            self._last_sweep_worked = _worked(lambda: self._clerk.sweep(hand_to=self.run_soon))
+            self._sweep_began = None
+            self._stop.wait(self._wiring.settings.sweep.seconds)
+
+    def _run_on(self) -> None:
+        SHARED_THREAD.set(True)
+        while (case := self._queue.get()) and not self._stop.is_set():
+            self._last_run_worked = _worked(partial(self._run, case))
+
+    def _run(self, case: CaseRow) -> None:
+        """Each run that ends may have made room, so it lets one that was turned away try again."""
+        try:
+            case = self._clerk.run(case)
+        finally:
+            with self._lock:
+                self._taken.discard(case.id)
+        with self._lock:
+            if case.reason.code == BUSY:
+                self._turned_away.append(case)
+                return
+            waiting = self._turned_away.popleft() if self._turned_away else None
+        if waiting:
+            self.run_soon(waiting)
 
 
 def _worked(job: Callable[[], object]) -> bool:

@@ -86,6 +86,7 @@ def read_form(
         received_at=now if form.received_at is None else moment(form.received_at, settings.shop.timezone),
         text=form.text,
         fields=own,
+        known_by_time=not form.id and form.received_at is not None,
     )
 
 

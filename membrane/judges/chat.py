@@ -13,6 +13,7 @@ from langchain_core.exceptions import (
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 
+from membrane.deadline import within
 from membrane.errors import ConfigError, Outage
 from membrane.judges.nearest import Nearest
 from membrane.state.base import Reason, canonical, digest, storable
@@ -47,7 +48,9 @@ def openai_model(name: str, models: Models, environ: Mapping[str, str]) -> BaseC
 class ChatJudge:
     chats = True
 
-    def __init__(self, model: BaseChatModel, nearest: Nearest | None = None) -> None:
+    def __init__(self, model: BaseChatModel, nearest: Nearest | None = None, seconds: float = 600) -> None:
+        """`seconds` is the deadline for one question, with its retries."""
+        self._seconds = seconds
         self._model = model
         self._name = str(getattr(model, "model_name", None) or getattr(model, "model", None) or type(model).__name__)
         self._nearest = nearest or Nearest()
@@ -69,7 +72,7 @@ class ChatJudge:
         said["examples"] = [example.id for example in examples]
         said["input_tokens"] = _estimate(*(message.text for message in prompt))
         try:
-            result: Any = structured.invoke(prompt)
+            result: Any = within(self._seconds, lambda: structured.invoke(prompt))
         except Exception as error:
             return Verdict(**said, failure=_failure(error), raw=str(error)[:_KEPT])
 
@@ -85,7 +88,7 @@ class ChatJudge:
     def choose(self, menu: Menu) -> Move:
         prompt = [SystemMessage(menu.instructions), HumanMessage(menu.context)]
         try:
-            reply = self._model.bind_tools(menu.tools, tool_choice="any").invoke(prompt)
+            reply = within(self._seconds, lambda: self._model.bind_tools(menu.tools, tool_choice="any").invoke(prompt))
         except Exception as error:
             return Move(model=self._name, failure=_failure(error))
         calls = [Call(tool=call["name"], args=storable(call["args"])) for call in reply.tool_calls]

@@ -12,12 +12,13 @@ from langgraph.runtime import get_runtime
 from langgraph.types import interrupt
 
 from membrane.checkpoints.decisions import Decider
-from membrane.errors import DecisionError
+from membrane.errors import DecisionError, InputError
+from membrane.nodes.context import asked_for
 from membrane.nodes.replies import GateReply, read_reply, request_for
 from membrane.nodes.run import Run
 from membrane.nodes.shell import Node, Shell
 from membrane.reports.cards import card_of
-from membrane.state.base import Json, storable
+from membrane.state.base import Json
 from membrane.state.case import AT_THE_GATE, CaseRow
 from membrane.state.surface import Powers
 
@@ -42,11 +43,13 @@ def gate(shell: Shell, amend: Amend) -> Node:
 def _answer(run: Run, amend: Amend, shown: Json, resumed: Any) -> str | None:
     """Why the answer can't be taken, if so. Raising would drop the thread from a server's list of paused ones."""
     try:
-        reply = read_reply(resumed, shown)
+        reply, asked = read_reply(resumed, shown), asked_for(get_runtime())
+        if asked.autonomy == "shadow" and run.case.autonomy != "shadow":
+            raise DecisionError("This run is at the shadow level, so it can't answer a case that began live.")
         decider = Decider(
             db=run.shell.db,
             case=run.case.id,
-            by=run.caller or reply.by or _name_in_context(),
+            by=run.caller or reply.by or (asked.by or "whoever resumed the graph")[:200],
             reviewer=run.caller is not None,
             digest=reply.digest or run.state["summary"]["digest"],
             revision=run.state["revision"],
@@ -63,7 +66,7 @@ def _answer(run: Run, amend: Amend, shown: Json, resumed: Any) -> str | None:
                 decider.dismiss(reply.message)
             case "retry":
                 decider.retry()
-    except DecisionError as error:
+    except (DecisionError, InputError) as error:
         return str(error)
     return None
 
@@ -74,8 +77,3 @@ def _check_aim(run: Run, reply: GateReply) -> None:
         earlier = tx.proposals.of(run.case.id)[:-1]
     if not reply.digest and any(grant is None or grant.kind != "standing" for _, grant in earlier):
         raise DecisionError("This card replaces an earlier one. To approve it, add its digest to your answer.")
-
-
-def _name_in_context() -> str:
-    context: Any = get_runtime().context or {}
-    return str(storable(context.get("by") or "whoever resumed the graph"))[:200]

@@ -1,14 +1,13 @@
 """Carries out one move of a model in a loop. Whatever it asks for, the answer is a result and never an exception."""
 
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future
-from contextvars import copy_context
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from threading import Thread
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel
 
+from membrane.deadline import within
 from membrane.errors import DatabaseError
 from membrane.nodes.run import Run
 from membrane.policy.briefing import PAGE, text_of
@@ -72,7 +71,8 @@ class Moves:
                 return _recall(call, earlier)
             if call.tool in self.drafts:
                 return self._draft(call, [result.draft for result in earlier if result.draft])
-            fact = _within(seconds, lambda: executor.observe(run.case, call.tool, call.args, offered=run.powers.tools))
+            observe = partial(executor.observe, run.case, call.tool, call.args, offered=run.powers.tools)
+            fact = within(seconds, lambda: observe(live=run.counts))
             if len(canonical(fact.value)) > MOST_KEPT:
                 raise ValueError(f"Its result is over {MOST_KEPT:,} bytes. Ask for less.")
         except DatabaseError:
@@ -111,20 +111,3 @@ def _recall(call: Call, earlier: Sequence[Result]) -> Json:
     if found is None or not isinstance(offset, int) or offset < 0:
         return {"error": "Give the ref of an earlier result, and an offset from 0."}
     return {"value": text_of(found)[offset : offset + PAGE]}
-
-
-def _within(seconds: float, observe: Callable[[], Any]) -> Any:
-    """A tool that only observes can be left behind. Its thread doesn't keep the process alive."""
-    answer: Future[Any] = Future()
-
-    def work() -> None:
-        try:
-            answer.set_result(observe())
-        except BaseException as error:
-            answer.set_exception(error)
-
-    Thread(target=copy_context().run, args=(work,), daemon=True).start()
-    try:
-        return answer.result(seconds)
-    except TimeoutError:
-        raise TimeoutError(f"It gave no answer within {seconds:.2g} seconds.") from None

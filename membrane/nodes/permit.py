@@ -15,6 +15,8 @@ from membrane.state.surface import Powers
 from membrane.state.track import Track
 from membrane.tools.authority import Authority, in_shadow
 
+_UNGRANTED = Reason(code="not_granted", text="The stored proposal has no grant, so it is made anew.")
+
 
 def permit(shell: Shell) -> Node:
     """Stores the state's `proposal`, and asks the standing rule."""
@@ -30,14 +32,16 @@ def _permit(run: Run) -> Json:
     if run.state.get("referral"):  # Only a jump gets here with one.
         return _refer(run)
     proposal = _with_track(run, Proposal(**run.state["proposal"]))
-    authority = run.shell.executor.authority
+    authority, retries = run.shell.executor.authority, run.shell.settings.sweep.retries
     if run.what_if:
         with run.shell.db.read() as tx:
             status, reason, _ = _permission(tx, authority, run.case, proposal)
         return _would(run, status, reason, proposal)
 
     def store(tx: Transaction, case: CaseRow) -> None:
-        if case.proposal:  # Another run of the same case was here first.
+        if case.proposal:  # Another run of the same case was here first, unless it runs with no grant that counts.
+            if not tx.proposals.granted(case):
+                tx.cases.set_back(tx.cases.reopen(case, setbacks=case.setbacks), _UNGRANTED, retries=retries)
             return
         number = tx.proposals.add(case, proposal)
         case = tx.cases.change(case, proposal=number, digest=proposal.digest, money=proposal.money)
@@ -74,7 +78,8 @@ def _with_track(run: Run, proposal: Proposal) -> Proposal:
     judge = (run.state.get("verdict") or {}).get("fingerprint")
     fingerprint = digest([run.shell.policy, judge])[:8]
     track = Track(graph=run.case.graph, action=proposal.outcome, clause=proposal.label, fingerprint=fingerprint)
-    return proposal.model_copy(update={"track": None if proposal.only_asks or run.case.answer else track})
+    tracked = None if proposal.only_asks or run.case.answer else track
+    return proposal.model_copy(update={"track": tracked, "policy": run.shell.policy})
 
 
 def _expect_review(
@@ -92,7 +97,7 @@ def _expect_review(
 def _permission(
     tx: Transaction, authority: Authority, case: CaseRow, proposal: Proposal
 ) -> tuple[Status, Reason, Grant | None]:
-    if (level := authority.level(tx, case)) == "shadow":
+    if case.autonomy == "shadow":  # A case that began live is only held while the desk is in shadow.
         return Status.SHADOW, in_shadow(proposal.outcome, proposal.reason), None
     answer = case.answer
     reversible = all(authority.tool(action).tier < 3 for action in proposal.actions)
@@ -100,7 +105,7 @@ def _permission(
         # Whoever rejects a request has thereby allowed us to say so.
         grant = Grant(digest=proposal.digest, kind="reviewer" if answer.reviewer else "owner", by=answer.by)
         return proposal.outcome, proposal.reason, grant
-    if objections := authority.standing_objections(tx, case, proposal, level):
+    if objections := authority.standing_objections(tx, case, proposal):
         text = " ".join(dict.fromkeys(objection.text for objection in objections))
         return Status.NEEDS_APPROVAL, Reason(code=objections[0].code, text=text), None
     return (

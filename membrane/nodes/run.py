@@ -34,13 +34,17 @@ def step_number() -> int:
     return int(get_config()["metadata"]["langgraph_step"])
 
 
+def step_name() -> str:
+    return str(get_config()["metadata"]["langgraph_node"])
+
+
 def view(tx: Transaction, case: CaseRow, revision: int) -> Json:
     """Where the rows say that the case stands, for a run that has worked from `revision`."""
     stage: Stage
     if case.revision != revision:
         stage = "decide"
     elif case.status is Status.RUNNING:
-        stage = "act" if tx.proposals.has_grant(case) else "decide"
+        stage = "act" if tx.proposals.granted(case) else "decide"
     else:
         stage = "wait" if case.status in AT_THE_GATE else "rest"
     return {"stage": stage, "status": case.status.value, "summary": case.public().line()}
@@ -94,7 +98,7 @@ class Run:
 
     def observe(self, tool: str, /, **args: object) -> Fact:
         try:
-            fact = self.shell.executor.observe(self.case, tool, args, offered=self.powers.tools)
+            fact = self.shell.executor.observe(self.case, tool, args, offered=self.powers.tools, live=self.counts)
         except DatabaseError:
             raise
         except Exception as error:
@@ -173,7 +177,7 @@ class Run:
         def store(tx: Transaction, case: CaseRow) -> None:
             self.rule(tx, case, decisions.ended(status, why, fields))
             # A case that waits for a person is not decided yet, so it waits in shadow mode too.
-            if status is not Status.NEEDS_REVIEW and self.shell.executor.authority.level(tx, case) == "shadow":
+            if status not in AT_THE_GATE and case.autonomy == "shadow":
                 tx.cases.set_status(case, Status.SHADOW, in_shadow(status, why), about=fields)
             else:
                 tx.cases.set_status(case, status, why, about=fields)

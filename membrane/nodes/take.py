@@ -1,5 +1,6 @@
 """The first step of every graph: it stores the request, and builds the state from the case's rows."""
 
+import json
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -7,9 +8,11 @@ from langgraph.runtime import Runtime
 
 from membrane.checkpoints.arrivals import admit
 from membrane.errors import InputError
+from membrane.nodes.context import asked_for
 from membrane.nodes.run import step_number, view
 from membrane.nodes.shell import Node, Shell, seal
-from membrane.state.base import Json
+from membrane.state.base import Json, digest
+from membrane.state.case import CaseRow
 from membrane.state.graph import VERSION
 from membrane.state.request import Request
 from membrane.state.surface import Powers
@@ -26,11 +29,12 @@ def take(shell: Shell, read_form: ReadForm, *, staff: bool, keys: Collection[str
     """
 
     def node(state: Any, *, runtime: Runtime[Any]) -> Json:
-        caller = shell.caller(runtime)
+        caller, level = shell.caller(runtime), asked_for(runtime).autonomy
         role = _role(shell, caller)
         if staff and role == "intake":
             raise InputError(f"The {shell.graph} graph takes requests only from staff.")
-        given = state.get("given")
+        given, imagined = state.get("given"), None
+        what_if = given is not None and state.get("seal") != seal_of_input(given)
         if isinstance(given, dict) and not given.get("case"):
             given = {name: value for name, value in given.items() if name != "case"}
         if given is None:  # The graph has come round again.
@@ -43,23 +47,22 @@ def take(shell: Shell, read_form: ReadForm, *, staff: bool, keys: Collection[str
             request = read_form(given, caller)
             if role and not staff:  # Only the shop's own site can say that somebody is the customer.
                 request = request.model_copy(update={"verified": role == "intake"})
-            case = admit(shell.db, shell.graph, request, dial=shell.executor.authority.dial, source=shell.source())
-
+            if what_if:
+                case, imagined = shell.imagine(request), request
+            else:
+                dial = shell.executor.authority.dial
+                case = admit(shell.db, shell.graph, request, dial=dial, source=shell.source(), at_most=level)
         thread = runtime.execution_info and runtime.execution_info.thread_id
-        if thread and str(thread) not in (case.thread, *case.other_threads):
-            with shell.db.write() as tx:
-                case = tx.cases.get(case.id, lock=True)
-                noted = (
-                    {"other_threads": (*case.other_threads, str(thread))} if case.thread else {"thread": str(thread)}
-                )
-                case = tx.cases.change(case, **noted)
+        if thread and not what_if:
+            case = _note_thread(shell, case, str(thread))
         with shell.db.read() as tx:
             fresh = {
                 "case": case.id,
                 "version": VERSION,
                 "revision": case.revision,
                 "step_zero": case.steps + 1 - step_number(),
-                "requests": [request.plain() for request in tx.requests.of(case.id)],
+                "taken_at": step_number(),
+                "requests": [request.plain() for request in ([imagined] if imagined else tx.requests.of(case.id))],
                 "answer": case.answer and case.answer.plain(),
                 "referral": case.referral.plain() if case.referral and not case.answer else None,
                 "about": case.about,
@@ -67,9 +70,25 @@ def take(shell: Shell, read_form: ReadForm, *, staff: bool, keys: Collection[str
             }
         stale = {key: None for key in keys if state.get(key) is not None}
         fresh = {key: value for key, value in fresh.items() if value is not None}
-        return {**stale, **fresh, "what_if": False, "seal": seal(case, fresh)}
+        return {**stale, **fresh, "what_if": what_if, "seal": None if what_if else seal(case, fresh)}
 
     return shell.confined(node, Powers(role="take"))
+
+
+def seal_of_input(given: object) -> str:
+    """Tells a run's real input from one that was edited in its state. It needs no secret, since whoever may edit
+    state may send a request too.
+    """
+    return digest(json.dumps(given, default=str, skipkeys=True))
+
+
+def _note_thread(shell: Shell, case: CaseRow, thread: str) -> CaseRow:
+    if thread in (case.thread, *case.other_threads):
+        return case
+    with shell.db.write() as tx:
+        case = tx.cases.get(case.id, lock=True)
+        noted = {"other_threads": (*case.other_threads, thread)} if case.thread else {"thread": thread}
+        return tx.cases.change(case, **noted)
 
 
 def _role(shell: Shell, caller: str | None) -> UserRole | None:

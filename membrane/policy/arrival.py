@@ -1,11 +1,13 @@
 """What a request means for the cases that its sender already has."""
 
 import re
+from collections.abc import Sequence
+from datetime import datetime, timedelta
 from typing import Literal
 
 from membrane.state.base import Reason
-from membrane.state.case import AT_THE_GATE, Status
-from membrane.state.request import Request
+from membrane.state.case import AT_THE_GATE, CaseRow, Status
+from membrane.state.request import ERASED_ID, Request
 
 REUSED_ID = Reason(code="reused_id", text="The sender used this request's id before, with other content.")
 FOLLOW_UP = Reason(code="follow_up", text="The sender wrote again after their case was decided.")
@@ -76,6 +78,39 @@ def meaning_of_reply(reply: Request, status: Status, *, acted: bool) -> Literal[
         return "thanks"
     undecided = status in AT_THE_GATE or status in (Status.RUNNING, Status.NEEDS_INFO)
     return "continues" if undecided and not acted else "follow_up"
+
+
+def from_the_future(request: Request, now: datetime) -> Reason | None:
+    """A day's slack allows for time zones."""
+    text = f"The request is dated {request.received_at:%Y-%m-%d}, which is still to come. Check it, and the clock."
+    return Reason(code="dated_in_the_future", text=text) if request.received_at - now > timedelta(days=1) else None
+
+
+def arrival(request: Request, case: CaseRow) -> datetime:
+    """Whatever a request says, it had arrived when its case was opened."""
+    return case.created_at if from_the_future(request, case.created_at) else request.received_at
+
+
+def is_one_sending(earlier: Request, again: Request) -> bool:
+    """Of a form with no id. A second click or a site's retry may be stamped a little later."""
+    return earlier.id == ERASED_ID or abs(again.received_at - earlier.received_at) < timedelta(hours=1)
+
+
+def case_of_reply(reply: Request, asked: Sequence[tuple[CaseRow, str]]) -> CaseRow | None:
+    """For a reply to a Message-ID that we don't know, as when a relay has replaced ours.
+
+    `asked` has the sender's cases, newest first, each with the subject of a mail that we sent them.
+    """
+    subject = _bare_subject(reply.subject)
+    fitting = {case.id: case for case, ours in asked if subject in ("", _bare_subject(ours))}
+    waiting = [case for case in fitting.values() if case.status is Status.NEEDS_INFO]
+    if waiting:
+        return waiting[0] if len(waiting) == 1 else None
+    return next(iter(fitting.values()), None) if subject else None
+
+
+def _bare_subject(subject: str) -> str:
+    return " ".join(re.sub(r"^(\w{1,4} ?[:：]\s*)+", "", subject.strip()).casefold().split())
 
 
 def holds_of(request: Request) -> tuple[Reason, ...]:

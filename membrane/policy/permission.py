@@ -65,13 +65,17 @@ def money_caps(limits: Limits, money: Money, *, customer: str, now: datetime, zo
             excess=Reason(code="over_daily_limit", text=f"Today's {currency} would pass the daily_limit."),
         ),
         Use(
-            resource=f"paid:{currency}:{digest(customer)}",
+            resource=paid_to(customer, currency),
             quantity=money.minor,
             limit=_limit(limits.customer_limit, currency),
             since=now - timedelta(days=limits.customer_limit_days),
             excess=Reason(code="over_customer_limit", text="This customer would pass the customer_limit."),
         ),
     ]
+
+
+def paid_to(customer: str, currency: str) -> str:
+    return f"paid:{currency}:{digest(customer)}"
 
 
 def reply_cap(address: str, *, most: int, now: datetime) -> Use:

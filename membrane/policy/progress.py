@@ -1,7 +1,7 @@
 """How far a granted proposal has come, judged by the ledger alone."""
 
 from collections.abc import Collection, Mapping
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from membrane.state.base import Reason
 from membrane.state.case import Status
@@ -12,6 +12,7 @@ OUTCOMES = "[what became of each action]"  # Stands for those lines in a mail's 
 TOLD_AS = {
     EffectState.SUCCEEDED: "done",
     EffectState.PENDING: "pending",
+    EffectState.BLOCKED: "pending",
     EffectState.UNKNOWN: "pending",
     EffectState.FAILED: "failed",
     EffectState.WAIVED: "dropped",
@@ -20,6 +21,8 @@ _TOLD = (EffectState.SUCCEEDED, EffectState.WAIVED)
 _PASSED = (EffectState.SUCCEEDED, EffectState.SKIPPED)
 # A card refund that has succeeded can still fail for about 30 days.
 _WATCH = timedelta(days=35)
+LONGEST_WAIT = timedelta(days=1)  # So a time further ahead was written by a clock that was wrong.
+AT_ONCE = datetime(1970, 1, 1, tzinfo=UTC)  # Due, whatever the clock says.
 
 
 def is_due(action: Action, effects: Mapping[str, Effect], confirmed: Collection[str]) -> bool:
@@ -36,7 +39,7 @@ def is_due(action: Action, effects: Mapping[str, Effect], confirmed: Collection[
         if other is None or other.state is not action.reports.state:
             return False
         # What we told of an attempt that has since failed says nothing of this one.
-        return untried or bool(own and own.state in _TOLD and own.created_at < other.created_at)
+        return untried or bool(own and own.state in _TOLD and own.seq < other.seq)
     earlier = effects.get(action.after or "")
     if not untried or (action.after and not (earlier and earlier.state in _PASSED)):
         return False
@@ -68,6 +71,8 @@ def standing(proposal: Proposal, effects: Mapping[str, Effect], confirmed: Colle
         verb = "may or may not have happened" if trouble.state is EffectState.UNKNOWN else "failed"
         text = f'"{trouble.action.text}" {verb}. {trouble.detail}'
         return Status.NEEDS_REVIEW, Reason(code=f"{trouble.action.name}_{trouble.state}", text=text)
+    if blocked := begun.get(EffectState.BLOCKED):
+        return Status.NEEDS_REVIEW, Reason(code=f"{blocked.action.name}_blocked", text=blocked.detail)
     if EffectState.SENDING in begun or any(is_due(a, effects, confirmed) for a in proposal.actions):
         return Status.RUNNING, Reason(code="in_flight", text="Waiting to learn how a call to a provider ended.")
     if chores := [effect.action for effect in in_doubt(effects)]:
@@ -85,11 +90,15 @@ def standing(proposal: Proposal, effects: Mapping[str, Effect], confirmed: Colle
 
 def next_check(effect: Effect, state: EffectState, *, now: datetime, polled: bool) -> datetime | None:
     """When to ask the provider again: at once while it is open, and ever more rarely afterwards."""
-    if state is EffectState.SENDING or (polled and state is EffectState.PENDING):
-        return now
+    if state is EffectState.SENDING or (polled and state in (EffectState.PENDING, EffectState.BLOCKED)):
+        return AT_ONCE
     age = now - effect.created_at
     may_change = state is EffectState.UNKNOWN or (polled and (state is EffectState.SUCCEEDED or effect.vouched))
-    return now + min(age / 4, timedelta(days=1)) if may_change and age < _WATCH else None
+    return now + min(age / 4, LONGEST_WAIT) if may_change and age < _WATCH else None
+
+
+def may_be_under_way(effect: Effect, timeout: timedelta, now: datetime) -> bool:
+    return -LONGEST_WAIT < now - effect.sent_at < timeout
 
 
 def overrules(receipt: Receipt, effect: Effect) -> bool:

@@ -13,7 +13,7 @@ from membrane.checkpoints.database import Database, Transaction
 from membrane.errors import InputError
 from membrane.graphs.runner import run
 from membrane.home import Home
-from membrane.intake.mail import read_mail
+from membrane.intake.mail import read_shops_mail
 from membrane.replay.backtest_orders import OrdersBefore
 from membrane.reports.backtest import Trial
 from membrane.state.base import Json, Reason
@@ -64,8 +64,7 @@ class Backtest(Wiring):
         """A form, or a mail's bytes."""
         self._now = _NO_DATE
         if isinstance(given, bytes):
-            shop, receiver = self.settings.shop.email, self.settings.mail.trusted_receiver
-            request = read_mail(given, shop_address=shop, trusted_receiver=receiver, now=self._now)
+            request = read_shops_mail(given, self.settings, self._now)
         else:
             request = self.process(_GRAPH).read_form(given, None)
         if request.received_at == _NO_DATE and not request.automated:

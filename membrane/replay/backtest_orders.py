@@ -26,7 +26,8 @@ class OrdersBefore:
 
     def order(self, key: str) -> Order | UnreadableOrder | None:
         with self._db.read() as tx:
-            order = tx.orders.versions(key).get(_SOURCE)
+            found = [version.order for version in tx.orders.versions(key) if version.present]
+        order = max(found, key=lambda order: order_key(order.number) == key, default=None)
         if not isinstance(order, Order):
             return order
         later = [name for name in ("fulfilled_at", "delivered_at") if (getattr(order, name) or tx.now) > tx.now]

@@ -22,6 +22,7 @@ from membrane.state.request import Request
 from membrane.state.ruling import RULING, Decision, Ruling
 from membrane.state.settings import Earned, Settings
 from membrane.state.verdict import Size
+from membrane.tools.authority import Rules
 from membrane.tools.executor import Executor
 from membrane.wiring import Wiring
 
@@ -76,8 +77,8 @@ class Rehearsal(Wiring):
     def embedded_judge(self) -> Judge:
         return TapedJudge(self.tape, None)
 
-    def new_executor(self) -> Executor:
-        return TapedExecutor(self.db, self.settings, self.dial, lambda: self.tape)
+    def new_executor(self, rules: Rules) -> Executor:
+        return TapedExecutor(self.db, self.settings, self.dial, rules, lambda: self.tape)
 
     def replay(self, cases: Iterable[CaseRow]) -> Iterator[Replayed]:
         for case in cases:

@@ -18,6 +18,7 @@ from membrane.state.memory import Example
 from membrane.state.proposal import Effect, Fact
 from membrane.state.settings import Settings
 from membrane.state.verdict import Question, Verdict
+from membrane.tools.authority import Rules
 from membrane.tools.executor import Executor
 from membrane.tools.tiers import Declined, OutOfScope, Tool, checked
 
@@ -86,11 +87,11 @@ class Tape:
 class TapedExecutor(Executor):
     """It calls no tool but those that read the policy, and no provider at all."""
 
-    def __init__(self, db: Database, settings: Settings, dial: Dial, tape: Callable[[], Tape]) -> None:
-        super().__init__(db, settings, dial)
+    def __init__(self, db: Database, settings: Settings, dial: Dial, rules: Rules, tape: Callable[[], Tape]) -> None:
+        super().__init__(db, settings, dial, rules)
         self._tape = tape
 
-    def observe(self, case: CaseRow, name: str, args: Json, *, offered: Collection[str]) -> Fact:
+    def observe(self, case: CaseRow, name: str, args: Json, *, offered: Collection[str], live: bool = False) -> Fact:
         tool = self.tools.get(name)
         if name not in offered or not isinstance(tool, Tool) or tool.reads_policy:
             return super().observe(case, name, args, offered=offered)

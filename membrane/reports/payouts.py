@@ -32,7 +32,9 @@ def write_csv(out: TextIO, rows: Iterable[Payout], *, reprint: bool) -> None:
     writer = csv.writer(out)
     writer.writerow([*COLUMNS, "note"])
     for row in rows:
-        note = f"REPRINT: do not pay twice. {row.note}".strip() if reprint else ""
+        tenders = " and ".join(row.action.args.get("tenders", ()))
+        notes = [reprint and f"REPRINT: do not pay twice. {row.note}".strip(), tenders and f"Was paid with {tenders}."]
+        note = " ".join(note for note in notes if note)
         writer.writerow(inert(cell) for cell in [*fields(row).values(), note])
 
 

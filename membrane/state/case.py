@@ -6,9 +6,10 @@ from enum import StrEnum
 from html import escape
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, TypeAdapter, ValidationError
+from pydantic_core import to_jsonable_python
 
-from membrane.state.base import Frozen, Json, Reason, Text
+from membrane.state.base import Frozen, Json, Reason, Text, storable
 from membrane.state.money import Money
 
 Autonomy = Literal["shadow", "review", "earned", "auto"]
@@ -58,6 +59,7 @@ class Case(Frozen):
     result: Any = None  # What a task looked up, or what research wrote.
     source: str | None = None  # The file that a record came from,
     findings: list[Json] | None = None  # and what its review found.
+    extra: Json = Field(default_factory=dict, exclude_if=lambda extra: not extra)  # A user's graph's own fields.
 
     def _repr_html_(self) -> str:
         """For a notebook."""
@@ -69,6 +71,31 @@ class Case(Frozen):
         """The object that `--json` prints."""
         fields = self.model_dump(mode="json", exclude={name for name in CONTENT if getattr(self, name) is None})
         return {"case": fields.pop("id"), **fields}
+
+
+_OF_A_GRAPH = {
+    name: TypeAdapter[Any](Case.__annotations__[name])
+    for name in ("order", "clause", "suggestions", "child", "extra", *CONTENT)
+}
+
+
+def own_fields(about: Json) -> Json:
+    """What a graph says of a new case, as it is stored. Only the shell says which case is its child."""
+    plain: Json = storable(to_jsonable_python(dict(about), fallback=str, inf_nan_mode="null"))
+    child = {"child": plain.pop("child")} if "child" in plain else {}
+    fields = _public(plain)
+    return fields | {"extra": fields.get("extra", {}) | child} if child else fields
+
+
+def _public(about: Json) -> Json:
+    """What is none of `Case`'s fields, by name or by type, goes in `extra`. So no row can break a listing."""
+    known, extra = {}, {}
+    for name, value in about.items():
+        try:
+            known[name] = _OF_A_GRAPH[name].validate_python(value)
+        except (KeyError, ValidationError):
+            extra[name] = value
+    return known | {"extra": known.get("extra", {}) | extra} if extra else known
 
 
 class Answer(Frozen):
@@ -126,7 +153,7 @@ class CaseRow(Frozen):
             amount=self.money.amount if self.money else None,
             currency=self.money.currency if self.money else None,
             digest=self.digest,
-            **self.about,
+            **_public(self.about),
         )
 
 

@@ -33,11 +33,13 @@ class Columns(Frozen):
     currency: str = "Currency"
     subtotal: str = "Subtotal"
     discount: str = "Discount Amount"
+    discount_code: str = "Discount Code"
     shipping: str = "Shipping"
     tax: str = "Taxes"
     total: str = Field(default="Total", min_length=1)
     refunded: str = "Refunded Amount"
     payment_reference: str = "Payment Reference"
+    payment_method: str = "Payment Method"
     fulfillment_status: str = "Fulfillment Status"
     placed_at: str = "Created at"
     fulfilled_at: str = "Fulfilled at"

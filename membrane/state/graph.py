@@ -6,6 +6,7 @@ from pydantic import Field
 from typing_extensions import TypedDict  # With typing's own, Studio gets no schema on Python 3.11.
 
 from membrane.state.base import Json
+from membrane.state.case import Autonomy
 
 VERSION = 1  # Of the state's shape. A thread in another is not read: its case runs again from its row.
 
@@ -16,6 +17,7 @@ class Context(TypedDict, total=False):
     """Nothing here gives any right: a server's own authentication does."""
 
     by: Annotated[str, Field(description="Your name, for the record of an answer at the gate.")]
+    autonomy: Annotated[Autonomy, Field(description="A level for this run, which counts only if it is stricter.")]
 
 
 class CaseOutput(TypedDict, total=False):
@@ -34,6 +36,7 @@ class CaseState(CaseOutput, total=False):
     version: int
     revision: int
     step_zero: int  # Added to LangGraph's number for a step, it gives how many the case has taken.
+    taken_at: int  # LangGraph's number for the last `take`, from which steps count toward their bound.
     seal: str | None
     stage: Stage
     requests: list[Json]

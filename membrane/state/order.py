@@ -1,5 +1,6 @@
 """An order as its source shows it. Every amount is in minor units of the order's currency."""
 
+import re
 import unicodedata
 from collections import Counter
 
@@ -12,6 +13,11 @@ from membrane.state.money import Money
 def order_key(number: str) -> str:
     """The same key for every way of typing one order's number: `#1042`, ` 1042`, `＃１０４２`."""
     return "".join(unicodedata.normalize("NFKC", number).split()).lstrip("#").casefold()
+
+
+def serial(number: str) -> str:
+    """The key, without what a spreadsheet adds to a number or takes from it: `0001042` and `1042.0` are `1042`."""
+    return re.sub(r"^0*([0-9]+)(\.0)?$", r"\1", order_key(number))
 
 
 class Line(Frozen):
@@ -40,7 +46,21 @@ class Order(Frozen):
     placed_at: AwareDatetime | None = None
     fulfilled_at: AwareDatetime | None = None
     delivered_at: AwareDatetime | None = None
+    shipped_undated: bool = False  # Some lines have been shipped, and the source doesn't say when.
     payment_reference: Text = ""
+    payment_method: Text = ""  # Such as "Gift Card + Stripe".
+    discount_code: Text = ""
+    tip: int = Field(default=0, ge=0)  # Part of the total, and of no line.
+    doubt: Text = ""  # Why the source may be out of date.
+
+    @property
+    def has_shipped(self) -> bool:
+        return bool(self.delivered_at or self.fulfilled_at or self.shipped_undated)
+
+    @property
+    def tenders(self) -> list[str]:
+        """The different means by which it was paid."""
+        return list(dict.fromkeys(filter(None, map(str.strip, re.split(r"[+,;]", self.payment_method)))))
 
     @property
     def line_keys(self) -> list[str]:
@@ -62,3 +82,4 @@ class UnreadableOrder(Frozen):
     number: Text
     email: Text
     problem: Text  # Names the place and the cause.
+    shows_refund: bool = False  # One of its rows speaks of a refund or a cancellation.

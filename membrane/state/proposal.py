@@ -5,7 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
 from membrane.state.base import Frozen, Json, Reason, Text, digest
 from membrane.state.case import Status
@@ -16,6 +16,7 @@ from membrane.state.track import Track
 class EffectState(StrEnum):
     SENDING = "sending"  # In the ledger, and perhaps at the provider.
     PENDING = "pending"  # The provider has it, and hasn't finished.
+    BLOCKED = "blocked"  # The provider has it, and won't finish until somebody does something there.
     SUCCEEDED = "succeeded"
     FAILED = "failed"  # Proven not to have happened. A person decides whether to try again.
     VOID = "void"  # Proven not to have happened, and free to be tried again.
@@ -116,15 +117,24 @@ class Proposal(Frozen):
     facts: tuple[Fact, ...] = ()
     holds: tuple[Reason, ...] = ()  # Why the graph's own rules want a person.
     label: Text = ""  # What the request was found to be, such as a clause's id.
-    track: Track | None = None  # Set by the shell.
+    track: Track | None = None  # Set by the shell,
+    policy: str = Field(default="", exclude_if=lambda policy: not policy)  # as is the digest of the graph's rules.
     context: tuple[Change, ...] = ()  # What a reviewer should know, such as the clause and earlier refunds.
     changes: tuple[Change, ...] = ()
     evidence: tuple[Text, ...] = ()  # The requester's sentences behind it.
     basis: Json = Field(default_factory=dict)  # The fields that a person may edit, as they stand.
+    _stored_as: str | None = PrivateAttr(default=None)
+
+    @classmethod
+    def stored(cls, body: Json, first_digest: str | None) -> Self:
+        """It keeps the digest of `body`, whatever fields have been added to these classes since that was written."""
+        proposal = cls(**body)
+        proposal._stored_as = first_digest or digest(body)
+        return proposal
 
     @property
     def digest(self) -> str:
-        return digest(self.plain())
+        return self._stored_as or digest(self.plain())
 
     @property
     def money(self) -> Money | None:
@@ -170,6 +180,7 @@ class Effect(Frozen):
     case: str
     graph: str
     action: Action
+    seq: int  # Its place among its case's effects. Times can't order them, since a clock may step back.
     attempt: int
     proposal: int
     irreversible: bool

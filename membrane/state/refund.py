@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from membrane.state.base import Frozen, Reason, Text
+from membrane.state.order import Order
+from membrane.state.proposal import Change
 
 # A form or a reviewer may type an order's number or a SKU as a number.
 Typed = Annotated[Text, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
@@ -46,6 +48,8 @@ class OurRefund(Frozen):
 
     effect: str
     case: str
+    order: Order  # As it was then. Of a case that was forgotten, only its number and payment are left.
+    same_source: bool = True
     amount: int
     lines: dict[str, int]  # Its units, by each line's key.
     shipping: bool
@@ -68,6 +72,8 @@ class Payment(Frozen):
     refunds: tuple[ProviderRefund, ...] = ()
     disputed: bool = False
     problem: Reason | None = None  # Why it can't be refunded as the order's payment.
+    by_hand: bool = False  # The provider only records this payment, and can't move its money.
+    tenders: tuple[Text, ...] = ()  # Each means of payment with its amount, in the order in which they are repaid.
 
 
 class History(Frozen):
@@ -81,6 +87,11 @@ class History(Frozen):
     shipping: bool = False
     disputed: bool = False
     problem: Reason | None = None
+    collected: int | None = None  # What the provider shows as paid, where the order's own figures can't be taken.
+    tenders: tuple[Text, ...] = ()  # The provider's, if there are several.
+    namesakes: int = 0  # What is reserved under the order's number, beyond `ours`: another store may use it too.
+    unplaced: bool = False  # Units that were refunded match none of the order's present lines.
+    doubts: tuple[Reason, ...] = ()  # Why these figures may be wrong.
 
 
 class Refund(Frozen):
@@ -91,6 +102,7 @@ class Refund(Frozen):
     prices: tuple[int, ...]  # What those units cost, for each line.
     shipping: int
     holds: tuple[Reason, ...] = ()
+    readings: tuple[Change, ...] = ()  # What the units would cost if a discount came off other lines.
 
 
 class Denial(Frozen):

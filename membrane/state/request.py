@@ -6,6 +6,8 @@ from pydantic import AwareDatetime, BeforeValidator, Field
 
 from membrane.state.base import Frozen, Json, Text, digest, storable
 
+ERASED_ID = "erased"  # Of the blank that stands for a request once its sender has been forgotten.
+
 
 class Attachment(Frozen):
     name: Text
@@ -30,8 +32,10 @@ class Request(Frozen):
     automated: Text | None = None  # Why no person wrote this, so that it must never be answered.
     cut_short: bool = False  # `text` isn't all that the sender wrote.
     about: Json = Field(default_factory=dict, exclude_if=lambda about: not about)  # Its case's first public fields.
+    known_by_time: bool = Field(default=False, exclude=True)  # It has no id of its own, but says when it arrived.
+    repeated: bool = Field(default=False, exclude_if=lambda repeated: not repeated)  # The same came at another time.
 
     @property
     def content(self) -> str:
         """A digest that is the same for every delivery of the same request."""
-        return digest([self.subject, self.text, self.fields])
+        return digest([self.subject, self.text, self.fields, *[self.received_at.timestamp()] * self.repeated])

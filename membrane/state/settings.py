@@ -37,6 +37,7 @@ class Shop(Frozen):
 class Mail(Frozen):
     trusted_receiver: str | None = None
     daily_replies: int = Field(default=10, ge=0)
+    form_senders: tuple[Address, ...] = ()  # Contact forms, which put the customer in Reply-To.
 
 
 class Forms(Frozen):
@@ -47,6 +48,7 @@ class Orders(ExportFormat):
     file: str | None = None
     query: str | None = None
     customer_query: str | None = None
+    shows_our_refunds: bool | None = None  # Whether staff enter this desk's refunds there. None if nobody has said.
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -77,6 +79,7 @@ class RefundPolicy(Limits):
     policy_version: Text = Field(default="1", pattern=r"^[^#\s]+$")
     clauses: dict[ClauseId, Clause] = Field(default_factory=dict)
     return_address: Text | None = None
+    order_wide_codes: tuple[Text, ...] = ()  # Discount codes that come off every line alike. `*` matches anything.
 
 
 class Price(Frozen):
@@ -154,6 +157,10 @@ class Budget(Frozen):
     errors: int = Field(default=3, ge=1)  # Of tools, in a row.
     repeats: int = Field(default=2, ge=1)  # Of one call with the same arguments.
     cost: Decimal | None = Field(default=None, gt=0)
+
+
+class GraphBudget(Budget):
+    graph_steps: int = Field(default=200, ge=1, le=5000)  # Of any graph, besides its loops' own.
 
 
 class ResearchBudget(Budget):
@@ -235,7 +242,7 @@ class Settings(Frozen):
     server: Server = Server()
     inbox: Inbox = Inbox()
     alerts: Alerts = Alerts()
-    budget: Budget = Budget()
+    budget: GraphBudget = GraphBudget()
     earned: Earned = Earned()
     sweep: Sweep = Sweep()
     tracing: Tracing = Tracing()

@@ -5,7 +5,7 @@ from typing import Literal
 
 from membrane.state.base import Frozen
 
-Role = Literal["take", "code", "model", "permit", "refer", "gate", "act"]
+Role = Literal["take", "code", "model", "permit", "refer", "gate", "act", "settle"]
 
 
 class Powers(Frozen):
@@ -14,6 +14,11 @@ class Powers(Frozen):
     role: Role = "code"
     tools: tuple[str, ...] = ()  # Those of tier 0 and 1 that it may use.
     tier: int | None = None  # The tier whose granted actions it carries out.
+
+    @property
+    def decides(self) -> bool:
+        """Whether it is one of a graph's own steps, on the way to a proposal."""
+        return self.role in ("code", "model")
 
 
 class Reach(Frozen):

@@ -10,6 +10,7 @@ from functools import partial
 import httpx
 
 from membrane.checkpoints.database import Database
+from membrane.deadline import TimeUp, within
 from membrane.errors import MembraneError, Outage
 from membrane.policy.arrival import NO_ANSWER
 from membrane.state.case import CaseRow, Status
@@ -97,10 +98,10 @@ def _post(url: Callable[[], str], text: str) -> None:
     """The URL is a secret, so no message of httpx's is passed on."""
     escaped = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     try:
-        status = httpx.post(url(), json={"text": escaped}, timeout=10).status_code
+        status = within(20, lambda: httpx.post(url(), json={"text": escaped}, timeout=10)).status_code
     except (httpx.ConnectError, httpx.ConnectTimeout, httpx.InvalidURL, httpx.UnsupportedProtocol):
         raise Outage("The webhook can't be reached. Check MEMBRANE_ALERT_WEBHOOK.") from None
-    except httpx.HTTPError:
+    except (httpx.HTTPError, TimeUp):
         raise Uncertain("The webhook did not answer.") from None
     if status >= 300:
         raise (Uncertain if status in (500, 502, 504) else Outage)(f"The webhook answered {status}.")

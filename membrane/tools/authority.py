@@ -1,6 +1,6 @@
 """Whether a proposal may run, answered from rows and settings alone."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from membrane.checkpoints.database import Transaction
@@ -24,10 +24,20 @@ def in_shadow(status: Status, why: Reason) -> Reason:
 
 
 @dataclass(frozen=True)
+class Rules:
+    """The reading of the home's files that a graph was built from."""
+
+    policy: str  # A digest of what the graph decides by. Autonomy is earned anew when that changes.
+    broken: str | None  # Why the configuration could not be read, so that the last good one stood in.
+    outdated: Callable[[], bool]  # Whether the files have changed since.
+
+
+@dataclass(frozen=True)
 class Authority:
     tools: Mapping[str, Tool | EffectTool]
     dial: Dial
     earned: Earned
+    rules: Rules
 
     def tool(self, action: Action) -> EffectTool:
         tool = self.tools.get(action.tool)
@@ -47,7 +57,8 @@ class Authority:
         caps = [use for a, tool in tooled if a.name not in counted for use in tool.caps(case, a, tx.now)]
         level = level or self.level(tx, case)
         record = tx.tracks.record(proposal.track) if proposal.track and level == "earned" else None
-        return self.lasting_objections(
+        broken = Reason(code="broken_settings", text=f"Nothing runs alone until this is mended. {self.rules.broken}")
+        return [broken] * bool(self.rules.broken) + self.lasting_objections(
             case, proposal, level, earning.objection(record, self.earned), tx.ledger.passed(caps)
         )
 
@@ -71,10 +82,12 @@ class Authority:
         )
 
     def objection(self, tx: Transaction, case: CaseRow, granted: Granted, action: Action) -> Reason | None:
-        """Why the grant doesn't cover `action` at this moment. Raises `Parked` while the desk is paused."""
+        """Why the grant doesn't cover `action` at this moment. Raises `Parked` if it only has to wait."""
         proposal, grant = granted
         if (level := self.level(tx, case)) == "shadow":
-            return SHADOW
+            raise Parked(SHADOW.code, f"{SHADOW.text} This case goes on once the level is raised.")
+        if self.rules.outdated():
+            raise Parked("rules_changed", "The configuration changed during this run. The next sweep carries on.")
         if pause := tx.marks.get(PAUSED):
             raise Parked("paused", f"{pause['by']} paused the desk. `membrane resume` carries on.")
         if not self.tool(action).precondition(proposal, action, case.sender):
@@ -82,6 +95,8 @@ class Authority:
         if self.only_reports(action):
             return None
         if grant.kind == "standing":
+            if proposal.policy not in ("", self.rules.policy) and all(e.state in UNDONE for e in tx.ledger.of(case.id)):
+                return Reason(code="rules_changed", text="The rules have changed since the proposal.")
             return next(iter(self.standing_objections(tx, case, proposal, level)), None)
         if grant.kind == "reviewer":
             return reviewer_objection(grant.by, tx.users.get(grant.by), proposal.money)

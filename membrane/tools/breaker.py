@@ -1,7 +1,10 @@
 """Bounded retries and a circuit breaker, the same for every outside service."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from threading import Semaphore
 from typing import TypeVar
 
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_random_exponential
@@ -13,6 +16,12 @@ T = TypeVar("T")
 
 _FAILURES = 3  # In a row. One or two can be a single case's bad luck.
 _REST = 30  # Seconds until one call may try again.
+
+BUSY = "busy"
+_AT_ONCE = 4
+# Set in a thread that many cases share. Only `_AT_ONCE` of those may wait for one service, so a slow one can't
+# take them all.
+SHARED_THREAD = ContextVar("shared thread", default=False)
 
 
 class Breaker:
@@ -26,11 +35,13 @@ class Breaker:
         self._service = service
         self._clock = clock
         self._failures = 0
-        self._failed_at = 0.0
+        self._rests_until = 0.0
+        self._places = Semaphore(_AT_ONCE)
 
     def call(self, function: Callable[[], T], *, tries: int = 1) -> T:
         """Only an `Outage` is tried again, since only that says that nothing was done."""
-        if self._failures >= _FAILURES and self._clock() < self._failed_at + _REST:
+        started = self._clock()
+        if self._failures >= _FAILURES and started < self._rests_until:
             raise Parked("outage", f"{self._service} is down, so this case was not tried.")
         retrying = Retrying(
             retry=retry_if_exception_type(Outage),
@@ -38,11 +49,25 @@ class Breaker:
             wait=wait_random_exponential(0.1, max=2),
             reraise=True,
         )
-        try:
-            result = retrying(function)
-        except (Outage, Uncertain):
-            self._failures += 1
-            self._failed_at = self._clock()
-            raise
+        with self._place():
+            try:
+                result = retrying(function)
+            except (Outage, Uncertain):
+                self._failures += 1
+                # A service that fails slowly is rested for longer, so that it gets a fifth of our time at most.
+                self._rests_until = self._clock() + max(_REST, 4 * (self._clock() - started))
+                raise
         self._failures = 0
         return result
+
+    @contextmanager
+    def _place(self) -> Iterator[None]:
+        if not SHARED_THREAD.get():
+            yield
+            return
+        if not self._places.acquire(blocking=False):
+            raise Parked(BUSY, f"{self._service} is busy with other cases, so this one waits its turn.")
+        try:
+            yield
+        finally:
+            self._places.release()

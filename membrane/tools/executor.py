@@ -6,18 +6,20 @@ action and attempt. Whoever finds that row later doesn't act: they ask the provi
 
 import logging
 from collections.abc import Collection, Mapping
+from datetime import timedelta
 
 from membrane.checkpoints.database import Database, Transaction
 from membrane.checkpoints.dial import Dial
 from membrane.checkpoints.proposals import Granted
-from membrane.errors import ConfigError, InputError, Outage, Parked
-from membrane.policy.progress import as_sent, is_due, next_check, overrules
+from membrane.errors import ConfigError, InputError, Outage
+from membrane.policy.progress import as_sent, is_due, may_be_under_way, next_check, overrules
 from membrane.policy.references import completed
 from membrane.state.base import Json, Reason
 from membrane.state.case import CaseRow, Status
 from membrane.state.proposal import UNDONE, Action, Effect, EffectState, Fact, Receipt
 from membrane.state.settings import Settings
-from membrane.tools.authority import SHADOW, Authority
+from membrane.tools.authority import Authority, Rules
+from membrane.tools.once import run_once
 from membrane.tools.tiers import Declined, EffectTool, OutOfScope, Tool, Uncertain, checked
 
 log = logging.getLogger(__name__)
@@ -28,9 +30,9 @@ _WAS_APPROVED = Reason(code="was_approved", text="An earlier proposal was approv
 
 
 class Executor:
-    def __init__(self, db: Database, settings: Settings, dial: Dial) -> None:
+    def __init__(self, db: Database, settings: Settings, dial: Dial, rules: Rules) -> None:
         self.tools: dict[str, Tool | EffectTool] = {}
-        self.authority = Authority(self.tools, dial, settings.earned)
+        self.authority = Authority(self.tools, dial, settings.earned, rules)
         self._db = db
         self._retries = settings.sweep.retries
 
@@ -39,15 +41,16 @@ class Executor:
             if self.tools.setdefault(tool.name, tool) is not tool:
                 raise ConfigError(f"Two tools are called {tool.name}.")
 
-    def observe(self, case: CaseRow, name: str, args: Json, *, offered: Collection[str]) -> Fact:
-        """Runs a tier 0 or 1 tool on the requester's behalf."""
+    def observe(self, case: CaseRow, name: str, args: Json, *, offered: Collection[str], live: bool = False) -> Fact:
+        """Runs a tier 0 or 1 tool on the requester's behalf. Only a `live` run may change anything."""
         tool = self.tools.get(name)
         if name not in offered or not isinstance(tool, Tool):
             raise OutOfScope(f"This step does not offer the tool {name!r}.")
         args = checked(tool, args)
         if not tool.scope(case, **args):
             raise OutOfScope(f"{name} may not be used with {args} for this requester.")
-        return Fact(tool=name, args=args, value=tool.run(case, **args))
+        value = run_once(self._db, case, tool, args, live=live) if tool.tier == 1 else tool.run(case, **args)
+        return Fact(tool=name, args=args, value=value)
 
     def act(self, case_id: str, *, tier: int) -> None:
         """Does the granted actions that are due, in order: those up to the last irreversible one at tier 3, and the
@@ -78,7 +81,7 @@ class Executor:
             self._record(effect, receipt)
         elif effect.state is not EffectState.SENDING:
             self._record(effect, Receipt(state=effect.state, detail=effect.detail))
-        elif self._db.now() >= effect.sent_at + provider.timeout:
+        elif not may_be_under_way(effect, provider.timeout, self._db.now()):
             self._resend(effect)
 
     def _perform(self, case: CaseRow, granted: Granted, action: Action) -> None:
@@ -110,7 +113,7 @@ class Executor:
             tx.lock(*(use.resource for use in uses))
             objection = self.authority.objection(tx, case, granted, whole) or changed
             objection = objection or next(iter(tx.ledger.passed(action.uses)), None)
-            if objection and (objection is SHADOW or not tx.ledger.is_committed(case.id)):
+            if objection and not tx.ledger.is_committed(case.id):
                 self._withdraw(tx, case, granted, objection)
                 return None
             effect = tx.ledger.open(case, as_sent(whole, effects), uses, attempt=attempt, irreversible=tool.tier == 3)
@@ -127,8 +130,10 @@ class Executor:
         if any(self.authority.tool(e.action).changes_facts for e in begun):
             return None
         for fact in granted.proposal.facts:
+            tool = self.tools.get(fact.tool)
             try:
-                same = self.observe(case, fact.tool, fact.args, offered=self.tools) == fact
+                now = self.observe(case, fact.tool, fact.args, offered=self.tools)
+                same = isinstance(tool, Tool) and tool.same(fact.value, now.value)
             except (OutOfScope, Declined):
                 same = False
             if not same:
@@ -136,15 +141,10 @@ class Executor:
         return None
 
     def _withdraw(self, tx: Transaction, case: CaseRow, granted: Granted, why: Reason) -> None:
-        if why is SHADOW and tx.ledger.is_committed(case.id):
-            raise Parked(why.code, why.text)
-        if why is SHADOW:
-            tx.cases.set_status(case, Status.SHADOW, why)
-        else:
-            stale = Reason(code=why.code, text=f"The grant no longer holds. {why.text}")
-            promised = granted.grant.kind != "standing" or case.confirmed
-            holds = tuple(dict.fromkeys([*case.holds, _WAS_APPROVED])) if promised else case.holds
-            tx.cases.set_back(tx.cases.reopen(case, setbacks=case.setbacks, holds=holds), stale, retries=self._retries)
+        stale = Reason(code=why.code, text=f"The grant no longer holds. {why.text}")
+        promised = granted.grant.kind != "standing" or case.confirmed
+        holds = tuple(dict.fromkeys([*case.holds, _WAS_APPROVED])) if promised else case.holds
+        tx.cases.set_back(tx.cases.reopen(case, setbacks=case.setbacks, holds=holds), stale, retries=self._retries)
 
     def _send(self, effect: Effect) -> None:
         provider = self.authority.tool(effect.action).provider
@@ -179,7 +179,10 @@ class Executor:
         with self._db.read() as tx:
             case = tx.cases.get(effect.case)
             granted = tx.proposals.granted(case)
-        keyed = self._db.now() + provider.timeout - effect.created_at < provider.key_lifetime
+        age = (
+            self._db.now() - effect.created_at
+        )  # Below zero, the clock has stepped back, and the key's age is unknown.
+        keyed = timedelta(0) <= age < provider.key_lifetime - provider.timeout
         if granted and keyed and effect.sends < MOST_SENDS and not self._changed_fact(case, granted, effect.action):
             with self._db.write() as tx:
                 case = tx.cases.get(case.id, lock=True)
@@ -209,7 +212,7 @@ class Executor:
             tx.ledger.record(effect, receipt, check_at=check_at)
             if receipt.state is effect.state:
                 return
-            if not tx.proposals.has_grant(case):
+            if not tx.proposals.granted(case):
                 text = f'"{effect.action.text}" is now {receipt.state}. {receipt.detail}'
                 why = Reason(code=f"{effect.action.name}_{receipt.state}", text=text)
                 if effect.irreversible:

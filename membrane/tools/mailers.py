@@ -4,16 +4,17 @@ import re
 import smtplib
 import ssl
 import uuid
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime, timedelta
 from email import policy
 from email.headerregistry import Address
 from email.message import EmailMessage
 from email.utils import format_datetime
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
+from membrane.deadline import hang_up, within
 from membrane.errors import Outage
 from membrane.state.proposal import Effect, EffectState, Receipt
 from membrane.state.settings import Shop, Smtp
@@ -58,10 +59,11 @@ def compose(letter: Letter, shop: Shop) -> EmailMessage:
     # The email package decodes whatever looks like an encoded word, line breaks included.
     message["Subject"] = letter.subject.replace("=?", "= ?")
     message["Date"] = format_datetime(letter.date)
-    message["Message-ID"] = f"<{letter.id}@{shop.email.partition('@')[2].encode('idna').decode()}>"
+    message["Message-ID"] = f"<{letter.id}@{_domain(shop)}>"
     if thread := [f"<{id}>" for id in letter.references if _MESSAGE_ID.fullmatch(id) and "=?" not in id]:
         message["In-Reply-To"] = thread[-1]
-        message["References"] = " ".join(thread)
+    # A relay may replace the Message-ID, but an answer repeats the References too.
+    message["References"] = " ".join([*thread[:-1], f"<{letter.id}@thread.{_domain(shop)}>", *thread[-1:]])
     message["Auto-Submitted"] = "auto-replied"
     message.set_content(letter.body)
     return message
@@ -112,7 +114,7 @@ class SmtpMailer:
     polled = False
 
     def __init__(self, settings: Smtp, shop: Shop, password: str, tls: ssl.SSLContext) -> None:
-        self.timeout = timedelta(seconds=2 * settings.timeout)
+        self.timeout = timedelta(seconds=4 * settings.timeout)  # Two tries, each to sign in and to hand over.
         self._settings = settings
         self._shop = shop
         self._password = password
@@ -131,13 +133,13 @@ class SmtpMailer:
         """SMTP can't be asked."""
 
     def ping(self) -> None:
-        self._connect().close()
+        with self._connection():
+            pass
 
     def _deliver(self, message: EmailMessage, to: str) -> None:
-        # Closed without QUIT, whose failure would cast doubt on a mail that was accepted.
-        with closing(self._connect()) as smtp:
+        with self._connection() as smtp:
             try:
-                smtp.send_message(message, self._shop.email, [to])
+                within(self._settings.timeout, lambda: smtp.send_message(message, self._shop.email, [to]))
             except smtplib.SMTPRecipientsRefused as error:
                 raise _refusal(*error.recipients[to]) from None
             except smtplib.SMTPResponseException as error:
@@ -147,33 +149,46 @@ class SmtpMailer:
             except OSError as error:
                 raise Uncertain(f"The connection broke while the mail was handed over: {error}") from None
 
-    def _connect(self) -> smtplib.SMTP:
+    @contextmanager
+    def _connection(self) -> Iterator[smtplib.SMTP]:
+        """Closed without QUIT, whose failure would cast doubt on a mail that was accepted."""
         settings = self._settings
         security = settings.security or (
             "tls" if settings.port == 465 else "none" if settings.host in LOOPBACK else "starttls"
         )
         port = settings.port or {"tls": 465, "starttls": 587, "none": 25}[security]
         # Naming ourselves saves a DNS look-up, and keeps the machine's name out of the mail.
-        me = self._shop.email.partition("@")[2].encode("idna").decode()
-        smtp: smtplib.SMTP | None = None
-        try:
-            if security == "tls":
-                smtp = smtplib.SMTP_SSL(settings.host, port, me, timeout=settings.timeout, context=self._tls)
-            else:
-                smtp = smtplib.SMTP(settings.host, port, me, timeout=settings.timeout)
+        options: Any = {"local_hostname": _domain(self._shop), "timeout": settings.timeout}
+        smtp = smtplib.SMTP_SSL(**options, context=self._tls) if security == "tls" else smtplib.SMTP(**options)
+        # The name to check the certificate against. The constructor would set it, but connect with no deadline.
+        smtp._host = settings.host  # type: ignore[attr-defined]
+
+        def sign_in() -> None:
+            code, greeting = smtp.connect(settings.host, port)
+            if code != 220:
+                raise smtplib.SMTPConnectError(code, greeting)
             if security == "starttls":
                 smtp.starttls(context=self._tls)
             smtp.ehlo_or_helo_if_needed()
             if settings.username:
                 smtp.login(settings.username, self._password)
-        except (OSError, UnicodeError) as error:
-            if smtp:
-                smtp.close()
-            raise Outage(f"The SMTP server {settings.host}:{port} can't be used: {error}. Check [smtp].") from None
-        return smtp
+
+        with closing(smtp), ExitStack() as leaving:
+            leaving.callback(lambda: hang_up(smtp.sock))
+            try:
+                within(settings.timeout, sign_in)
+            except (OSError, UnicodeError) as error:
+                raise Outage(f"The SMTP server {settings.host}:{port} can't be used: {error}. Check [smtp].") from None
+            yield smtp
+
+
+def _domain(shop: Shop) -> str:
+    return shop.email.partition("@")[2].encode("idna").decode()
 
 
 def _refusal(code: int, words: bytes | str) -> Exception:
     text = f"The SMTP server answered {code} {words.decode(errors='replace') if isinstance(words, bytes) else words}"
-    # 530 asks for a login, which is the configuration's fault and not this mail's.
-    return Outage(text) if 400 <= code < 500 or code == 530 else Declined(text) if code >= 500 else Uncertain(text)
+    # Neither is this mail's fault: 530 asks for a login, and 5.4.5 is how Gmail says that today's limit is reached.
+    if 400 <= code < 500 or code == 530 or re.search(r"\b5\.4\.5\b", text):
+        return Outage(text)
+    return Declined(text) if code >= 500 else Uncertain(text)

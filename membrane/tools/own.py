@@ -2,10 +2,11 @@
 
 import inspect
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import takewhile
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from langchain_core.tools import BaseTool
 from pydantic import create_model
@@ -17,7 +18,9 @@ from membrane.state.case import CaseRow
 from membrane.state.proposal import Action, Effect, EffectState, Proposal, Receipt
 from membrane.state.settings import Limits
 from membrane.tools.breaker import Breaker
-from membrane.tools.tiers import MOST_KEPT, EffectTool, Tool
+from membrane.tools.tiers import MOST_KEPT, EffectTool, Tool, Uncertain
+
+T = TypeVar("T")
 
 _KEPT = 300  # Characters of an action's result, for the record.
 
@@ -33,7 +36,7 @@ def own_tool(function: Any, *, tier: Literal[0, 1], scope: Callable[..., bool]) 
         name=_name(function),
         tier=tier,
         run=run,
-        scope=lambda case, /, **args: scope(case.sender, **args),
+        scope=lambda case, /, **args: _finished(scope(case.sender, **args), scope),
         **_described(function),
     )
 
@@ -51,7 +54,7 @@ def own_action(
     def holds(proposal: Proposal, action: Action, requester: str) -> bool:
         earlier = {"earlier": tuple(takewhile(lambda other: other.name != action.name, proposal.actions))}
         wanted = earlier if "earlier" in inspect.signature(precondition).parameters else {}
-        return bool(precondition(requester, **action.args, **wanted))
+        return bool(_finished(precondition(requester, **action.args, **wanted), precondition))
 
     return EffectTool(
         name=_name(function),
@@ -80,7 +83,7 @@ class _Function:
         return Receipt(state=EffectState.SUCCEEDED, detail=detail, result=_kept(result))
 
     def find(self, effect: Effect) -> Receipt | None:
-        found = self.read_back and self.read_back(effect.id, **effect.action.args)
+        found = self.read_back and _finished(self.read_back(effect.id, **effect.action.args), self.read_back)
         return Receipt(state=EffectState.SUCCEEDED, detail="Read back.", result=_kept(found)) if found else None
 
 
@@ -135,4 +138,14 @@ def _call(function: Any, args: Json, key: str | None = None) -> object:
     wrapped = isinstance(function, BaseTool)
     if key and "key" in (function.args if wrapped else inspect.signature(function).parameters):
         args = {**args, "key": key}
-    return function.invoke(args) if wrapped else function(**args)
+    return _finished(function.invoke(args) if wrapped else function(**args), function)
+
+
+def _finished(result: T, function: Any) -> T:
+    """A plain decorator hides an async function from `_must_be_sound`, but not what that returns."""
+    if inspect.iscoroutine(result):
+        result.close()
+    if inspect.isawaitable(result) or inspect.isasyncgen(result) or isinstance(result, Future):
+        name = getattr(function, "name", None) or getattr(function, "__name__", "A check")
+        raise Uncertain(f"{name} returned async work that nobody awaits. Make it, and what it wraps, a plain function.")
+    return result

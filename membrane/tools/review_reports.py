@@ -28,7 +28,9 @@ class ReviewReports:
     db: Database
 
     def tool(self) -> Tool:
-        return Tool(name=WRITE_REPORT, tier=1, run=lambda case: self.write(case.id), scope=lambda case: True)
+        return Tool(
+            name=WRITE_REPORT, tier=1, run=lambda case: self.write(case.id), scope=lambda case: True, rewrites=True
+        )
 
     def write(self, case: str) -> None:
         with self.db.read() as tx:

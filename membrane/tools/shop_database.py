@@ -9,6 +9,7 @@ import psycopg
 from sqlalchemy import URL, Connection, Engine, NullPool, TextClause, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
+from membrane.deadline import TimeUp, within
 from membrane.errors import ConfigError, MembraneError, Outage
 
 MAX_ROWS = 10_000  # For one order or one customer.
@@ -44,6 +45,14 @@ class ShopDatabase:
 
         A plain string has no parameters, and goes to the database as it is.
         """
+        try:  # The database keeps to the time-out itself, unless the network has gone silent.
+            return within(3 * self._timeout + 10, lambda: self._select(query, values, setting))
+        except TimeUp as error:
+            raise Outage(f"The database in {self._variable} can't be used: {error}.") from None
+
+    def _select(
+        self, query: TextClause | str, values: Mapping[str, str], setting: str
+    ) -> tuple[list[str], Sequence[Sequence[object]]]:
         try:
             with self._engine.connect() as connection:  # Never committed.
                 connection.execution_options(stream_results=True, no_parameters=isinstance(query, str))

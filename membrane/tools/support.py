@@ -105,6 +105,7 @@ class SupportTools:
             "items": [
                 {"sku": i.sku, "name": i.name, "quantity": i.quantity, "price": str(money(i.price))}
                 for i in found.lines
+                if i.quantity
             ],
             "shipping": str(money(found.shipping)),
             "paid": found.paid,
@@ -132,4 +133,5 @@ class SupportTools:
 def _brief(order: Order) -> Json:
     dates = {"placed": order.placed_at, "shipped": order.fulfilled_at, "delivered": order.delivered_at}
     days = {name: moment and f"{moment:%Y-%m-%d}" for name, moment in dates.items()}
+    days["shipped"] = days["shipped"] or ("at least in part" if order.shipped_undated else None)
     return {"order": order.number, "total": str(order.money(order.total)), **days, "cancelled": order.cancelled}

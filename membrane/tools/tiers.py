@@ -1,9 +1,10 @@
 """What a tool is. Its tier says what the executor demands before it runs."""
 
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from pydantic import BaseModel, ValidationError
 
@@ -56,6 +57,8 @@ class Tool:
     description: str = ""
     parameters: type[BaseModel] | None = None  # Needed if a model is to call it.
     reads_policy: bool = False  # It reads only the configuration, so a replay asks it anew.
+    same: Callable[[Any, Any], bool] = operator.eq  # Whether an earlier result still holds, given a fresh one.
+    rewrites: bool = False  # For tier 1: a second call only writes the same file of the case anew.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,7 @@
 """Traces and logs of one home. LangSmith is imported only once there is something to trace."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 class Tracing:
     """Observes the database's events. It goes by the desk's environment, which need not be the process's."""
 
-    def __init__(self, db: Database, settings: Settings, environ: Mapping[str, str]) -> None:
+    def __init__(self, db: Database, settings: Callable[[], Settings], environ: Mapping[str, str]) -> None:
         self._db, self._settings, self._environ = db, settings, environ
         self._on = (self._variable("TRACING_V2") or self._variable("TRACING")).lower() == "true"
         self._project = self._variable("PROJECT") or "default"
@@ -33,9 +33,9 @@ class Tracing:
 
         from membrane.tracing.silence import Silence
 
-        if self._settings.privacy.keeps_from_traces(graph) or not self._client:
+        if self._settings().privacy.keeps_from_traces(graph) or not self._client:
             return Silence()
-        version = self._settings.refund.policy_version if graph == "refund" else policy
+        version = self._settings().refund.policy_version if graph == "refund" else policy
         about = {"graph": graph, "policy_version": version, "policy_digest": policy}
         return LangChainTracer(client=self._client, project_name=self._project, metadata=about)
 
@@ -51,7 +51,7 @@ class Tracing:
         for note in notes if self._logs or self._on else ():
             try:
                 with self._db.read() as tx:
-                    private = self._settings.privacy.keeps_from_traces(tx.cases.get(note.case).graph)
+                    private = self._settings().privacy.keeps_from_traces(tx.cases.get(note.case).graph)
                 if self._logs:
                     log_event(note._replace(text="") if private else note)
                 if self._client and not private:
@@ -78,7 +78,7 @@ class Tracing:
             "workspace_id": self._variable("WORKSPACE_ID") or None,
         }
         try:
-            return CaseClient(self._db, Mask(self._environ, identifiers=self._settings.tracing.mask), options)
+            return CaseClient(self._db, Mask(self._environ, identifiers=self._settings().tracing.mask), options)
         except Exception as error:
             log.warning("Tracing is off, since LangSmith's settings can't be used: %s", error)
             return None

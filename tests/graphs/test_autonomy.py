@@ -25,12 +25,14 @@ def test_at_shadow_nothing_is_done_and_a_later_level_does_not_change_that(shop):
             assert desk.payouts() == shop.outbox() == []
 
 
-def test_an_approval_under_shadow_is_recorded_and_never_run(shop):
+def test_an_approval_under_shadow_is_recorded_and_waits_for_a_higher_level(shop):
     with shop.open(autonomy="review") as desk:
         case = desk.submit("refund", shop.form(shop.sell()))
     with shop.open(autonomy="shadow") as desk:
-        assert desk.approve(case.id).status == "shadow"
+        assert desk.approve(case.id).reason == "shadow_mode"
         assert desk.payouts() == shop.outbox() == []
+    with shop.open(autonomy="review") as desk:
+        assert [done.status for done in desk.sweep()] == ["refund_pending"]
 
 
 def test_the_daily_cap_binds_the_standing_rule_but_not_people_and_ends_with_the_day(shop):

@@ -123,3 +123,32 @@ def test_the_same_graph_runs_from_async_code(shop, graph):
 
     status, steps = asyncio.run(story())
     assert status == "refund_pending" and ("gate",) in steps
+
+
+@pytest.mark.parametrize("node", ["__start__", "take"])
+@pytest.mark.parametrize("id", ["r-1", "another", None])
+def test_a_fork_with_another_request_is_a_what_if(shop, desk, graph, paused, node, id):
+    other = shop.sell()
+    form = shop.form(other, id=id, items=[{"sku": "POT"}])
+    fork = graph.update_state(before(graph, node).config, {"given": form}, as_node="__start__")
+    result = graph.invoke(None, fork)
+    assert (result["what_if"], result["status"], result["summary"]["amount"]) == (True, "refunded", "30.00")
+    assert ([case.id for case in desk.cases()], desk.payouts(), shop.outbox()) == ([paused["case"]], [], [])
+
+
+def test_a_fork_of_a_cases_own_request_can_be_adopted(desk, graph, paused):
+    step = before(graph, "take")
+    graph.invoke(None, graph.update_state(step.config, {"given": step.values["given"] | {"items": [{"sku": "MUG"}]}}))
+    assert desk.adopt(graph.get_state(THREAD).values).amount == Decimal("10.00")
+
+
+def test_a_request_that_waited_unchanged_before_take_is_real(shop, graph):
+    graph.invoke(shop.form(shop.sell()), THREAD, interrupt_before=["take"])
+    assert graph.invoke(None, THREAD)["what_if"] is False
+
+
+def test_an_approval_counts_after_the_states_version_was_raised(desk, graph, paused, monkeypatch):
+    for module in ("shell", "take"):
+        monkeypatch.setattr(f"membrane.nodes.{module}.VERSION", 99)
+    assert graph.invoke(Command(resume="approve"), THREAD)["status"] == "refund_pending"
+    assert len(desk.payouts()) == 1

@@ -58,7 +58,7 @@ def action(name="refund", **fields):
 
 
 def effect(action, state, **fields):
-    usual = {"case": "c", "graph": "refund", "attempt": 1, "proposal": 1, "irreversible": True, "sends": 1}
+    usual = {"case": "c", "graph": "refund", "seq": 1, "attempt": 1, "proposal": 1, "irreversible": True, "sends": 1}
     usual |= {"reference": None, "detail": "", "created_at": NOW, "sent_at": NOW, "check_at": None}
     return Effect(id=action.name, action=action, state=state, **usual | fields)
 

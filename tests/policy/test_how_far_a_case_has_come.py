@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from membrane.policy.progress import in_doubt, is_due, next_check, overrules, standing
+from membrane.policy.progress import AT_ONCE, in_doubt, is_due, may_be_under_way, next_check, overrules, standing
 from membrane.policy.refund.proposals import RETURN
 from membrane.state.proposal import EffectState, Receipt, Report
 from tests.policy import samples
@@ -55,6 +55,7 @@ def test_nothing_is_due_until_staff_confirm_the_return():
     [
         ("sending", False, 99, 0),
         ("pending", True, 99, 0),
+        ("blocked", True, 99, 0),
         ("pending", False, 1, None),
         ("unknown", False, 1, 6),
         ("unknown", True, 35, None),
@@ -69,7 +70,7 @@ def test_nothing_is_due_until_staff_confirm_the_return():
 def test_a_provider_is_asked_at_once_while_open_then_ever_more_rarely(state, polled, days_old, hours):
     sent = effect("refund", "sending", created_at=NOW - timedelta(days=days_old))
     when = next_check(sent, EffectState(state), now=NOW, polled=polled)
-    assert when == (None if hours is None else NOW + timedelta(hours=hours))
+    assert when == (None if hours is None else NOW + timedelta(hours=hours) if hours else AT_ONCE)
 
 
 def test_a_voided_attempt_still_awaits_its_return():
@@ -80,7 +81,7 @@ def test_a_voided_attempt_still_awaits_its_return():
     ("told", "due"), [("succeeded", True), ("waived", True), ("sending", False), ("unknown", False), ("failed", False)]
 )
 def test_a_new_attempt_is_reported_anew_unless_the_last_report_is_in_doubt(told, due):
-    effects = {"refund": effect("refund", "succeeded", attempt=2, created_at=NOW + timedelta(days=1))}
+    effects = {"refund": effect("refund", "succeeded", attempt=2, seq=2, created_at=NOW - timedelta(days=1))}
     assert is_due(ACTIONS["reply"], effects | ledger({"reply": told}), ()) == due
 
 
@@ -126,3 +127,14 @@ def test_a_person_may_settle_only_what_is_in_doubt(state):
 )
 def test_an_action_waits_for_the_one_before_it_to_succeed(states, due):
     assert is_due(action("next", after="refund"), ledger(states), ()) == due
+
+
+def test_what_waits_for_somebody_at_the_provider_is_shown_to_a_person():
+    status, why = standing(PROPOSAL, ledger({"refund": "blocked"}), ("return",))
+    assert (status, why.code) == ("needs_review", "refund_blocked")
+
+
+@pytest.mark.parametrize(("minutes", "under_way"), [(0, True), (1, False), (-60, True), (-10_000, False)])
+def test_a_call_is_under_way_until_its_time_out_unless_it_is_dated_impossibly(minutes, under_way):
+    now = NOW + timedelta(minutes=minutes)
+    assert may_be_under_way(effect("refund", "sending"), timedelta(minutes=1), now) == under_way

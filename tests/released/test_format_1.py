@@ -95,3 +95,14 @@ def test_a_request_that_the_release_took_is_still_the_same_case(home):
     form = home.form(Purchase("#1008", "c1008@example.com", ""), id=None, reason="customer_damage")
     with home.open() as desk:
         assert desk.submit("refund", form).id in [case["case"] for case in home.written]
+
+
+@pytest.mark.parametrize("request_id", ["zeros-paid", "zeros-card"])
+def test_a_refund_of_a_padded_number_counts_after_a_spreadsheet_has_dropped_the_zeros(home, request_id):
+    with home.open() as desk:
+        desk.resume()
+        case = desk.approve(request_id) if request_id == "zeros-card" else desk.case(request_id)
+        export, bare = home.folder / "orders.csv", case.order.lstrip("0")
+        export.write_text(export.read_text().replace(case.order, bare))
+        again = desk.submit("refund", home.form(Purchase(bare, f"c{bare}@example.com", "")))
+    assert (again.amount, again.reason) == (None, "units_taken" if request_id == "zeros-card" else "already_refunded")

@@ -183,3 +183,29 @@ def test_with_no_authentication_it_uses_no_live_connector(small_shop, stripe, us
     with small_shop.open() as desk:
         desk.graph("refund").invoke(small_shop.form(order), served)
     assert stripe.refunded(order.payment) == [TOTAL]
+
+
+def test_an_assistants_context_can_lower_the_level_and_a_misspelt_one_is_refused(shop, client, desk):
+    careful = client.assistants.create("refund", context={"autonomy": "shadow"})["assistant_id"]
+    case = client.runs.wait(None, careful, input=shop.form(shop.sell()))
+    assert (case["status"], paid(desk, case["case"])) == ("shadow", [])
+    with pytest.raises(Exception, match="Did you mean autonomy"):
+        client.runs.wait(None, "refund", input=shop.form(shop.sell()), context={"autonomy_level": "shadow"})
+
+
+def test_the_server_takes_up_a_change_to_the_configuration(shop, client):
+    shop.configure(autonomy="review")
+    try:
+        assert client.runs.wait(None, "refund", input=shop.form(shop.sell()))["status"] == "needs_approval"
+    finally:
+        shop.configure(autonomy="auto")
+
+
+def test_a_fork_of_the_first_step_with_another_request_is_a_what_if(shop, client, desk):
+    thread, other = client.threads.create()["thread_id"], shop.form(shop.sell())
+    client.runs.wait(thread, "refund", input=shop.form(shop.sell()))
+    cases = list(desk.cases())
+    step = next(step for step in client.threads.get_history(thread, limit=50) if step["next"] == ["take"])
+    fork = client.threads.update_state(thread, {"given": other}, checkpoint=step["checkpoint"])
+    result = client.runs.wait(thread, "refund", checkpoint=fork["checkpoint"])
+    assert (result["what_if"], result["status"], list(desk.cases())) == (True, "refunded", cases)

@@ -1,9 +1,11 @@
-"""Recognises mail that no person wrote to the shop, which must never be answered (RFC 3834)."""
+"""Recognises mail that no person wrote to the shop, which must never be answered (RFC 3834).
+A contact form's mail looks much the same, but a customer wrote it."""
 
 import re
+from collections.abc import Collection, Iterator
 from email.message import Message
 
-from membrane.intake.mail.headers import syntax
+from membrane.intake.mail.headers import address_in, syntax
 
 _REPORT = "a bounce, or a delivery or read report"
 _AUTO_REPLY = "an automatic message"
@@ -30,14 +32,44 @@ _SIGNS = (
     ("List-Unsubscribe", "", _BULK),
 )
 _ROBOT = re.compile(r"(mailer-daemon|postmaster|no[-_.]?reply|do[-_.]?not[-_.]?reply)[@+]")
+_SHOPIFY = "mailer@shopify.com"
+# What sites and form services commonly send from.
+_FORM = re.compile(
+    r"([\w.-]*[-_.])?(no[-_.]?reply|do[-_.]?not[-_.]?reply|mailer|wordpress|www-data|website|(web|contact)?[-_.]?forms?"
+    r"|form-submission|submissions|notifications?)[-@+]"
+)
+_BOUNCER = re.compile(r"(mailer-daemon|postmaster)[@+]")
+# A form's mail is made by a program and may say so. It is still no reply and no report.
+_TRUE_OF_A_FORM = re.compile(r"auto-generated|bulk$|all\b", re.IGNORECASE)
 
 
 def why_automated(mail: Message, sender: str, shop_address: str) -> str | None:
     if sender and sender == shop_address.lower():
         return "the shop's own mail"
-    for name, sign, kind in _SIGNS:
-        if any(re.match(sign, syntax(value).strip(), re.IGNORECASE) for value in mail.get_all(name, [])):
-            return f"{kind}, by its {name} header"
+    for name, _, kind in _signs(mail):
+        return f"{kind}, by its {name} header"
     if _ROBOT.match(sender):
         return "mail from an address that no person reads"
     return None
+
+
+def customer_of_form(mail: Message, sender: str, shop_address: str, form_senders: Collection[str]) -> str | None:
+    """The customer in Reply-To, if a contact form sent this. Empty if a known form sent it, and names nobody."""
+    known, own = sender in (_SHOPIFY, *form_senders), sender == shop_address.lower()
+    if not (known or own or _FORM.match(sender)) or _BOUNCER.match(sender):
+        return None
+    for name, value, _ in _signs(mail):
+        if not (_TRUE_OF_A_FORM.match(value) or (known and name.startswith("List-"))):
+            return None
+    customer = address_in(mail, "Reply-To")
+    if customer in ("", sender, shop_address.lower()) or _ROBOT.match(customer):
+        return "" if known and not own else None
+    # A company's notice that asks for answers at its own help desk is no customer's.
+    return customer if known or own or customer.rpartition("@")[2] != sender.rpartition("@")[2] else None
+
+
+def _signs(mail: Message) -> Iterator[tuple[str, str, str]]:
+    for name, sign, kind in _SIGNS:
+        for value in mail.get_all(name, []):
+            if re.match(sign, value := syntax(value).strip(), re.IGNORECASE):
+                yield name, value, kind

@@ -41,12 +41,12 @@ def syntax(header: str) -> str:
     return '"'.join(segments(header)[::2])
 
 
-def sender(mail: Message) -> str:
-    """The From address in lower case, or "" unless there is exactly one.
+def address_in(mail: Message, header: str) -> str:
+    """The header's address in lower case, or "" unless there is exactly one.
 
     The standard library reads `ada@example.com <eve@example.com>` as Ada, where a receiver checked Eve.
     """
-    values = mail.get_all("From", [])
+    values = mail.get_all(header, [])
     value = syntax(values[0]) if len(values) == 1 else ""
     words = [word for word in re.split(r"[\s<>,]", value) if "@" in word]
     # Lower-casing would turn a look-alike such as the Kelvin sign into someone else's letter.

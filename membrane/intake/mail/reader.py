@@ -1,21 +1,29 @@
 """Puts a request together from a mail's headers and body."""
 
+from collections.abc import Collection
 from datetime import datetime
+from typing import Any
 
 from membrane.errors import InputError
 from membrane.intake.mail import body, headers, mime
 from membrane.intake.mail.authentication import is_verified
-from membrane.intake.mail.automated import why_automated
+from membrane.intake.mail.automated import customer_of_form, why_automated
 from membrane.intake.mail.decoding import Reading, decode_words
 from membrane.intake.mail.history import own_words
 from membrane.state.request import Request
+from membrane.state.settings import Settings
 
 
-def read_mail(data: bytes, *, shop_address: str, trusted_receiver: str | None, now: datetime) -> Request:
+def read_mail(
+    data: bytes, *, shop_address: str, trusted_receiver: str | None, now: datetime, form_senders: Collection[str] = ()
+) -> Request:
     """The request in one mail. Raises `InputError`, and nothing else, if the mail can't be used."""
     mail = mime.parse(data)
-    sender = headers.sender(mail)
-    automated = why_automated(mail, sender, shop_address)
+    author = headers.address_in(mail, "From")
+    customer = customer_of_form(mail, author, shop_address, form_senders)
+    if customer == "":
+        raise InputError(f"The mail is from {author}, with no customer's address in Reply-To. Answer it by hand.")
+    sender, automated = customer or author, None if customer else why_automated(mail, author, shop_address)
     if not sender and not automated:
         raise InputError(
             "The mail has no single usable From address. "
@@ -33,7 +41,7 @@ def read_mail(data: bytes, *, shop_address: str, trusted_receiver: str | None, n
         id=headers.message_id(mail) or mime.content_hash(data),
         sender=sender,
         channel="mail",
-        verified=is_verified(mail, sender, trusted_receiver),
+        verified=not customer and is_verified(mail, sender, trusted_receiver),  # Anybody can type into a form.
         received_at=headers.arrival(mail) or now,
         subject=" ".join(subject.text.split()),
         text=own.text,
@@ -43,3 +51,8 @@ def read_mail(data: bytes, *, shop_address: str, trusted_receiver: str | None, n
         automated=automated,
         cut_short=subject.doubtful or whole.doubtful or own.doubtful,
     )
+
+
+def read_shops_mail(data: bytes, settings: Settings, now: datetime) -> Request:
+    rules: Any = settings.mail.model_dump(include={"trusted_receiver", "form_senders"})
+    return read_mail(data, shop_address=settings.shop.email, now=now, **rules)

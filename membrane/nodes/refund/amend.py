@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, ValidationError
 from membrane.errors import DecisionError
 from membrane.nodes.refund.steps import claim_of_person
 from membrane.nodes.shell import Shell
+from membrane.policy.arrival import arrival
 from membrane.policy.refund.claims import clause_id
 from membrane.policy.refund.decide import decide
 from membrane.policy.refund.proposals import READ_ORDER
@@ -69,7 +70,7 @@ def amend(shell: Shell, case: CaseRow, changes: Json) -> Json:
     except ValueError as error:
         raise DecisionError(f"{error}.") from None
     with shell.db.read() as tx:
-        arrived = tx.requests.of(case.id)[0].received_at
+        arrived = arrival(tx.requests.of(case.id)[0], case)
     rule = shell.settings.refund.clauses[clause]
     result = decide(claim, order, history, rule, arrived=arrived, zone=shell.settings.shop.timezone)
     if isinstance(result, Reason):

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from membrane.nodes.refund.amend import amend, standing_terms, terms_of_what_if
 from membrane.nodes.shell import Shell
-from membrane.policy.refund.decide import same_sku
 from membrane.policy.refund.history import describe
+from membrane.policy.refund.identity import lines_with
 from membrane.policy.refund.proposals import READ_ORDER
 from membrane.state.base import Json
 from membrane.state.case import CaseRow
@@ -51,13 +51,17 @@ def _items(order: Order, asked: list[dict[str, object]]) -> Term:
     bought: Counter[str] = Counter()
     for line in order.lines:
         bought[line.sku] += line.quantity
+    counts = dict.fromkeys(+bought, 0)
+    for item in asked:
+        for at in lines_with(order, str(item["sku"]))[:1]:
+            counts[order.lines[at].sku] = counts.get(order.lines[at].sku, 0) + int(str(item["quantity"]))
     return Term(
         name="items",
         label="Items",
         kind="counts",
         hint="With none, all that is left of the order.",
-        options={line.sku: f"of {bought[line.sku]} × {line.name}" for line in order.lines},
-        counts={sku: sum(int(str(i["quantity"])) for i in asked if same_sku(str(i["sku"]), sku)) for sku in bought},
+        options={line.sku: f"of {bought[line.sku]} × {line.name}" for line in order.lines if line.quantity},
+        counts=counts,
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from decimal import Decimal
 
 from membrane.nodes.run import Run
+from membrane.policy.arrival import arrival
 from membrane.policy.labels import lane
 from membrane.policy.refund import claims, numbers, proposals
 from membrane.policy.refund.decide import decide, fixed_conditions
@@ -69,8 +70,8 @@ def price(run: Run, templates: Templates) -> Json:
     if policy.value["clause"] is None:
         return _stop(run, "policy", Reason(code="unknown_clause", text=f"The policy has no clause {claim.clause!r}."))
     clause = Clause(**policy.value["clause"])
-    arrived = run.requests[0].received_at
-    result = decide(claim, order, history, clause, arrived=arrived, zone=settings.shop.timezone)
+    arrived, codes = arrival(run.requests[0], run.case), policy.value.get("order_wide_codes", ())
+    result = decide(claim, order, history, clause, arrived=arrived, zone=settings.shop.timezone, order_wide=codes)
     if isinstance(result, Reason):
         return _stop(run, "policy", result)
 

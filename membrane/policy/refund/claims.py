@@ -9,7 +9,7 @@ from pydantic import ValidationError, create_model
 
 from membrane.policy.arrival import only_a_number
 from membrane.policy.labels import unfit, unusable
-from membrane.policy.refund.decide import same_sku
+from membrane.policy.refund.identity import lines_with
 from membrane.policy.sentences import words_of
 from membrane.state.base import Reason
 from membrane.state.order import Order
@@ -68,7 +68,7 @@ def unfit_to_judge(requests: Sequence[Request]) -> Missing | Reason | None:
 
 def question(requests: Sequence[Request], order: Order, policy: RefundPolicy) -> Question:
     """All that the judge gets: no name, address, date or amount from our records."""
-    lines = [f"{line.sku}: {line.quantity} x {line.name}" for line in order.lines]
+    lines = [f"{line.sku}: {line.quantity} x {line.name}" for line in order.lines if line.quantity]
     clauses = [
         f"{_reference(name, policy)}: {clause.text}{'' if clause.refundable else ' (not refundable)'}"
         for name, clause in policy.clauses.items()
@@ -137,7 +137,7 @@ def _conflict(said: RefundVerdict, order: Order, policy: RefundPolicy) -> str | 
     if clause.refundable and not said.items and sum(line.quantity for line in order.lines) > 1:
         return "doesn't say which of the order's units it means"
     for unit in said.items:
-        if not 0 < unit.quantity <= sum(line.quantity for line in order.lines if same_sku(line.sku, unit.sku)):
+        if not 0 < unit.quantity <= sum(order.lines[at].quantity for at in lines_with(order, unit.sku)):
             return "names units that the order doesn't have"
     return None
 

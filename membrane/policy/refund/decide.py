@@ -1,11 +1,15 @@
 """The refund rules: from a claim and the facts to a refund, a denial, or the reason why a person must look."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from datetime import datetime, timedelta
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime, timedelta
 from fractions import Fraction
+from itertools import pairwise
 from zoneinfo import ZoneInfo
 
+from membrane.policy.refund.discounts import readings
+from membrane.policy.refund.history import left_of
+from membrane.policy.refund.identity import lines_with
 from membrane.policy.refund.pricing import discrepancy, paid_for_shipping, price_units
 from membrane.state.base import Reason
 from membrane.state.order import Order
@@ -18,73 +22,133 @@ OUTSIDE_WINDOW = "outside_window"
 
 _NOT_SHIPPED = Reason(code="not_shipped", text="The order, or a part that is asked for, has not been shipped.")
 _CANCELLED = Reason(code="order_cancelled", text="The order was cancelled.")
+_UNREAD = Reason(code="reply_unread", text="The customer's reply says more than the order's number.")
+_UNPLACED = Reason(code="lines_changed", text="Units were refunded that match none of the order's present lines.")
+_DISCOUNT_UNCLEAR = Reason(
+    code="discount_unclear",
+    text="The order doesn't say which lines its discount came off. This amount takes it off every line alike.",
+)
+_UNITS_TAKEN = "units_taken"
+_SLACK = timedelta(days=1)
+_EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)  # An empty date often comes out as 1900 or 1970.
 
 
 def fixed_conditions(order: Order, history: History, *, by_person: bool) -> Reason | None:
-    """Why nothing that the customer says could settle this. A person may refund what hasn't been shipped."""
-    if problem := discrepancy(order):
-        return Reason(code="order_does_not_add_up", text=f"Order {order.number} doesn't add up: {problem}.")
-    if not order.paid:
-        return Reason(code="not_paid", text=f"Order {order.number} was not paid in full.")
-    if history.problem:
-        return history.problem
-    if by_person or 0 < order.total <= history.settled:
+    """Why nothing that the customer says could settle this. For a person's terms, `decide` says what can't be."""
+    if by_person:
         return None
-    return next(iter(_undelivered(order)), None)
+    if why := _unpriceable(order, history):
+        return _or_an_amount(why, order, history)
+    return None if 0 < order.total <= history.settled else next(iter(_undelivered(order)), None)
 
 
 def decide(
-    claim: Claim, order: Order, history: History, clause: Clause, *, arrived: datetime, zone: ZoneInfo
+    claim: Claim,
+    order: Order,
+    history: History,
+    clause: Clause,
+    *,
+    arrived: datetime,
+    zone: ZoneInfo,
+    order_wide: Collection[str] = (),
 ) -> Refund | Denial | Reason:
+    """A person may refund what hasn't been shipped and, by setting the amount, whatever is provably left."""
     by_person = claim.source == "person"
     if reason := fixed_conditions(order, history, by_person=by_person):
         return reason
+    unpriceable = _unpriceable(order, history)
+    if unpriceable and (claim.amount is None or not left_of(order, history)):
+        return _or_an_amount(unpriceable, order, history)
+    wrong_dates = _wrong_dates(order, arrived)
     holds = [Reason(code="answered_by_person", text="A person set the terms; code priced them.")] * by_person
-    holds += _doubts(claim, order, arrived)
+    holds += [*filter(None, [unpriceable]), *wrong_dates, *history.doubts, *[_UNREAD] * claim.unread]
     if 0 < order.total <= history.settled:
         text = f"All of order {order.number}'s {order.money(order.total)} has gone back."
         return Denial(reason=Reason(code=ALREADY_REFUNDED, text=text), holds=tuple(holds))
-
     holds += _complications(order, history, claim.clause, clause)
     units = _units(claim.items, order, history.units)
     if isinstance(units, Reason):
-        return units
+        if claim.amount is None or units.code != _UNITS_TAKEN:
+            return units
+        holds.append(units)
+        units = [0] * len(order.lines)
     if any(count and not line.shipped for count, line in zip(units, order.lines, strict=True)):
         if not by_person:
             return _NOT_SHIPPED
         holds.append(_NOT_SHIPPED)
-    if refusal := _refusal(order, claim.clause, clause, arrived, zone):
-        if claim.amount is None:
-            return Denial(reason=refusal, holds=tuple(holds))
+    refusal = _refusal(order, claim.clause, clause, arrived, zone)
+    if refusal and refusal.code == OUTSIDE_WINDOW and (wrong_dates or order.shipped_undated):
+        holds.append(Reason(code="window_unknown", text="The order's dates don't show that the request is in time."))
+    elif refusal and claim.amount is None:
+        return Denial(reason=refusal, holds=tuple(holds))
+    elif refusal:
         holds.append(Reason(code="policy_exception", text=f"This goes beyond the policy. {refusal.text}"))
-    holds += _unclear_lines(order, units, history.units)
-    return _priced(claim, order, history, clause, units, [*holds, *_undelivered(order)])
+    holds += [*_unclear_lines(order, units, history.units), *_undelivered(order)]
+    return _priced(claim, order, history, clause, units, holds, order_wide)
+
+
+def _unpriceable(order: Order, history: History) -> Reason | None:
+    if problem := discrepancy(order):
+        return Reason(code="order_does_not_add_up", text=f"Order {order.number} doesn't add up: {problem}.")
+    if not order.paid:
+        return Reason(code="not_paid", text=f"Order {order.number} was not paid in full.")
+    return history.problem or (_UNPLACED if history.unplaced else None)
+
+
+def _or_an_amount(why: Reason, order: Order, history: History) -> Reason:
+    left = left_of(order, history)
+    return (
+        Reason(code=why.code, text=f"{why.text} A person may set an amount, up to {order.money(left)}.")
+        if left
+        else why
+    )
 
 
 def _priced(
-    claim: Claim, order: Order, history: History, clause: Clause, units: list[int], holds: list[Reason]
+    claim: Claim,
+    order: Order,
+    history: History,
+    clause: Clause,
+    units: list[int],
+    holds: list[Reason],
+    order_wide: Collection[str],
 ) -> Refund | Reason:
-    prices = price_units(order, units, history.units)
-    every_unit = sum(units) + sum(history.units) == sum(line.quantity for line in order.lines)
-    shipping = paid_for_shipping(order) if clause.refund_shipping and every_unit and not history.shipping else 0
-    left = max(order.total - history.outside - history.ours, 0)
+    prices, shipping, others = [0] * len(units), 0, []
+    if not discrepancy(order):
+        prices, others = price_units(order, units, history.units), readings(order, units, history.units, order_wide)
+        every_unit = any(units) and sum(units) + sum(history.units) == sum(line.quantity for line in order.lines)
+        shipping = paid_for_shipping(order) if clause.refund_shipping and every_unit and not history.shipping else 0
+    left = left_of(order, history)
     amount = min(sum(prices) + shipping, left) if claim.amount is None else claim.amount
     if amount > left:
         text = f"{order.money(amount)} is more than the {order.money(left)} left on order {order.number}."
         return Reason(code="more_than_is_left", text=text)
     if amount <= 0:
         return Reason(code="nothing_to_refund", text="Nothing was paid for these units, or nothing is left.")
+    holds += [_DISCOUNT_UNCLEAR] * bool(others) + _split_payment(order, history, whole=amount == left)
     return Refund(
         amount=amount,
         units=tuple(units),
         prices=tuple(prices),
         shipping=shipping,
         holds=tuple(dict.fromkeys(holds)),
+        readings=tuple(others),
     )
 
 
+def _split_payment(order: Order, history: History, *, whole: bool) -> list[Reason]:
+    """A provider that knows each tender repays them all when all that is left goes back."""
+    if len(order.tenders) > 1:
+        text = f"It was paid with {' and '.join(order.tenders)}, and the order doesn't say how much with each."
+    elif history.tenders and not whole:
+        text = f"It was paid with {' and '.join(history.tenders)}. The first is repaid in full before the next."
+    else:
+        return []
+    return [Reason(code="split_payment", text=text)]
+
+
 def _undelivered(order: Order) -> list[Reason]:
-    return [_CANCELLED] * order.cancelled + [_NOT_SHIPPED] * (not (order.delivered_at or order.fulfilled_at))
+    return [_CANCELLED] * order.cancelled + [_NOT_SHIPPED] * (not order.has_shipped)
 
 
 def _complications(order: Order, history: History, name: str, clause: Clause) -> list[Reason]:
@@ -99,19 +163,26 @@ def _complications(order: Order, history: History, name: str, clause: Clause) ->
     return holds
 
 
-def _doubts(claim: Claim, order: Order, arrived: datetime) -> list[Reason]:
-    began = order.placed_at or order.fulfilled_at or arrived
-    early = Reason(code="dated_before_order", text="The request is dated before its order.")
-    unread = Reason(code="reply_unread", text="The customer's reply says more than the order's number.")
-    return [early] * (arrived < began - timedelta(days=1)) + [unread] * claim.unread
+def _wrong_dates(order: Order, arrived: datetime) -> list[Reason]:
+    """An order is placed, shipped and delivered in that order, and a day's slack allows for time zones."""
+    story = {"placed": order.placed_at, "shipped": order.fulfilled_at, "delivered": order.delivered_at}
+    dated = [(what, moment) for what, moment in story.items() if moment]
+    if dated and arrived < dated[0][1] - _SLACK:
+        return [Reason(code="dated_before_order", text="The request is dated before its order.")]
+    moments = [_EARLIEST, *(moment for _, moment in dated), arrived]
+    if all(earlier - later <= _SLACK for earlier, later in pairwise(moments)):
+        return []
+    told = ", ".join(f"{what} {moment:%Y-%m-%d}" for what, moment in [*dated, ("asked", arrived)])
+    return [Reason(code="dates_out_of_order", text=f"These dates don't follow one another: {told}.")]
 
 
 def _refusal(order: Order, name: str, clause: Clause, arrived: datetime, zone: ZoneInfo) -> Reason | None:
     if not clause.refundable:
         return Reason(code=NOT_REFUNDABLE, text=f"The clause {name} is not refundable.")
-    start = order.delivered_at or order.fulfilled_at
-    if start is None or clause.window_days is None:
+    if clause.window_days is None or not order.has_shipped:
         return None
+    # With no day of shipping, what is in time from the day of the order is in time for certain.
+    start = order.delivered_at or order.fulfilled_at or order.placed_at or _EARLIEST
     days = (arrived.astimezone(zone).date() - start.astimezone(zone).date()).days
     if days <= clause.window_days:
         return None
@@ -123,7 +194,7 @@ def _units(items: Sequence[Item], order: Order, taken: Sequence[int]) -> list[in
     free = [max(line.quantity - before, 0) for line, before in zip(order.lines, taken, strict=True)]
     units = [0] * len(free) if items else free
     for item in items:
-        lines = [i for i, line in enumerate(order.lines) if same_sku(line.sku, item.sku)]
+        lines = lines_with(order, item.sku)
         wanted = item.quantity
         for i in sorted(lines, key=lambda i: (not order.lines[i].shipped, not order.lines[i].price)):
             count = min(wanted, free[i] - units[i])
@@ -135,8 +206,8 @@ def _units(items: Sequence[Item], order: Order, taken: Sequence[int]) -> list[in
         if wanted and not any(taken[i] for i in lines):
             return Reason(code="too_many_units", text=f"More units of {item.sku} are asked for than were bought.")
         if wanted:
-            return Reason(code="units_taken", text=f"Another case has refunded, or is refunding, {item.sku}.")
-    return units if any(units) else Reason(code="units_taken", text="Other cases have taken all of the units.")
+            return Reason(code=_UNITS_TAKEN, text=f"Another case has refunded, or is refunding, {item.sku}.")
+    return units if any(units) else Reason(code=_UNITS_TAKEN, text="Other cases have taken all of the units.")
 
 
 def _unclear_lines(order: Order, units: Sequence[int], taken: Sequence[int]) -> list[Reason]:
@@ -150,7 +221,3 @@ def _unclear_lines(order: Order, units: Sequence[int], taken: Sequence[int]) -> 
             left[line.sku].add(price)
     unclear = [sku for sku in meant if left[sku] and len(meant[sku] | left[sku]) > 1]
     return [Reason(code="several_prices", text=f"{sku} was bought at more than one price.") for sku in unclear]
-
-
-def same_sku(one: str, other: str) -> bool:
-    return one.strip().casefold() == other.strip().casefold()

@@ -1,68 +1,157 @@
 """Three witnesses say what has gone back on an order: its source, our ledger and the provider.
-Each refund must count once."""
+Each refund must count once. Where they leave that open, it counts twice, so that too much is never paid."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from membrane.policy.refund.identity import COUNTED, Kinship, kinship, placed_on
+from membrane.policy.refund.pricing import discrepancy
 from membrane.state.base import Reason
-from membrane.state.order import Order
+from membrane.state.order import Order, serial
 from membrane.state.proposal import Change
 from membrane.state.refund import History, OurRefund, Payment
 
+PAYOUT_LIST = "payout_list"
 
-def reckon(order: Order, ledger: Sequence[OurRefund], payment: Payment | None, *, case: str, payer: str) -> History:
-    """`ledger` is oldest first. The refund of `case` itself is left out, so that it never stales its grant."""
-    live = [refund for refund in ledger if not refund.failed]
+_OLDER_EXPORT = "older_export"
+_MOST_SUMS = 10_000  # Far more than any real order's refunds can make.
+
+
+def reckon(
+    order: Order,
+    ledger: Sequence[OurRefund],
+    payment: Payment | None,
+    *,
+    case: str,
+    payer: str,
+    shown: bool | None = None,
+) -> History:
+    """`ledger` has our refunds that may be this order's, and `shown` says whether the source's sum includes them.
+
+    The refund of `case` itself is left out, so that it never stales its grant.
+    """
+    kin = [(refund, kinship(refund.order, order, same_source=refund.same_source)) for refund in ledger]
+    own = [refund for refund, likeness in kin if likeness in COUNTED]
+    live = [refund for refund in own if not refund.failed]
+    theirs, still_open = _at_the_provider(live, payment)
     # A source may still show a refund that has since failed. Only with a provider to ask is it safe to assume so.
-    outside = _outside_by_source(order.refunded, [*live, *(r for r in ledger if r.failed and payment)])
-    still_open = 0
-    if payment:
-        ours, shown = {refund.effect for refund in live}, {refund.marker for refund in payment.refunds}
-        theirs = [refund for refund in payment.refunds if refund.marker not in ours]
-        # Staff may have made one of ours by hand, and recorded that.
-        recorded = Counter(refund.amount for refund in live if refund.settled and refund.effect not in shown)
-        by_hand = sum((recorded & Counter(refund.amount for refund in theirs if refund.marker is None)).elements())
-        outside = max(outside, sum(refund.amount for refund in theirs) - by_hand)
-        still_open = min(sum(refund.amount for refund in theirs if not refund.settled), outside)
+    outside, overlap = _outside(order.refunded, own if payment else live, theirs, shown)
     others = [refund for refund in live if refund.case != case]
+    ours = sum(refund.amount for refund in others)
+    rest = [(refund, likeness) for refund, likeness in kin if refund.case != case and not refund.failed]
+    placed = [placed_on(order, refund.lines, refund.order) for refund in others]
+    problem = payment and _problem(order, payment)
+    doubts = [Reason(code=_OLDER_EXPORT, text=order.doubt)] * bool(order.doubt)
+    doubts += [_namesake(refund, likeness) for refund, likeness in rest if likeness in ("likely", "unsure")]
+    if overlap and others:
+        text = f"The {order.money(order.refunded)} that the order shows as refunded may or may not include ours."
+        doubts.append(Reason(code="refunds_unclear", text=f"{text} Both are counted."))
     return History(
-        payer=payer,
+        payer=PAYOUT_LIST if payment and payment.by_hand else payer,
         outside=outside,
-        ours=sum(refund.amount for refund in others),
-        settled=outside - still_open + sum(refund.amount for refund in others if refund.settled),
-        units=tuple(sum(refund.lines.get(key, 0) for refund in others) for key in order.line_keys),
+        ours=ours,
+        settled=outside - min(still_open, outside) + sum(refund.amount for refund in others if refund.settled),
+        units=tuple(sum(units[at] for units in placed if units) for at in range(len(order.lines))),
         shipping=any(refund.shipping for refund in others),
         disputed=payment is not None and payment.disputed,
-        problem=payment and _problem(order, payment),
+        problem=problem,
+        collected=payment.collected if payment and (problem or not order.paid) else None,
+        tenders=payment.tenders if payment and len(payment.tenders) > 1 else (),
+        namesakes=sum(refund.amount for refund, _ in rest if serial(refund.order.number) == serial(order.number))
+        - ours,
+        unplaced=None in placed,
+        doubts=tuple(doubts),
     )
+
+
+def left_of(order: Order, history: History) -> int:
+    """The most that can be shown to have been paid, and not to have gone back."""
+    paid = order.total * order.paid if history.collected is None else min(order.total, history.collected)
+    return max(paid - history.outside - history.ours, 0)
+
+
+def why_not_now(amount: int, then: tuple[Order, History], now: tuple[Order, History]) -> str | None:
+    """Why a refund that was granted `then` must not be paid `now`. The desk's own later refunds are no reason."""
+    (was, before), (order, history) = then, now
+    paid = [(each.currency, each.total, each.payment_reference) for each in (was, order)]
+    reasons = {
+        "The order now shows a refund that was made elsewhere.": history.outside > before.outside,
+        "The order has been cancelled.": order.cancelled > was.cancelled,
+        "The order no longer shows as paid.": order.paid < was.paid,
+        "The order now has another address.": order.email != was.email,
+        "The order now has another total or payment.": paid[0] != paid[1],
+        "The order no longer adds up.": bool(discrepancy(order)) > bool(discrepancy(was)),
+        "The payment is now disputed.": history.disputed > before.disputed,
+        history.problem.text if history.problem else "": history.problem not in (None, before.problem),
+        **{doubt.text: doubt.code == _OLDER_EXPORT and doubt not in before.doubts for doubt in history.doubts},
+        "Less than this is left of the payment.": amount > left_of(order, history),
+    }
+    return next((why for why, holds in reasons.items() if holds), None)
 
 
 def describe(order: Order, history: History) -> list[Change]:
     """The order and its past, for a card."""
     start = order.delivered_at or order.fulfilled_at
+    undated = "On a day that the source doesn't give" if order.shipped_undated else "Not yet"
     earlier = {"by this desk": history.ours, "elsewhere": history.outside}
     rows = {
         f"Order {order.number}": f"{order.money(order.total)}, {order.email or 'no address'}",
-        "Bought": ", ".join(f"{line.quantity} × {line.name}" for line in order.lines),
-        "Delivered" if order.delivered_at else "Shipped": f"{start:%Y-%m-%d}" if start else "Not yet",
+        "Bought": ", ".join(f"{line.quantity} × {line.name}" for line in order.lines if line.quantity),
+        "Tip": str(order.money(order.tip)) if order.tip else "",
+        "Paid with": " + ".join(history.tenders or order.tenders),
+        "Delivered" if order.delivered_at else "Shipped": f"{start:%Y-%m-%d}" if start else undated,
         "Earlier refunds": ", ".join(f"{order.money(n)} {how}" for how, n in earlier.items() if n) or "None",
         "Dispute": "The payment is disputed" if history.disputed else "None known",
+        "Who pays": "Finance, from the payout list" if history.payer == PAYOUT_LIST else history.payer.capitalize(),
     }
-    return [Change(what=what, after=value) for what, value in rows.items()]
+    return [Change(what=what, after=value) for what, value in rows.items() if value]
 
 
-def _outside_by_source(shown: int, ledger: Sequence[OurRefund]) -> int:
-    """A source shows one sum, which may or may not include our refunds by now.
+def _namesake(refund: OurRefund, likeness: Kinship) -> Reason:
+    then = refund.order
+    marks = ", ".join(
+        filter(None, [then.email, then.payment_reference, f"{then.placed_at:%Y-%m-%d}" if then.placed_at else ""])
+    )
+    taken = "this order, though its details differ" if likeness == "likely" else "another order. Check that it is"
+    text = f"Case {refund.case} refunded {then.money(refund.amount)} of an order {then.number} ({marks})."
+    return Reason(code="same_order_unsure", text=f"{text} That is taken to be {taken}.")
 
-    What had gone back before our first refund stays outside. Growth since then is put down to our own
-    refunds, oldest first, as far as whole ones fit. What was once known to be outside stays so.
+
+def _at_the_provider(live: Sequence[OurRefund], payment: Payment | None) -> tuple[list[int], int]:
+    """The amounts that it has refunded for other hands, and how much of such refunds is still open."""
+    refunds = payment.refunds if payment else ()
+    ours, marked = {refund.effect for refund in live}, {refund.marker for refund in refunds}
+    theirs = [refund for refund in refunds if refund.marker not in ours]
+    # Staff may have made one of ours by hand, and recorded that.
+    recorded = Counter(refund.amount for refund in live if refund.settled and refund.effect not in marked)
+    by_hand = recorded & Counter(refund.amount for refund in theirs if refund.marker is None)
+    amounts = Counter(refund.amount for refund in theirs) - by_hand
+    return list(amounts.elements()), sum(refund.amount for refund in theirs if not refund.settled)
+
+
+def _outside(total: int, ledger: Sequence[OurRefund], theirs: Sequence[int], shown: bool | None) -> tuple[int, bool]:
+    """What has gone back by other hands, and whether some of that may really be ours.
+
+    A source gives one `total`. Unless the operator has said whether our refunds are in it, they are taken to be so
+    only if they explain it exactly. What was once known to be outside stays so.
     """
-    known = ledger[0].outside if ledger else 0
-    growth = max(shown - known, 0)
-    for refund in ledger:
-        if refund.amount <= growth and not refund.unsent:
-            growth -= refund.amount
-    return max([known + growth, *(refund.outside for refund in ledger)])
+    earlier = [refund.outside for refund in ledger]
+    first, known = min(earlier, default=0), max([sum(theirs), *earlier])
+    ours = _sums(refund.amount for refund in ledger if not refund.unsent and shown is not False)
+    ours = {part for part in ours if part <= max(total - first, 0)}
+    if shown:
+        return max(known, total - max(ours)), False
+    explained = any(total - part in ours for part in {*earlier, *_sums(theirs)} if part >= first)
+    outside = known if explained else max(known, total)
+    return outside, outside > max(first, sum(theirs)) and max(ours) > 0
+
+
+def _sums(amounts: Iterable[int]) -> set[int]:
+    """Of every choice among them."""
+    sums = {0}
+    for amount in amounts:
+        sums |= {part + amount for part in sums} if len(sums) < _MOST_SUMS else {max(sums) + amount}
+    return sums
 
 
 def _problem(order: Order, payment: Payment) -> Reason | None:

@@ -19,6 +19,7 @@ PLACEHOLDERS = {
     "ask_reason": {"shop"},
     "ask_items": {"shop"},
     "rejected": {"shop"},
+    "no_items": {"shop"},
     "already_refunded": _ORDER,
     "not_refundable": _ORDER | {"clause"},
     "outside_window": _ORDER | {"days"},

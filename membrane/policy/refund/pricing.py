@@ -19,12 +19,12 @@ def share(amount: int, weights: Sequence[int]) -> list[int]:
 def discrepancy(order: Order) -> str | None:
     """Why the order's figures don't add up. Nothing else here means anything unless this is None."""
     money = order.money
-    if order.total not in (order.subtotal + order.shipping, order.subtotal + order.shipping + order.tax):
+    if order.total - order.tip not in (order.subtotal + order.shipping, order.subtotal + order.shipping + order.tax):
         return (
             f"the total of {money(order.total)} is not the subtotal of {money(order.subtotal)} plus shipping "
             f"of {money(order.shipping)}, with or without tax of {money(order.tax)}"
         )
-    weights = _weights(order)
+    weights = line_totals(order)
     if not weights or min(weights) < 0:
         return "it has no lines, or a line's discount is above its price"
     unexplained = sum(weights) - order.subtotal
@@ -34,15 +34,15 @@ def discrepancy(order: Order) -> str | None:
 
 
 def paid_for_lines(order: Order) -> list[int]:
-    weights = _weights(order)
+    weights = line_totals(order)
     taxed = [weight * line.taxable for weight, line in zip(weights, order.lines, strict=True)]
-    tax = order.total - order.subtotal - order.shipping  # Zero when prices include it.
+    tax = order.total - order.tip - order.subtotal - order.shipping  # Zero when prices include it.
     return [goods + tax for goods, tax in zip(share(order.subtotal, weights), share(tax, taxed), strict=True)]
 
 
 def paid_for_shipping(order: Order) -> int:
     """With any tax that no line bears."""
-    return order.total - sum(paid_for_lines(order))
+    return order.total - order.tip - sum(paid_for_lines(order))
 
 
 def price_units(order: Order, units: Sequence[int], taken: Sequence[int]) -> list[int]:
@@ -58,5 +58,6 @@ def _first(count: int, quantity: int, paid: int) -> int:
     return each * count + min(count, spare)
 
 
-def _weights(order: Order) -> list[int]:
+def line_totals(order: Order) -> list[int]:
+    """After each line's own discount, and before the order's."""
     return [line.price * line.quantity - line.discount for line in order.lines]

@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from membrane.policy.refund.history import describe
+from membrane.policy.refund.history import PAYOUT_LIST, describe, left_of
 from membrane.policy.refund.letters import Letters
-from membrane.state.base import Json, Reason, digest
+from membrane.state.base import Json, Reason
 from membrane.state.case import Status
-from membrane.state.order import Order, order_key
+from membrane.state.order import Order, serial
 from membrane.state.proposal import Action, Change, Confirmation, EffectState, Fact, Proposal, Report, Use
 from membrane.state.refund import Claim, Denial, History, Missing, Refund
 from membrane.state.settings import Clause
 
 READ_ORDER = "read_order"
-PAYOUT_LIST = "payout_list"
 MOST_QUESTIONS = 2
 
 RETURN = Confirmation(
@@ -25,7 +24,7 @@ _WANTED = {"order": "order number", "reason": "reason", "items": "items", "addre
 
 
 def money_resource(number: str) -> str:
-    return f"order:{order_key(number)}:money"
+    return f"order:{serial(number)}:money"
 
 
 def ask(missing: Missing, letters: Letters, *, asked: int) -> Proposal | Reason:
@@ -76,7 +75,7 @@ class Terms:
         facts = {
             "order": order.number,
             "amount": money,
-            "items": "\n".join(f"  {n} × {line.name}" for line, n in bought),
+            "items": "\n".join(f"  {n} × {line.name}" for line, n in bought) or f"  {self.letters.fill('no_items')}",
             "return_address": self.return_address,
         }
         awaits_return = self.clause.needs_return and not self.returned
@@ -92,6 +91,7 @@ class Terms:
                 "shipping": refund.shipping > 0,
                 "outside": self.history.outside,
                 "priced": self.claim.amount is None,
+                **({"tenders": order.tenders} if len(order.tenders) > 1 else {}),
             },
             text=f"Refund {money} of order {order.number} to its original payment",
             money=money,
@@ -114,7 +114,8 @@ class Terms:
             *mail("reply", "refunded", EffectState.SUCCEEDED),
         ]
         reason = Reason(code="eligible", text=f"{money} under {self.claim.clause}.")
-        return self._proposal(Status.REFUNDED, reason, refund.holds, actions, self._changes(refund))
+        changes = [*self._changes(refund), *refund.readings]
+        return self._proposal(Status.REFUNDED, reason, refund.holds, actions, changes)
 
     def _mail(self, name: str, *paragraphs: str | None, reports: Report | None = None) -> list[Action]:
         """An order's details go to the order's own address, or nowhere."""
@@ -122,15 +123,12 @@ class Terms:
         return [self.letters.mail(name, *paragraphs, to=to, reports=reports)] if to else []
 
     def _uses(self, refund: Refund) -> tuple[Use, ...]:
-        """Each limit is what this proposal saw plus what it takes, so any other refund since then stops it."""
-        key = order_key(self.order.number)
+        """The limit is what this proposal saw plus what it takes. So any other refund under the order's number since
+        then stops it, and that keeps its units and shipping from being taken twice too.
+        """
+        limit = self.history.ours + self.history.namesakes + refund.amount
         excess = Reason(code="order_taken", text="Another case has just refunded this order.")
-        seen = self.history
-        lines = zip(self.order.line_keys, refund.units, seen.units, strict=True)
-        shares = [(money_resource(key), refund.amount, seen.ours)]
-        shares += [(f"order:{key}:line:{digest(line)}", n, was) for line, n, was in lines]
-        shares += [(f"order:{key}:shipping", int(refund.shipping > 0), 0)]
-        return tuple(Use(resource=name, quantity=n, limit=was + n, excess=excess) for name, n, was in shares if n)
+        return (Use(resource=money_resource(self.order.number), quantity=refund.amount, limit=limit, excess=excess),)
 
     def _changes(self, refund: Refund) -> list[Change]:
         order, money = self.order, self.order.money
@@ -182,20 +180,32 @@ class Terms:
 
 def may_pay(proposal: Proposal, action: Action, sender: str) -> bool:
     """A refund's precondition: to the payment of the order that was read, and no more than is left of it."""
-    read = next((r for r in _orders_read(proposal) if r["order"]["number"] == action.args["order"]), None)
+    read = order_behind(proposal, action)
     if read is None or action.money is None:
         return False
-    order, history = Order(**read["order"]), History(**read["history"])
+    order, history = read
     return (
         (action.tool, action.args["order"], action.args["payment"], action.money.currency)
         == (history.payer, order.number, order.payment_reference, order.currency)
-    ) and 0 < action.money.minor <= order.total - history.outside - history.ours
+    ) and 0 < action.money.minor <= left_of(order, history)
 
 
 def may_write(proposal: Proposal, action: Action, sender: str) -> bool:
     """A mail's precondition: to the order's address if the proposal read an order, else to the sender."""
     addresses = {read["order"]["email"] for read in _orders_read(proposal)} or {sender}
     return addresses == {action.args["to"]}
+
+
+def order_behind(proposal: Proposal, refund: Action) -> tuple[Order, History] | None:
+    read = next((r for r in _orders_read(proposal) if r["order"]["number"] == refund.args["order"]), None)
+    return (Order(**read["order"]), History(**read["history"])) if read else None
+
+
+def same_reading(then: Json, now: Json) -> bool:
+    """Whether an order reads as it did. A field that an earlier release didn't read is no change."""
+    if "order" not in then or "order" not in now:
+        return then == now
+    return all(then[part].items() <= now[part].items() for part in ("order", "history"))
 
 
 def _orders_read(proposal: Proposal) -> list[Json]:

@@ -89,7 +89,7 @@ class Account:
         if wish.type == "refund":
             return self._refund(wish)
         order = self._order(wish)[0] if wish.type == "cancel_order" or (wish.order and wish.address) else None
-        if order and (order.cancelled or order.fulfilled_at or order.delivered_at):
+        if order and (order.cancelled or order.has_shipped):
             raise _Objection(f"Order {order.number} has been shipped or cancelled already.")
         address = " ".join(wish.address.split()) if wish.type == "change_address" else ""
         if wish.type == "change_address" and not address:
@@ -117,11 +117,11 @@ class Account:
         if isinstance(name, Reason):
             raise _Objection(name.text)
         claim, clause = Claim(source="person", clause=name, items=wish.items), self.policy.clauses[name]
-        arrived = self.letters.requests[0].received_at
-        refund = decide(claim, order, history, clause, arrived=arrived, zone=self.zone)
+        arrived, codes = self.letters.requests[0].received_at, self.policy.order_wide_codes
+        refund = decide(claim, order, history, clause, arrived=arrived, zone=self.zone, order_wide=codes)
         if not isinstance(refund, Refund):
             raise _Objection(refund.reason.text if isinstance(refund, Denial) else refund.text)
-        if clause.needs_return and (order.fulfilled_at or order.delivered_at):
+        if clause.needs_return and order.has_shipped:
             raise _Objection(f"Under {name} the goods must come back first, which only the refund desk can arrange.")
         terms = Terms(
             claim=claim,

@@ -1,6 +1,7 @@
 """From rows to orders. A bad cell spoils only its own order; an ambiguous one stops the whole table."""
 
 import pickle
+import re
 import sqlite3
 import unicodedata
 from collections import Counter
@@ -8,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 from itertools import groupby, islice
 from math import gcd
 from typing import TypeVar
@@ -16,6 +18,7 @@ from zoneinfo import ZoneInfo
 from membrane.errors import ConfigError, InputError
 from membrane.intake.dates import Ambiguous
 from membrane.policy.refund.pricing import discrepancy
+from membrane.policy.refund.totals import reconciled
 from membrane.state.base import storable
 from membrane.state.export_format import ExportFormat
 from membrane.state.money import Money
@@ -113,7 +116,15 @@ class _OrderRows:
         try:
             return self._without_overlap(number)
         except InputError as error:
-            return UnreadableOrder(number=number, email=email, problem=str(error))
+            return UnreadableOrder(number=number, email=email, problem=str(error), shows_refund=self._shows_refund())
+
+    def _shows_refund(self) -> bool:
+        return any(
+            re.search("refund|void|cancel", _keyword(cells.get("status", "")))
+            or re.search("[1-9]", str(cells.get("refunded", "")))
+            or "cancelled_at" in cells
+            for _, cells in self.rows
+        )
 
     def _without_overlap(self, number: str) -> Order:
         """Exports that overlap repeat a whole order. Only its figures can tell that from equal lines."""
@@ -143,14 +154,16 @@ class _OrderRows:
         refunded = self._get("refunded", self._deduction) or 0
         if status == "partiallyrefunded" and not refunded:
             raise InputError(f"{self._at(self.rows[0], 'refunded')}: it is partly refunded, but by how much?")
-        # The ledger reserves units by their line's position, so that must not depend on how the table was sorted.
+        # An open card compares its order with a fresh reading, so that must not depend on how the table was sorted.
         lines = sorted(map(self._line, self.rows), key=lambda line: tuple(vars(line).values()))
         discount = self._get("discount", self._deduction)
         if "subtotal" in self.columns:
             subtotal = self._need("subtotal", self._money)
         else:
             subtotal = max(sum(line.price * line.quantity - line.discount for line in lines) - (discount or 0), 0)
-        return Order(
+        dates = {name: self._date(name) for name in ("placed_at", "fulfilled_at", "delivered_at")}
+        undated = not (dates["fulfilled_at"] or dates["delivered_at"])
+        order = Order(
             number=number,
             email=self._get("email", lambda cell: _text(cell).lower()) or "",
             currency=self.currency,
@@ -162,16 +175,23 @@ class _OrderRows:
             discount=(discount or 0) if "discount" in self.columns else None,
             refunded=max(refunded, total) if status == "refunded" else refunded,
             paid=status in _PAID or status in map(word, self.layout.paid_statuses),
-            cancelled=status in ("cancelled", "canceled") or bool(self._date("cancelled_at")),
-            placed_at=self._date("placed_at"),
-            fulfilled_at=self._date("fulfilled_at"),
-            delivered_at=self._date("delivered_at"),
-            payment_reference=self._get("payment_reference", _text) or "",
+            cancelled=status in ("cancelled", "canceled", "voided") or bool(self._date("cancelled_at")),
+            shipped_undated=undated and any(self._line_status(row) in _SHIPPED for row in self.rows),
+            **dates,
+            **{name: self._get(name, _text) or "" for name in ("payment_reference", "payment_method", "discount_code")},
         )
+        return reconciled(order)
+
+    def _line_status(self, row: Row) -> str | None:
+        return self._get("line_status", _keyword, row) or self._order_status
+
+    @cached_property
+    def _order_status(self) -> str | None:
+        return self._get("fulfillment_status", _keyword)
 
     def _line(self, row: Row) -> Line:
         sku, name = self._get("sku", _text, row), self._get("product", _text, row)
-        status = self._get("line_status", _keyword, row) or self._get("fulfillment_status", _keyword)
+        status = self._line_status(row)
         return Line(
             sku=sku or name or "item",
             name=name or sku or "item",

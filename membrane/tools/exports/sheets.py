@@ -37,7 +37,11 @@ def read_export(path: Path, layout: ExportFormat, zone: ZoneInfo) -> Iterator[Or
         _, header = next(rows, (0, None))
         if header is None:
             raise ConfigError(f"{path} is empty. Export the orders again.")
-        yield from read_orders(header, rows, layout, zone, place=str(path))
+        orders = read_orders(header, rows, layout, zone, place=str(path))
+        if (first := next(orders, None)) is None:
+            raise ConfigError(f"{path} has a header, but no orders. Check the export's filter, and export them again.")
+        yield first
+        yield from orders
     except UnicodeError:
         raise ConfigError(
             f'{path} is not {layout.encoding} text. Save it as "CSV UTF-8", or set its encoding under [orders] '

@@ -1,12 +1,13 @@
 """The payer of last resort: a list that finance exports, pays by hand and marks paid."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 
 from membrane.checkpoints.database import Database, Transaction
 from membrane.checkpoints.home import PAUSED
 from membrane.checkpoints.payouts import Payout
 from membrane.errors import DecisionError
-from membrane.policy.refund.proposals import PAYOUT_LIST
+from membrane.policy.refund.history import PAYOUT_LIST
 from membrane.state.case import CaseRow
 from membrane.state.order import Order
 from membrane.state.proposal import Effect, EffectState, Receipt
@@ -37,12 +38,12 @@ class PayoutList:
             row = tx.payouts.get(effect.id)
         return row and Receipt(state=row.state, detail=row.note or "On the payout list, for finance to pay.")
 
-    def export(self) -> list[Payout]:
-        """Claims the rows that are in no batch yet into a new one."""
+    def export(self, rows: Sequence[Payout]) -> list[Payout]:
+        """Claims those of `rows` that are still in no batch into a new one."""
         with self._db.write() as tx:
             if tx.marks.get(PAUSED):
                 raise DecisionError("The desk is paused, so nothing is exported. `membrane resume` carries on.")
-            return tx.payouts.claim()
+            return tx.payouts.claim(rows)
 
     def close(self, case_id: str, *, batch: int | None, paid: bool, by: str, note: str) -> None:
         """Records finance's word. A paid row can still be marked failed, as when a transfer bounces."""

@@ -1,4 +1,4 @@
-"""Stripe, through its SDK, for orders whose payment reference is a payment intent or a charge."""
+"""Stripe, through its SDK, for orders whose payment reference is a payment intent or a charge of any kind."""
 
 import re
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import stripe
 
+from membrane.deadline import TimeUp, within
 from membrane.errors import Outage
 from membrane.state.base import Reason
 from membrane.state.money import Money
@@ -26,6 +27,8 @@ MARKER = "membrane_effect"
 _NO_DECIMALS = "BIF CLP DJF GNF JPY KMF KRW MGA PYG RWF VND VUV XAF XOF XPF"
 _DECIMALS = dict.fromkeys(_NO_DECIMALS.split(), 0) | dict.fromkeys(("BHD", "JOD", "KWD", "OMR", "TND"), 3)
 _STATES = {"succeeded": EffectState.SUCCEEDED, "failed": EffectState.FAILED, "canceled": EffectState.FAILED}
+_STATES |= {"requires_action": EffectState.BLOCKED}
+_NEEDS_ACTION = " It waits for the customer's bank details. Open it in Stripe's dashboard, and see that they are asked."
 
 
 class StripePayer:
@@ -44,8 +47,9 @@ class StripePayer:
             http_client=stripe.HTTPXClient(timeout=settings.timeout, allow_sync_methods=True),
         ).v1
 
-    def pays(self, order: Order) -> bool:
-        return bool(re.fullmatch(r"(pi|ch)_\w+", order.payment_reference))
+    @staticmethod
+    def pays(order: Order) -> bool:
+        return bool(re.fullmatch(r"(pi|ch|py)_\w+", order.payment_reference))
 
     def payment(self, order: Order) -> Payment:
         reference = order.payment_reference
@@ -84,8 +88,8 @@ class StripePayer:
 
         def create() -> stripe.Refund:
             try:
-                return self._api.refunds.create(params, {"idempotency_key": effect.id})
-            except stripe.StripeError as error:
+                return self._in_time(lambda: self._api.refunds.create(params, {"idempotency_key": effect.id}))
+            except (stripe.StripeError, TimeUp) as error:
                 raise _meaning(error) from None
 
         refund = self._breaker.call(create)
@@ -98,7 +102,8 @@ class StripePayer:
                 return Receipt(
                     state=_STATES.get(refund["status"], EffectState.PENDING),
                     reference=refund["id"],
-                    detail=f"Stripe shows {refund['id']} as {refund['status']}{why}.",
+                    detail=f"Stripe shows {refund['id']} as {refund['status']}{why}."
+                    + _NEEDS_ACTION * (refund["status"] == "requires_action"),
                 )
         return None
 
@@ -123,20 +128,22 @@ class StripePayer:
     def _read(self, call: Callable[[], T]) -> T:
         def read() -> T:
             try:
-                return call()
-            except stripe.StripeError as error:
+                return self._in_time(call)
+            except (stripe.StripeError, TimeUp) as error:
                 meaning = _meaning(error)
                 raise Outage(str(meaning)) if isinstance(meaning, Uncertain) else meaning from None
 
         return self._breaker.call(read, tries=3)
 
+    def _in_time(self, call: Callable[[], T]) -> T:
+        return within(self.timeout.total_seconds(), call)
 
-def _meaning(error: stripe.StripeError) -> Exception:
-    status = error.http_status
+
+def _meaning(error: stripe.StripeError | TimeUp) -> Exception:
+    if isinstance(error, TimeUp) or (status := error.http_status) is None:
+        return Uncertain("Stripe did not answer.")
     if status in (401, 403):  # Stripe's own message quotes part of the key.
         return Outage(f"Stripe does not accept STRIPE_API_KEY for this ({status}).")
-    if status is None:
-        return Uncertain("Stripe did not answer.")
     text = f"Stripe answered {status}: {error.user_message or error.code}"[:300]
     if status == 429:
         return Outage(text)

@@ -55,7 +55,7 @@ def research_tools(home: Path, storage: Path, embed: Embed) -> list[Tool | Effec
     return [
         Tool(name=LIST_SOURCES, tier=0, run=list_sources, scope=theirs),
         Tool(name=SEARCH_SOURCES, tier=0, run=search, scope=theirs, description="Search the folder of documents."),
-        Tool(name=WRITE_NOTE, tier=1, run=write_note, scope=theirs),
+        Tool(name=WRITE_NOTE, tier=1, run=write_note, scope=theirs, rewrites=True),
         Tool(name=READ_NOTE, tier=0, run=read_note, scope=theirs),
         EffectTool(
             name=SAVE_DRAFT, tier=2, provider=_Drafts(home / "drafts"), precondition=lambda *_: True, caps=lambda *_: []

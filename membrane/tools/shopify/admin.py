@@ -8,6 +8,7 @@ from typing import Any
 
 import httpx
 
+from membrane.deadline import TimeUp, within
 from membrane.errors import Outage
 from membrane.state.base import Json
 from membrane.state.settings import Shopify
@@ -126,12 +127,12 @@ class Admin:
     def _post(self, path: str, **request: Any) -> tuple[int, Json]:
         """No message of httpx's is passed on, since one can quote a header."""
         try:
-            response = self._http.post(path, **request)
+            response = within(2 * self.timeout, lambda: self._http.post(path, **request))
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout):
             raise Outage(f"{self._http.base_url.host} can't be reached. Check [shopify] and the network.") from None
         except (httpx.LocalProtocolError, UnicodeEncodeError):
             raise Outage("The call to Shopify can't be written. Check the token for stray characters.") from None
-        except httpx.HTTPError:
+        except (httpx.HTTPError, TimeUp):
             raise Uncertain("Shopify did not answer.") from None
         try:
             body = response.json()

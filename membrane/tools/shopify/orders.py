@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from membrane.policy.refund.totals import as_edited, reconciled
 from membrane.state.base import Json
 from membrane.state.order import Line, Order, UnreadableOrder, order_key
 from membrane.tools.shopify import queries
@@ -96,7 +97,8 @@ def _order(order: Json) -> Order:
     added = 0 if order["taxesIncluded"] else fee_tax
     price = minor(order["totalPriceSet"], currency)
     deliveries = [parcel["deliveredAt"] for parcel in parcels]
-    return Order(
+    collected = total(payments(order), currency)
+    read = Order(
         number=order["name"],
         email=_email(order),
         currency=currency,
@@ -118,13 +120,26 @@ def _order(order: Json) -> Order:
         total=price,
         discount=minor(order["totalDiscountsSet"], currency),
         refunded=total((t for t in repayments(order["transactions"]) if t["status"] == "SUCCESS"), currency),
-        paid=total(payments(order), currency) >= price,
+        paid=collected >= price,
         cancelled=order["cancelledAt"] is not None,
         placed_at=order["createdAt"],
         fulfilled_at=max((parcel["createdAt"] for parcel in parcels), default=None),  # All are in UTC.
         delivered_at=max(deliveries) if deliveries and all(deliveries) else None,
         payment_reference=order["id"],
     )
+    read = reconciled(read)
+    kept = [
+        _kept(line, given["refundableQuantity"], shipped[given["id"]])
+        for line, given in zip(read.lines, order["lines"], strict=True)
+    ]
+    return as_edited(read, kept, collected)
+
+
+def _kept(line: Line, refundable: int, shipped: int) -> Line:
+    """Without the units that were removed. Those that were refunded go too, but then the totals won't fit."""
+    count = min(line.quantity, refundable)
+    discount = line.discount * count // (line.quantity or 1)
+    return line.model_copy(update={"quantity": count, "discount": discount, "shipped": shipped >= count})
 
 
 def _may_be_hidden(key: str, page: Json) -> bool:

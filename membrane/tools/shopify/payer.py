@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections import Counter
 from datetime import timedelta
 
 from membrane.state.base import Json, Reason
@@ -37,10 +38,18 @@ class ShopifyPayer:
         shown = self._shown(order.payment_reference)
         if shown is None:
             return _unusable(_GONE)
+        problem = None
         if manual := [t["gateway"] for t in payments(shown) if t["manualPaymentGateway"] or not t["gateway"]]:
-            return _unusable(f"It was paid by hand ({manual[0]}), so Shopify would record a refund but move no money.")
+            text = f"It was paid by hand ({manual[0]}), so Shopify would record a refund but move no money."
+            problem = Reason(code="payment_unusable", text=f"{text} Only finance can pay it back.")
         try:
+            tenders: Counter[str] = Counter()
+            for t in payments(shown):
+                tenders[t["gateway"]] += total([t], order.currency)
             return Payment(
+                problem=problem,
+                by_hand=bool(manual),
+                tenders=tuple(f"{gateway} ({order.money(amount)})" for gateway, amount in tenders.items()),
                 collected=total(payments(shown), order.currency),
                 disputed=bool(shown["disputes"]),
                 refunds=tuple(

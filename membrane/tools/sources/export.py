@@ -4,9 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from membrane.checkpoints.database import Database
+from membrane.checkpoints.orders import Version
 from membrane.errors import ConfigError
+from membrane.policy.refund.identity import COUNTED, Sighting, kinship, shows_more
 from membrane.state.base import digest
-from membrane.state.order import Order, UnreadableOrder
+from membrane.state.order import Order, UnreadableOrder, order_key
 from membrane.state.settings import Settings
 from membrane.tools.exports import read_export
 
@@ -46,18 +48,19 @@ class ExportSource:
         self._refresh()
         with self._db.read() as tx:
             versions = tx.orders.versions(key)
-            saved = {name: tx.marks.get(f"imported:{name}")["saved"] for name in {self._name, *versions}}
-        own = versions.get(self._name)
-        same = {name: order for name, order in versions.items() if own is None or order.email == own.email}
-        newest = max(same, key=lambda name: (saved[name], name == self._name), default=None)
-        if newest is None or saved[newest] < saved[self._name]:
+            names = {self._name, *(version.source for version in versions)}
+            saved = {name: tx.marks.get(f"imported:{name}")["saved"] for name in names}
+
+        def age(version: Version) -> tuple[int, bool, bool]:
+            return saved[version.source], version.source == self._name, order_key(version.order.number) == key
+
+        present = [version for version in versions if version.present and saved[version.source] >= saved[self._name]]
+        if not present:
             return None
-        order = same[newest]
-        if not isinstance(order, Order):
-            return order
-        # A copy of an old export looks new, so a refund that any of them has shown stays known.
-        shown = [other.refunded for other in same.values() if isinstance(other, Order) and other.email == order.email]
-        return order.model_copy(update={"refunded": max(shown)})
+        meant = max([version for version in present if version.source == self._name] or present, key=age)
+        same = [v for v in versions if kinship(v.order, meant.order, same_source=v.source == meant.source) in COUNTED]
+        newest = max((version for version in same if version.present), key=age).order
+        return _with_all_that_was_shown(newest, [version.order for version in same])
 
     def of_customer(self, email: str) -> list[Order | UnreadableOrder]:
         self._refresh()
@@ -69,3 +72,14 @@ class ExportSource:
         for source in (self, self._current()):
             if source and source._path.exists():
                 source.prepare()
+
+
+def _with_all_that_was_shown(order: Sighting, versions: list[Sighting]) -> Sighting:
+    """A copy of an old export looks new, so a refund or a cancellation that any of them has shown stays known."""
+    more = [version for version in versions if shows_more(version, order)]
+    if not (more and isinstance(order, Order)):
+        return order
+    read = [order, *(version for version in more if isinstance(version, Order))]
+    doubt = "An earlier export showed a refund or a cancellation that the present one doesn't. Is this an older file?"
+    known = {"refunded": max(each.refunded for each in read), "cancelled": any(each.cancelled for each in read)}
+    return order.model_copy(update={**known, "doubt": doubt})

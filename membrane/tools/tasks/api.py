@@ -11,6 +11,7 @@ from urllib.parse import quote
 import httpx
 from pydantic_core import to_jsonable_python
 
+from membrane.deadline import TimeUp, within
 from membrane.errors import ConfigError, Outage
 from membrane.policy.screen import Screen
 from membrane.policy.tasks.skills import CALL_API, slots_of
@@ -78,7 +79,8 @@ class _Api:
             raise Outage(unreachable) from None
         rest = {name: value for name, value in args.items() if name not in in_url}
         in_query = endpoint.method in ("get", "delete")
-        try:
+
+        def exchange() -> tuple[int, object]:
             with httpx.stream(
                 endpoint.method.upper(),
                 url.copy_merge_params(rest) if in_query and rest else url,
@@ -87,10 +89,13 @@ class _Api:
                 timeout=endpoint.timeout,
                 follow_redirects=False,
             ) as response:
-                status, body = response.status_code, self._body(response)
+                return response.status_code, self._body(response)
+
+        try:
+            status, body = within(self.timeout.total_seconds(), exchange)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.LocalProtocolError):
             raise Outage(unreachable) from None
-        except httpx.HTTPError:
+        except (httpx.HTTPError, TimeUp):
             raise Uncertain(f"{who} gave no whole answer.") from None
         if status < 300:
             return {"status": status, "body": body}

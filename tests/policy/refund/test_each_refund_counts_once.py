@@ -4,15 +4,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from membrane.policy.refund.history import describe, reckon
+from membrane.policy.refund.history import describe, reckon, why_not_now
 from membrane.state.refund import OurRefund, Payment, ProviderRefund
-from tests.policy.samples import ADA, NOW, history, line, order, reason
+from tests.policy.samples import ADA, NOW, codes, history, line, order, reason
 
 amounts = st.lists(st.integers(1, 500), max_size=5)
 
 
 def ours(number, amount, **fields):
-    usual = {"lines": {"MUG#1": 1}, "shipping": False, "outside": 0, "settled": True}
+    usual = {"order": order(), "lines": {"MUG#1": 1}, "shipping": False, "outside": 0, "settled": True}
     return OurRefund(effect=f"e{number}", case=f"c{number}", amount=amount, **usual | fields)
 
 
@@ -30,8 +30,8 @@ def test_a_refund_from_before_a_line_was_added_takes_none_of_it():
     assert reckon(grown, [ours(1, 1000)], None, case="new", payer="stripe").units == (0, 1, 0)
 
 
-@pytest.mark.parametrize(("shown", "outside"), [(0, 0), (300, 300), (1000, 0), (1300, 300)])
-def test_what_our_refunds_do_not_explain_went_back_by_other_hands(shown, outside):
+@pytest.mark.parametrize(("shown", "outside"), [(0, 0), (300, 300), (1000, 0), (1300, 1300)])
+def test_what_our_refunds_do_not_explain_exactly_went_back_by_other_hands(shown, outside):
     assert reckoned([ours(1, 1000)], shown=shown).outside == outside
 
 
@@ -96,6 +96,60 @@ def test_a_payout_that_was_never_exported_explains_nothing_in_the_source():
     assert reckoned([ours(1, 1000, settled=False, unsent=True)], shown=1000).outside == 1000
 
 
+@pytest.mark.parametrize(
+    ("total", "said", "outside", "doubts"),
+    [(3000, None, 3000, ["refunds_unclear"]), (3000, True, 2000, []), (1000, False, 1000, []), (500, True, 500, [])],
+)
+def test_the_operator_may_say_whether_the_source_shows_our_refunds(total, said, outside, doubts):
+    past = reckon(order(refunded=total), [ours(1, 1000)], None, case="new", payer="payout_list", shown=said)
+    assert (past.outside, codes(past.doubts)) == (outside, doubts)
+
+
+def test_a_source_that_shows_ours_and_some_of_what_the_provider_knows_is_explained():
+    refunds = [
+        ProviderRefund(marker=marker, amount=n, settled=True) for marker, n in [("e1", 1000), (None, 5), (None, 7)]
+    ]
+    past = reckoned([ours(1, 1000)], Payment(collected=5500, refunds=refunds), shown=1005)
+    assert (past.outside, past.doubts) == (12, ())
+
+
+def test_very_many_refunds_are_reckoned_without_trying_every_choice():
+    assert reckoned([ours(n, 2**n) for n in range(40)], shown=2**40 - 1).outside == 0
+
+
+def test_another_stores_refund_reserves_the_number_but_takes_nothing_of_this_order():
+    theirs = ours(1, 1000, order=order(email="bob@example.com", payment_reference="pi_2"))
+    assert reckoned([theirs]) == history(namesakes=1000)
+
+
+@pytest.mark.parametrize(("same_source", "counted"), [(True, 1000), (False, 0)])
+def test_a_refund_that_may_be_this_orders_is_named(same_source, counted):
+    past = reckoned([ours(1, 1000, order=order(payment_reference="pi_2", placed_at=NOW), same_source=same_source)])
+    assert (past.ours, codes(past.doubts), "c1" in past.doubts[0].text) == (counted, ["same_order_unsure"], True)
+
+
+@pytest.mark.parametrize(
+    ("bought", "past", "word"),
+    [
+        (order(), history(ours=4500), None),
+        (order(delivered_at=NOW, number="1042"), history(), None),
+        (order(), history(ours=4501), "left"),
+        (order(), history(outside=1), "elsewhere"),
+        (order(cancelled=True), history(), "cancelled"),
+        (order(paid=False), history(), "paid"),
+        (order(email="new@example.com"), history(), "address"),
+        (order(payment_reference="pi_2"), history(), "payment"),
+        (order(subtotal=1, total=5500), history(), "adds up"),
+        (order(), history(disputed=True), "disputed"),
+        (order(), history(problem=reason("trouble")), "trouble"),
+        (order(), history(doubts=[reason("older_export")]), "older_export"),
+    ],
+)
+def test_a_granted_refund_is_not_paid_once_its_order_speaks_against_it(bought, past, word):
+    why = why_not_now(1000, (order(), history()), (bought, past))
+    assert word in why if word else why is None
+
+
 def described(bought, past):
     return {row.what: row.after for row in describe(bought, past)}
 
@@ -107,6 +161,7 @@ def test_a_card_shows_the_order():
         "Shipped": "2026-03-02",
         "Earlier refunds": "None",
         "Dispute": "None known",
+        "Who pays": "Stripe",
     }
     bare = described(order(email="", fulfilled_at=None), history())
     assert (bare["Order #1042"], bare["Shipped"]) == ("55.00 USD, no address", "Not yet")

@@ -3,7 +3,16 @@ from datetime import UTC
 import pytest
 
 from membrane.policy.refund.decide import decide
-from membrane.policy.refund.proposals import PAYOUT_LIST, READ_ORDER, Terms, ask, may_pay, may_write, reject
+from membrane.policy.refund.proposals import (
+    PAYOUT_LIST,
+    READ_ORDER,
+    Terms,
+    ask,
+    may_pay,
+    may_write,
+    reject,
+    same_reading,
+)
 from membrane.state.money import Money
 from membrane.state.proposal import Fact
 from membrane.state.refund import Denial, Missing
@@ -73,12 +82,22 @@ def test_a_reviewers_words_are_sent_once_and_as_written(case, mail):
     assert [name for name, body in sent.items() if "Keep the $order." in body] == [mail]
 
 
-def test_a_refund_reserves_its_units_and_leaves_no_room_for_another_case():
-    refund = proposed(past=history(units=(1, 0), ours=1000)).actions[0]
-    uses = {use.resource.removeprefix("order:1042:"): (use.quantity, use.limit) for use in refund.uses}
-    assert (uses.pop("money"), uses.pop("shipping")) == ((4500, 5500), (1, 1))
-    assert list(uses.values()) == [(1, 2), (1, 1)]
-    assert len(proposed(claim(("MUG", 1))).actions[0].uses) == 2
+def test_a_refund_leaves_no_room_for_another_under_its_orders_number():
+    past = history(units=(1, 0), ours=1000, namesakes=7)
+    (use,) = proposed(bought=order(number="#001042"), past=past).actions[0].uses
+    assert (use.resource, use.quantity, use.limit) == ("order:1042:money", 4500, 5507)
+
+
+@pytest.mark.parametrize(
+    ("now", "same"),
+    [
+        ({"order": {"total": 1, "tip": 0}, "history": {}}, True),
+        ({"order": {"total": 2}, "history": {}}, False),
+        ({"problem": "It is gone."}, False),
+    ],
+)
+def test_an_order_reads_the_same_if_nothing_that_was_read_before_has_changed(now, same):
+    assert same_reading({"order": {"total": 1}, "history": {}}, now) == same
 
 
 @pytest.mark.parametrize(

@@ -141,7 +141,7 @@ def test_what_was_never_bought_or_shipped_is_not_denied_but_looked_at(asks, code
     [
         (None, timedelta(days=1), []),
         (None, timedelta(days=1, seconds=1), ["dated_before_order"]),
-        (NOW - timedelta(days=5), timedelta(days=6), []),
+        (NOW - timedelta(days=5), timedelta(days=6), ["dates_out_of_order"]),
         (NOW - timedelta(days=5), timedelta(days=7), ["dated_before_order"]),
     ],
 )
@@ -151,3 +151,48 @@ def test_a_request_from_over_a_day_before_its_order_is_held(placed, early, holds
 
 def test_a_reply_that_nobody_has_read_is_held():
     assert codes(decided(claim(unread=True)).holds) == ["reply_unread"]
+
+
+@pytest.mark.parametrize(
+    ("bought", "holds"),
+    [
+        (order(fulfilled_at=datetime(1970, 1, 1, tzinfo=UTC)), ["dates_out_of_order", "window_unknown"]),
+        (order(fulfilled_at=None, shipped_undated=True, placed_at=NOW), []),
+        (order(fulfilled_at=None, shipped_undated=True), ["window_unknown"]),
+    ],
+)
+def test_dates_that_do_not_show_the_window_deny_nobody(bought, holds):
+    assert codes(decided(bought=bought).holds) == holds
+
+
+@pytest.mark.parametrize(
+    ("bought", "past", "left"),
+    [
+        (order(total=5700), history(), 5700),
+        (order(paid=False), history(collected=3000, outside=500), 2500),
+        (order(), history(problem=reason("payment_differs"), collected=3000), 3000),
+        (order(), history(unplaced=True, ours=1000), 4500),
+        (order(), history(units=(2, 1), ours=100), 5400),
+    ],
+)
+def test_a_person_may_set_any_amount_that_is_provably_left(bought, past, left):
+    assert not isinstance(decided(PERSON, bought, past), Refund)
+    assert decided(claim(source="person", amount=left), bought, past).amount == left
+    assert decided(claim(source="person", amount=left + 1), bought, past).code == "more_than_is_left"
+
+
+def test_nothing_is_provably_left_of_an_order_that_shows_as_unpaid():
+    assert decided(claim(source="person", amount=1), order(paid=False)).code == "not_paid"
+
+
+@pytest.mark.parametrize(
+    ("case", "held"),
+    [
+        ({"bought": order(payment_method="Gift Card + Stripe")}, True),
+        ({"bought": order(payment_method="Stripe + Stripe")}, False),
+        ({"past": history(tenders=["gift_card", "card"])}, False),
+        ({"past": history(tenders=["gift_card", "card"]), "asks": MUG}, True),
+    ],
+)
+def test_a_split_payment_is_held_unless_every_tender_gets_all_of_its_own(case, held):
+    assert codes(decided(**case).holds) == ["split_payment"] * held

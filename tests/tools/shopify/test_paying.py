@@ -140,3 +140,31 @@ def test_an_order_that_passes_sixty_days_after_its_refund(shop, shopify, desk, s
     shop.later += timedelta(days=2)
     desk.sweep()
     assert (desk.case(case.id).status, shopify.refunded(order.payment)) == (outcome, [TOTAL])
+
+
+@pytest.mark.parametrize("price", [3000, 4000])
+def test_a_line_that_was_swapped_in_is_refunded_and_the_one_that_it_replaced_is_not(shopify, sell, ask, price):
+    order = sell()
+    shopify.swap(order.payment, "POT", "JUG", price)
+    assert ask(order, items=[{"sku": "POT"}]).status == "needs_review"
+    assert (ask(order).status, shopify.refunded(order.payment)) == ("refunded", [2500 + price])
+
+
+def test_after_a_swap_for_something_cheaper_a_person_refunds_what_is_left(shopify, desk, sell, ask):
+    order = sell()
+    shopify.swap(order.payment, "POT", "JUG", 2000)
+    shopify.refund_by_hand(order.payment, 1000)
+    case = ask(order, items=[{"sku": "JUG"}])
+    assert "up to 45.00 USD" in case.detail
+    assert desk.approve(desk.answer(case.id, amount="20").id).status == "refunded"
+
+
+def test_a_part_of_a_split_payment_waits_for_a_person_who_sees_the_tenders(sell, ask):
+    case = ask(sell(gift_card=2000), items=MUG)
+    assert (case.reason, "gift_card (20.00 USD) and shopify_payments" in case.detail) == ("split_payment", True)
+
+
+def test_what_was_paid_by_hand_goes_back_through_finance(shopify, desk, sell, ask):
+    order = sell(gateway="manual")
+    case = desk.approve(desk.answer(ask(order).id, amount="55").id)
+    assert ([row.case for row in desk.export_payouts()], shopify.refunded(order.payment)) == ([case.id], [])

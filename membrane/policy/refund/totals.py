@@ -1,0 +1,53 @@
+"""Ordinary orders whose figures don't add up as their source writes them. A reading is taken only if it then does."""
+
+from collections.abc import Iterator, Sequence
+
+from membrane.policy.refund.pricing import discrepancy, line_totals, price_units
+from membrane.state.order import Line, Order
+
+
+def reconciled(order: Order) -> Order:
+    """With a tip, and a discount on shipping, each put where it belongs. The likeliest readings are tried first."""
+    bases = [*_with_a_tip(order, shipped=False), order, *_with_a_tip(order, shipped=True)]
+    cheaper = [_with_cheaper_shipping(base) for base in bases]
+    free = [
+        reading for base, less in zip(bases, cheaper, strict=True) for reading in [less] * (not less.shipping) + [base]
+    ]
+    return next((reading for reading in (*free, *cheaper) if not discrepancy(reading)), order)
+
+
+def as_edited(order: Order, kept: Sequence[Line], collected: int) -> Order:
+    """Shopify's lines, and perhaps its totals, still hold the units that an edit removed. `kept` doesn't."""
+    edited = order.model_copy(update={"lines": tuple(kept)})
+    if discrepancy(order):
+        return order if discrepancy(edited) else edited
+    removed = [line.quantity - left.quantity for line, left in zip(order.lines, kept, strict=True)]
+    rest = order.total - sum(price_units(order, removed, [0] * len(removed)))
+    if order.paid or abs(rest - collected) > sum(map(bool, removed)):  # Each line may round by one minor unit.
+        return order
+    subtotal = order.subtotal - sum(line_totals(order)) + sum(line_totals(edited))
+    tax = max(collected - order.tip - subtotal - order.shipping, 0)
+    edited = edited.model_copy(update={"subtotal": subtotal, "tax": tax, "total": collected, "paid": True})
+    return order if discrepancy(edited) else edited
+
+
+def _with_a_tip(order: Order, *, shipped: bool) -> Iterator[Order]:
+    """A tip is a line with no SKU that counts in the total, and not in the subtotal. Its name varies by language."""
+    beyond = order.total - order.subtotal
+    tips = {beyond - shipping - tax for shipping in (0, order.shipping) for tax in (0, order.tax)} - {0}
+    fitting = [
+        (at, line)
+        for at, line in enumerate(order.lines)
+        if line.price in tips and (line.sku, line.quantity, line.shipped) == (line.name, 1, shipped)
+    ]
+    for at, line in sorted(fitting, key=lambda found: found[1].taxable)[: len(tips)]:
+        lines = (*order.lines[:at], line.model_copy(update={"quantity": 0}), *order.lines[at + 1 :])
+        yield order.model_copy(update={"lines": lines, "tip": line.price})
+
+
+def _with_cheaper_shipping(order: Order) -> Order:
+    """An export gives the price of shipping before a code, and that code in the order's discount."""
+    off_goods = sum(line.price * line.quantity for line in order.lines) - order.subtotal
+    rest = (order.discount or 0) - off_goods
+    cheaper = {"shipping": order.shipping - rest, "discount": off_goods}
+    return order.model_copy(update=cheaper) if 0 < rest <= order.shipping else order

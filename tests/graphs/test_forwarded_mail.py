@@ -1,0 +1,86 @@
+"""Mail that reaches us, or the customer, through somebody else's server."""
+
+import pytest
+
+from evals.peers.models import verdict
+from membrane import InputError
+
+ADA = "ada@example.com"
+
+
+@pytest.mark.parametrize(
+    ("form", "headers"),
+    [
+        ("mailer@shopify.com", {}),
+        ("support@shop.example", {}),
+        ("noreply@shop.example", {"Auto_Submitted": "auto-generated"}),
+        ("no-reply@crm.host.example", {"Precedence": "bulk"}),
+        ("wordpress@shop.example", {}),
+        ("post@named.example", {"List_Unsubscribe": "<mailto:stop@named.example>"}),
+    ],
+)
+def test_a_contact_forms_mail_is_the_customers_unverified_request(small_shop, model, form, headers):
+    small_shop.configure(mail={"form_senders": ["post@named.example"]})
+    order = small_shop.sell(ADA)
+    model.replies.append(verdict())
+    with small_shop.open(model=model) as desk:
+        case = desk.submit("refund", small_shop.mail(form, "A mug broke.", Reply_To=f"Ada <{ADA}>", **headers))
+        assert (case.order, case.reason) == (order.number, "unverified_sender")
+        desk.approve(case.id)
+        other = desk.submit("refund", small_shop.mail(form, f"Order {order.number}.", Reply_To="eve@example.net"))
+    assert (other.reason, [mail["To"] for mail in small_shop.outbox()]) == ("other_customer", [ADA])
+
+
+@pytest.mark.parametrize(
+    ("sender", "headers"),
+    [
+        ("noreply@bank.example", {}),
+        ("noreply@bank.example", {"Reply_To": "help@bank.example"}),
+        ("noreply@news.example", {"Reply_To": ADA, "List_Id": "<news.example>"}),
+        ("support@shop.example", {"Reply_To": ADA, "Auto_Submitted": "auto-replied"}),
+        ("support@shop.example", {"Reply_To": "support@shop.example"}),
+        ("mailer-daemon@shop.example", {"Reply_To": ADA}),
+    ],
+)
+def test_other_automatic_mail_is_still_ignored(small_shop, sender, headers):
+    small_shop.sell(ADA)
+    with small_shop.open() as desk:
+        assert desk.submit("refund", small_shop.mail(sender, "Hello.", **headers)).status == "ignored"
+
+
+def test_a_persons_own_reply_to_does_not_make_them_somebody_else(small_shop):
+    small_shop.sell(ADA)
+    with small_shop.open() as desk:
+        case = desk.submit("refund", small_shop.mail("eve@example.net", "Order 1001 broke.", Reply_To=ADA))
+    assert case.reason == "other_customer"
+
+
+def test_a_known_form_that_names_nobody_is_never_answered(small_shop):
+    small_shop.sell()
+    with small_shop.open() as desk, pytest.raises(InputError, match="Reply-To"):
+        desk.submit("refund", small_shop.mail("mailer@shopify.com", "It broke."))
+
+
+@pytest.mark.parametrize("kept", ["References", "Subject"])
+def test_an_answer_finds_its_case_although_a_relay_replaced_our_message_id(shop, desk, kept):
+    order, _ = shop.sell(ADA), shop.sell(ADA)
+    case = desk.submit("refund", shop.form(order, order=None))
+    (question,) = shop.outbox()
+    subject = f"AW: {question['Subject']}" if kept == "Subject" else "Re: another subject"
+    thread = {"References": f"{question['References']} <0100@relay.example>"} if kept == "References" else {}
+
+    def answer(text, sender=ADA):
+        return desk.submit("refund", shop.mail(sender, text, subject=subject, answers="0100@relay.example", **thread))
+
+    assert answer(f"Order {order.number}", "eve@example.net").id != case.id
+    assert answer(f"Order {order.number}").id == answer("Thanks!").id == case.id
+    assert desk.case(case.id).status == "refund_pending"
+
+
+def test_gmails_daily_limit_is_an_outage(small_shop, smtp):
+    small_shop.use_smtp(smtp)
+    smtp.refusal = "550 5.4.5 Daily user sending limit exceeded."
+    with small_shop.open() as desk:
+        assert desk.submit("refund", small_shop.form(small_shop.sell())).reason == "outage"
+        smtp.refusal = None
+        assert ([case.status for case in desk.sweep()], len(smtp.mails)) == (["refund_pending"], 1)
