@@ -23,10 +23,11 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The fault matrix, and then the state machine with each guard removed in turn.
+# The fault matrix, the state machine with each guard removed in turn, and the one of ordinary mistakes.
 faults: .venv/installed-dev
 	$(BIN)/python -m evals.faults
 	$(BIN)/python -m evals.faults.guards
+	$(BIN)/python -m evals.faults.mistakes
 
 # Two Aegra instances, one of them killed midway. It needs Redis, and Python 3.12 on PATH or in AEGRA_PYTHON.
 cluster: .venv/installed-dev

@@ -7,9 +7,18 @@ import pytest
 from evals.faults.contenders import Careful, Membrane
 from evals.faults.guards import first_violation
 from evals.faults.matrix import ROWS, play, trial
+from evals.faults.routine import Routine
+from evals.faults.search import search
 from evals.peers.stripe import StrictStripe
 
-SLICE = ("kill -9 just after", "Two resumes", "Fork from", "`update_state`", "Response lost, work done", "A colleague")
+SLICE = (
+    "kill -9 just after",
+    "Two resumes",
+    "Fork from before the",
+    "`update_state`",
+    "Response lost, work done",
+    "A colleague refunds",
+)
 
 
 @pytest.mark.parametrize("row", [row for row in ROWS if row.title.startswith(SLICE)], ids=lambda row: row.title)
@@ -30,6 +39,10 @@ def test_every_kind_of_boundary_that_a_mail_crosses_is_found():
 
 def test_the_state_machine_finds_nothing():
     assert first_violation(runs=10)[0] is None
+
+
+def test_the_state_machine_of_ordinary_mistakes_finds_nothing():
+    assert search(Routine, runs=10)[0] is None
 
 
 def test_the_state_machine_notices_a_missing_guard():

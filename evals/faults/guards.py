@@ -6,10 +6,8 @@ from contextlib import ExitStack
 from dataclasses import replace
 from unittest.mock import patch
 
-from hypothesis import HealthCheck, Phase, seed, settings
-from hypothesis.stateful import run_state_machine_as_test
-
 from evals.faults.machine import Desk
+from evals.faults.search import RUNS, search
 from membrane.checkpoints.decisions import Decider
 from membrane.checkpoints.ledger import Ledger
 from membrane.nodes import shell, take
@@ -18,8 +16,6 @@ from membrane.policy.refund.proposals import Terms
 from membrane.state.refund import Claim
 from membrane.tools.executor import Executor
 from membrane.tools.payers.stripe import StripePayer
-
-RUNS, STEPS = 150, 20
 
 _approve = Decider.approve
 
@@ -58,32 +54,10 @@ GUARDS = {
 
 
 def first_violation(*, without=None, runs=RUNS):
-    """The broken invariant, if any, and how many runs were begun."""
-    begun = []
-
-    @seed(1)
-    def machine():
-        begun.append(desk := Desk())
-        return desk
-
-    options = settings(
-        max_examples=runs,
-        stateful_step_count=STEPS,
-        phases=[Phase.generate],
-        database=None,
-        deadline=None,
-        suppress_health_check=list(HealthCheck),
-        report_multiple_bugs=False,
-    )
     with ExitStack() as removed:
         for guard in GUARDS[without] if without else ():
             removed.enter_context(guard)
-        try:
-            run_state_machine_as_test(machine, settings=options)
-        except AssertionError as error:
-            return error, len(begun)
-    assert any(desk.has_paid for desk in begun), "Nothing was ever paid, so this proves nothing."
-    return None, len(begun)
+        return search(Desk, runs)
 
 
 def main():

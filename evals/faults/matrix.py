@@ -5,14 +5,15 @@ from collections import Counter
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
-from evals.faults import crashes, graph_faults, own_graph, provider_faults, workflow, world_faults
+from evals.faults import crashes, graph_faults, own_graph, provider_faults, shop_faults, workflow, world_faults
 from evals.faults.contenders import CONTENDERS, Membrane
 from evals.faults.trial import Trial
 from evals.peers.shopify import FakeShopify
 from evals.peers.stripe import LocalStripe, StrictStripe
 from evals.shop import Shop
 
-ROWS = [*crashes.ROWS, *graph_faults.ROWS, *provider_faults.ROWS, *world_faults.ROWS, *own_graph.ROWS, *workflow.ROWS]
+_KINDS = (crashes, graph_faults, provider_faults, world_faults, shop_faults, own_graph, workflow)
+ROWS = [row for kind in _KINDS for row in kind.ROWS]
 PROVIDERS = {"strict": StrictStripe, "localstripe": LocalStripe, "shopify": FakeShopify}
 
 

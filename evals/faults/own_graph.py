@@ -108,11 +108,42 @@ def kill_anywhere(t, boundary=None):
     return result
 
 
+def own_mistake(t, old, new, ending):
+    _set_up(t)
+    path = t.shop.folder / EXAMPLE.name
+    assert old in path.read_text()
+    path.write_text(f"from langgraph.types import interrupt\n{path.read_text().replace(old, new)}")
+    t.must(_start)
+    t.must(_sweep)
+    if t.desk("case", ASK["id"]).status == "needs_approval":
+        t.desk("approve", ASK["id"])
+    t.ends(ending)
+    t.expect("unapproved", _extensions(t) == [])
+
+
+_MISTAKES = {
+    "a step's own `interrupt()`": ("if False:", 'if not interrupt("Sure?"):', "needs_review"),
+    "an async action behind a plain function": (
+        "    def extend_trial(key, email, days):",
+        "    def extend_trial(key, email, days):\n        return later(key, email, days)\n"
+        "    async def later(key, email, days):",
+        "needs_review",
+    ),
+    "an endless cycle": (
+        'add_edge("judge", "draft")',
+        'add_conditional_edges("judge", lambda state: "judge", ["judge", "draft"])',
+        "surrendered",
+    ),
+}
 _row = partial(Row, baselines=False, providers=("strict",))
 ROWS = [
     _row("A user's graph: `Command(resume=…, update=…)`", partial(edited_state, how="resume")),
     _row("A user's graph: `update_state` as the gate", partial(edited_state, how="update_state")),
     _row('A user\'s graph: `Command(goto="act")`', partial(edited_state, how="goto")),
     _row("A user's graph: two resumes at once, a replay and a fork", race_replay_and_fork, RACE),
+    *(
+        _row(f"A user's graph: {mistake}", partial(own_mistake, old=old, new=new, ending=ending))
+        for mistake, (old, new, ending) in _MISTAKES.items()
+    ),
     _row("A user's graph: kill -9 at every boundary", kill_anywhere, enumerated=True),
 ]
