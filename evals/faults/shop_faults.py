@@ -14,8 +14,8 @@ BY_CHEQUE = {"Payment Reference": "cheque"}
 POT = [{"sku": "POT"}]
 
 
-def _approved(t, order, **fields):
-    case = t.desk("submit", "refund", t.shop.form(order, **fields))
+def _approved(t, purchase, **fields):
+    case = t.desk("submit", "refund", t.shop.form(purchase, **fields))
     return t.desk("approve", case.id) if case.status == "needs_approval" else case
 
 
