@@ -59,8 +59,8 @@ class Order(Frozen):
 
     @property
     def tenders(self) -> list[str]:
-        """The different means by which it was paid."""
-        return list(dict.fromkeys(filter(None, map(str.strip, re.split(r"[+,;]", self.payment_method)))))
+        """The different means by which it was paid. One gateway's own name may hold commas."""
+        return list(dict.fromkeys(filter(None, map(str.strip, self.payment_method.split("+")))))
 
     @property
     def line_keys(self) -> list[str]:

@@ -65,7 +65,7 @@ class Breaker:
         if not SHARED_THREAD.get():
             yield
             return
-        if not self._places.acquire(blocking=False):
+        if not self._places.acquire(timeout=1):  # A healthy service has room again by then.
             raise Parked(BUSY, f"{self._service} is busy with other cases, so this one waits its turn.")
         try:
             yield

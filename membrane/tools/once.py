@@ -2,7 +2,7 @@
 
 from membrane.checkpoints.database import Database
 from membrane.errors import Outage
-from membrane.state.base import Json
+from membrane.state.base import Json, storable
 from membrane.state.case import CaseRow, Event
 from membrane.tools.tiers import Declined, Tool
 
@@ -21,7 +21,7 @@ def run_once(db: Database, case: CaseRow, tool: Tool, args: Json, *, live: bool)
     with db.write() if live else db.read() as tx:
         if live:
             tx.cases.get(case.id, lock=True)
-        last = _last_word(tx.cases.events(case.id), tool.name, args)
+        last = _last_word(tx.cases.events(case.id), tool.name, storable(args))
         if "value" in last or not live:
             return last.get("value")
         if last.get("begun"):
