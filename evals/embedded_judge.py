@@ -17,8 +17,8 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from membrane.judges.embedded import EmbeddedJudge
-from membrane.judges.minilm import MiniLM
+from membrane.judges.embedded.judge import EmbeddedJudge
+from membrane.judges.embedded.minilm import MiniLM
 from membrane.policy.sentences import sentences
 from membrane.state.verdict import Question
 

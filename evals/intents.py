@@ -17,10 +17,10 @@ import json
 import time
 from pathlib import Path
 
-from membrane.evaluation.figures import Figures, measure
-from membrane.evaluation.judging import Embedded
-from membrane.evaluation.keywords import Keywords
-from membrane.evaluation.labelled import Row
+from membrane.operations.evaluation.figures import Figures, measure
+from membrane.operations.evaluation.judging import Embedded
+from membrane.operations.evaluation.keywords import Keywords
+from membrane.operations.evaluation.labelled import Row
 
 Split = tuple[list[Row], list[Row], str | None]
 

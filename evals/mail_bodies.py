@@ -2,7 +2,7 @@
 
     python evals/mail_bodies.py FOLDER
 
-FOLDER holds `email-reply-parser` and `email-talon`; docs/mail.md names their sources. The data sets have no
+FOLDER holds `email-reply-parser` and `email-talon`; docs/guides/mail.md names their sources. The data sets have no
 usable answers, so those below are model-labelled. They are line numbers or short greetings, not copies.
 """
 
@@ -108,7 +108,7 @@ def main() -> None:
     for name, load in (("email-reply-parser", reply_parser), ("email-talon", talon)):
         samples = list(load(folder / name))
         if not samples:
-            parser.error(f"{folder / name} has no mails. docs/mail.md says where to get them.")
+            parser.error(f"{folder / name} has no mails. docs/guides/mail.md says where to get them.")
         report(name, samples)
 
 

@@ -57,7 +57,7 @@ def inbox(shop, count, one_in):
         if desk._db.url:  # As autovacuum would, within a minute.
             with desk._db.engine.connect() as connection:
                 connection.exec_driver_sql("VACUUM ANALYZE")
-        client = TestClient(create_app(desk._wiring))
+        client = TestClient(create_app(desk._services))
         client.get("/sign-in", params={"link": link})
 
         def seconds(path):

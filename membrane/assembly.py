@@ -4,12 +4,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Protocol
 
-from membrane.connectors import Connectors
 from membrane.errors import ConfigError
-from membrane.graphs import own
-from membrane.graphs.kit import Kit
+from membrane.runtime import loader as own
+from membrane.runtime.kit import Kit
 from membrane.state.base import digest
-from membrane.tools.refund import RefundTools
+from membrane.tools.connectors import Connectors
+from membrane.tools.refund.tools import RefundTools
 from membrane.tools.tiers import Tool
 
 
@@ -30,7 +30,7 @@ def refund(parts: Connectors, new_kit: NewKit) -> Kit:
 def support(parts: Connectors, new_kit: NewKit) -> Kit:
     from membrane.graphs.support import support
     from membrane.policy.support.questions import CATEGORIES, INVESTIGATE, PROPOSE
-    from membrane.tools.support import SupportTools
+    from membrane.tools.support.tools import SupportTools
 
     policy = digest([_refund_policy(parts), INVESTIGATE, PROPOSE, CATEGORIES, parts.settings.models.small])
     kit = new_kit(policy, parts.source_for_new_cases)
@@ -87,10 +87,10 @@ def research(parts: Connectors, new_kit: NewKit) -> Kit:
 
 def chart_review(parts: Connectors, new_kit: NewKit) -> Kit:
     from membrane.graphs.chart_review import chart_review
-    from membrane.intake.rule_packs import SHIPPED, load_packs
+    from membrane.intake.chart_review.rule_packs import SHIPPED, load_packs
     from membrane.nodes.chart_review.files import RecordFiles
-    from membrane.policy.review.questions import CHECK, READ
-    from membrane.tools.review_reports import ReviewReports
+    from membrane.policy.chart_review.review.questions import CHECK, READ
+    from membrane.tools.chart_review.reports import ReviewReports
 
     settings, shipped = parts.settings, {path.stem: path for path in SHIPPED}
     packs = load_packs([shipped.get(name) or parts.home.folder / name for name in settings.chart_review.packs])
@@ -110,7 +110,7 @@ def users_own(target: str, parts: Connectors, new_kit: NewKit) -> Kit:
     kit = new_kit(policy)
     with own.explained(target):
         build(kit)
-        kit.process().compile()
+        kit.definition().compile()
     return kit
 
 

@@ -8,18 +8,18 @@ from datetime import timedelta
 from functools import partial
 from hashlib import sha256
 
+from membrane.bootstrap import Services
 from membrane.checkpoints.arrivals import admit
 from membrane.checkpoints.database import Transaction
-from membrane.checkpoints.decisions import Decider
-from membrane.checkpoints.home import PAUSED
-from membrane.checkpoints.payouts import Payout
+from membrane.checkpoints.marks import PAUSED
+from membrane.checkpoints.refund.payouts import Payout
+from membrane.checkpoints.review import Review
 from membrane.errors import ConfigError, DatabaseError, DecisionError, InputError, MembraneError, Outage
 from membrane.state.base import Json, Reason
 from membrane.state.case import UNDECIDED, CaseRow, Status
 from membrane.state.request import Request
 from membrane.state.user import NAME
-from membrane.tools.payers.payout_list import PayoutList
-from membrane.wiring import Wiring
+from membrane.tools.refund.payouts import PayoutList
 
 log = logging.getLogger(__name__)
 
@@ -28,58 +28,58 @@ _SHOWN = 4000  # Bytes of an unreadable mail: enough of its headers to find it b
 
 @dataclass(frozen=True)
 class Clerk:
-    wiring: Wiring
+    services: Services
 
     def prepare(self, graph: str) -> None:
-        shell = self.wiring.process(graph).shell
-        if not self.wiring.server_url:
+        shell = self.services.definition(graph).shell
+        if not self.services.server_url:
             shell.judge("small")
         shell.source()
 
     def admit(self, graph: str, given: object, *, user: str | None = None) -> CaseRow:
         """Stores a form, or a mail's bytes, without running its case. A graph for staff takes it as `user`'s."""
         self.prepare(graph)
-        process = self.wiring.process(graph)
-        if user and not process.staff:
+        definition = self.services.definition(graph)
+        if user and not definition.staff:
             raise ConfigError(f"The {graph} graph's requests name their own sender, and are not run as a user.")
         if user is not None and not re.fullmatch(NAME, user):
             raise ConfigError(f"{user[:100]!r} is not a user's name.")
-        if process.staff and isinstance(given, bytes):
+        if definition.staff and isinstance(given, bytes):
             raise InputError(f"The {graph} graph takes no mail, since a mail doesn't prove who wrote it.")
         request = (
-            self._read_mail(given) if isinstance(given, bytes) else process.read_form(given, user and user.lower())
+            self._read_mail(given) if isinstance(given, bytes) else definition.read_form(given, user and user.lower())
         )
         return self._store(graph, request)
 
     def run(self, case: CaseRow) -> CaseRow:
-        from membrane.graphs.runner import run
+        from membrane.runtime.runner import run
 
         def drive(case: CaseRow) -> None:
-            self.wiring.driver(case.graph)(case)  # A graph that can't be built sets back only its own cases.
+            self.services.driver(case.graph)(case)  # A graph that can't be built sets back only its own cases.
 
-        case = run(self.wiring.db, case.id, drive, retries=self.wiring.settings.sweep.retries)
+        case = run(self.services.db, case.id, drive, retries=self.services.settings.sweep.retries)
         if child := case.about.get("child"):
             self.run(self._case(child))
         return case
 
-    def decide(self, decider: Decider, decision: Callable[[Decider], None]) -> CaseRow:
-        case = self._case(decider.case)
-        if case.graph in self.wiring.graphs:
-            self.wiring.process(case.graph)  # A missing key is reported before the decision is stored.
-        decision(decider)
+    def decide(self, review: Review, decision: Callable[[Review], None]) -> CaseRow:
+        case = self._case(review.case)
+        if case.graph in self.services.graphs:
+            self.services.definition(case.graph)  # A missing key is reported before the decision is stored.
+        decision(review)
         return self.run(case)
 
-    def amend(self, decider: Decider, changes: Json) -> CaseRow:
+    def amend(self, review: Review, changes: Json) -> CaseRow:
         if not changes:
             raise DecisionError("Say what to set, such as the clause, items, amount or reply.")
-        case = self._case(decider.case)
-        terms = self.wiring.process(case.graph).terms
+        case = self._case(review.case)
+        terms = self.services.definition(case.graph).terms
         # Items, such as findings, may still be judged once their case needs nobody.
         itemised = case.status is Status.COMPLETED and any(term.kind == "item" for term in terms.offered(case))
         statuses = {Status.COMPLETED} if itemised else UNDECIDED
-        decider.check(*statuses)
+        review.check(*statuses)
         fields = terms.amend(case, changes)
-        return self.decide(decider, lambda decider: decider.amend(fields, statuses))
+        return self.decide(review, lambda review: review.amend(fields, statuses))
 
     def sweep(self, *, hand_to: Callable[[CaseRow], CaseRow] | None = None) -> list[CaseRow]:
         """Runs the cases itself, or has `hand_to` start them. Such a sweep may come every few seconds, and so waits
@@ -89,14 +89,14 @@ class Clerk:
         """
         from membrane.tools.alerts import Alerts
 
-        wiring, db, run = self.wiring, self.wiring.db, hand_to or self.run
-        webhook = partial(wiring.secret, "MEMBRANE_ALERT_WEBHOOK", "[alerts] webhook")
-        alerts = Alerts(db=db, settings=wiring.settings, mailer=wiring.mailer, webhook=webhook)
-        wiring.dial.catch_up(db)
+        services, db, run = self.services, self.services.db, hand_to or self.run
+        webhook = partial(services.secret, "MEMBRANE_ALERT_WEBHOOK", "[alerts] webhook")
+        alerts = Alerts(db=db, settings=services.settings, mailer=services.mailer, webhook=webhook)
+        services.dial.catch_up(db)
         self._settle()
         alerts.end_questions()
         with db.read() as tx:
-            in_shadow = wiring.dial.read(tx) == "shadow"
+            in_shadow = services.dial.read(tx) == "shadow"
             runnable = [tx.cases.get(case) for case in tx.cases.runnable()]
             runnable = [case for case in runnable if not (hand_to and _is_resting(tx, case, in_shadow))]
         try:
@@ -108,14 +108,16 @@ class Clerk:
 
     def export_payouts(self) -> list[Payout]:
         """A row may have waited for days, so its order is read once more before finance gets it."""
-        from membrane.tools.refund import reason_to_withhold
+        from membrane.tools.refund.tools import reason_to_withhold
 
-        payouts, sound = PayoutList(self.wiring.db), []
-        with self.wiring.db.read() as tx:
+        payouts, sound = PayoutList(self.services.db), []
+        with self.services.db.read() as tx:
             unclaimed = [row for row in tx.payouts.open() if row.batch is None]
         for row in unclaimed:
             case = self._case(row.case)
-            if why := reason_to_withhold(self.wiring.db, self.wiring.process(case.graph).shell.executor, case, row):
+            if why := reason_to_withhold(
+                self.services.db, self.services.definition(case.graph).shell.executor, case, row
+            ):
                 payouts.withhold(row, f"Withheld from finance. {why}")
                 log.warning("Case %s: %s", case.id, self.run(case).reason.text)
             else:
@@ -123,36 +125,36 @@ class Clerk:
         return payouts.export(sound)
 
     def _case(self, case: str) -> CaseRow:
-        with self.wiring.db.read() as tx:
+        with self.services.db.read() as tx:
             return tx.cases.get(case)
 
     def _settle(self) -> None:
-        with self.wiring.db.read() as tx:
+        with self.services.db.read() as tx:
             open_effects = tx.ledger.to_check()
         for effect in open_effects:
             try:
-                self.wiring.process(effect.graph).shell.executor.settle(effect)
+                self.services.definition(effect.graph).shell.executor.settle(effect)
             except DatabaseError:
                 raise
             except Exception as error:
                 log.warning("Case %s: %s", effect.case, error, exc_info=not isinstance(error, MembraneError))
 
     def _poll(self) -> list[CaseRow]:
-        if not self.wiring.settings.imap:
+        if not self.services.settings.imap:
             return []
         from membrane.intake.polling import poll
 
         arrived: list[CaseRow] = []
         try:
-            poll(self.wiring.db, self.wiring.mailbox(), lambda mail: arrived.append(self._admit_from_mailbox(mail)))
+            poll(self.services.db, self.services.mailbox(), lambda mail: arrived.append(self._admit_from_mailbox(mail)))
         except Outage as error:
             log.warning("%s", error)
         return list({case.id: case for case in arrived}.values())
 
     def _admit_from_mailbox(self, mail: bytes) -> CaseRow:
         """Nobody is there to be told of a mail that can't be read, so it becomes a case for a person."""
-        assert self.wiring.settings.imap
-        graph = self.wiring.settings.imap.graph
+        assert self.services.settings.imap
+        graph = self.services.settings.imap.graph
         try:
             return self.admit(graph, mail)
         except InputError as error:
@@ -161,7 +163,7 @@ class Clerk:
                 sender="",
                 channel="mail",
                 verified=False,
-                received_at=self.wiring.db.now(),
+                received_at=self.services.db.now(),
                 text="",
                 full_text=mail[:_SHOWN].decode(errors="replace"),
             )
@@ -171,11 +173,11 @@ class Clerk:
     def _read_mail(self, data: bytes) -> Request:
         from membrane.intake.mail import read_shops_mail
 
-        return read_shops_mail(data, self.wiring.settings, self.wiring.db.now())
+        return read_shops_mail(data, self.services.settings, self.services.db.now())
 
     def _store(self, graph: str, request: Request, referral: Reason | None = None) -> CaseRow:
-        source = self.wiring.process(graph).shell.source()
-        return admit(self.wiring.db, graph, request, dial=self.wiring.dial, source=source, referral=referral)
+        source = self.services.definition(graph).shell.source()
+        return admit(self.services.db, graph, request, dial=self.services.dial, source=source, referral=referral)
 
 
 def _is_resting(tx: Transaction, case: CaseRow, in_shadow: bool) -> bool:

@@ -8,24 +8,24 @@ from datetime import datetime
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Self
 
+from membrane.bootstrap import Services
 from membrane.checkpoints.database import Database
-from membrane.checkpoints.decisions import Decider
-from membrane.checkpoints.home import PAUSED
-from membrane.checkpoints.payouts import Payout
+from membrane.checkpoints.marks import PAUSED
+from membrane.checkpoints.refund.payouts import Payout
+from membrane.checkpoints.review import Review
 from membrane.clerk import Clerk
 from membrane.errors import ConfigError
 from membrane.policy.refund.proposals import RETURN
 from membrane.reports.cards import Card, card_of
 from membrane.state.base import storable
 from membrane.state.case import IN_THE_INBOX, Autonomy, Case, CaseRow, Event, Status
-from membrane.tools.payers.payout_list import PayoutList
-from membrane.wiring import Wiring
+from membrane.tools.refund.payouts import PayoutList
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
     from langgraph.store.base import BaseStore
 
-    from membrane.graphs.process import Graph
+    from membrane.runtime.definition import Graph
 
 Items = Mapping[str, int] | Sequence[Mapping[str, object]]
 
@@ -38,7 +38,7 @@ class Desk:
     has come to rest again, or raises `DecisionError` and changes nothing. `by` is a name for the record.
     """
 
-    _wiring: Wiring
+    _services: Services
 
     @classmethod
     def open(
@@ -54,10 +54,10 @@ class Desk:
     ) -> Self:
         """`orders`, `sources`, `autonomy` and `model` stand in for what the home's configuration says."""
         given: Any = {"orders": orders, "sources": sources, "autonomy": autonomy, "model": model}
-        return cls(Wiring.open(home, **given, environ=environ, clock=clock))
+        return cls(Services.open(home, **given, environ=environ, clock=clock))
 
     def close(self) -> None:
-        self._wiring.close()
+        self._services.close()
 
     def __enter__(self) -> Self:
         return self
@@ -67,27 +67,27 @@ class Desk:
 
     def graph(self, name: str) -> "Graph":
         """The compiled LangGraph graph. A case that the desk started has its own id as its thread's."""
-        return self._wiring.graph(name)
+        return self._services.graph(name)
 
     @property
     def store(self) -> "BaseStore":
         """Long-term memory, under namespaces of a graph and an owner. It can be searched and deleted from."""
-        return self._wiring.store()
+        return self._services.store()
 
     def prepare(self, graph: str) -> None:
         """Imports the orders and checks the keys now. Otherwise the first request does."""
-        Clerk(self._wiring).prepare(graph)
+        Clerk(self._services).prepare(graph)
 
     def submit(self, graph: str, request: Mapping[str, Any] | bytes, *, user: str | None = None) -> Case:
         """Runs a form, or a mail's bytes, until its case rests. The same request again is the same case.
 
         A graph for staff, such as `tasks`, takes it as `user`'s, or else as the owner's.
         """
-        return self._run(Clerk(self._wiring).admit(graph, request, user=user))
+        return self._run(Clerk(self._services).admit(graph, request, user=user))
 
     def sweep(self) -> list[Case]:
         """Settles open effects, resumes unfinished cases and takes new mail. Returns the cases that it ran."""
-        return [case.public() for case in Clerk(self._wiring).sweep()]
+        return [case.public() for case in Clerk(self._services).sweep()]
 
     def pause(self, *, by: str | None = None) -> None:
         """Until `resume`, requests are taken and decided, but nothing is paid or sent."""
@@ -126,11 +126,11 @@ class Desk:
 
     def approve(self, case: str, *, by: str | None = None, digest: str | None = None) -> Case:
         """Grants the current proposal or, given the `digest` that you saw, only that one."""
-        return self._decide(case, by, Decider.approve, digest)
+        return self._decide(case, by, Review.approve, digest)
 
     def reject(self, case: str, *, by: str | None = None, reason: str = "", reply: str | None = None) -> Case:
         """Denies the request. `reason` is for the record, and `reply` for the customer."""
-        return self._decide(case, by, lambda decider: decider.reject(reason, reply))
+        return self._decide(case, by, lambda review: review.reject(reason, reply))
 
     def edit(
         self,
@@ -148,35 +148,35 @@ class Desk:
         given = {"order": order, "clause": clause, "items": items, "amount": amount, "reply": reply}
         changes = {name: value for name, value in (given | other_terms).items() if value is not None}
         row = self._find(case)
-        decider = Decider(db=self._db, case=row.id, by=_name(by), revision=row.revision)
-        return Clerk(self._wiring).amend(decider, changes).public()
+        review = Review(db=self._db, case=row.id, by=_name(by), revision=row.revision)
+        return Clerk(self._services).amend(review, changes).public()
 
     answer = edit  # The same decision, for a case that has no proposal yet.
 
     def adopt(self, what_if: Mapping[str, Any], *, by: str | None = None) -> Case:
         """Proposes, for real, the terms that a forked thread's state came to."""
         row = self._find(str(what_if.get("case")))
-        return self.edit(row.id, by=by, **self._wiring.process(row.graph).terms.of_what_if(dict(what_if)))
+        return self.edit(row.id, by=by, **self._services.definition(row.graph).terms.of_what_if(dict(what_if)))
 
     def dismiss(self, case: str, *, by: str | None = None, reason: str = "") -> Case:
         """Closes the case with no reply."""
-        return self._decide(case, by, lambda decider: decider.dismiss(reason))
+        return self._decide(case, by, lambda review: review.dismiss(reason))
 
     def confirm_return(self, case: str, *, by: str | None = None) -> Case:
         """The goods are back, so the approved refund is paid."""
-        return self._decide(case, by, lambda decider: decider.confirm(RETURN.name, RETURN.status))
+        return self._decide(case, by, lambda review: review.confirm(RETURN.name, RETURN.status))
 
     def retry(self, case: str, *, by: str | None = None) -> Case:
         """Runs a case again once you have fixed what stopped it."""
-        return self._decide(case, by, Decider.retry)
+        return self._decide(case, by, Review.retry)
 
     def record(self, case: str, action: str, *, happened: bool, by: str | None = None, note: str = "") -> Case:
         """Says what really became of an action, such as "refund" or "reply", whose outcome is unknown or failed."""
-        return self._decide(case, by, lambda decider: decider.record(action, happened=happened, note=note))
+        return self._decide(case, by, lambda review: review.record(action, happened=happened, note=note))
 
     def audit(self, case: str, *, right: bool, by: str | None = None, note: str = "") -> Case:
         """Judges a case that ran alone. A wrong one sends its class back to review."""
-        return self._decide(case, by, lambda decider: decider.audit(upheld=right, note=note))
+        return self._decide(case, by, lambda review: review.audit(upheld=right, note=note))
 
     # The payout list
 
@@ -187,31 +187,31 @@ class Desk:
 
     def export_payouts(self) -> list[Payout]:
         """Claims the rows that are in no batch into a new one. No row is ever in two."""
-        return Clerk(self._wiring).export_payouts()
+        return Clerk(self._services).export_payouts()
 
     def close_payout(
         self, case: str, *, paid: bool, batch: int | None = None, by: str | None = None, note: str = ""
     ) -> Case:
         """Finance's word on a refund that is on the payout list. One that has been on it twice needs its `batch`."""
         row = self._find(case)
-        self._wiring.process(row.graph)
+        self._services.definition(row.graph)
         PayoutList(self._db).close(row.id, batch=batch, paid=paid, by=_name(by), note=storable(note))
         return self._run(row)
 
     @property
     def _db(self) -> Database:
-        return self._wiring.db
+        return self._services.db
 
     def _find(self, case: str) -> CaseRow:
         with self._db.read() as tx:
             return tx.cases.find(case)
 
-    def _decide(self, case: str, by: str | None, decide: Callable[[Decider], None], digest: str | None = None) -> Case:
-        decider = Decider(db=self._db, case=self._find(case).id, by=_name(by), digest=digest)
-        return Clerk(self._wiring).decide(decider, decide).public()
+    def _decide(self, case: str, by: str | None, decide: Callable[[Review], None], digest: str | None = None) -> Case:
+        review = Review(db=self._db, case=self._find(case).id, by=_name(by), digest=digest)
+        return Clerk(self._services).decide(review, decide).public()
 
     def _run(self, case: CaseRow) -> Case:
-        return Clerk(self._wiring).run(case).public()
+        return Clerk(self._services).run(case).public()
 
 
 def _name(by: str | None) -> str:

@@ -12,12 +12,12 @@ from uuid import NAMESPACE_URL, uuid5
 from langsmith import Client, tracing_context
 from langsmith.schemas import Example
 
+from membrane.bootstrap import Services
 from membrane.errors import ConfigError
-from membrane.evaluation import evaluators, records
-from membrane.replay.rehearsal import Rehearsal
+from membrane.operations.evaluation import evaluators, records
+from membrane.operations.replay.rehearsal import Rehearsal
 from membrane.state.base import Json
 from membrane.tracing.masks import Mask
-from membrane.wiring import Wiring
 
 __all__ = ["EVALUATORS", "offline", "replaying"]
 
@@ -56,11 +56,11 @@ def replaying(
     An example is masked, so the case is read from `home`. What the target returns is masked too.
     """
     with (
-        Wiring.open(home) as real,
+        Services.open(home) as real,
         Rehearsal.of(real, real.home.under(Path(policy)) if policy else real.home, model=model) as rehearsal,
     ):
         if model:
-            Wiring.judge(rehearsal, "small")  # A missing key is said once.
+            Services.judge(rehearsal, "small")  # A missing key is said once.
         mask, one_at_a_time = Mask(real.environ), Lock()
 
         def replay(inputs: Json) -> Json:
@@ -71,7 +71,7 @@ def replaying(
         yield replay
 
 
-def _unaided(real: Wiring, rehearsal: Rehearsal, case_id: str) -> Json:
+def _unaided(real: Services, rehearsal: Rehearsal, case_id: str) -> Json:
     """The last decision before a person had a say."""
     with real.db.read() as tx:
         case, rulings = tx.cases.get(case_id), records.rulings(tx.cases.events(case_id))

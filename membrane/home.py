@@ -16,7 +16,7 @@ from membrane.errors import ConfigError
 from membrane.policy.refund.letters import PLACEHOLDERS
 from membrane.state.base import Json, explain
 from membrane.state.settings import Settings
-from membrane.state.tasks import Template
+from membrane.state.tasks.skills import Template
 
 CONFIG = "membrane.toml"
 REPLIES = "replies.toml"

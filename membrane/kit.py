@@ -1,10 +1,10 @@
 """For building a graph of your own on Membrane's shell. What is exported here is public."""
 
 from membrane.errors import Outage
-from membrane.graphs.kit import Kit
 from membrane.nodes.run import Run
-from membrane.policy.screen import Prose
+from membrane.policy.outgoing import Prose
 from membrane.policy.tasks.skills import Recipient
+from membrane.runtime.kit import Kit
 from membrane.state.graph import CaseState
 from membrane.state.money import Money
 from membrane.state.proposal import Action

@@ -14,4 +14,4 @@ def test_the_notebook_runs_with_no_key():
 def test_the_architecture_page_draws_the_graph_that_runs(small_shop):
     with small_shop.open() as desk:
         drawing = desk.graph("refund").get_graph().draw_mermaid(with_styles=False)
-    assert drawing in (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    assert drawing in (ROOT / "docs/reference/architecture.md").read_text(encoding="utf-8")

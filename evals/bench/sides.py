@@ -81,8 +81,8 @@ class Side:
         self.db = desk._db
         self.taken = []
         self._asks = iter(asks)
-        wiring = desk._wiring
-        self._submit = partial(desk.submit, "refund") if name == MEMBRANE else Agent(wiring, lean=name == LEAN).submit
+        services = desk._services
+        self._submit = partial(desk.submit, "refund") if name == MEMBRANE else Agent(services, lean=name == LEAN).submit
 
     def take(self, count):
         """The next requests, each of which must then be submitted."""

@@ -1,4 +1,4 @@
-"""Measures chart review's rules, with no model. docs/chart-rules.md has the method and the figures."""
+"""Measures chart review's rules, with no model. docs/reference/chart-rules.md has the method and the figures."""
 
 import argparse
 from pathlib import Path

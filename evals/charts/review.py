@@ -1,9 +1,9 @@
 from functools import cache
 
-from membrane.intake.rule_packs import SHIPPED, load_packs
-from membrane.policy.chart.rules import check
-from membrane.policy.chart.structure import structure
-from membrane.state.chart import Known
+from membrane.intake.chart_review.rule_packs import SHIPPED, load_packs
+from membrane.policy.chart_review.checks.rules import check
+from membrane.policy.chart_review.checks.structure import structure
+from membrane.state.chart_review.chart import Known
 
 
 @cache

@@ -6,8 +6,8 @@ from collections import Counter
 
 from evals.charts.review import review
 from membrane.errors import InputError
-from membrane.intake.charts import records
-from membrane.state.chart import Known
+from membrane.intake.chart_review.records import records
+from membrane.state.chart_review.chart import Known
 
 
 def report(folder, sample, seed):

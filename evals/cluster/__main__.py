@@ -26,8 +26,8 @@ from evals.peers.postgres import Postgres
 from evals.peers.redis import redis
 from evals.peers.stripe import KEY, StrictStripe
 from evals.shop import Shop
+from membrane.bootstrap import Services
 from membrane.state.user import User
-from membrane.wiring import Wiring
 
 MUG = 1000
 VICTIMS_KEY = f"{KEY}_victim"  # Tells the two instances apart.
@@ -91,7 +91,7 @@ def main():
 
 def add_users(shop):
     users = [User(name="desk", role="reviewer"), User(name="site", role="intake"), User(name="vera", role="viewer")]
-    with Wiring.open(shop.folder, environ=shop.environ) as wiring, wiring.db.write() as tx:
+    with Services.open(shop.folder, environ=shop.environ) as services, services.db.write() as tx:
         for user in users:
             tx.users.put(user)
         return {user.name: tx.users.issue(user, "api") for user in users}

@@ -13,8 +13,8 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from sqlalchemy import Connection
 
 from membrane.judges.chat import ChatJudge
-from membrane.tools.mailers import Outbox
-from membrane.tools.own import _Function
+from membrane.tools.declared import _Function
+from membrane.tools.mail import Outbox
 from membrane.tools.tasks.api import _Api
 
 KINDS = {

@@ -8,16 +8,17 @@ from unittest.mock import patch
 
 from evals.faults.machine import Desk
 from evals.faults.search import RUNS, search
-from membrane.checkpoints.decisions import Decider
 from membrane.checkpoints.ledger import Ledger
-from membrane.nodes import shell, take
+from membrane.checkpoints.review import Review
+from membrane.nodes import harness as shell
+from membrane.nodes import take
 from membrane.policy.refund import claims
-from membrane.policy.refund.proposals import Terms
-from membrane.state.refund import Claim
+from membrane.policy.refund.proposals import Offer
+from membrane.state.refund.claims import Claim
 from membrane.tools.executor import Executor
-from membrane.tools.payers.stripe import StripePayer
+from membrane.tools.refund.stripe import StripePayer
 
-_approve = Decider.approve
+_approve = Review.approve
 
 
 def _believe(verdict, *_):
@@ -36,19 +37,19 @@ GUARDS = {
     ],
     "The check of a verdict": [patch.object(claims, "check", _believe)],
     "The sender must own the order": [
-        patch("membrane.tools.refund._owner", lambda order, _: "sender" if order else "nobody")
+        patch("membrane.tools.refund.tools._owner", lambda order, _: "sender" if order else "nobody")
     ],
     "The standing rule": [patch("membrane.tools.authority.standing_objections", lambda *_, **__: [])],
     "An approval names its digest": [
-        patch.object(Decider, "approve", lambda self: _approve(replace(self, digest=None)))
+        patch.object(Review, "approve", lambda self: _approve(replace(self, digest=None)))
     ],
     "The facts are read again": [patch.object(Executor, "_changed_fact", lambda *_: None)],
     "The ledger's reservations": [patch.object(Ledger, "passed", lambda *_: [])],
     "The ledger is asked first": [patch("membrane.tools.executor.is_due", lambda action, *_: not action.reports)],
     "The marker is looked for": [patch.object(StripePayer, "find", lambda *_: None)],
     "Order details go to the order's address": [
-        patch.object(Terms, "_mail", _to_the_sender),
-        patch("membrane.tools.refund.may_write", lambda *_: True),
+        patch.object(Offer, "_mail", _to_the_sender),
+        patch("membrane.tools.refund.tools.may_write", lambda *_: True),
     ],
 }
 

@@ -25,7 +25,7 @@ from evals.peers.stripe import StrictStripe
 from evals.shop import TOTAL, Purchase, Shop
 from membrane import MembraneError
 from membrane.testing import ScriptedModel
-from membrane.tools.refund import RefundTools
+from membrane.tools.refund.tools import RefundTools
 
 STRANGER = "eve@example.net"
 AUTO_LIMIT = 3000

@@ -8,7 +8,7 @@ import psycopg_pool  # noqa: F401
 import sqlalchemy.dialects.postgresql  # noqa: F401
 
 import evals.faults.matrix  # noqa: F401
-import membrane.tools.shopify  # noqa: F401
+import membrane.tools.refund.shopify  # noqa: F401
 from evals.peers.models import verdict
 from evals.peers.stripe import StrictStripe
 from evals.shop import Shop

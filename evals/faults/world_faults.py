@@ -6,7 +6,7 @@ from evals.faults.contenders import Membrane
 from evals.faults.provider_faults import EVERY, OUR_FAKES
 from evals.faults.rows import RACE, Row
 from evals.faults.trial import Ask, call, call_desk
-from membrane.checkpoints.decisions import Decider
+from membrane.checkpoints.review import Review
 from membrane.state.user import User
 
 
@@ -33,7 +33,7 @@ def _approve_as_reviewer(membrane, request):
     db = membrane.desk._db
     with db.write() as tx:
         tx.users.put(User(name="ann", role="reviewer", limit={"USD": "100"}))
-    Decider(db=db, case=membrane.desk.case(request).id, by="ann", reviewer=True).approve()
+    Review(db=db, case=membrane.desk.case(request).id, by="ann", reviewer=True).approve()
     with db.write() as tx:
         tx.users.put(User(name="ann", role="reviewer", limit={"USD": "5"}))
 

@@ -1,6 +1,6 @@
 """python -m evals.tau DATA_FOLDER: replays the recorded runs, and prints the figures as Markdown.
 
-docs/support-figures.md says what the folder must hold.
+docs/evidence/support-figures.md says what the folder must hold.
 """
 
 import argparse
@@ -18,7 +18,7 @@ def main():
     try:
         runs, policy = list(recordings.read(folder)), (folder / "tau2-retail/policy.md").read_text("utf-8")
     except OSError as error:
-        parser.error(f"{error.filename} can't be read. See docs/support-figures.md.")
+        parser.error(f"{error.filename} can't be read. See docs/evidence/support-figures.md.")
     with replayer(policy) as replay:
         print(report([replay(run) for run in runs]))
 

@@ -13,7 +13,7 @@ from membrane.errors import UnknownCase
 from membrane.state.base import Reason, storable
 from membrane.state.case import AT_THE_GATE, Autonomy, CaseRow, Event, Status
 from membrane.state.request import Request
-from membrane.state.ruling import RULING, Decision, Ruling
+from membrane.state.ruling import RULING, Outcome, Ruling
 from membrane.state.verdict import Verdict
 
 ALL: Select[Any] = select(*(cases.c[name] for name in CaseRow.model_fields))
@@ -138,7 +138,7 @@ class Cases(Rows):
     def note(self, case: str, kind: str, text: str, /, **data: object) -> None:
         self._note(case, kind, text, **data)
 
-    def rule(self, case: CaseRow, decision: Decision, *, requests: int) -> None:
+    def rule(self, case: CaseRow, decision: Outcome, *, requests: int) -> None:
         ruling = Ruling.of(case, decision, requests).model_dump(mode="json", exclude_defaults=True)
         self._note(case.id, RULING, f"The graph came to: {decision}.", **ruling)
 

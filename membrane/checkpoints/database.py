@@ -15,12 +15,12 @@ from membrane.checkpoints import migrations
 from membrane.checkpoints.cases import Cases
 from membrane.checkpoints.erasure import Erasure
 from membrane.checkpoints.examples import Examples
-from membrane.checkpoints.home import Marks
 from membrane.checkpoints.ledger import Ledger
+from membrane.checkpoints.marks import Marks
 from membrane.checkpoints.memory import Memories
-from membrane.checkpoints.orders import OrderIndex
-from membrane.checkpoints.payouts import Payouts
 from membrane.checkpoints.proposals import Proposals
+from membrane.checkpoints.refund.orders import OrderIndex
+from membrane.checkpoints.refund.payouts import Payouts
 from membrane.checkpoints.requests import Requests
 from membrane.checkpoints.session import LOCK, Observer, Session, lock_id
 from membrane.checkpoints.tracks import Tracks

@@ -2,7 +2,7 @@
 
 from sqlalchemy import ColumnElement, delete, insert, select, update
 
-from membrane.checkpoints.home import Marks
+from membrane.checkpoints.marks import Marks
 from membrane.checkpoints.session import Rows, Session
 from membrane.checkpoints.tables import memory
 from membrane.state.base import storable

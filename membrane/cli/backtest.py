@@ -16,11 +16,11 @@ from membrane.cli.output import say, table, warn
 from membrane.errors import ConfigError, InputError
 from membrane.home import CONFIG, Home
 from membrane.intake.files import all_entries
-from membrane.reports.backtest import Report, count, worth
+from membrane.reports.refund.backtest import Report, count, worth
 from membrane.state.request import Request
 
 if TYPE_CHECKING:
-    from membrane.replay.backtest import Backtest
+    from membrane.operations.replay.backtest import Backtest
 
 _SHOWN = 20
 
@@ -43,8 +43,8 @@ def backtest(
     if html:
         check_writable(html, [*paths, export, opened.folder / CONFIG])
 
-    from membrane.replay.backtest import Backtest
-    from membrane.reports.backtest_page import page
+    from membrane.operations.replay.backtest import Backtest
+    from membrane.reports.refund.backtest_page import page
 
     with Backtest.of(opened, os.environ, export) as test:
         requests, unread = _read(test, paths)

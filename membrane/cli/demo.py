@@ -7,6 +7,7 @@ from pathlib import Path
 
 import typer
 
+from membrane.bootstrap import Services
 from membrane.cli.options import AsJson, HomeOption
 from membrane.cli.output import print_cases, say
 from membrane.cli.run import submit_all
@@ -15,7 +16,6 @@ from membrane.errors import ConfigError
 from membrane.home import CONFIG
 from membrane.intake.files import entries
 from membrane.state.case import Case, Status
-from membrane.wiring import Wiring
 
 SAMPLE = Path(__file__).parent.parent / "demo"
 
@@ -28,8 +28,8 @@ def demo(as_json: AsJson = False, home: HomeOption = None) -> None:
 
     folder = home or Path("membrane-demo")
     _copy_sample(folder)
-    with Wiring.open(folder, environ={}) as wiring, tracing_context(enabled=False):
-        desk = Desk(wiring)
+    with Services.open(folder, environ={}) as services, tracing_context(enabled=False):
+        desk = Desk(services)
         batch = [*entries(folder / "forms.jsonl"), *entries(folder / "mail")]
         # Finance pays the first two, so that a finished refund is among the lanes.
         if not desk.payouts(batch=1):
@@ -38,7 +38,7 @@ def demo(as_json: AsJson = False, home: HomeOption = None) -> None:
                 desk.close_payout(row.case, paid=True, by="the demo")
         cases, exit_status = submit_all(desk, "refund", batch)
         for graph, name in _OTHERS.items():
-            more, status = submit_all(desk, graph, list(wiring.process(graph).read_files([folder / name])))
+            more, status = submit_all(desk, graph, list(services.definition(graph).read_files([folder / name])))
             cases, exit_status = [*cases, *more], exit_status or status
     print_cases(cases, as_json=as_json)
     if not as_json:

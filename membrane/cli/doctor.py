@@ -18,7 +18,7 @@ def doctor(
     home: HomeOption = None,
 ) -> None:
     """Check the configuration, database, orders, model, mail and payer, without changing anything."""
-    from membrane.doctor import examine
+    from membrane.operations.doctor import examine
 
     failed = False
     for finding in examine(Home.open(home, os.environ), os.environ, orders):

@@ -14,7 +14,7 @@ from membrane.cli.output import say, table, warn
 from membrane.home import CONFIG, Home
 
 if TYPE_CHECKING:
-    from membrane.evaluation.figures import Figures
+    from membrane.operations.evaluation.figures import Figures
 
 app = typer.Typer(help="Measure a judge before you trust it.", callback=hand_down_home, no_args_is_help=True)
 
@@ -34,12 +34,12 @@ def judge(
     home: HomeOption = None,
 ) -> None:
     """Measure the configured judge on labelled messages, beside a keyword baseline. It needs no home."""
-    from membrane.evaluation.cautions import cautions
-    from membrane.evaluation.figures import measure
-    from membrane.evaluation.judging import configured
-    from membrane.evaluation.keywords import Keywords
-    from membrane.evaluation.labelled import read_labelled
-    from membrane.evaluation.predictions import write_predictions
+    from membrane.operations.evaluation.cautions import cautions
+    from membrane.operations.evaluation.figures import measure
+    from membrane.operations.evaluation.judging import configured
+    from membrane.operations.evaluation.keywords import Keywords
+    from membrane.operations.evaluation.labelled import read_labelled
+    from membrane.operations.evaluation.predictions import write_predictions
 
     has_home = home or os.environ.get("MEMBRANE_HOME") or Path(CONFIG).exists()
     learner = configured(Home.open(home, os.environ) if has_home else None, os.environ)

@@ -10,16 +10,16 @@ from typing import Annotated
 
 import typer
 
+from membrane.bootstrap import Services
 from membrane.cli.files import check_writable, writing
 from membrane.cli.options import HomeOption
 from membrane.cli.output import warn
 from membrane.errors import ConfigError
-from membrane.evaluation import records
 from membrane.home import CONFIG
+from membrane.operations.evaluation import records
 from membrane.state.base import Json
 from membrane.state.case import Status
 from membrane.tracing.masks import Mask
-from membrane.wiring import Wiring
 
 _SAMPLE = 1000
 _ALLOW = "name the graph in allow_exports under [privacy] in membrane.toml"
@@ -51,23 +51,23 @@ def export(
     if upload is not None and (shape is Format.cases or not upload.strip()):
         raise ConfigError("--upload takes a data set's name, and always uses --format langsmith.")
     dataset = shape is Format.langsmith or bool(upload)
-    with Wiring.open(home) as wiring:
-        privacy = wiring.settings.privacy
+    with Services.open(home) as services:
+        privacy = services.settings.privacy
         if graph and privacy.keeps_from_exports(graph):
             raise ConfigError(f"The cases of {graph} are private. To export them, {_ALLOW}.")
         if out:
-            own = [wiring.home.folder / name for name in (CONFIG, wiring.settings.orders.file) if name]
-            check_writable(out, [*own, *wiring.home.storage.glob("*.db")])
+            own = [services.home.folder / name for name in (CONFIG, services.settings.orders.file) if name]
+            check_writable(out, [*own, *services.home.storage.glob("*.db")])
         size = None if everything else sample or _SAMPLE
-        only = graph and wiring.known(graph)
+        only = graph and services.known(graph)
         chosen = records.choose(
-            wiring.db, privacy, graph=only, statuses=status or None, decided=dataset, size=size, seed=seed
+            services.db, privacy, graph=only, statuses=status or None, decided=dataset, size=size, seed=seed
         )
-        masked, shaped = Mask(wiring.environ, identifiers=mask), records.example if dataset else records.record
+        masked, shaped = Mask(services.environ, identifiers=mask), records.example if dataset else records.record
 
         def lines() -> Iterator[Json]:
             for case in chosen.cases:
-                with wiring.db.read() as tx:
+                with services.db.read() as tx:
                     line = shaped(tx, tx.cases.get(case))
                 yield masked(line)
 
@@ -75,9 +75,9 @@ def export(
             with writing(out) if out else nullcontext(sys.stdout) as file:
                 file.writelines(f"{json.dumps(line)}\n" for line in lines())
         if upload and chosen.cases:
-            from membrane.evaluation.upload import upload as send
+            from membrane.operations.evaluation.upload import upload as send
 
-            warn(f"New in the data set {upload!r}: {send(upload.strip(), lines(), wiring.environ):,}.")
+            warn(f"New in the data set {upload!r}: {send(upload.strip(), lines(), services.environ):,}.")
 
     how = "Masking goes by patterns, and misses names." if mask else "Only secrets are masked."
     warn(f"Exported {len(chosen.cases):,} of {chosen.of:,} {'decided ' * dataset}cases. {how}")

@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
+from membrane.bootstrap import Services
 from membrane.cli.options import AsJson, HomeOption, hand_down_home
 from membrane.cli.output import say, table
 from membrane.errors import ConfigError
 from membrane.state.base import Json
-from membrane.wiring import Wiring
 
 app = typer.Typer(help="List, search and delete what is remembered.", callback=hand_down_home, no_args_is_help=True)
 
@@ -21,8 +21,8 @@ Owner = Annotated[str | None, typer.Option(help='Only this requester\'s, or "the
 @app.command("list")
 def list_(graph: Graph = None, owner: Owner = None, as_json: AsJson = False, home: HomeOption = None) -> None:
     """List the entries, each with the case that it came from and who approved it."""
-    with Wiring.open(home) as wiring, wiring.db.read() as tx:
-        _print([entry.plain() for entry in tx.memory.where(**_scope(wiring, graph, owner))], as_json)
+    with Services.open(home) as services, services.db.read() as tx:
+        _print([entry.plain() for entry in tx.memory.where(**_scope(services, graph, owner))], as_json)
 
 
 @app.command()
@@ -35,11 +35,11 @@ def search(
     home: HomeOption = None,
 ) -> None:
     """Find the entries that are nearest in meaning."""
-    from membrane.judges.minilm import ModelUnavailable
+    from membrane.judges.embedded.minilm import ModelUnavailable
 
-    with Wiring.open(home) as wiring:
+    with Services.open(home) as services:
         try:
-            found = wiring.store().nearest(query, **_scope(wiring, graph, owner))[:limit]
+            found = services.store().nearest(query, **_scope(services, graph, owner))[:limit]
         except ModelUnavailable:
             raise ConfigError("A search needs the embedded model. `membrane memory list` works without it.") from None
     _print([{**entry.plain(), "score": round(score, 3)} for entry, score in found], as_json)
@@ -48,17 +48,17 @@ def search(
 @app.command()
 def delete(entry: str, home: HomeOption = None) -> None:
     """Delete one entry, at once. Its case's record still has the words."""
-    with Wiring.open(home) as wiring, wiring.db.write() as tx:
+    with Services.open(home) as services, services.db.write() as tx:
         if not tx.memory.remove(entry):
             raise ConfigError(f"There is no entry {entry!r}. `membrane memory list` shows them.")
     say("Deleted.")
 
 
-def _scope(wiring: Wiring, graph: str | None, owner: str | None) -> Json:
+def _scope(services: Services, graph: str | None, owner: str | None) -> Json:
     """A graph that has left the configuration may still have entries."""
-    with wiring.db.read() as tx:
+    with services.db.read() as tx:
         if graph and graph not in dict(tx.memory.scopes()):
-            wiring.known(graph)
+            services.known(graph)
     return {"graph": graph, "owner": owner and owner.strip().lower()}
 
 

@@ -12,8 +12,8 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from membrane.policy.review.tally import by_severity
-from membrane.reports.findings import findings_of, record_name
+from membrane.policy.chart_review.review.tally import by_severity
+from membrane.reports.chart_review.findings import findings_of, record_name
 from membrane.reports.results import rows_of, text_of
 from membrane.state.case import IN_THE_INBOX, Case, Status
 

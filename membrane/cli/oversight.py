@@ -6,14 +6,14 @@ from typing import Annotated
 
 import typer
 
-from membrane import retention
+from membrane.bootstrap import Services
 from membrane.cli.options import AsJson, HomeOption, hand_down_home
 from membrane.cli.output import say, table
 from membrane.errors import ConfigError
-from membrane.reports.earning import standings
+from membrane.operations import retention
+from membrane.reports.earning import class_records
 from membrane.reports.metrics import measure
 from membrane.state.case import Autonomy
-from membrane.wiring import Wiring
 
 examples = typer.Typer(help="What reviewers' corrections teach.", callback=hand_down_home, no_args_is_help=True)
 
@@ -24,14 +24,14 @@ def autonomy(
     home: HomeOption = None,
 ) -> None:
     """Show or set how much runs alone, with each class's record and the open audits."""
-    with Wiring.open(home) as wiring:
+    with Services.open(home) as services:
         if level:
-            with wiring.db.write() as tx:
-                wiring.dial.set(tx, level, by="the command line")
-        with wiring.db.read() as tx:
+            with services.db.write() as tx:
+                services.dial.set(tx, level, by="the command line")
+        with services.db.read() as tx:
             level, classes, audits = (
-                wiring.dial.read(tx),
-                standings(tx, wiring.settings.earned),
+                services.dial.read(tx),
+                class_records(tx, services.settings.earned),
                 tx.tracks.audits(most=1000),
             )
     if as_json:
@@ -55,8 +55,8 @@ def metrics(
     home: HomeOption = None,
 ) -> None:
     """Show completion, intervention, cost, steps, failures and the queue's age."""
-    with Wiring.open(home) as wiring, wiring.db.read() as tx:
-        found = measure(tx, wiring.settings, days=days, graph=graph and wiring.known(graph))
+    with Services.open(home) as services, services.db.read() as tx:
+        found = measure(tx, services.settings, days=days, graph=graph and services.known(graph))
     if as_json:
         print(found.model_dump_json())
         return
@@ -73,22 +73,22 @@ def prune(
     home: HomeOption = None,
 ) -> None:
     """Drop old closed cases' checkpoints. Their records stay."""
-    with Wiring.open(home) as wiring:
-        say(f"Cases whose checkpoints were dropped: {retention.prune(wiring, days=days)}.")
+    with Services.open(home) as services:
+        say(f"Cases whose checkpoints were dropped: {retention.prune(services, days=days)}.")
 
 
 def forget(email: str, home: HomeOption = None) -> None:
     """Erase a person's words, address and examples. What stops a second payment stays."""
     if "@" not in email:
         raise ConfigError(f"{email!r} is not a mail address.")
-    with Wiring.open(home) as wiring:
-        say(f"Cases erased: {retention.forget(wiring, email.strip().lower())}.")
+    with Services.open(home) as services:
+        say(f"Cases erased: {retention.forget(services, email.strip().lower())}.")
 
 
 @examples.command("list")
 def list_examples(as_json: AsJson = False, home: HomeOption = None) -> None:
     """List the examples, each under the id of the case that it came from."""
-    with Wiring.open(home) as wiring, wiring.db.read() as tx:
+    with Services.open(home) as services, services.db.read() as tx:
         found = tx.examples.all()
     if as_json:
         sys.stdout.writelines(f"{json.dumps(example.plain())}\n" for example in found)
@@ -102,7 +102,7 @@ def list_examples(as_json: AsJson = False, home: HomeOption = None) -> None:
 @examples.command()
 def publish(home: HomeOption = None) -> None:
     """Make the new examples live. Classes that rest on a judge then earn their autonomy anew."""
-    with Wiring.open(home) as wiring, wiring.db.write() as tx:
+    with Services.open(home) as services, services.db.write() as tx:
         count = tx.examples.publish()
     say(f"Examples that went live: {count}.")
 
@@ -110,7 +110,7 @@ def publish(home: HomeOption = None) -> None:
 @examples.command()
 def remove(example: str, home: HomeOption = None) -> None:
     """Remove an example, at once."""
-    with Wiring.open(home) as wiring, wiring.db.write() as tx:
+    with Services.open(home) as services, services.db.write() as tx:
         if not tx.examples.remove(example):
             raise ConfigError(f"There is no example {example!r}. `membrane examples list` shows them.")
     say("Removed.")

@@ -10,12 +10,12 @@ from typing import Annotated, TextIO
 
 import typer
 
-from membrane.checkpoints.payouts import Payout
+from membrane.checkpoints.refund.payouts import Payout
 from membrane.cli.options import AsJson, By, CaseName, HomeOption, hand_down_home
 from membrane.cli.output import print_cases, print_decided, say, table, warn
 from membrane.desk import Desk
 from membrane.errors import ConfigError, DecisionError
-from membrane.reports.payouts import COLUMNS, fields, write_csv
+from membrane.reports.refund.payouts import COLUMNS, fields, write_csv
 from membrane.state.proposal import EffectState
 
 app = typer.Typer(help="Export the payout list, and mark it paid.", callback=hand_down_home, no_args_is_help=True)

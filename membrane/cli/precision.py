@@ -5,8 +5,8 @@ import json
 from membrane.cli.options import AsJson, HomeOption
 from membrane.cli.output import say, table
 from membrane.desk import Desk
-from membrane.policy.review.tally import Tally, tally
-from membrane.reports.findings import findings_of
+from membrane.policy.chart_review.review.tally import Tally, tally
+from membrane.reports.chart_review.findings import findings_of
 
 
 def precision(as_json: AsJson = False, home: HomeOption = None) -> None:

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from membrane.bootstrap import Services
 from membrane.cli.options import AsJson, HomeOption
 from membrane.cli.output import table, warn
 from membrane.errors import ConfigError
 from membrane.state.base import Json
 from membrane.state.case import CaseRow
 from membrane.state.money import Money
-from membrane.state.ruling import Decision
-from membrane.wiring import Wiring
+from membrane.state.ruling import Outcome
 
 if TYPE_CHECKING:
-    from membrane.replay.rehearsal import Replayed
+    from membrane.operations.replay.rehearsal import Replayed
 
 
 def replay(
@@ -33,16 +33,16 @@ def replay(
     home: HomeOption = None,
 ) -> None:
     """Decide recorded cases again, and list what changes. Nothing is stored, paid or sent."""
-    from membrane.replay.rehearsal import Rehearsal, untried
+    from membrane.operations.replay.rehearsal import Rehearsal, untried
 
     total, reworded, odd = 0, 0, []
     last: dict[str, Replayed] = {}  # A case pays once, however often it decides.
     with (
-        Wiring.open(home) as real,
+        Services.open(home) as real,
         Rehearsal.of(real, real.home.under(policy) if policy else real.home, model=model) as rehearsal,
     ):
         if model:
-            Wiring.judge(rehearsal, "small")  # A missing key is said once.
+            Services.judge(rehearsal, "small")  # A missing key is said once.
         left_out = list(untried(real.settings, rehearsal.settings, asks_anew=bool(model)))
         for replayed in rehearsal.replay(_chosen(real, names, graph and real.known(graph), days)):
             total, reworded = total + 1, reworded + replayed.reworded
@@ -62,11 +62,11 @@ def replay(
     raise typer.Exit(int(check and bool(odd or reworded or left_out)))
 
 
-def _chosen(wiring: Wiring, names: Sequence[str] | None, graph: str | None, days: int | None) -> Iterator[CaseRow]:
-    with wiring.db.read() as tx:
+def _chosen(services: Services, names: Sequence[str] | None, graph: str | None, days: int | None) -> Iterator[CaseRow]:
+    with services.db.read() as tx:
         named = {case.id: case for case in map(tx.cases.find, names or ())}
         since = days and tx.now - timedelta(days=days)
-    for case in named.values() or wiring.db.cases():
+    for case in named.values() or services.db.cases():
         if graph in (None, case.graph) and not (since and case.created_at < since):
             yield case
 
@@ -86,7 +86,7 @@ def _line(replayed: "Replayed") -> Json:
     }
 
 
-def _shown(decision: Decision) -> Json:
+def _shown(decision: Outcome) -> Json:
     money = decision.money
     amount = {"amount": money and str(money.amount), "currency": money and money.currency}
     return decision.model_dump(mode="json", exclude={"money"}) | amount

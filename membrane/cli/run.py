@@ -11,13 +11,13 @@ from rich.console import Console
 from rich.progress import track
 
 from membrane import home as homes
+from membrane.bootstrap import Services
 from membrane.cli.options import AsJson, By, HomeOption, Values, pairs
 from membrane.cli.output import print_cases, print_outcomes, say, warn
 from membrane.desk import Desk
 from membrane.errors import ConfigError, InputError
 from membrane.intake.files import Entry
 from membrane.state.case import IN_THE_INBOX, Case, Status
-from membrane.wiring import Wiring
 
 _INTERRUPTED = 130
 _BY_STAFF = "This graph takes requests from staff, so name one of them with --as, and not with --email."
@@ -68,22 +68,22 @@ def run(
     if absent := [path for path in paths or () if not path.exists()]:
         raise ConfigError(f"There is no file or folder {absent[0]}.")
     level: Any = autonomy and autonomy.value
-    with Wiring.open(home, orders=orders, sources=sources, autonomy=level) as wiring:
-        desk = Desk(wiring)
+    with Services.open(home, orders=orders, sources=sources, autonomy=level) as services:
+        desk = Desk(services)
         desk.prepare(graph)
-        process = wiring.process(graph)
-        if form and process.staff == (email is not None):
+        definition = services.definition(graph)
+        if form and definition.staff == (email is not None):
             raise ConfigError(
-                _BY_STAFF if process.staff else "--text and --email go together: a request needs its sender."
+                _BY_STAFF if definition.staff else "--text and --email go together: a request needs its sender."
             )
         typed = [Entry("The command line", lambda: form)] if form else []
-        started = wiring.db.now()
-        cases, exit_status = submit_all(desk, graph, [*process.read_files(paths or ()), *typed], user)
-        if typed and process.staff and cases and (first := desk.events(cases[-1].id)[0].at) < started:
+        started = services.db.now()
+        cases, exit_status = submit_all(desk, graph, [*definition.read_files(paths or ()), *typed], user)
+        if typed and definition.staff and cases and (first := desk.events(cases[-1].id)[0].at) < started:
             warn(f"This was asked on {first:%Y-%m-%d at %H:%M} UTC, and is the same case. To ask anew, add --id NEW.")
-        summed_up = process.sum_up(cases) if process.sum_up and cases else ""
+        summed_up = definition.sum_up(cases) if definition.sum_up and cases else ""
     print_cases(cases, as_json=as_json)
-    if process.staff and not as_json:
+    if definition.staff and not as_json:
         print_outcomes(cases)
     if summed_up:
         (warn if as_json else say)(f"\n{summed_up}")

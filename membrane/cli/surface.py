@@ -7,14 +7,14 @@ from typing import Annotated
 import typer
 from pydantic import ValidationError
 
+from membrane.bootstrap import Services
 from membrane.cli.options import AsJson, HomeOption
 from membrane.cli.output import say, warn
-from membrane.connectors import NO_KEYS
 from membrane.errors import ConfigError
 from membrane.home import Home
 from membrane.reports.surface import Chart, growth
 from membrane.state.surface import Surface
-from membrane.wiring import Wiring
+from membrane.tools.connectors import NO_KEYS
 
 
 def surface(
@@ -50,11 +50,11 @@ def surface(
 
 
 def _chart(home: Home, graph: str, *, assume_chat_model: bool) -> Chart:
-    from membrane.graphs.flow_chart import flow_chart
+    from membrane.runtime.flow_chart import flow_chart
 
     environ = NO_KEYS | {"MEMBRANE_MODEL": os.environ.get("MEMBRANE_MODEL", "")}
-    with Wiring.dry(home, environ) as wiring:
-        return flow_chart(wiring.process(graph), chat_model=assume_chat_model or wiring.model_name is not None)
+    with Services.dry(home, environ) as services:
+        return flow_chart(services.definition(graph), chat_model=assume_chat_model or services.model_name is not None)
 
 
 def _saved(file: Path) -> Surface:

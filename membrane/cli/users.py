@@ -8,13 +8,13 @@ from typing import Annotated
 import typer
 from pydantic import ValidationError
 
+from membrane.bootstrap import Services
 from membrane.checkpoints.database import Transaction
 from membrane.cli.options import AsJson, HomeOption, hand_down_home
 from membrane.cli.output import say, table, warn
 from membrane.errors import ConfigError
 from membrane.state.base import Json, explain, storable
 from membrane.state.user import User, UserRole
-from membrane.wiring import Wiring
 
 app = typer.Typer(help="Manage who may sign in.", callback=hand_down_home, no_args_is_help=True)
 
@@ -30,9 +30,9 @@ _SHORTEST = 10
 def add(name: str, role: UserRole = "reviewer", limits: Limits = None, home: HomeOption = None) -> None:
     """Add a user. The password is asked for, or read from standard input; an intake user has none."""
     user = _user({"name": name, "role": role}, limits)
-    with Wiring.open(home) as wiring:
+    with Services.open(home) as services:
         hashed = None if role == "intake" else _new_password()
-        with wiring.db.write() as tx:
+        with services.db.write() as tx:
             if tx.users.get(name):
                 raise ConfigError(f"{user.name} exists already. Change them with `membrane users set`.")
             tx.users.put(user)
@@ -63,8 +63,8 @@ def password(name: str, home: HomeOption = None) -> None:
 @app.command()
 def link(name: str, home: HomeOption = None) -> None:
     """Print a link that signs a user in once, within 15 minutes."""
-    with Wiring.open(home) as wiring:
-        address = (wiring.settings.inbox.url or "http://127.0.0.1:8400").rstrip("/")
+    with Services.open(home) as services:
+        address = (services.settings.inbox.url or "http://127.0.0.1:8400").rstrip("/")
     with _known(home, name) as (tx, user):
         if user.role == "intake":
             raise ConfigError(f"An intake user can't sign in. Give it a token: membrane users token {user.name}")
@@ -93,7 +93,7 @@ def remove(name: str, home: HomeOption = None) -> None:
 @app.command("list")
 def list_(as_json: AsJson = False, home: HomeOption = None) -> None:
     """List the users."""
-    with Wiring.open(home) as wiring, wiring.db.read() as tx:
+    with Services.open(home) as services, services.db.read() as tx:
         users = tx.users.all()
     if as_json:
         sys.stdout.writelines(f"{user.model_dump_json()}\n" for user in users)
@@ -106,7 +106,7 @@ def list_(as_json: AsJson = False, home: HomeOption = None) -> None:
 
 @contextmanager
 def _known(home: HomeOption, name: str) -> Iterator[tuple[Transaction, User]]:
-    with Wiring.open(home) as wiring, wiring.db.write() as tx:
+    with Services.open(home) as services, services.db.write() as tx:
         user = tx.users.get(name)
         if user is None:
             raise ConfigError(f"There is no user {name!r}. `membrane users list` shows them.")

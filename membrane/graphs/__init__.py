@@ -1,1 +1,1 @@
-"""Wiring only: one `StateGraph` a file."""
+"""The built-in graphs' flow charts, one a file."""

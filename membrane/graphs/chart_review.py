@@ -8,16 +8,16 @@ A finding of high severity brings its case to the gate. A person's decisions lea
 from functools import partial
 from typing import Literal
 
-from membrane.graphs.kit import Builder, Kit
-from membrane.graphs.process import SumUp
 from membrane.nodes.chart_review import steps
+from membrane.nodes.chart_review.editing import FindingEditor
 from membrane.nodes.chart_review.files import RecordFiles
-from membrane.nodes.chart_review.form import FindingTerms
 from membrane.nodes.chart_review.semantic import semantic
+from membrane.runtime.definition import SumUp
+from membrane.runtime.kit import Builder, Kit
 from membrane.state.base import Json
+from membrane.state.chart_review.review import RecordForm
 from membrane.state.graph import CaseState
-from membrane.state.review import RecordForm
-from membrane.tools.review_reports import WRITE_REPORT
+from membrane.tools.chart_review.reports import WRITE_REPORT
 
 
 class ReviewState(CaseState, total=False):
@@ -46,7 +46,7 @@ def chart_review(kit: Kit, files: RecordFiles, sum_up: SumUp) -> Builder:
         drafts=["report"],
         decline=steps.dismiss_all,
         decline_tools=[WRITE_REPORT],
-        terms=FindingTerms(),
+        terms=FindingEditor(),
         read_files=files,
         sum_up=sum_up,
     )

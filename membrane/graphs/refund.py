@@ -8,14 +8,14 @@ Any step may turn off to `ask` the customer, or to `refer` the case to a person.
 from functools import partial
 from typing import Literal
 
-from membrane.graphs.kit import Builder, Kit
 from membrane.nodes.refund import steps
-from membrane.nodes.refund.form import RefundTerms
+from membrane.nodes.refund.editing import RefundEditor
 from membrane.policy.refund.proposals import READ_ORDER
+from membrane.runtime.kit import Builder, Kit
 from membrane.state.base import Json
 from membrane.state.graph import CaseState
-from membrane.state.refund import RefundForm
-from membrane.tools.refund import QUESTIONS_ASKED, READ_CLAUSE, RECENT_ORDERS, WHOSE_ORDERS
+from membrane.state.refund.claims import RefundForm
+from membrane.tools.refund.tools import QUESTIONS_ASKED, READ_CLAUSE, RECENT_ORDERS, WHOSE_ORDERS
 
 
 class RefundState(CaseState, total=False):
@@ -45,7 +45,7 @@ def refund(kit: Kit, templates: steps.Templates) -> Builder:
         drafts=["price", "ask"],
         act="pay",
         decline=partial(steps.decline, templates=templates),
-        terms=RefundTerms(kit.shell),
+        terms=RefundEditor(kit.shell),
     )
 
 

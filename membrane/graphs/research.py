@@ -8,8 +8,8 @@ The queue ends when it is empty or its budget is spent. With no chat model, `sur
 from functools import partial
 from typing import Literal
 
-from membrane.graphs.kit import Builder, Kit
 from membrane.nodes.research import queue, writing
+from membrane.runtime.kit import Builder, Kit
 from membrane.state.base import Json
 from membrane.state.graph import CaseState
 from membrane.tools.research.tools import LIST_SOURCES, READ_NOTE, SEARCH_SOURCES, WRITE_NOTE
@@ -48,7 +48,7 @@ def research(kit: Kit, searches: dict[str, str]) -> Builder:
     graph.add_conditional_edges("critique", after_critique)
     graph.add_edge("revise", "deliver")
 
-    return kit.add_gate_and_act(graph, start="survey", drafts=["passages", "deliver"], terms=writing.DraftTerms())
+    return kit.add_gate_and_act(graph, start="survey", drafts=["passages", "deliver"], terms=writing.DraftEditor())
 
 
 def after_survey(state: ResearchState) -> Literal["read", "passages", "deliver", "refer"]:

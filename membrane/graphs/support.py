@@ -9,17 +9,17 @@ triage → sort → investigate ⟲ → conclude → propose → check → criti
 from functools import partial
 from typing import Literal
 
-from membrane.graphs.kit import Builder, Kit
 from membrane.nodes.refund import steps as refund_steps
 from membrane.nodes.support import steps
-from membrane.nodes.support.form import SupportTerms
+from membrane.nodes.support.editing import SupportEditor
 from membrane.policy.refund.proposals import READ_ORDER
 from membrane.policy.support.questions import CATEGORIES, INVESTIGATE, REFUND, TOPICS
+from membrane.runtime.kit import Builder, Kit
 from membrane.state.base import Json
 from membrane.state.graph import CaseState
-from membrane.state.refund import RefundForm
-from membrane.tools.refund import QUESTIONS_ASKED, READ_CLAUSE
-from membrane.tools.support import FOR_THE_MODEL
+from membrane.state.refund.claims import RefundForm
+from membrane.tools.refund.tools import QUESTIONS_ASKED, READ_CLAUSE
+from membrane.tools.support.tools import FOR_THE_MODEL
 
 
 class SupportState(CaseState, total=False):
@@ -59,7 +59,7 @@ def support(kit: Kit, templates: steps.Templates) -> Builder:
         start="screen",
         drafts=["hand_over", "dossier", "ask"],
         decline=partial(refund_steps.decline, templates=templates, template="declined"),
-        terms=SupportTerms(kit.shell, templates),
+        terms=SupportEditor(kit.shell, templates),
     )
 
 

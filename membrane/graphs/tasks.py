@@ -8,14 +8,14 @@ Each step of code may end the case with a refusal. A look-up changes nothing, an
 from functools import partial
 from typing import Literal
 
-from membrane.graphs.kit import Builder, Kit
 from membrane.nodes.tasks import steps
-from membrane.nodes.tasks.form import TaskTerms
+from membrane.nodes.tasks.editing import TaskEditor
 from membrane.nodes.tasks.office import Office
 from membrane.policy.tasks.skills import QUERY_USER, question
+from membrane.runtime.kit import Builder, Kit
 from membrane.state.base import Json
 from membrane.state.graph import CaseState
-from membrane.state.tasks import TaskForm
+from membrane.state.tasks.skills import TaskForm
 
 
 class TasksState(CaseState, total=False):
@@ -37,7 +37,7 @@ def tasks(kit: Kit, office: Office) -> Builder:
     graph.add_conditional_edges("validate", after_validate)
     graph.add_conditional_edges("authorise", after_authorise)
 
-    return kit.add_gate_and_act(graph, start="screen", drafts=["prepare"], terms=TaskTerms(office))
+    return kit.add_gate_and_act(graph, start="screen", drafts=["prepare"], terms=TaskEditor(office))
 
 
 def after_screen(state: TasksState) -> Literal["parse", "validate"]:

@@ -53,11 +53,11 @@ class Attempts:
             self._recent = deque((entry for entry in self._recent if entry[1] != who), self._recent.maxlen)
 
 
-async def signed_in(request: Request, wiring: Parts) -> User:
+async def signed_in(request: Request, services: Parts) -> User:
     session = request.cookies.get(_COOKIE, "")
 
     def look_up() -> User | None:
-        with wiring.db.read() as tx:
+        with services.db.read() as tx:
             return tx.users.bearer(session, "session")
 
     user = await run_in_threadpool(look_up)
@@ -93,20 +93,20 @@ Admin = Annotated[User, Depends(_admin)]
 
 
 @router.get("/sign-in")
-def sign_in_page(request: Request, wiring: Parts, next: str = "/", link: str = "") -> Response:
+def sign_in_page(request: Request, services: Parts, next: str = "/", link: str = "") -> Response:
     if not link:
         return page(request, "sign_in.html", next=next)
-    with wiring.db.write() as tx:
+    with services.db.write() as tx:
         user = tx.users.spend(link, "link")
     if user is None:
         return page(request, "sign_in.html", 401, next=next, problem="That link has been used, or has expired.")
-    return _begin_session(request, wiring, user, next)
+    return _begin_session(request, services, user, next)
 
 
 @router.post("/sign-in")
 def sign_in(
     request: Request,
-    wiring: Parts,
+    services: Parts,
     name: Annotated[str, Form(max_length=100)],
     password: Annotated[str, Form(max_length=1000)],
     next: Annotated[str, Form()] = "/",
@@ -114,31 +114,31 @@ def sign_in(
     who = {"name": name.strip().lower(), "address": request.client.host if request.client else ""}
     if not request.app.state.attempts.allow(**who):
         return page(request, "sign_in.html", 429, next=next, problem="Too many tries. Wait a quarter of an hour.")
-    with wiring.db.read() as tx:
+    with services.db.read() as tx:
         user = tx.users.get(who["name"])
         hashed = user and tx.users.password_hash(user)
     # An unknown name takes as long as a wrong password.
     if not (PASSWORDS.verify(password, hashed or _nobodys_hash()) and hashed and user):
         return page(request, "sign_in.html", 401, next=next, problem="That name and password don't go together.")
     request.app.state.attempts.succeeded(**who)
-    return _begin_session(request, wiring, user, next)
+    return _begin_session(request, services, user, next)
 
 
 @router.post("/sign-out", dependencies=[Depends(signed_in)])
-def sign_out(request: Request, wiring: Parts) -> Response:
-    with wiring.db.write() as tx:
+def sign_out(request: Request, services: Parts) -> Response:
+    with services.db.write() as tx:
         tx.users.spend(request.cookies[_COOKIE], "session")
     response = RedirectResponse("/sign-in", 303)
     response.delete_cookie(_COOKIE)
     return response
 
 
-def _begin_session(request: Request, wiring: Parts, user: User, next: str) -> Response:
-    with wiring.db.write() as tx:
+def _begin_session(request: Request, services: Parts, user: User, next: str) -> Response:
+    with services.db.write() as tx:
         session = tx.users.issue(user, "session")
     local = next.startswith("/") and next.replace("/", "").isalnum() and not next.startswith("//")
     response = RedirectResponse(next if local else "/", 303)
-    secure = request.url.scheme == "https" or (wiring.settings.inbox.url or "").startswith("https:")
+    secure = request.url.scheme == "https" or (services.settings.inbox.url or "").startswith("https:")
     seconds = int(LIFETIMES["session"].total_seconds())
     response.set_cookie(_COOKIE, session, max_age=seconds, httponly=True, secure=secure, samesite="lax")
     return response

@@ -11,12 +11,12 @@ from fastapi.responses import JSONResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
+from membrane.bootstrap import Services
 from membrane.errors import DecisionError, MembraneError, UnknownCase
 from membrane.inbox import access, cards, history, hooks, oversight, queue
 from membrane.inbox.pages import page
 from membrane.inbox.worker import Worker
 from membrane.state.base import storable
-from membrane.wiring import Wiring
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +33,8 @@ _HEADERS = {
 }
 
 
-def create_app(wiring: Wiring) -> FastAPI:
-    worker = Worker(wiring)
+def create_app(services: Services) -> FastAPI:
+    worker = Worker(services)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -42,7 +42,7 @@ def create_app(wiring: Wiring) -> FastAPI:
             yield
 
     app = FastAPI(lifespan=lifespan, openapi_url=None)
-    app.state.wiring, app.state.worker, app.state.attempts = wiring, worker, access.Attempts()
+    app.state.services, app.state.worker, app.state.attempts = services, worker, access.Attempts()
     app.middleware("http")(_guard)
     for kind in (HTTPException, RequestValidationError, MembraneError):
         app.add_exception_handler(kind, _explain)

@@ -6,7 +6,8 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
-from membrane.checkpoints.decisions import Decider
+from membrane.bootstrap import Services
+from membrane.checkpoints.review import Review
 from membrane.checkpoints.waiting import Filter
 from membrane.clerk import Clerk
 from membrane.errors import DecisionError, Outage
@@ -18,8 +19,7 @@ from membrane.policy.refund.proposals import RETURN
 from membrane.reports.cards import card_of
 from membrane.state.base import Json, storable
 from membrane.state.case import CaseRow
-from membrane.state.form import Term
-from membrane.wiring import Wiring
+from membrane.state.editing import Control
 
 router = APIRouter(prefix="/cases/{name}")
 
@@ -30,18 +30,18 @@ _STALE = "This case has changed since you opened it, so your decision was not ta
 # Pictures that a browser shows and can't run. Anything else is only offered as a download.
 _PICTURES = {"image/jpeg", "image/png", "image/gif", "image/webp"}
 
-_DECISIONS: dict[str, Callable[[Decider, Fields], None]] = {
-    "approve": lambda decider, form: decider.approve(),
-    "reject": lambda decider, form: decider.reject(_needed(form, "reason"), form.get("reply") or None),
-    "dismiss": lambda decider, form: decider.dismiss(form.get("reason", "")),
-    "received": lambda decider, form: decider.confirm(RETURN.name, RETURN.status),
-    "retry": lambda decider, form: decider.retry(),
-    "happened": lambda decider, form: decider.record(form.get("action", ""), happened=True, note=form.get("note", "")),
-    "did-not-happen": lambda decider, form: decider.record(
+_DECISIONS: dict[str, Callable[[Review, Fields], None]] = {
+    "approve": lambda review, form: review.approve(),
+    "reject": lambda review, form: review.reject(_needed(form, "reason"), form.get("reply") or None),
+    "dismiss": lambda review, form: review.dismiss(form.get("reason", "")),
+    "received": lambda review, form: review.confirm(RETURN.name, RETURN.status),
+    "retry": lambda review, form: review.retry(),
+    "happened": lambda review, form: review.record(form.get("action", ""), happened=True, note=form.get("note", "")),
+    "did-not-happen": lambda review, form: review.record(
         form.get("action", ""), happened=False, note=form.get("note", "")
     ),
-    "right": lambda decider, form: decider.audit(upheld=True, note=form.get("note", "")),
-    "wrong": lambda decider, form: decider.audit(upheld=False, note=form.get("note", "")),
+    "right": lambda review, form: review.audit(upheld=True, note=form.get("note", "")),
+    "wrong": lambda review, form: review.audit(upheld=False, note=form.get("note", "")),
 }
 
 
@@ -53,13 +53,13 @@ Posted = Annotated[Fields, Depends(_posted)]
 
 
 @router.get("")
-def card(request: Request, wiring: Parts, name: str) -> Response:
-    return _card(request, wiring, name)
+def card(request: Request, services: Parts, name: str) -> Response:
+    return _card(request, services, name)
 
 
 @router.get("/photos/{number}")
-def photo(wiring: Parts, name: str, number: int) -> Response:
-    with wiring.db.read() as tx:
+def photo(services: Parts, name: str, number: int) -> Response:
+    with services.db.read() as tx:
         found = tx.requests.photo(tx.cases.find(name).id, number)
     if found is None:
         raise HTTPException(404, "This case has no such photo.")
@@ -70,32 +70,38 @@ def photo(wiring: Parts, name: str, number: int) -> Response:
 
 
 @router.post("/{decision}")
-def decide(request: Request, wiring: Parts, user: Reviewer, name: str, decision: str, form: Posted) -> Response:
+def decide(request: Request, services: Parts, user: Reviewer, name: str, decision: str, form: Posted) -> Response:
     if decision not in (*_DECISIONS, "edit"):
         raise HTTPException(404, "There is no such decision.")
-    with wiring.db.read() as tx:
+    with services.db.read() as tx:
         case = tx.cases.find(name)
     try:
-        decider = seen(wiring, case, user.name, form)
+        review = seen(services, case, user.name, form)
         if decision == "edit":
-            Clerk(wiring).amend(decider, _changes(wiring.process(case.graph).terms.offered(case), form))
+            Clerk(services).amend(review, _changes(services.definition(case.graph).terms.offered(case), form))
         else:
-            Clerk(wiring).decide(decider, lambda decider: _DECISIONS[decision](decider, form))
+            Clerk(services).decide(review, lambda review: _DECISIONS[decision](review, form))
     except (DecisionError, Outage) as error:
-        with wiring.db.read() as tx:
+        with services.db.read() as tx:
             stale = isinstance(error, DecisionError) and _is_stale(tx.cases.get(case.id), form)
         # What was typed over an older proposal must not be offered as an edit of the new one.
         typed = {} if stale else {**form, "form": decision}
-        return _card(request, wiring, case.id, 409, problem=_STALE if stale else str(error), typed=typed)
+        return _card(request, services, case.id, 409, problem=_STALE if stale else str(error), typed=typed)
     return RedirectResponse(f"/cases/{case.id}", 303)
 
 
-def seen(wiring: Wiring, case: CaseRow, by: str, form: Fields) -> Decider:
+def seen(services: Services, case: CaseRow, by: str, form: Fields) -> Review:
     """Binds a decision to the case as the page showed it."""
     if _is_stale(case, form):
         raise DecisionError(_STALE)
-    return Decider(
-        db=wiring.db, case=case.id, by=by, reviewer=True, digest=case.digest, revision=case.revision, status=case.status
+    return Review(
+        db=services.db,
+        case=case.id,
+        by=by,
+        reviewer=True,
+        digest=case.digest,
+        revision=case.revision,
+        status=case.status,
     )
 
 
@@ -105,18 +111,18 @@ def _is_stale(case: CaseRow, form: Fields) -> bool:
     return shown != (case.digest or "", str(case.revision), case.status)
 
 
-def _card(request: Request, wiring: Wiring, name: str, status: int = 200, **values: object) -> Response:
-    with wiring.db.read() as tx:
+def _card(request: Request, services: Services, name: str, status: int = 200, **values: object) -> Response:
+    with services.db.read() as tx:
         case = tx.cases.find(name)
         shown, events = card_of(tx, case), tx.cases.events(case.id)
         audit = next(iter(tx.tracks.audits(most=1, case=case.id)), None)
         effects, committed = tx.ledger.latest(case.id), tx.ledger.is_committed(case.id)
         photos = tx.requests.photo_types(case.id)
         others = [*tx.waiting.page(Filter(), after=case.id, size=1), *tx.waiting.page(Filter(), after=None, size=2)]
-    process, proposal, user = wiring.process(case.graph), shown.proposal, request.state.user
+    definition, proposal, user = services.definition(case.graph), shown.proposal, request.state.user
     said = next((event.data for event in reversed(events) if event.kind == "verdict"), {})
     hints = {s["label"]: said["sentences"][s["sentence"] - 1] for s in said.get("suggestions", ())}
-    terms = process.terms.offered(case)
+    terms = definition.terms.offered(case)
     hint = hints.get(proposal.label) if proposal else next(iter(hints.values()), None)
     return page(
         request,
@@ -127,7 +133,7 @@ def _card(request: Request, wiring: Wiring, name: str, status: int = 200, **valu
         card=shown,
         hints={} if proposal else hints,
         evidence=(proposal and proposal.evidence) or [hint or ""],
-        context=proposal.context if proposal else process.terms.context(case),
+        context=proposal.context if proposal else definition.terms.context(case),
         terms=[term for term in terms if term.kind != "item"],
         items=[term for term in terms if term.kind == "item"],
         effects=effects,
@@ -141,7 +147,7 @@ def _card(request: Request, wiring: Wiring, name: str, status: int = 200, **valu
     )
 
 
-def _changes(terms: Sequence[Term], form: Fields) -> Json:
+def _changes(terms: Sequence[Control], form: Fields) -> Json:
     """Only what differs from the page, so that a new order doesn't inherit the old one's items."""
     changes: Json = {}
     for term in (inner for outer in terms for inner in (outer, *outer.edits)):

@@ -7,10 +7,10 @@ from fastapi.responses import RedirectResponse
 
 from membrane.clerk import Clerk
 from membrane.errors import DecisionError
-from membrane.graphs import travel
 from membrane.inbox.access import Reviewer
 from membrane.inbox.cards import Fields, Posted, seen
 from membrane.inbox.pages import Parts, page
+from membrane.runtime import what_if
 from membrane.state.base import Json, storable
 from membrane.state.case import UNDECIDED
 from membrane.state.proposal import UNDONE, Proposal
@@ -19,40 +19,40 @@ router = APIRouter(prefix="/cases/{name}/history")
 
 
 @router.get("")
-def history(request: Request, wiring: Parts, name: str) -> Response:
-    with wiring.db.read() as tx:
+def history(request: Request, services: Parts, name: str) -> Response:
+    with services.db.read() as tx:
         case = tx.cases.find(name)
         events = tx.cases.events(case.id)
     said = next((event.data for event in reversed(events) if event.kind == "verdict"), {})
-    steps = travel.steps(wiring.graph(case.graph), case)
+    steps = what_if.steps(services.graph(case.graph), case)
     return page(request, "history.html", case=case, events=events, steps=steps, schema=said.get("schema", {}))
 
 
 @router.post("/rerun")
-def rerun(request: Request, wiring: Parts, user: Reviewer, name: str, form: Posted) -> Response:
-    with wiring.db.read() as tx:
+def rerun(request: Request, services: Parts, user: Reviewer, name: str, form: Posted) -> Response:
+    with services.db.read() as tx:
         case = tx.cases.find(name)
         done = {n: effect for n, effect in tx.ledger.latest(case.id).items() if effect.state not in UNDONE}
         open_to_change = case.status in UNDECIDED and not tx.ledger.is_committed(case.id)
-    step = next((s for s in travel.steps(wiring.graph(case.graph), case) if s.id == form.get("step")), None)
+    step = next((s for s in what_if.steps(services.graph(case.graph), case) if s.id == form.get("step")), None)
     if step is None:
         raise DecisionError("That step is no longer kept.")
-    process = wiring.process(case.graph)
-    state = travel.what_if(process, step, _corrected(form) if step.reads_verdict else None)
+    definition = services.definition(case.graph)
+    state = what_if.rerun(definition, step, _corrected(form) if step.reads_verdict else None)
     proposal = Proposal(**state["proposal"]) if state.get("proposal") else None
-    changes = open_to_change and proposal and proposal.basis and process.terms.of_what_if(state)
+    changes = open_to_change and proposal and proposal.basis and definition.terms.of_what_if(state)
     terms = json.dumps(changes) if changes else None
     values = {"case": case, "step": step, "result": state["summary"], "proposal": proposal, "effects": done}
     return page(request, "what_if.html", 200, **values, terms=terms)
 
 
 @router.post("/adopt")
-def adopt(wiring: Parts, user: Reviewer, name: str, form: Posted) -> Response:
+def adopt(services: Parts, user: Reviewer, name: str, form: Posted) -> Response:
     """The terms come back from the page, and are checked like any other edit."""
     terms = _json(form.get("terms", ""), "terms")
-    with wiring.db.read() as tx:
+    with services.db.read() as tx:
         case = tx.cases.find(name)
-    Clerk(wiring).amend(seen(wiring, case, user.name, form), terms if isinstance(terms, dict) else {})
+    Clerk(services).amend(seen(services, case, user.name, form), terms if isinstance(terms, dict) else {})
     return RedirectResponse(f"/cases/{case.id}", 303)
 
 

@@ -11,28 +11,28 @@ from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from membrane.bootstrap import Services
 from membrane.reports.cards import condition
 from membrane.reports.marks import Piece, pieces
 from membrane.reports.results import outline_of, rows_of, text_of
-from membrane.state.form import Term
+from membrane.state.editing import Control
 from membrane.state.settings import Shop
-from membrane.wiring import Wiring
 
 
-async def _wiring(request: Request) -> Wiring:
-    wiring: Wiring = request.app.state.wiring
-    return wiring
+async def _services(request: Request) -> Services:
+    services: Services = request.app.state.services
+    return services
 
 
-Parts = Annotated[Wiring, Depends(_wiring)]
+Parts = Annotated[Services, Depends(_services)]
 
 
 def page(request: Request, template: str, status: int = 200, **values: object) -> HTMLResponse:
-    wiring: Wiring = request.app.state.wiring
+    services: Services = request.app.state.services
     shared = {
-        "shop": wiring.settings.shop,
-        "sla": timedelta(hours=wiring.settings.alerts.sla_hours),
-        "now": wiring.db.now(),
+        "shop": services.settings.shop,
+        "sla": timedelta(hours=services.settings.alerts.sla_hours),
+        "now": services.db.now(),
         "path": request.url.path,
         "user": getattr(request.state, "user", None),
         "csrf": getattr(request.state, "csrf", ""),
@@ -48,7 +48,7 @@ def _marked(text: str, evidence: Sequence[str]) -> Iterator[tuple[str, bool]]:
     return ((piece, bool(at % 2)) for at, piece in enumerate(pieces))
 
 
-def _placed(text: str, items: Sequence[Term]) -> Iterator[Piece[Term]]:
+def _placed(text: str, items: Sequence[Control]) -> Iterator[Piece[Control]]:
     return pieces(text, ((*place, item) for item in items for place in item.places))
 
 

@@ -5,8 +5,8 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Form, Query, Request, Response
 
-from membrane.checkpoints.decisions import Decider
-from membrane.checkpoints.home import PAUSED
+from membrane.checkpoints.marks import PAUSED
+from membrane.checkpoints.review import Review
 from membrane.checkpoints.waiting import Filter
 from membrane.clerk import Clerk
 from membrane.errors import DecisionError, Outage
@@ -31,7 +31,7 @@ def likeness(case: CaseRow) -> str:
 @router.get("/")
 def queue(
     request: Request,
-    wiring: Parts,
+    services: Parts,
     view: View = "waiting",
     status: Status | Literal[""] = "",
     graph: str = "",
@@ -41,7 +41,7 @@ def queue(
     returns = Filter(waiting=False, statuses=[Status.AWAITING_RETURN])
     statuses = returns.statuses if view == "returns" else [status] if status else []
     wanted = Filter(waiting=view == "waiting", statuses=statuses, graph=graph, search=q)
-    with wiring.db.read() as tx:
+    with services.db.read() as tx:
         audits = {audit.case: audit.due_at for audit in tx.tracks.audits(most=_COUNTED)}
         counts = {"waiting": tx.waiting.count(Filter(), most=_COUNTED), "audits": len(audits)}
         counts["returns"] = tx.waiting.count(returns, most=_COUNTED)
@@ -49,7 +49,7 @@ def queue(
             cases = [tx.cases.get(case) for case in list(audits)[:PAGE]]
         else:
             cases = tx.waiting.page(wanted, after=after, size=PAGE + 1)
-        level, pause = wiring.dial.read(tx), tx.marks.get(PAUSED)
+        level, pause = services.dial.read(tx), tx.marks.get(PAUSED)
     asked = {"view": view, "status": status, "graph": graph, "q": q}
     return page(
         request,
@@ -59,7 +59,7 @@ def queue(
         more=f"/?{urlencode(asked | {'after': cases[PAGE - 1].id})}" if len(cases) > PAGE else None,
         first=f"/?{urlencode(asked)}" if after else None,
         statuses=sorted(AT_THE_GATE) if view == "waiting" else list(Status),
-        graphs=wiring.graphs,
+        graphs=services.graphs,
         audits=audits,
         level=level,
         pause=pause,
@@ -70,19 +70,19 @@ def queue(
 
 @router.post("/batch")
 def approve_batch(
-    request: Request, wiring: Parts, user: Reviewer, card: Annotated[list[str] | None, Form(max_length=PAGE)] = None
+    request: Request, services: Parts, user: Reviewer, card: Annotated[list[str] | None, Form(max_length=PAGE)] = None
 ) -> Response:
     """Each card is a case's id and the digest that was on the page."""
     seen = {case: shown for case, _, shown in (each.partition(":") for each in card or ())}
-    with wiring.db.read() as tx:
+    with services.db.read() as tx:
         cases = [tx.cases.get(case) for case in seen]
     if not cases or len({likeness(case) for case in cases if case.status is Status.NEEDS_APPROVAL}) > 1:
         raise DecisionError("Choose cards that are alike: one clause, one currency, and one reason for waiting.")
     results: list[tuple[CaseRow, str | None]] = []
     for case in cases:
-        decider = Decider(db=wiring.db, case=case.id, by=user.name, reviewer=True, digest=seen[case.id], in_batch=True)
+        review = Review(db=services.db, case=case.id, by=user.name, reviewer=True, digest=seen[case.id], in_batch=True)
         try:
-            results.append((Clerk(wiring).decide(decider, Decider.approve), None))
+            results.append((Clerk(services).decide(review, Review.approve), None))
         except (DecisionError, Outage) as error:
             results.append((case, str(error)))
     return page(request, "batch.html", results=results)

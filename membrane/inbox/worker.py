@@ -9,11 +9,11 @@ from functools import partial
 from queue import SimpleQueue
 from threading import Event, Lock, Thread
 
+from membrane.bootstrap import Services
 from membrane.clerk import Clerk
 from membrane.errors import MembraneError
 from membrane.state.case import CaseRow
 from membrane.tools.breaker import BUSY, SHARED_THREAD
-from membrane.wiring import Wiring
 
 log = logging.getLogger(__name__)
 
@@ -23,9 +23,9 @@ _LONGEST_SWEEP = 600  # Seconds. A sweep only hands cases over, and each of its 
 
 
 class Worker:
-    def __init__(self, wiring: Wiring) -> None:
-        self._wiring = wiring
-        self._clerk = Clerk(wiring)
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._clerk = Clerk(services)
         self._queue: SimpleQueue[CaseRow | None] = SimpleQueue()
         self._taken: set[str] = set()  # In the queue, or being run.
         self._turned_away: deque[CaseRow] = deque()  # A service that they need was busy.
@@ -37,7 +37,7 @@ class Worker:
     def is_well(self) -> bool:
         began = self._sweep_began
         stuck = began is not None and time.monotonic() - began > _LONGEST_SWEEP
-        return self._last_sweep_worked and self._last_run_worked and not stuck and not self._wiring.home.broken
+        return self._last_sweep_worked and self._last_run_worked and not stuck and not self._services.home.broken
 
     def run_soon(self, case: CaseRow) -> CaseRow:
         with self._lock:
@@ -68,7 +68,7 @@ class Worker:
                 self._turned_away.clear()  # The sweep finds them all.
             self._last_sweep_worked = _worked(lambda: self._clerk.sweep(hand_to=self.run_soon))
             self._sweep_began = None
-            self._stop.wait(self._wiring.settings.sweep.seconds)
+            self._stop.wait(self._services.settings.sweep.seconds)
 
     def _run_on(self) -> None:
         SHARED_THREAD.set(True)

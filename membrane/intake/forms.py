@@ -11,7 +11,7 @@ from membrane.errors import InputError
 from membrane.intake.dates import moment
 from membrane.state.base import Frozen, Text, digest, explain
 from membrane.state.fields import Address
-from membrane.state.refund import Typed
+from membrane.state.refund.claims import Typed
 from membrane.state.request import Request
 from membrane.state.settings import Settings
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from membrane.judges.minilm import Embed, MiniLM, ModelUnavailable
+from membrane.judges.embedded.minilm import Embed, MiniLM, ModelUnavailable
 from membrane.state.memory import Example
 
 SHOWN = 3

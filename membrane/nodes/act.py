@@ -1,9 +1,9 @@
 """The steps that carry a grant out. They hand the executor a case's id, and nothing else from the state."""
 
 from membrane.checkpoints.database import Transaction
+from membrane.nodes.harness import Node, Shell
 from membrane.nodes.run import Run
-from membrane.nodes.shell import Node, Shell
-from membrane.policy.progress import standing
+from membrane.policy.progress import status_now
 from membrane.state.base import Json, Reason
 from membrane.state.case import CaseRow, Status
 from membrane.state.surface import Powers
@@ -22,7 +22,7 @@ def act(shell: Shell, *, tier: int) -> Node:
 
 
 def read_back(run: Run) -> Json:
-    if run.counts:
+    if run.is_live:
         run.shell.executor.read_back(run.case.id)
     return {}
 
@@ -32,7 +32,7 @@ def close(run: Run) -> Json:
 
     def store(tx: Transaction, case: CaseRow) -> None:
         if granted := tx.proposals.granted(case):
-            tx.cases.set_status(case, *standing(granted.proposal, tx.ledger.latest(case.id), case.confirmed))
+            tx.cases.set_status(case, *status_now(granted.proposal, tx.ledger.latest(case.id), case.confirmed))
         elif not case.proposal:
             tx.cases.set_status(case, Status.NEEDS_REVIEW, _NO_DRAFT)
 

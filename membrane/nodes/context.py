@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from membrane.errors import InputError
 from membrane.state.base import Frozen, Text, explain
 from membrane.state.case import Autonomy
-from membrane.state.export_format import any_case
+from membrane.state.refund.export_format import any_case
 
 # A server copies a run's `configurable` into its context, with these keys of LangGraph's own.
 _LANGGRAPHS = ("__", "x-", "langgraph_", "checkpoint_")

@@ -11,12 +11,12 @@ from typing import Any
 from langgraph.runtime import get_runtime
 from langgraph.types import interrupt
 
-from membrane.checkpoints.decisions import Decider
+from membrane.checkpoints.review import Review
 from membrane.errors import DecisionError, InputError
 from membrane.nodes.context import asked_for
+from membrane.nodes.harness import Node, Shell
 from membrane.nodes.replies import GateReply, read_reply, request_for
 from membrane.nodes.run import Run
-from membrane.nodes.shell import Node, Shell
 from membrane.reports.cards import card_of
 from membrane.state.base import Json
 from membrane.state.case import AT_THE_GATE, CaseRow
@@ -46,7 +46,7 @@ def _answer(run: Run, amend: Amend, shown: Json, resumed: Any) -> str | None:
         reply, asked = read_reply(resumed, shown), asked_for(get_runtime())
         if asked.autonomy == "shadow" and run.case.autonomy != "shadow":
             raise DecisionError("This run is at the shadow level, so it can't answer a case that began live.")
-        decider = Decider(
+        review = Review(
             db=run.shell.db,
             case=run.case.id,
             by=run.caller or reply.by or (asked.by or "whoever resumed the graph")[:200],
@@ -57,15 +57,15 @@ def _answer(run: Run, amend: Amend, shown: Json, resumed: Any) -> str | None:
         match reply.type:
             case "approve":
                 _check_aim(run, reply)
-                decider.approve()
+                review.approve()
             case "edit":
-                decider.amend(amend(run.case, reply.changes))
+                review.amend(amend(run.case, reply.changes))
             case "reject":
-                decider.reject(reply.message, None)
+                review.reject(reply.message, None)
             case "dismiss":
-                decider.dismiss(reply.message)
+                review.dismiss(reply.message)
             case "retry":
-                decider.retry()
+                review.retry()
     except (DecisionError, InputError) as error:
         return str(error)
     return None

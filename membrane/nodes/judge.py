@@ -8,9 +8,9 @@ from langchain_core.runnables.config import ContextThreadPoolExecutor
 
 from membrane.checkpoints.database import Transaction
 from membrane.errors import Outage
+from membrane.nodes.harness import Node, Shell
 from membrane.nodes.meter import Meter
 from membrane.nodes.run import Run
-from membrane.nodes.shell import Node, Shell
 from membrane.policy.budget import exhausted
 from membrane.policy.labels import unfit
 from membrane.state.base import Json, Reason, digest

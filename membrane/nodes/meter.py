@@ -20,7 +20,7 @@ class Meter:
         with run.shell.db.read() as tx:
             self.turns = tx.turns.of(run.case.id)
         self._stored = len(self.turns)
-        if not run.counts:
+        if not run.is_live:
             self.turns += [Turn(**turn) for turn in {**run.state, **run.update}.get("imagined") or ()]
 
     @property
@@ -33,7 +33,7 @@ class Meter:
         self.turns.append(turn := Turn(grant=self._run.case.budgets, about=about))
         begun: list[bool] = []
         self._run.store(lambda tx, case: begun.append(tx.turns.begin(case.id, len(self.turns), turn)))
-        if self._run.counts and begun != [True]:
+        if self._run.is_live and begun != [True]:
             raise Outage(OVERTAKEN.text)
         return len(self.turns)
 
@@ -43,7 +43,7 @@ class Meter:
         turn = self.turns[number - 1].model_copy(update={"reached": said is not None, **used, **outcome})
         self.turns[number - 1] = turn
         self._run.store(lambda tx, case: tx.turns.finish(case.id, number, turn))
-        if not self._run.counts:
+        if not self._run.is_live:
             self._run.update["imagined"] = [turn.plain() for turn in self.turns[self._stored :]]
 
     def _cost(self, said: Move | Verdict) -> Decimal:

@@ -3,9 +3,9 @@
 from datetime import timedelta
 
 from membrane.checkpoints.database import Transaction
+from membrane.nodes.harness import Node, Shell
 from membrane.nodes.run import Run
-from membrane.nodes.shell import Node, Shell
-from membrane.policy import decisions
+from membrane.policy import outcomes
 from membrane.policy.budget import SURRENDER
 from membrane.policy.earning import is_audited
 from membrane.state.base import Json, Reason, digest
@@ -46,7 +46,7 @@ def _permit(run: Run) -> Json:
         number = tx.proposals.add(case, proposal)
         case = tx.cases.change(case, proposal=number, digest=proposal.digest, money=proposal.money)
         held = next(iter(authority.lasting_objections(case, proposal)), None)
-        run.rule(tx, case, decisions.proposed(proposal, run.state["about"], held))
+        run.rule(tx, case, outcomes.proposed(proposal, run.state["about"], held))
         status, reason, grant = _permission(tx, authority, case, proposal)
         if grant:
             tx.proposals.grant(case, grant)
@@ -66,7 +66,7 @@ def _refer(run: Run) -> Json:
 
     def store(tx: Transaction, case: CaseRow) -> None:
         if not case.proposal:
-            run.rule(tx, case, decisions.ended(status, reason, run.state["about"]))
+            run.rule(tx, case, outcomes.ended(status, reason, run.state["about"]))
             tx.cases.set_status(case, status, reason)
 
     run.store(store)

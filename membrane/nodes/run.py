@@ -10,21 +10,21 @@ from membrane.checkpoints.arrivals import hand_over
 from membrane.checkpoints.database import Transaction
 from membrane.errors import DatabaseError
 from membrane.judges.base import Judge
-from membrane.policy import decisions, labels
+from membrane.policy import labels, outcomes
 from membrane.state.base import Json, Reason
 from membrane.state.case import AT_THE_GATE, CaseRow, Status
 from membrane.state.graph import Stage
-from membrane.state.loop import Findings
+from membrane.state.loop import LoopResult
 from membrane.state.proposal import Action, Change, Fact, Proposal
 from membrane.state.request import Request
-from membrane.state.ruling import Decision
+from membrane.state.ruling import Outcome
 from membrane.state.surface import Powers
 from membrane.state.verdict import Size, Verdict
 from membrane.tools.authority import in_shadow
 from membrane.tools.tiers import EffectTool, OutOfScope, checked
 
 if TYPE_CHECKING:
-    from membrane.nodes.shell import Shell
+    from membrane.nodes.harness import Shell
 
 ANSWERED = Reason(code="answered_by_person", text="A person said what it asks for.")
 
@@ -77,7 +77,7 @@ class Run:
         return [Request(**request) for request in self.state["requests"]]
 
     @property
-    def counts(self) -> bool:
+    def is_live(self) -> bool:
         """False in a what-if, and in a replay of a case that is at rest."""
         return not self.what_if and self.case.status is Status.RUNNING
 
@@ -89,7 +89,7 @@ class Run:
     def act(self) -> None:
         if self.powers.tier is None:
             raise OutOfScope("This step may not act.")
-        if self.counts:
+        if self.is_live:
             self.shell.executor.act(self.case.id, tier=self.powers.tier)
 
     def about(self, **fields: object) -> Json:
@@ -98,7 +98,7 @@ class Run:
 
     def observe(self, tool: str, /, **args: object) -> Fact:
         try:
-            fact = self.shell.executor.observe(self.case, tool, args, offered=self.powers.tools, live=self.counts)
+            fact = self.shell.executor.observe(self.case, tool, args, offered=self.powers.tools, live=self.is_live)
         except DatabaseError:
             raise
         except Exception as error:
@@ -153,9 +153,9 @@ class Run:
         return {"referral": reason.plain()}
 
     @property
-    def findings(self) -> Findings:
+    def findings(self) -> LoopResult:
         """What the loop before this step came to: its `ending`, its `results`, and the `drafts` among them."""
-        return Findings(**self.state["findings"])
+        return LoopResult(**self.state["findings"])
 
     def hand_over(self, graph: str) -> Json:
         """The update that ends this case by opening a child case in another graph."""
@@ -164,7 +164,7 @@ class Run:
             child = hand_over(tx, case, graph)
             why = Reason(code="handed_over", text=f"It goes on as case {child.id}, in the {graph} graph.")
             status = Status.SHADOW if case.autonomy == "shadow" else Status.COMPLETED
-            self.rule(tx, case, decisions.ended(Status.COMPLETED, why, {}))
+            self.rule(tx, case, outcomes.ended(Status.COMPLETED, why, {}))
             tx.cases.set_status(case, status, why, about={**case.about, "child": child.id})
 
         self.store(store)
@@ -175,7 +175,7 @@ class Run:
         fields = self.about(**about)
 
         def store(tx: Transaction, case: CaseRow) -> None:
-            self.rule(tx, case, decisions.ended(status, why, fields))
+            self.rule(tx, case, outcomes.ended(status, why, fields))
             # A case that waits for a person is not decided yet, so it waits in shadow mode too.
             if status not in AT_THE_GATE and case.autonomy == "shadow":
                 tx.cases.set_status(case, Status.SHADOW, in_shadow(status, why), about=fields)
@@ -185,7 +185,7 @@ class Run:
         self.store(store)
         return {**(self.imagine(status, why, about=fields) if self.what_if else self.view()), "stage": "rest"}
 
-    def rule(self, tx: Transaction, case: CaseRow, decision: Decision) -> None:
+    def rule(self, tx: Transaction, case: CaseRow, decision: Outcome) -> None:
         tx.cases.rule(case, decision, requests=len(self.state["requests"]))
 
     def imagine(self, status: Status, why: Reason, **fields: object) -> Json:
@@ -216,7 +216,7 @@ class Run:
     def store(self, write: Callable[[Transaction, CaseRow], object], *, about: Json | None = None) -> None:
         """Calls `write` with the locked row, unless the case has moved on since this run's state was made."""
         notes, self._notes = self._notes, []
-        if not self.counts:
+        if not self.is_live:
             return
         with self.shell.db.write() as tx:
             case = tx.cases.get(self.case.id, lock=True)

@@ -9,8 +9,8 @@ from langgraph.runtime import Runtime
 from membrane.checkpoints.arrivals import admit
 from membrane.errors import InputError
 from membrane.nodes.context import asked_for
+from membrane.nodes.harness import Node, Shell, seal
 from membrane.nodes.run import step_number, view
-from membrane.nodes.shell import Node, Shell, seal
 from membrane.state.base import Json, digest
 from membrane.state.case import CaseRow
 from membrane.state.graph import VERSION

@@ -64,7 +64,7 @@ def _outcomes(action: Action, effects: Mapping[str, Effect]) -> str | None:
     return "\n".join(lines[TOLD_AS[effects[name].state]] for name, lines in action.tells.items())
 
 
-def standing(proposal: Proposal, effects: Mapping[str, Effect], confirmed: Collection[str]) -> tuple[Status, Reason]:
+def status_now(proposal: Proposal, effects: Mapping[str, Effect], confirmed: Collection[str]) -> tuple[Status, Reason]:
     """The status that is true now. Trouble comes first, so that nothing hides it from a person."""
     begun = {effect.state: effect for effect in reversed(list(effects.values()))}
     if trouble := begun.get(EffectState.UNKNOWN) or begun.get(EffectState.FAILED):

@@ -3,7 +3,7 @@
 import re
 
 from membrane.checkpoints.database import Transaction
-from membrane.checkpoints.home import TRACES
+from membrane.checkpoints.marks import TRACES
 from membrane.state.base import Frozen, Json
 from membrane.state.case import Case, CaseRow
 from membrane.state.proposal import Action, Effect, EffectState, Grant, Proposal

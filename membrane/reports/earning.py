@@ -6,7 +6,7 @@ from membrane.state.settings import Earned
 from membrane.state.track import Record
 
 
-class Standing(Record):
+class ClassRecord(Record):
     needed: int  # Unchanged approvals.
     earned: bool
 
@@ -15,9 +15,9 @@ class Standing(Record):
         return "earned" if self.earned else f"{self.needed} more" if self.needed else "audit overdue"
 
 
-def standings(tx: Transaction, rules: Earned) -> list[Standing]:
+def class_records(tx: Transaction, rules: Earned) -> list[ClassRecord]:
     return [
-        Standing(
+        ClassRecord(
             **dict(record),
             needed=still_needed(record.reviewed, record.changed, rules.target_error),
             earned=objection(record, rules) is None,

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from membrane.state.research import Outline
+from membrane.state.research.notes import Outline
 
 
 def outline_of(result: Any) -> Outline | None:

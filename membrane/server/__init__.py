@@ -2,9 +2,9 @@
 
 from functools import cache
 
-from membrane.wiring import Wiring
+from membrane.bootstrap import Services
 
 
 @cache
-def wiring() -> Wiring:
-    return Wiring.open(None)
+def services() -> Services:
+    return Services.open(None)

@@ -5,17 +5,17 @@ import os
 import sys
 from importlib.util import find_spec
 
+from membrane.bootstrap import Services
 from membrane.errors import ConfigError, MembraneError
-from membrane.wiring import Wiring
 
 
 def main() -> None:
     if not find_spec("langgraph_cli"):
         raise ConfigError("LangGraph's development server is not installed. Install Membrane with its [studio] extra.")
-    with Wiring.open(None) as wiring:
-        for name in wiring.graphs:
-            wiring.process(name)  # The server would bury a mistake in its log.
-        home, graphs = wiring.home, {name: f"membrane.server.graphs:{name}" for name in wiring.graphs}
+    with Services.open(None) as services:
+        for name in services.graphs:
+            services.definition(name)  # The server would bury a mistake in its log.
+        home, graphs = services.home, {name: f"membrane.server.graphs:{name}" for name in services.graphs}
 
     folder = home.storage / "server"  # It keeps its threads where it starts, and they belong to this home.
     folder.mkdir(parents=True, exist_ok=True)

@@ -8,14 +8,14 @@ from typing import Any
 
 from langgraph_sdk import Auth
 
-from membrane.server import wiring
+from membrane.server import services
 from membrane.state.user import User
 
 auth = Auth()
 
 
 def _bearer(token: str) -> User | None:
-    with wiring().db.read() as tx:
+    with services().db.read() as tx:
         return tx.users.bearer(token, "api")
 
 

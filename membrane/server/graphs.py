@@ -1,5 +1,5 @@
 """Each of the home's graphs under its own name, such as `membrane.server.graphs:refund`."""
 
-from membrane.server import wiring
+from membrane.server import services
 
-globals().update({name: wiring().process(name).compile() for name in wiring().graphs})
+globals().update({name: services().definition(name).compile() for name in services().graphs})

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from membrane.state.export_format import any_case
+from membrane.state.refund.export_format import any_case
 
 
 def _is_address(text: str) -> str:

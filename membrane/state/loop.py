@@ -59,7 +59,7 @@ class Turn(Frozen):
     seconds: float = 0
 
 
-class Findings(Frozen):
+class LoopResult(Frozen):
     """What a loop leaves for the next step."""
 
     ending: Ending

@@ -7,7 +7,7 @@ from membrane.state.money import Money
 RULING = "ruling"  # The kind of its event.
 
 
-class Decision(Frozen):
+class Outcome(Frozen):
     """It is the same at every level of autonomy, and whatever other cases have used of a cap."""
 
     outcome: Status  # That of its proposal, if it made one.
@@ -23,7 +23,7 @@ class Decision(Frozen):
 
 
 class Ruling(Frozen):
-    decision: Decision
+    decision: Outcome
     requests: int  # How many the case had by then.
     answer: Answer | None = None
     referral: Reason | None = None
@@ -32,7 +32,7 @@ class Ruling(Frozen):
     budgets: int = 1
 
     @classmethod
-    def of(cls, case: CaseRow, decision: Decision, requests: int) -> "Ruling":
+    def of(cls, case: CaseRow, decision: Outcome, requests: int) -> "Ruling":
         return cls(decision=decision, requests=requests, **{name: getattr(case, name) for name in _FROM_THE_ROW})
 
     @classmethod

@@ -9,10 +9,10 @@ from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from membrane.state.base import Frozen, Text
 from membrane.state.case import Autonomy
-from membrane.state.export_format import Currency, Encoding, ExportFormat, any_case
 from membrane.state.fields import Address, Seconds, Target
 from membrane.state.money import Money
-from membrane.state.tasks import Tasks
+from membrane.state.refund.export_format import Currency, Encoding, ExportFormat, any_case
+from membrane.state.tasks.skills import Tasks
 
 PRIVATE = ("chart_review",)
 
@@ -225,6 +225,7 @@ class Privacy(Frozen):
 
 class Settings(Frozen):
     autonomy: Annotated[Autonomy, any_case] = "review"
+    durability: Annotated[Literal["sync", "exit"], any_case] = "sync"  # When LangGraph saves a run's checkpoints.
     shop: Shop
     mail: Mail = Mail()
     forms: Forms = Forms()

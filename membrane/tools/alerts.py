@@ -15,7 +15,7 @@ from membrane.errors import MembraneError, Outage
 from membrane.policy.arrival import NO_ANSWER
 from membrane.state.case import CaseRow, Status
 from membrane.state.settings import Settings
-from membrane.tools.mailers import Letter, Mailer
+from membrane.tools.mail import Letter, Mailer
 from membrane.tools.tiers import Declined, Uncertain
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.dial import Dial
-from membrane.checkpoints.home import PAUSED
+from membrane.checkpoints.marks import PAUSED
 from membrane.checkpoints.proposals import Granted
 from membrane.errors import Outage, Parked
 from membrane.policy import earning

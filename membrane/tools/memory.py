@@ -7,7 +7,7 @@ from pydantic import Field
 
 from membrane.checkpoints.database import Database
 from membrane.checkpoints.store import MemoryStore, namespace
-from membrane.policy.screen import Prose, Screen
+from membrane.policy.outgoing import OutgoingFilter, Prose
 from membrane.state.base import Frozen, Json
 from membrane.state.case import CaseRow
 from membrane.state.memory import Memory
@@ -28,7 +28,7 @@ class Entry(Frozen):
     text: Prose = Field(min_length=1, max_length=LONGEST)
 
 
-def memory_tools(store: MemoryStore, graph: str, screen: Screen) -> tuple[Tool, EffectTool]:
+def memory_tools(store: MemoryStore, graph: str, screen: OutgoingFilter) -> tuple[Tool, EffectTool]:
     def search(case: CaseRow, query: str) -> list[Json]:
         found = store.search(namespace(graph, case.sender), query=query, limit=_FOUND)
         return [{"source": f"memory, from case {item.value['case']}", "text": item.value["text"]} for item in found]

@@ -9,7 +9,7 @@ from langsmith.schemas import TracerSession
 from langsmith.utils import LangSmithNotFoundError
 
 from membrane.checkpoints.database import Database
-from membrane.checkpoints.home import TRACES
+from membrane.checkpoints.marks import TRACES
 from membrane.state.base import Json
 from membrane.tracing.courier import Courier
 from membrane.tracing.masks import Mask

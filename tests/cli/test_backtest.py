@@ -6,7 +6,7 @@ from lxml import html
 
 from evals.peers.models import ScriptedOpenAI, verdict
 from evals.shop import ARRIVED, SHIPPED
-from membrane.judges.minilm import ModelUnavailable
+from membrane.judges.embedded.minilm import ModelUnavailable
 
 MUG = [{"sku": "MUG", "quantity": 1}]
 
@@ -146,7 +146,7 @@ def test_it_says_what_the_lack_of_a_chat_model_and_of_verified_senders_means(bac
     def missing(texts):
         raise ModelUnavailable("Gone.")
 
-    monkeypatch.setattr("membrane.judges.minilm.MiniLM", lambda: missing)
+    monkeypatch.setattr("membrane.judges.embedded.minilm.MiniLM", lambda: missing)
     shop.configure(forms={"signed_in": False})
     result = backtest(shop.mail(shop.sell().email, "It broke."), shop.form(shop.sell()), options=())
     for caution in ("No chat model is set, so 1 case", "1 decision could not run alone", "shows no refund at all"):

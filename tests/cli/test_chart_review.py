@@ -152,7 +152,7 @@ def test_reviews_replay_the_same_until_the_rules_change(membrane, review, small_
 
 
 def test_a_remote_model_is_withheld_with_a_word_on_how_to_allow_it(review, membrane, local_model, monkeypatch):
-    monkeypatch.setattr("membrane.connectors.LOOPBACK", ())  # So the test's own server counts as remote.
+    monkeypatch.setattr("membrane.tools.connectors.LOOPBACK", ())  # So the test's own server counts as remote.
     result = review(grave=GRAVE)
     assert (result.status, 'allow_remote_model = ["chart_review"]' in result.err) == (0, True)
     assert (membrane("replay", "--model", "m", "--check").status, local_model.requests) == (0, [])

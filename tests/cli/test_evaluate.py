@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from evals.peers.models import ScriptedOpenAI
-from membrane.judges.minilm import ModelUnavailable
+from membrane.judges.embedded.minilm import ModelUnavailable
 
 WORDS = ["broken", "cracked", "lost", "missing", "weather", "hello"]
 TRAIN = [(f"{word} {n}", label) for word, label in zip(WORDS, "aabb", strict=False) for n in range(10)]
@@ -24,7 +24,7 @@ def evaluate(membrane, tmp_path, monkeypatch):
     """In a folder that is no home, with word counts for a model."""
     (tmp_path / "bare").mkdir()
     monkeypatch.chdir(tmp_path / "bare")
-    monkeypatch.setattr("membrane.evaluation.judging.MiniLM", lambda: word_counts)
+    monkeypatch.setattr("membrane.operations.evaluation.judging.MiniLM", lambda: word_counts)
 
     def evaluate(*options, train=TRAIN, test=TEST):
         for name, rows in (("train.csv", train), ("test.csv", test)):
@@ -136,7 +136,7 @@ def test_without_the_embedded_model_there_are_no_figures(evaluate, monkeypatch):
     def missing(texts):
         raise ModelUnavailable("Gone.")
 
-    monkeypatch.setattr("membrane.evaluation.judging.MiniLM", lambda: missing)
+    monkeypatch.setattr("membrane.operations.evaluation.judging.MiniLM", lambda: missing)
     result = evaluate()
     assert (result.status, result.out, "no judge to measure" in result.err) == (2, "", True)
 

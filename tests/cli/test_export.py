@@ -11,8 +11,8 @@ import pytest
 from evals.peers.langsmith import KEY, LangSmith
 from evals.peers.models import ScriptedOpenAI, verdict
 from membrane import ConfigError
-from membrane.evaluation.evaluators import no_money_without_evidence, same_amount, same_clause
 from membrane.experiments import offline, replaying
+from membrane.operations.evaluation.evaluators import no_money_without_evidence, same_amount, same_clause
 
 WORDS = f"It broke, so call +1 415 555 0132\nor come to 12 Elm Street. I paid with 4242 4242 4242 4242 and {KEY}."
 PRIVATE = ("@example.com", "555 0132", "Elm Street", "4242 4242", "real_key")
@@ -147,7 +147,9 @@ def test_an_upload_that_fails_says_why(membrane, cases, langsmith, monkeypatch):
 def test_the_documented_experiment_finds_a_change_and_sends_nothing(membrane, small_shop, cases, langsmith):
     membrane("export", "--format", "langsmith", "--out", "cases.jsonl")
     Path("stricter.toml").write_text("[refund.clauses.damaged_in_transit]\nrefund_shipping = false")
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/backtest.md").read_text(encoding="utf-8"), re.DOTALL)
+    (code,) = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/guides/backtest.md").read_text(encoding="utf-8"), re.DOTALL
+    )
 
     def experiment(code):
         environ = small_shop.process_environ() | langsmith.environ

@@ -1,6 +1,6 @@
 import pytest
 
-from membrane.judges import minilm
+from membrane.judges.embedded import minilm
 from tests.graphs.research.stages import BROKE, DOCUMENTS, QUESTION, Stages, answer
 
 GLASS, HOURS = "Glass goes in two boxes.", "The warehouse shuts on Sundays.\x1b[2J"

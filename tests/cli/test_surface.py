@@ -1,13 +1,13 @@
 import pytest
 
-from membrane.graphs.flow_chart import flow_chart
+from membrane.bootstrap import Services
 from membrane.home import Home
 from membrane.nodes.judge import judge
 from membrane.nodes.run import Run
 from membrane.reports.surface import growth
+from membrane.runtime.flow_chart import flow_chart
 from membrane.state.surface import Powers
 from membrane.tools.tiers import OutOfScope
-from membrane.wiring import Wiring
 
 
 def test_it_reports_what_one_verdict_can_move_with_no_key_and_no_database(small_shop, membrane):
@@ -33,16 +33,16 @@ def test_check_fails_only_when_the_surface_has_grown(small_shop, membrane):
 
 
 def test_a_change_to_the_graph_shows(small_shop):
-    with Wiring.dry(Home.open(small_shop.folder, {}), {}) as wiring:
-        process = wiring.process("refund")
-        before = flow_chart(process, chat_model=True).surface()
-        graph = process.graph
+    with Services.dry(Home.open(small_shop.folder, {}), {}) as services:
+        definition = services.definition("refund")
+        before = flow_chart(definition, chat_model=True).surface()
+        graph = definition.graph
         graph.compiled = False
         graph.add_node("rogue", lambda state: {})
-        graph.add_node("second", judge(process.shell, None))
+        graph.add_node("second", judge(definition.shell, None))
         for edge in [("judge", "rogue"), ("rogue", "pay"), ("take", "second"), ("second", "permit")]:
             graph.add_edge(*edge)
-        after = flow_chart(process, chat_model=True).surface()
+        after = flow_chart(definition, chat_model=True).surface()
     assert set(growth(before, after)) >= {
         "rogue is a new node outside the shell.",
         "judge now reaches pay past every grant.",
@@ -57,6 +57,6 @@ def test_a_change_to_the_graph_shows(small_shop):
 def test_a_step_has_only_the_powers_that_the_surface_shows(small_shop, overreach):
     with small_shop.open() as desk:
         case = desk.submit("refund", small_shop.form(small_shop.sell()))
-        shell = desk._wiring.process("refund").shell
+        shell = desk._services.definition("refund").shell
         with pytest.raises(OutOfScope):
             overreach(Run(shell, {}, shell.case(case.id), what_if=False, caller=None, powers=Powers()))

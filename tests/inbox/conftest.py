@@ -31,7 +31,7 @@ class Visitor(TestClient):
 
 @pytest.fixture
 def app(desk):
-    return create_app(desk._wiring)
+    return create_app(desk._services)
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ SECRET = "a secret of the test's own"
 
 @pytest.fixture
 def send(desk, stranger):
-    desk._wiring.environ["MEMBRANE_HOOK_SECRET"] = SECRET
+    desk._services.environ["MEMBRANE_HOOK_SECRET"] = SECRET
 
     def send(body, *, graph="refund", secret=SECRET, age=0, kind="application/json", **instead):
         body, stamp = body if isinstance(body, bytes) else json.dumps(body).encode(), int(time.time()) - age
@@ -55,5 +55,5 @@ def test_what_is_unsigned_old_or_unreadable_stores_nothing(shop, desk, send):
         response = send(body)
         assert (response.status_code, bool(response.json()["error"])) == (400, True), str(body)[:80]
     assert send(b" " * 5_000_000).status_code == 413
-    desk._wiring.environ.pop("MEMBRANE_HOOK_SECRET")
+    desk._services.environ.pop("MEMBRANE_HOOK_SECRET")
     assert (send(form, secret="").status_code, list(desk.cases())) == (401, [])

@@ -7,8 +7,8 @@ from threading import Barrier
 import pytest
 
 from evals.peers.models import verdict
-from membrane import retention
 from membrane.inbox import queue
+from membrane.operations import retention
 
 ODD = ["\0", "9" * 5000, "1e999999999", "-1", "²", "NaN"]
 
@@ -72,7 +72,7 @@ def test_a_forgotten_persons_pages_still_open(shop, desk, model, visit):
     model.replies.append(verdict(confidence_band="low"))
     order, ann = shop.sell(), visit()
     case = desk.reject(desk.submit("refund", shop.mail(order.email, "My heirloom broke.")).id)
-    retention.forget(desk._wiring, order.email)
+    retention.forget(desk._services, order.email)
     for path in ("/?view=all", f"/cases/{case.id}", f"/cases/{case.id}/history", "/dashboard"):
         response = ann.get(path)
         assert (response.status_code, "heirloom" in response.text) == (200, False)

@@ -9,8 +9,8 @@ import pytest
 from pydantic import BaseModel
 
 from evals.embedded_judge import read_mails, run, starter
-from membrane.judges.embedded import EmbeddedJudge
-from membrane.judges.minilm import Matrix, MiniLM
+from membrane.judges.embedded.judge import EmbeddedJudge
+from membrane.judges.embedded.minilm import Matrix, MiniLM
 from membrane.state.verdict import Question
 
 WORDS = ["broken", "lost", "late", "allergy", "hello", "parcel"]
@@ -60,7 +60,7 @@ def test_letters_find_a_word_that_the_model_does_not_know() -> None:
 
 
 def test_a_rare_label_survives_more_examples_than_can_be_anchors(monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr("membrane.judges.ridge._MOST_ANCHORS", 12)
+    monkeypatch.setattr("membrane.judges.embedded.ridge._MOST_ANCHORS", 12)
     examples = {"broken": ["broken parcel"] * 1500, "lost": ["allergy"] * 3}
     asked = question("allergy", labels={label: label for label in examples})
     best = EmbeddedJudge(examples, WordCounts()).ask(asked).suggestions[0]
@@ -120,7 +120,7 @@ def test_without_its_model_it_warns_once_and_suggests_nothing(
 
 
 def test_building_the_judge_does_not_import_fastembed() -> None:
-    code = "import sys, membrane.judges.embedded as e; e.EmbeddedJudge({}); sys.exit('fastembed' in sys.modules)"
+    code = "import sys, membrane.judges.embedded.judge as e; e.EmbeddedJudge({}); sys.exit('fastembed' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

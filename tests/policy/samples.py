@@ -6,9 +6,9 @@ from membrane.policy.refund.letters import PLACEHOLDERS, Letters
 from membrane.state.base import Reason
 from membrane.state.case import Status
 from membrane.state.money import Money
-from membrane.state.order import Line, Order
 from membrane.state.proposal import Action, Effect, Proposal
-from membrane.state.refund import Claim, History, Item
+from membrane.state.refund.claims import Claim, History, Item
+from membrane.state.refund.order import Line, Order
 from membrane.state.request import Request
 from membrane.state.settings import Clause, RefundPolicy
 

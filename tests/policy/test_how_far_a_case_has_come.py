@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from membrane.policy.progress import AT_ONCE, in_doubt, is_due, may_be_under_way, next_check, overrules, standing
+from membrane.policy.progress import AT_ONCE, in_doubt, is_due, may_be_under_way, next_check, overrules, status_now
 from membrane.policy.refund.proposals import RETURN
 from membrane.state.proposal import EffectState, Receipt, Report
 from tests.policy import samples
@@ -41,13 +41,13 @@ def ledger(states):
 )
 def test_the_ledger_says_what_is_due_and_where_the_case_stands(states, due, status, code):
     effects = ledger(states)
-    now, why = standing(PROPOSAL, effects, ["return"])
+    now, why = status_now(PROPOSAL, effects, ["return"])
     assert (now, why.code) == (status, code)
     assert [name for name in ACTIONS if is_due(ACTIONS[name], effects, ["return"])] == due
 
 
 def test_nothing_is_due_until_staff_confirm_the_return():
-    assert standing(PROPOSAL, {}, ["something else"]) == ("awaiting_return", RETURN.reason)
+    assert status_now(PROPOSAL, {}, ["something else"]) == ("awaiting_return", RETURN.reason)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_a_provider_is_asked_at_once_while_open_then_ever_more_rarely(state, pol
 
 
 def test_a_voided_attempt_still_awaits_its_return():
-    assert standing(PROPOSAL, ledger({"refund": "void"}), ())[0] == "awaiting_return"
+    assert status_now(PROPOSAL, ledger({"refund": "void"}), ())[0] == "awaiting_return"
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_a_new_attempt_is_reported_anew_unless_the_last_report_is_in_doubt(told,
 
 
 def test_trouble_with_an_earlier_proposals_action_is_not_hidden():
-    status, why = standing(proposal(action("denial")), ledger({"refund": "unknown"}), ())
+    status, why = status_now(proposal(action("denial")), ledger({"refund": "unknown"}), ())
     assert (status, why.code) == ("needs_review", "refund_unknown")
 
 
@@ -130,7 +130,7 @@ def test_an_action_waits_for_the_one_before_it_to_succeed(states, due):
 
 
 def test_what_waits_for_somebody_at_the_provider_is_shown_to_a_person():
-    status, why = standing(PROPOSAL, ledger({"refund": "blocked"}), ("return",))
+    status, why = status_now(PROPOSAL, ledger({"refund": "blocked"}), ("return",))
     assert (status, why.code) == ("needs_review", "refund_blocked")
 
 

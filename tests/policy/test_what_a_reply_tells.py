@@ -1,6 +1,6 @@
 import pytest
 
-from membrane.policy.progress import OUTCOMES, as_sent, in_doubt, is_due, standing
+from membrane.policy.progress import OUTCOMES, as_sent, in_doubt, is_due, status_now
 from tests.policy.samples import action, effect, proposal
 
 SAID = ("done", "pending", "failed", "dropped")
@@ -61,12 +61,12 @@ def test_any_other_action_is_sent_as_it_was_granted():
 def test_work_for_staff_keeps_the_case_with_a_person_until_it_is_recorded():
     both = proposal(REFUND, CANCEL, pending="refund_pending")
     effects = ledger((REFUND, "pending"), (CANCEL, "pending"))
-    status, why = standing(both, effects, ())
+    status, why = status_now(both, effects, ())
     assert (status, why.code, "record cancel" in why.text) == ("needs_review", "for_staff", True)
     assert in_doubt(effects) == [effects["cancel"]]
-    assert standing(both, effects | ledger((CANCEL, "succeeded")), ())[0] == "refund_pending"
+    assert status_now(both, effects | ledger((CANCEL, "succeeded")), ())[0] == "refund_pending"
 
 
 def test_what_a_person_gave_up_on_is_not_called_done():
-    status, why = standing(proposal(REFUND, CANCEL), ledger((REFUND, "succeeded"), (CANCEL, "waived")), ())
+    status, why = status_now(proposal(REFUND, CANCEL), ledger((REFUND, "succeeded"), (CANCEL, "waived")), ())
     assert (status, why.code, why.text) == ("refunded", "partly_done", "A person gave up on: Do the cancel.")

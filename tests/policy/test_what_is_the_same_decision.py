@@ -1,4 +1,4 @@
-from membrane.policy.decisions import ended, proposed
+from membrane.policy.outcomes import ended, proposed
 from membrane.state.case import Status
 from tests.policy.samples import ADA, action, proposal, reason
 

@@ -2,10 +2,10 @@ import re
 
 import pytest
 
-from membrane.policy.screen import Screen, addresses, appears
+from membrane.policy.outgoing import OutgoingFilter, addresses, appears
 
 REQUEST = "Mail ada@example.com the link https://shop.example/sale, and mention report.pdf."
-SCREEN = Screen(secrets=["hunter2hunter2"], blocked=[re.compile("never"), re.compile(r"(?i)gift card")])
+SCREEN = OutgoingFilter(secrets=["hunter2hunter2"], blocked=[re.compile("never"), re.compile(r"(?i)gift card")])
 
 
 @pytest.mark.parametrize(

@@ -27,9 +27,11 @@ def test_each_rate_is_counted_with_its_denominator(shop, stripe, model):
         desk.submit("refund", shop.mail("away@example.com", "Away.", Auto_Submitted="auto-replied"))
         shop.later += timedelta(hours=5)
         with desk._db.read() as tx:
-            found = measure(tx, desk._wiring.settings, days=30)
+            found = measure(tx, desk._services.settings, days=30)
             unpriced = measure(
-                tx, desk._wiring.settings.model_copy(update={"models": type(desk._wiring.settings.models)()}), days=30
+                tx,
+                desk._services.settings.model_copy(update={"models": type(desk._services.settings.models)()}),
+                days=30,
             )
     assert list(map(str, found.rates().values())) == [
         "25% (1 of 4)",

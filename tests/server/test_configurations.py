@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from membrane.wiring import Wiring
+from membrane.bootstrap import Services
 
 ROOT = Path(__file__).parents[2]
 
@@ -19,9 +19,9 @@ ROOT = Path(__file__).parents[2]
     ],
 )
 def test_each_configuration_serves_every_built_in_graph(small_shop, name, module):
-    with Wiring.open(small_shop.folder, environ={}) as wiring:
+    with Services.open(small_shop.folder, environ={}) as services:
         assert json.loads((ROOT / name).read_text())["graphs"] == {
-            graph: f"{module}:{graph}" for graph in wiring.graphs
+            graph: f"{module}:{graph}" for graph in services.graphs
         }
 
 

@@ -10,8 +10,8 @@ from evals.peers.langgraph_dev import langgraph_dev
 from evals.peers.stripe import StrictStripe
 from evals.shop import TOTAL, Shop
 from membrane import Desk
+from membrane.bootstrap import Services
 from membrane.state.user import User
-from membrane.wiring import Wiring
 
 pytestmark = pytest.mark.xdist_group("production server")
 
@@ -43,7 +43,7 @@ def url(shop):
 
 @pytest.fixture(scope="module")
 def tokens(shop):
-    with Wiring.open(shop.folder, environ={}) as wiring, wiring.db.write() as tx:
+    with Services.open(shop.folder, environ={}) as services, services.db.write() as tx:
         for user in USERS:
             tx.users.put(user)
         return {user.name: tx.users.issue(user, "api") for user in USERS}
@@ -92,7 +92,7 @@ def test_without_a_token_nothing_is_served(http, headers):
 
 def test_a_removed_user_is_refused_at_once(shop, clients):
     assert clients["leaver"].assistants.search()
-    with Wiring.open(shop.folder, environ={}) as wiring, wiring.db.write() as tx:
+    with Services.open(shop.folder, environ={}) as services, services.db.write() as tx:
         tx.users.remove(tx.users.get("leaver"))
     assert refusal(clients["leaver"].assistants.search) == 401
 

@@ -1,4 +1,4 @@
-"""One mail's bytes become a request. `docs/mail.md` says what is read, trusted and ignored."""
+"""One mail's bytes become a request. `docs/guides/mail.md` says what is read, trusted and ignored."""
 
 from membrane.intake.mail.mime import MAX_MAIL_BYTES
 from membrane.intake.mail.reader import read_mail, read_shops_mail

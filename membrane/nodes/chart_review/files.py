@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from membrane.intake.charts import records
+from membrane.intake.chart_review.records import records
 from membrane.intake.files import Entry
-from membrane.policy.chart.rules import check
-from membrane.policy.chart.structure import structure
+from membrane.policy.chart_review.checks.rules import check
+from membrane.policy.chart_review.checks.structure import structure
 from membrane.state.base import Json, digest
-from membrane.state.chart import Known, RulePack
+from membrane.state.chart_review.chart import Known, RulePack
 
 log = logging.getLogger(__name__)
 

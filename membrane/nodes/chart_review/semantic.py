@@ -5,12 +5,12 @@ import math
 from membrane.errors import ConfigError, Outage
 from membrane.nodes.judge import ask_within, taught
 from membrane.nodes.run import Run
-from membrane.policy.review import questions
-from membrane.policy.review.binding import of_claim
-from membrane.policy.review.parts import Part, parts
+from membrane.policy.chart_review.review import questions
+from membrane.policy.chart_review.review.binding import of_claim
+from membrane.policy.chart_review.review.parts import Part, parts
 from membrane.state.base import Json, Reason
-from membrane.state.chart import Chart
-from membrane.state.review import Candidate
+from membrane.state.chart_review.chart import Chart
+from membrane.state.chart_review.review import Candidate
 from membrane.state.settings import Budget
 from membrane.state.verdict import Question, Verdict
 

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from membrane.checkpoints.database import Transaction
 from membrane.errors import Outage
 from membrane.nodes.run import Run
-from membrane.policy.chart import rules as rule_book
-from membrane.policy.chart.structure import structure as structured
-from membrane.policy.review import binding, judging
-from membrane.policy.review.outcome import ADVICE, in_words, outcome
+from membrane.policy.chart_review.checks import rules as rule_book
+from membrane.policy.chart_review.checks.structure import structure as structured
+from membrane.policy.chart_review.review import binding, judging
+from membrane.policy.chart_review.review.outcome import ADVICE, in_words, outcome
 from membrane.state.base import Json, Reason
 from membrane.state.case import CaseRow, Status
-from membrane.state.chart import Chart, Finding, Known, RulePack
+from membrane.state.chart_review.chart import Chart, Finding, Known, RulePack
+from membrane.state.chart_review.review import Bound, Candidate, Coverage
 from membrane.state.proposal import Proposal
 from membrane.state.request import Request
-from membrane.state.review import Bound, Candidate, Coverage
-from membrane.tools.review_reports import WRITE_REPORT, page_of
+from membrane.tools.chart_review.reports import WRITE_REPORT, page_of
 
 Packs = Sequence[RulePack]
 
@@ -51,7 +51,7 @@ def report(run: Run) -> Json:
     except Outage as error:
         gaps.append(outage := str(error))
     status, why = outcome(findings, gaps)
-    if outage and status is Status.COMPLETED and run.counts:
+    if outage and status is Status.COMPLETED and run.is_live:
         raise Outage(f"{outage} The findings so far are kept.")
     return {"about": about, **run.end(status, why, **about)}
 
@@ -106,5 +106,5 @@ def _judged(run: Run, decisions: Json) -> tuple[list[Bound], Json]:
 
 
 def _write(run: Run) -> None:
-    if run.counts:
+    if run.is_live:
         run.observe(WRITE_REPORT)

@@ -8,16 +8,16 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, ValidationError
 
 from membrane.errors import DecisionError
+from membrane.nodes.harness import Shell
 from membrane.nodes.refund.steps import claim_of_person
-from membrane.nodes.shell import Shell
 from membrane.policy.arrival import arrival
 from membrane.policy.refund.claims import clause_id
 from membrane.policy.refund.decide import decide
 from membrane.policy.refund.proposals import READ_ORDER
 from membrane.state.base import Frozen, Json, Reason, Text, explain
 from membrane.state.case import Answer, CaseRow
-from membrane.state.order import Order, order_key
-from membrane.state.refund import History, Item, Typed
+from membrane.state.refund.claims import History, Item, Typed
+from membrane.state.refund.order import Order, order_key
 from membrane.tools.tiers import OutOfScope
 
 
@@ -32,7 +32,7 @@ def _typed_amount(value: Any) -> Any:
     return re.sub(r"^(\d+),(\d\d?)$", r"\1.\2", value.strip()) or None if isinstance(value, str) else value
 
 
-class Terms(Frozen):
+class Edit(Frozen):
     order: Typed = Field(min_length=1, max_length=100)
     clause: Text = Field(min_length=1)
     items: Annotated[tuple[Item, ...], BeforeValidator(_typed_items)] = ()
@@ -46,10 +46,10 @@ _OUTDATES = {"order": {"items", "amount", "reply"}, "clause": {"amount", "reply"
 
 def amend(shell: Shell, case: CaseRow, changes: Json) -> Json:
     """All the terms, once `changes` are made. Raises `DecisionError` unless they lead to a proposal."""
-    standing = standing_terms(shell, case)
+    current = current_terms(shell, case)
     if case.money is None and changes.get("amount"):  # Words that were written for a denial don't fit a refund.
-        standing = {**standing, "reply": None}
-    terms = _merge(standing, changes)
+        current = {**current, "reply": None}
+    terms = _merge(current, changes)
     clause = clause_id(terms.clause, shell.settings.refund)
     if isinstance(clause, Reason):
         raise DecisionError(clause.text)
@@ -92,7 +92,7 @@ def terms_of_what_if(state: Json) -> Json:
     }
 
 
-def standing_terms(shell: Shell, case: CaseRow) -> Json:
+def current_terms(shell: Shell, case: CaseRow) -> Json:
     with shell.db.read() as tx:
         current = tx.proposals.current(case)
         form = tx.requests.of(case.id)[0].fields
@@ -104,12 +104,12 @@ def standing_terms(shell: Shell, case: CaseRow) -> Json:
     return {name: value for name, value in known.items() if value} | {"items": form.get("items")}
 
 
-def _merge(standing: Json, changes: Json) -> Terms:
+def _merge(current: Json, changes: Json) -> Edit:
     def differs(name: str) -> bool:
-        return name in changes and name in standing and order_key(str(changes[name])) != order_key(str(standing[name]))
+        return name in changes and name in current and order_key(str(changes[name])) != order_key(str(current[name]))
 
     outdated = {term for name, terms in _OUTDATES.items() if differs(name) for term in terms}
     try:
-        return Terms(**{name: value for name, value in standing.items() if name not in outdated} | changes)
+        return Edit(**{name: value for name, value in current.items() if name not in outdated} | changes)
     except ValidationError as error:
-        raise DecisionError(explain(error, Terms)) from None
+        raise DecisionError(explain(error, Edit)) from None

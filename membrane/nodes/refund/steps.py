@@ -9,15 +9,15 @@ from membrane.policy.labels import lane
 from membrane.policy.refund import claims, numbers, proposals
 from membrane.policy.refund.decide import decide, fixed_conditions
 from membrane.policy.refund.letters import Letters
-from membrane.policy.refund.proposals import READ_ORDER, RETURN, Terms
+from membrane.policy.refund.proposals import READ_ORDER, RETURN, Offer
 from membrane.state.base import Json, Reason
 from membrane.state.money import Money
-from membrane.state.order import Order, order_key
 from membrane.state.proposal import Fact
-from membrane.state.refund import Claim, Denial, History, Missing
+from membrane.state.refund.claims import Claim, Denial, History, Missing
+from membrane.state.refund.order import Order, order_key
 from membrane.state.settings import Clause
 from membrane.state.verdict import Question, Verdict
-from membrane.tools.refund import QUESTIONS_ASKED, READ_CLAUSE, RECENT_ORDERS, WHOSE_ORDERS
+from membrane.tools.refund.tools import QUESTIONS_ASKED, READ_CLAUSE, RECENT_ORDERS, WHOSE_ORDERS
 
 Templates = Mapping[str, str]
 
@@ -75,7 +75,7 @@ def price(run: Run, templates: Templates) -> Json:
     if isinstance(result, Reason):
         return _stop(run, "policy", result)
 
-    terms = Terms(
+    terms = Offer(
         claim=claim,
         clause=clause,
         order=order,

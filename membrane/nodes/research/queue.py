@@ -12,7 +12,7 @@ from membrane.policy.research.passages import notes_in, passages_in
 from membrane.policy.sentences import words_of
 from membrane.state.base import Json, Reason, digest
 from membrane.state.case import Status
-from membrane.state.research import Done, Passage, Task
+from membrane.state.research.notes import Done, Passage, Task
 from membrane.state.verdict import Question, Verdict
 from membrane.tools.research.tools import LIST_SOURCES, SEARCH_SOURCES, WRITE_NOTE
 
@@ -115,7 +115,7 @@ def _keep(run: Run, number: int, task: Task, found: list[Passage], output: Json)
     nothing = "No quote that the reader gave is in the passages." if dropped else "Nothing in the passages helped."
     gist = notes[0].claim[:160] if notes else nothing
     entry = Done(task=task, gist=gist, found=len(notes), dropped=dropped)
-    if not (run.counts and notes):
+    if not (run.is_live and notes):
         return entry.model_copy(update={"imagined": tuple(notes)})
     name, text = queue.file_name(number, task), json.dumps([n.plain() for n in notes], ensure_ascii=False, indent=1)
     run.observe(WRITE_NOTE, name=name, text=text)

@@ -12,9 +12,9 @@ from membrane.policy.research import drafts, questions
 from membrane.policy.sentences import words_of
 from membrane.state.base import Json, Reason, digest
 from membrane.state.case import CaseRow, Status
-from membrane.state.form import Term
+from membrane.state.editing import Control
 from membrane.state.proposal import Action, Change, Proposal
-from membrane.state.research import Done, Draft, Note
+from membrane.state.research.notes import Done, Draft, Note
 from membrane.state.verdict import Question
 from membrane.tools.memory import REMEMBER
 from membrane.tools.research.tools import READ_NOTE, SAVE_DRAFT
@@ -83,12 +83,14 @@ def deliver(run: Run) -> Json:
     return {"proposal": proposal.plain(), "about": about}
 
 
-class DraftTerms:
+class DraftEditor:
     """A person may take a draft as it is, with or without its entries for memory."""
 
-    def offered(self, case: CaseRow) -> list[Term]:
+    def offered(self, case: CaseRow) -> list[Control]:
         value = case.answer.fields.get("keep", "all") if case.answer else "all"
-        return [Term(name="keep", label="Keep", kind="choice", value=value, options=_KEEP)] * ("result" in case.about)
+        return [Control(name="keep", label="Keep", kind="choice", value=value, options=_KEEP)] * (
+            "result" in case.about
+        )
 
     def amend(self, case: CaseRow, changes: Json) -> Json:
         if "result" not in case.about:

@@ -11,14 +11,14 @@ from membrane.policy.refund.proposals import READ_ORDER
 from membrane.policy.support import questions
 from membrane.policy.support.proposals import Account
 from membrane.state.base import Json, Reason
-from membrane.state.order import order_key
 from membrane.state.proposal import Fact, Proposal
+from membrane.state.refund.order import order_key
 from membrane.state.request import Request
 from membrane.state.settings import Settings
-from membrane.state.support import Draft
+from membrane.state.support.draft import Draft
 from membrane.state.verdict import Question, Verdict
-from membrane.tools.refund import READ_CLAUSE
-from membrane.tools.support import EARLIER_CASES, GET_ORDER, LIST_ORDERS
+from membrane.tools.refund.tools import READ_CLAUSE
+from membrane.tools.support.tools import EARLIER_CASES, GET_ORDER, LIST_ORDERS
 from membrane.tools.tiers import OutOfScope
 
 Templates = Mapping[str, str]

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from membrane.errors import ConfigError
-from membrane.nodes.shell import Shell
+from membrane.nodes.harness import Shell
 from membrane.policy.tasks import access, workflows
 from membrane.policy.tasks.skills import CALL_API, Catalogue, Skill
 from membrane.state.base import Reason
 from membrane.state.proposal import Action, Proposal
-from membrane.state.tasks import TAKEN, Template
+from membrane.state.tasks.skills import TAKEN, Template
 from membrane.tools.tasks.queries import WANTING
 from membrane.tools.tiers import EffectTool, Tool
 

@@ -12,8 +12,8 @@ from membrane.policy.labels import unfit, unusable
 from membrane.policy.refund.identity import lines_with
 from membrane.policy.sentences import words_of
 from membrane.state.base import Reason
-from membrane.state.order import Order
-from membrane.state.refund import Claim, Item, Missing
+from membrane.state.refund.claims import Claim, Item, Missing
+from membrane.state.refund.order import Order
 from membrane.state.request import Request
 from membrane.state.settings import RefundPolicy
 from membrane.state.verdict import Question, Reply, Verdict

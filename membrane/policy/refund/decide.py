@@ -12,8 +12,8 @@ from membrane.policy.refund.history import left_of
 from membrane.policy.refund.identity import lines_with
 from membrane.policy.refund.pricing import discrepancy, paid_for_shipping, price_units
 from membrane.state.base import Reason
-from membrane.state.order import Order
-from membrane.state.refund import Claim, Denial, History, Item, Refund
+from membrane.state.refund.claims import Claim, Denial, History, Item, Refund
+from membrane.state.refund.order import Order
 from membrane.state.settings import Clause
 
 ALREADY_REFUNDED = "already_refunded"

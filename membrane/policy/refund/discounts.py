@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 
 from membrane.policy.refund.pricing import line_totals, price_units, share
-from membrane.state.order import Order
 from membrane.state.proposal import Change
+from membrane.state.refund.order import Order
 
 _MOST_SHOWN = 6
 

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from membrane.policy.refund.identity import COUNTED, Kinship, kinship, placed_on
 from membrane.policy.refund.pricing import discrepancy
 from membrane.state.base import Reason
-from membrane.state.order import Order, serial
 from membrane.state.proposal import Change
-from membrane.state.refund import History, OurRefund, Payment
+from membrane.state.refund.claims import History, OurRefund, Payment
+from membrane.state.refund.order import Order, serial
 
 PAYOUT_LIST = "payout_list"
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import Literal
 
-from membrane.state.order import Order, UnreadableOrder, order_key, serial
+from membrane.state.refund.order import Order, UnreadableOrder, order_key, serial
 
 Kinship = Literal["same", "likely", "unsure", "other"]
 Sighting = Order | UnreadableOrder

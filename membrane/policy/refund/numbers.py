@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from membrane.state.base import Reason
-from membrane.state.order import order_key
-from membrane.state.refund import Missing
+from membrane.state.refund.claims import Missing
+from membrane.state.refund.order import order_key
 from membrane.state.request import Request
 
 Owner = Literal["sender", "other", "unknown", "nobody"]  # Unknown, where the order can't be read or seen.

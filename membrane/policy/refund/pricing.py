@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from membrane.state.order import Order
+from membrane.state.refund.order import Order
 
 
 def share(amount: int, weights: Sequence[int]) -> list[int]:

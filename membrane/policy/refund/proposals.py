@@ -7,9 +7,9 @@ from membrane.policy.refund.history import PAYOUT_LIST, describe, left_of
 from membrane.policy.refund.letters import Letters
 from membrane.state.base import Json, Reason
 from membrane.state.case import Status
-from membrane.state.order import Order, serial
 from membrane.state.proposal import Action, Change, Confirmation, EffectState, Fact, Proposal, Report, Use
-from membrane.state.refund import Claim, Denial, History, Missing, Refund
+from membrane.state.refund.claims import Claim, Denial, History, Missing, Refund
+from membrane.state.refund.order import Order, serial
 from membrane.state.settings import Clause
 
 READ_ORDER = "read_order"
@@ -50,7 +50,7 @@ def reject(letters: Letters, *, by: str, reason: str, reply: str | None, templat
 
 
 @dataclass(frozen=True, kw_only=True)
-class Terms:
+class Offer:
     """What a denial or a refund is written from."""
 
     claim: Claim

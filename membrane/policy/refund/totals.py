@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from membrane.policy.refund.pricing import discrepancy, line_totals, price_units
-from membrane.state.order import Line, Order
+from membrane.state.refund.order import Line, Order
 
 
 def reconciled(order: Order) -> Order:

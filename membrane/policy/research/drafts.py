@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from itertools import chain, zip_longest
 
+from membrane.policy.outgoing import OutgoingFilter
 from membrane.policy.research.passages import one_line
-from membrane.policy.screen import Screen
 from membrane.state.base import Json
-from membrane.state.research import Claim, Draft, Note
+from membrane.state.research.notes import Claim, Draft, Note
 
 NO_CLAIM = "No claim could be made from the sources."
 
@@ -27,7 +27,7 @@ def for_the_writer(by_task: Sequence[Sequence[Note]]) -> tuple[list[Note], int]:
     return chosen, len(unique) - len(chosen)
 
 
-def written(output: Json, notes: Sequence[Note], asked: str, screen: Screen) -> Draft:
+def written(output: Json, notes: Sequence[Note], asked: str, screen: OutgoingFilter) -> Draft:
     claims = []
     for raw in [raw for raw in output["claims"] if raw["text"].strip()][:_MOST_CLAIMS]:
         cited = [notes[number - 1] for number in dict.fromkeys(raw["notes"]) if 1 <= number <= len(notes)]

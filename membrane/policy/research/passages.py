@@ -10,7 +10,7 @@ from typing import Any
 from membrane.policy.quotes import locate
 from membrane.policy.sentences import sentences
 from membrane.state.base import Json
-from membrane.state.research import Note, Passage
+from membrane.state.research.notes import Note, Passage
 
 PASSAGE = 700  # Characters.
 MOST_PASSAGES = 6  # For one task.

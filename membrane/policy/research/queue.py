@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection, Sequence
 from decimal import Decimal
 
-from membrane.policy.screen import Screen
+from membrane.policy.outgoing import OutgoingFilter
 from membrane.state.base import Json
-from membrane.state.research import Done, Task
+from membrane.state.research.notes import Done, Task
 from membrane.state.settings import Budget
 
 MOST_NEW = 5  # From one call of the planner.
@@ -29,7 +29,7 @@ def extended(
     proposed: Sequence[Json],
     tools: Collection[str],
     asked: str,
-    screen: Screen,
+    screen: OutgoingFilter,
 ) -> list[Task]:
     """With those tasks that are new. A query may leave the machine, so it passes the filter."""
     seen = {_gist(task) for task in (*queue, *(entry.task for entry in done))}

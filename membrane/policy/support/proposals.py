@@ -11,17 +11,17 @@ from membrane.policy.refund.claims import clause_id
 from membrane.policy.refund.decide import decide
 from membrane.policy.refund.history import describe
 from membrane.policy.refund.letters import Letters
-from membrane.policy.refund.proposals import Terms
+from membrane.policy.refund.proposals import Offer
 from membrane.policy.sentences import words_of
 from membrane.policy.support import prose
 from membrane.state.base import Reason
 from membrane.state.case import Status
 from membrane.state.loop import Result
-from membrane.state.order import Order, order_key
 from membrane.state.proposal import Action, Change, Fact, Proposal
-from membrane.state.refund import Claim, Denial, History, Refund
+from membrane.state.refund.claims import Claim, Denial, History, Refund
+from membrane.state.refund.order import Order, order_key
 from membrane.state.settings import RefundPolicy
-from membrane.state.support import Draft, Wish
+from membrane.state.support.draft import Draft, Wish
 
 _UNCHECKED = Reason(code="reply_unchecked", text="The model's reply says something that code can't check.")
 
@@ -123,7 +123,7 @@ class Account:
             raise _Objection(refund.reason.text if isinstance(refund, Denial) else refund.text)
         if clause.needs_return and order.has_shipped:
             raise _Objection(f"Under {name} the goods must come back first, which only the refund desk can arrange.")
-        terms = Terms(
+        terms = Offer(
             claim=claim,
             clause=clause,
             order=order,

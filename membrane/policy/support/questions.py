@@ -10,10 +10,10 @@ from membrane.policy.labels import unusable
 from membrane.policy.refund.claims import Unit
 from membrane.policy.sentences import words_of
 from membrane.state.base import Reason
-from membrane.state.loop import Findings
+from membrane.state.loop import LoopResult
 from membrane.state.proposal import Proposal
 from membrane.state.request import Request
-from membrane.state.support import Deed, Draft
+from membrane.state.support.draft import Deed, Draft
 from membrane.state.verdict import Question, Verdict
 
 REFUND = "refund"
@@ -67,7 +67,7 @@ class Critique(_Strict):
     objections: list[str]
 
 
-def to_propose(requests: Sequence[Request], findings: Findings, revising: str) -> Question:
+def to_propose(requests: Sequence[Request], findings: LoopResult, revising: str) -> Question:
     return _question(PROPOSE, requests, SupportDraft, f"Results\n{briefing(findings.results)}", revising)
 
 
@@ -75,7 +75,7 @@ def revision_note(draft: object, objections: Sequence[str]) -> str:
     return "\n".join([f"Your first draft\n{draft}"[:6000], "Objections to it", *objections])
 
 
-def to_critique(requests: Sequence[Request], findings: Findings, proposal: Proposal, reply: str) -> Question:
+def to_critique(requests: Sequence[Request], findings: LoopResult, proposal: Proposal, reply: str) -> Question:
     deeds = [action.text for action in proposal.actions]
     draft = "\n".join(["Draft", *deeds, f"Reply: {' '.join(reply.split())}"])
     return _question(CRITIQUE, requests, Critique, f"Account\n{briefing(findings.results)}", draft)

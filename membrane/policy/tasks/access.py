@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from membrane.policy.tasks.validate import refusal
 from membrane.state.base import Reason
-from membrane.state.tasks import Allow
+from membrane.state.tasks.skills import Allow
 from membrane.state.user import OWNER, User
 
 

@@ -9,12 +9,12 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, FiniteFloat, 
 from pydantic.fields import FieldInfo
 
 from membrane.policy.labels import UNKNOWN
-from membrane.policy.screen import WRITTEN, Prose, addresses
+from membrane.policy.outgoing import WRITTEN, Prose, addresses
 from membrane.policy.sentences import words_of
 from membrane.state.base import Frozen, Text
 from membrane.state.fields import Address
 from membrane.state.request import Request
-from membrane.state.tasks import Step, Variables
+from membrane.state.tasks.skills import Step, Variables
 from membrane.state.verdict import Question
 
 CALL_API = "call_api"  # Each endpoint is a skill of its own, named "call_api:ENDPOINT".

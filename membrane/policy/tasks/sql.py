@@ -13,7 +13,7 @@ from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import traverse_scope
 
 from membrane.state.base import Reason
-from membrane.state.tasks import TaskDatabase
+from membrane.state.tasks.skills import TaskDatabase
 
 LONGEST = 4000
 

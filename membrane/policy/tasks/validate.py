@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from membrane.policy.labels import UNKNOWN
-from membrane.policy.screen import Screen, appears, ungrouped
+from membrane.policy.outgoing import OutgoingFilter, appears, ungrouped
 from membrane.policy.tasks.skills import CALL_API, Catalogue, Skill, is_text, kind_of
 from membrane.state.base import Json, Reason
 
@@ -42,7 +42,7 @@ def named(name: str, values: Json, catalogue: Catalogue) -> tuple[Skill, Json] |
     )
 
 
-def not_the_requesters(skill: Skill, values: Mapping[str, str], request: str, screen: Screen) -> Reason | None:
+def not_the_requesters(skill: Skill, values: Mapping[str, str], request: str, screen: OutgoingFilter) -> Reason | None:
     """For a model's values: each is copied from the request, or else is text that passes the filter."""
     for name, slot in skill.slots.model_fields.items():
         kind, value = kind_of(slot), values.get(name)
@@ -57,7 +57,9 @@ def not_the_requesters(skill: Skill, values: Mapping[str, str], request: str, sc
     return None
 
 
-def typed(skill: Skill, values: Json, screen: Screen, *, late: Sequence[str] = ()) -> tuple[Json, list[str]] | Reason:
+def typed(
+    skill: Skill, values: Json, screen: OutgoingFilter, *, late: Sequence[str] = ()
+) -> tuple[Json, list[str]] | Reason:
     """The values in their types, and the slots that are missing. Those in `late` are known only when it runs."""
     slots = skill.slots.model_fields
     if unknown := values.keys() - slots.keys():

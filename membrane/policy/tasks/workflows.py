@@ -11,7 +11,7 @@ from membrane.policy.references import follow, holds, joined
 from membrane.policy.tasks.skills import CALL_API, Catalogue, Skill, is_text, kind_of, slots_of
 from membrane.state.base import Json
 from membrane.state.proposal import Condition, Ref
-from membrane.state.tasks import Step, Template
+from membrane.state.tasks.skills import Step, Template
 
 
 class _Text(string.Template):

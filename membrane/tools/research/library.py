@@ -10,9 +10,9 @@ from threading import Lock
 import numpy as np
 
 from membrane.errors import InputError
-from membrane.judges.minilm import Embed, ModelUnavailable
+from membrane.judges.embedded.minilm import Embed, ModelUnavailable
 from membrane.policy.research.passages import MOST_PASSAGES, cut
-from membrane.state.research import Passage
+from membrane.state.research.notes import Passage
 from membrane.tools.research.documents import files_in, texts_of
 
 MAX_PASSAGES = 200_000  # Some 40,000 pages.

@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from membrane.errors import Outage
-from membrane.judges.minilm import Embed
+from membrane.judges.embedded.minilm import Embed
 from membrane.state.base import Json, storable
 from membrane.state.case import CaseRow
 from membrane.state.proposal import Effect, EffectState, Receipt

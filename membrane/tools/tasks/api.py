@@ -13,17 +13,17 @@ from pydantic_core import to_jsonable_python
 
 from membrane.deadline import TimeUp, within
 from membrane.errors import ConfigError, Outage
-from membrane.policy.screen import Screen
+from membrane.policy.outgoing import OutgoingFilter
 from membrane.policy.tasks.skills import CALL_API, slots_of
 from membrane.state.base import Json, storable
 from membrane.state.case import CaseRow
 from membrane.state.proposal import Effect, EffectState, Receipt
-from membrane.state.tasks import PLACEHOLDER, Endpoint
+from membrane.state.tasks.skills import PLACEHOLDER, Endpoint
 from membrane.tools.breaker import Breaker
 from membrane.tools.tiers import MOST_KEPT, Declined, EffectTool, Tool, Uncertain
 
 
-def api_tool(name: str, endpoint: Endpoint, token: Callable[[], str], screen: Screen) -> Tool | EffectTool:
+def api_tool(name: str, endpoint: Endpoint, token: Callable[[], str], screen: OutgoingFilter) -> Tool | EffectTool:
     api = _Api(name, endpoint, token, screen, Breaker(f"The endpoint {name}"))
     described: Any = {
         "name": f"{CALL_API}:{name}",
@@ -41,7 +41,7 @@ class _Api:
     name: str
     endpoint: Endpoint
     token: Callable[[], str]
-    screen: Screen
+    screen: OutgoingFilter
     breaker: Breaker
     polled: bool = False
     timeout: timedelta = field(init=False)

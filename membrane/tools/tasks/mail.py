@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, create_model
 
+from membrane.policy.outgoing import Prose
 from membrane.policy.permission import reply_cap
-from membrane.policy.screen import Prose
 from membrane.policy.tasks.skills import Recipient
 from membrane.state.base import Frozen
 from membrane.state.proposal import Effect, Receipt

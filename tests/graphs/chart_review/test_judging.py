@@ -62,7 +62,7 @@ def test_decisions_come_back_as_examples_once_they_are_published(small_desk, mod
 def test_a_record_whose_review_failed_can_be_reviewed_from_its_card(small_shop, monkeypatch):
     with small_shop.open() as desk:
         with monkeypatch.context() as broken:
-            broken.setattr("membrane.policy.chart.rules.check", lambda *_: 1 / 0)
+            broken.setattr("membrane.policy.chart_review.checks.rules.check", lambda *_: 1 / 0)
             case = desk.submit("chart_review", {"text": GRAVE})
         assert (case.status, case.reason, case.findings) == ("needs_review", "error", [])
         with pytest.raises(DecisionError, match="has not been reviewed"):

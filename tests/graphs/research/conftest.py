@@ -1,6 +1,6 @@
 import pytest
 
-from membrane.judges import minilm
+from membrane.judges.embedded import minilm
 from tests.graphs.research.stages import DOCUMENTS, Stages
 
 _EMBEDDER = minilm.MiniLM()

@@ -3,9 +3,9 @@ import asyncio
 import pytest
 from langgraph.store.base import BaseStore
 
-from membrane import retention
 from membrane.checkpoints.store import namespace
 from membrane.errors import InputError
+from membrane.operations import retention
 from membrane.state.user import User
 from membrane.testing import ScriptedModel
 from tests.graphs.research.stages import QUESTION, answer, notes, tasks
@@ -128,5 +128,5 @@ def test_a_users_graph_has_a_memory_of_its_own_for_each_customer_until_they_are_
             desk.dismiss(desk.submit("helpdesk", {"email": email, "text": "What do you know?"}).id)
             assert (GLASS in model.prompts[-1]) is known
         assert desk.store.list_namespaces() == [("helpdesk", "ada@example%2Ecom")]
-        retention.forget(desk._wiring, "ada@example.com")
+        retention.forget(desk._services, "ada@example.com")
         assert desk.store.search(()) == []

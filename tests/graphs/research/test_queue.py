@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from membrane.errors import DecisionError
-from membrane.replay.rehearsal import Rehearsal
+from membrane.operations.replay.rehearsal import Rehearsal
 from tests.graphs.research.stages import BROKE, QUESTION, answer, notes, objections, tasks
 
 
@@ -18,7 +18,7 @@ def endless(each=1):
 
 
 def replays_the_same(desk):
-    real = desk._wiring
+    real = desk._services
     with Rehearsal.of(real, real.home) as rehearsal:
         return [(r.now == r.was, r.lacking, r.reworded) == (True, "", False) for r in rehearsal.replay(real.db.cases())]
 

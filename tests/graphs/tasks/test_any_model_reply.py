@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from evals.office import TOKEN, USERS, fills
 from membrane.policy.tasks.sql import checked
-from membrane.state.tasks import TaskDatabase
+from membrane.state.tasks.skills import TaskDatabase
 
 REQUEST = "Onboard Sam, who is sam@example.com, or mail Bob the link https://shop.example/start"
 REACHABLE = {"sam@example.com", "bob@example.com", "admin@shop.example"}

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from membrane.policy.refund.history import describe, reckon, why_not_now
-from membrane.state.refund import OurRefund, Payment, ProviderRefund
+from membrane.state.refund.claims import OurRefund, Payment, ProviderRefund
 from tests.policy.samples import ADA, NOW, codes, history, line, order, reason
 
 amounts = st.lists(st.integers(1, 500), max_size=5)

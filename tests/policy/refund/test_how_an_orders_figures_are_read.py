@@ -3,7 +3,7 @@ import pytest
 from membrane.policy.refund.discounts import readings
 from membrane.policy.refund.pricing import discrepancy, paid_for_lines, paid_for_shipping
 from membrane.policy.refund.totals import as_edited, reconciled
-from membrane.state.order import Line
+from membrane.state.refund.order import Line
 from tests.policy.samples import line, order
 
 POT, TIP = line("POT", 1, 4000), Line(sku="Tip", name="Tip", quantity=1, price=400)

@@ -6,7 +6,7 @@ from membrane.policy.refund.decide import decide
 from membrane.policy.refund.proposals import (
     PAYOUT_LIST,
     READ_ORDER,
-    Terms,
+    Offer,
     ask,
     may_pay,
     may_write,
@@ -15,7 +15,7 @@ from membrane.policy.refund.proposals import (
 )
 from membrane.state.money import Money
 from membrane.state.proposal import Fact
-from membrane.state.refund import Denial, Missing
+from membrane.state.refund.claims import Denial, Missing
 from tests.policy.samples import (
     ADA,
     DAMAGED,
@@ -39,7 +39,7 @@ def proposed(asks=None, bought=None, past=None, clause=DAMAGED, **fields):
     asks, bought, past = asks or claim(), bought or order(), past or history()
     read = Fact(tool=READ_ORDER, args={}, value={"order": bought.plain(), "history": past.plain()})
     usual = {"facts": [read], "letters": letters(), "return_address": None, "returned": False}
-    terms = Terms(claim=asks, clause=clause, order=bought, history=past, **usual | fields)
+    terms = Offer(claim=asks, clause=clause, order=bought, history=past, **usual | fields)
     outcome = decide(asks, bought, past, clause, arrived=NOW, zone=UTC)
     return terms.deny(outcome) if isinstance(outcome, Denial) else terms.refund(outcome)
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from membrane.policy.refund.decide import decide
 from membrane.policy.refund.pricing import discrepancy, paid_for_lines, paid_for_shipping, price_units, share
-from membrane.state.refund import Refund
+from membrane.state.refund.claims import Refund
 from tests.policy.samples import DAMAGED, NOW, claim, history, line, order
 
 BOOK = line("BOOK", 1, 2000, taxable=False)

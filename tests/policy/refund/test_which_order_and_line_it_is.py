@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from membrane.policy.refund.identity import kinship, lines_with, placed_on, shows_more
-from membrane.state.order import UnreadableOrder
+from membrane.state.refund.order import UnreadableOrder
 from tests.policy.samples import ADA, NOW, line, order
 
 BOB = "bob@example.com"

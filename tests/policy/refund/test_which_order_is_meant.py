@@ -3,7 +3,7 @@ from collections import defaultdict
 import pytest
 
 from membrane.policy.refund.numbers import OTHER_CUSTOMER, mentions, mentions_in, pick_order
-from membrane.state.refund import Missing
+from membrane.state.refund.claims import Missing
 from tests.policy.samples import request
 
 HERS = ("1042", "1043", "42", "en1042", "ord-2026-0042", "2026/1042", "web-us-7", "1042.1")

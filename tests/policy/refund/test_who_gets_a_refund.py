@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from membrane.policy.refund.decide import decide
-from membrane.state.refund import Denial, Refund
+from membrane.state.refund.claims import Denial, Refund
 from membrane.state.settings import Clause
 from tests.policy.samples import DAMAGED, MISUSE, NOW, claim, codes, history, line, order, reason
 

@@ -1,3 +1,4 @@
+from membrane.policy.outgoing import OutgoingFilter
 from membrane.policy.research.drafts import (
     as_markdown,
     criticised,
@@ -7,8 +8,7 @@ from membrane.policy.research.drafts import (
     unwritten,
     written,
 )
-from membrane.policy.screen import Screen
-from membrane.state.research import Claim, Draft, Note
+from membrane.state.research.notes import Claim, Draft, Note
 
 A, B, C = NOTES = [Note(source=f"{name}.md", quote=f"Quote {name}.", claim=f"Claim {name}.") for name in "abc"]
 
@@ -16,7 +16,7 @@ A, B, C = NOTES = [Note(source=f"{name}.md", quote=f"Quote {name}.", claim=f"Cla
 def draft(*claims, open_questions=(), remember=()):
     said = [{"text": text, "notes": notes} for text, *notes in claims]
     output = {"claims": said, "open_questions": open_questions, "remember": remember}
-    return written(output, NOTES, "Why?", Screen(["hunter2"]))
+    return written(output, NOTES, "Why?", OutgoingFilter(["hunter2"]))
 
 
 def objected(first, **why):

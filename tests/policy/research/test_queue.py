@@ -2,10 +2,10 @@ from decimal import Decimal
 
 import pytest
 
+from membrane.policy.outgoing import OutgoingFilter
 from membrane.policy.research import questions
 from membrane.policy.research.queue import MOST_WAITING, extended, file_name, for_reading, progress, reordered
-from membrane.policy.screen import Screen
-from membrane.state.research import Claim, Done, Note, Passage, Task
+from membrane.state.research.notes import Claim, Done, Note, Passage, Task
 from membrane.state.settings import Budget
 
 
@@ -16,7 +16,9 @@ def tasks(*queries):
 def extend(*queries, queue=(), done=(), tool="search"):
     proposed = [{"tool": tool, "query": query} for query in queries]
     finished = [Done(task=task, gist="") for task in tasks(*done)]
-    longer = extended(tasks(*queue), finished, proposed, ["search", "web"], "See shop.example", Screen(["hunter2"]))
+    longer = extended(
+        tasks(*queue), finished, proposed, ["search", "web"], "See shop.example", OutgoingFilter(["hunter2"])
+    )
     return [task.query for task in longer]
 
 

@@ -8,7 +8,7 @@ from membrane.policy.support.proposals import Account, may_do
 from membrane.state.loop import Result
 from membrane.state.proposal import Fact
 from membrane.state.settings import RefundPolicy
-from membrane.state.support import Draft
+from membrane.state.support.draft import Draft
 from tests.policy.samples import ADA, NOW, POLICY, RETURNABLE, codes, history, letters, order, request, usd
 
 EVE = "eve@example.com"

@@ -1,13 +1,13 @@
 import pytest
 
 from membrane.policy.support import questions
-from membrane.state.loop import Ending, Findings, Result
-from membrane.state.support import Draft, Wish
+from membrane.state.loop import Ending, LoopResult, Result
+from membrane.state.support.draft import Draft, Wish
 from membrane.state.verdict import Verdict
 from tests.policy.samples import action, proposal, reason, request
 
 ASKED = [request("I was charged twice.")]
-FOUND = Findings(
+FOUND = LoopResult(
     ending=Ending(kind="done", text="Pay it all."), results=[Result(ref="r1", tool="look", args={}, value=7)]
 )
 CANCEL = {"type": "cancel_order", "order": "1042", "clause": "", "items": [], "address": "", "evidence": ["r1"]}

@@ -2,7 +2,7 @@
 
 from pydantic import create_model
 
-from membrane.policy.screen import Prose
+from membrane.policy.outgoing import Prose
 from membrane.policy.tasks.skills import Catalogue, Recipient, Skill, Sql
 
 

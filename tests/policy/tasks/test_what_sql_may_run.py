@@ -5,7 +5,7 @@ import pytest
 
 from membrane.policy.tasks.sql import checked
 from membrane.state.base import Reason
-from membrane.state.tasks import TaskDatabase
+from membrane.state.tasks.skills import TaskDatabase
 
 RULES = TaskDatabase(tables={"users": ["id", "name"], "main.plans": ["id"]}, functions=["HEX", "total"], max_rows=3)
 ROWS = """

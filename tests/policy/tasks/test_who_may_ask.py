@@ -1,7 +1,7 @@
 import pytest
 
 from membrane.policy.tasks.access import objection
-from membrane.state.tasks import Allow, Tasks
+from membrane.state.tasks.skills import Allow, Tasks
 from membrane.state.user import OWNER, User
 
 ANN = User(name="ann", role="reviewer")

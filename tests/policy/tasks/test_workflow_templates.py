@@ -2,7 +2,7 @@ import pytest
 
 from membrane.policy.tasks import workflows
 from membrane.state.proposal import Condition, Ref
-from membrane.state.tasks import Step, Template
+from membrane.state.tasks.skills import Step, Template
 from tests.policy.samples import ADA
 from tests.policy.tasks.samples import CATALOGUE, CREATE, MAIL
 

@@ -7,7 +7,7 @@ from pypdf import PdfWriter
 from pypdf.generic import DictionaryObject, NameObject, StreamObject
 
 from membrane.errors import ConfigError
-from membrane.judges.minilm import MiniLM, ModelUnavailable
+from membrane.judges.embedded.minilm import MiniLM, ModelUnavailable
 from membrane.tools.research import documents, library
 from membrane.tools.research.library import Library
 

@@ -1,0 +1,1 @@
+"""The refund desk's own tables: the order index and the payout list."""

@@ -1,0 +1,172 @@
+"""People's decisions. Each is one transaction that also marks its case runnable, whoever runs it next."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from membrane.checkpoints.database import Database, Transaction
+from membrane.errors import DecisionError
+from membrane.policy.permission import reviewer_objection
+from membrane.policy.progress import in_doubt
+from membrane.state.base import Json, Reason
+from membrane.state.case import AT_THE_GATE, UNDECIDED, Answer, CaseRow, Status
+from membrane.state.money import Money
+from membrane.state.proposal import Effect, EffectState, Grant, Receipt
+
+
+@dataclass(frozen=True, kw_only=True)
+class Review:
+    """One person, about one case. Every method raises `DecisionError` and changes nothing if it can't be done."""
+
+    db: Database
+    case: str
+    by: str
+    reviewer: bool = False  # `by` was authenticated from afar, so their rights apply. Otherwise it is a name.
+    digest: str | None = None  # The proposal that they saw,
+    revision: int | None = None  # or the state of the case that they saw.
+    status: Status | None = None  # An approval changes only this.
+    in_batch: bool = False  # They didn't open the card, so their approval is no evidence for its class.
+
+    def check(self, *statuses: Status) -> None:
+        """Says early what a decision would say."""
+        with self._deciding(*statuses):
+            pass
+
+    def approve(self) -> None:
+        with self._deciding(Status.NEEDS_APPROVAL) as (tx, case):
+            assert case.digest
+            self._check_rights(tx, case.money)
+            kind = "reviewer" if self.reviewer else "owner"
+            tx.proposals.grant(case, Grant.model_validate({"digest": case.digest, "kind": kind, "by": self.by}))
+            if not self.in_batch:
+                tx.tracks.count_card(case, upheld=True)
+            self._learn(tx, case)
+            tx.cases.wake(case)
+
+    def amend(self, fields: Json, statuses: Collection[Status] = UNDECIDED) -> None:
+        """The graph makes a new proposal from `fields`, which then needs its own grant."""
+        with self._deciding(*statuses) as (tx, case):
+            self._start_over(tx, case, Answer(by=self.by, reviewer=self.reviewer, fields=fields))
+            tx.cases.note(case.id, "decision", f"{self.by} set the terms.", by=self.by, fields=fields)
+
+    def reject(self, reason: str, reply: str | None) -> None:
+        """Denies the request. To reject a denial is the opposite, and leaves the case to be answered."""
+        with self._deciding(*UNDECIDED) as (tx, case):
+            if case.reason.code == "denial_rejected" and not reply:
+                raise DecisionError(f"{case.reason.text} To deny the request after all, write the reply yourself.")
+            tx.cases.note(case.id, "decision", f"{self.by} rejected it. {reason}".strip(), by=self.by)
+            current = tx.proposals.current(case)
+            if current and not current.grant and current.proposal.outcome is Status.DENIED:
+                text = f"{self.by} rejected the proposed denial. {reason}".strip()
+                self._start_over(tx, case, None, referral=Reason(code="denial_rejected", text=text))
+            else:
+                fields = {"reason": reason, "reply": reply}
+                self._start_over(tx, case, Answer(by=self.by, reviewer=self.reviewer, rejects=True, fields=fields))
+
+    def dismiss(self, reason: str) -> None:
+        """Closes the case with no reply. If it has paid, that only gives up on what has failed since."""
+        with self._deciding(*UNDECIDED) as (tx, case):
+            text = f"Dismissed by {self.by}. {reason}".strip()
+            troubled = in_doubt(tx.ledger.latest(case.id))
+            open_question = any(e.irreversible and e.state is not EffectState.FAILED for e in troubled)
+            paid = tx.ledger.is_committed(case.id) and not open_question
+            if paid and troubled:
+                for effect in troubled:
+                    tx.ledger.record(effect, Receipt(state=EffectState.WAIVED, detail=text), check_at=None)
+                tx.cases.wake(case)
+            else:
+                case = case if paid and not case.proposal else self._start_over(tx, case, None)
+                tx.cases.set_status(case, Status.IGNORED, Reason(code="dismissed", text=text))
+
+    def confirm(self, name: str, status: Status) -> None:
+        with self._deciding(status) as (tx, case):
+            tx.cases.note(case.id, "decision", f"{self.by} confirmed the {name}.", by=self.by)
+            tx.cases.wake(case, confirmed=(*case.confirmed, name))
+
+    def retry(self) -> None:
+        """Runs the case again as it stands. What failed may be tried anew; what is unknown may not.
+
+        A case that has surrendered gets a fresh budget, and goes on from what it has found.
+        """
+        with self._deciding(*AT_THE_GATE - {Status.NEEDS_APPROVAL}) as (tx, case):
+            if self._troubled(tx, case, EffectState.UNKNOWN):
+                raise DecisionError(f"Case {case.id} has an unknown outcome. Find out, and record what happened.")
+            self._check_rights(tx, case.money)
+            self._release_failures(tx, case)
+            tx.cases.note(case.id, "decision", f"{self.by} asked to try again.", by=self.by)
+            budgets = case.budgets + (case.status is Status.SURRENDERED)
+            (tx.cases.wake if case.proposal else tx.cases.reopen)(case, budgets=budgets)
+
+    def record(self, action: str, *, happened: bool, note: str) -> None:
+        """Settles an effect that is in doubt, on this person's word. The provider is still watched for it."""
+        with self._deciding(Status.NEEDS_REVIEW) as (tx, case):
+            self._check_rights(tx, case.money)
+            troubled = {effect.action.name: effect for effect in in_doubt(tx.ledger.latest(case.id))}
+            if action not in troubled:
+                names = ", ".join(troubled) or "nothing"
+                raise DecisionError(f"Case {case.id} has no {action!r} to record. In doubt is: {names}.")
+            effect = troubled[action]
+            failed = effect.state is EffectState.FAILED  # Then the provider's word is known, and it was paid otherwise.
+            if happened and failed:
+                tx.lock(*(use.resource for use in effect.action.uses))
+                if passed := tx.ledger.passed(effect.action.uses):
+                    raise DecisionError(f"{passed[0].text} Dismiss this case if that settled it.")
+            state = EffectState.SUCCEEDED if happened else EffectState.FAILED
+            receipt = Receipt(state=state, detail=f"Recorded by {self.by}. {note}".strip())
+            if failed:
+                tx.ledger.record(effect, receipt, check_at=None if happened else effect.check_at)
+            else:
+                tx.ledger.record(tx.ledger.vouch(effect), receipt, check_at=tx.now)
+            tx.cases.wake(case)
+
+    def audit(self, *, upheld: bool, note: str) -> None:
+        """Judges a case that ran alone. A miss sends its class back to review, and undoes nothing."""
+        with self._deciding(*Status) as (tx, case):
+            alone = [p.track for p, grant in tx.proposals.of(case.id) if grant and grant.kind == "standing" and p.track]
+            if not alone:
+                raise DecisionError(f"Case {case.id} did not run alone, so there is nothing to audit.")
+            tx.tracks.close_audit(case, alone[-1], upheld=upheld)
+            text = f"{self.by} found it {'right' if upheld else 'wrong'}. {note}".strip()
+            tx.cases.note(case.id, "audit", text, by=self.by, upheld=upheld)
+
+    def _learn(self, tx: Transaction, case: CaseRow) -> None:
+        """A label that a person set and approved, where the judge had said otherwise, becomes an example."""
+        current, said = tx.proposals.current(case), tx.cases.last_event(case.id, "verdict")
+        if case.answer and said and current and current.proposal.label not in ("", said.data["label"]):
+            tx.examples.add(case, current.proposal.label, by=self.by)
+
+    @contextmanager
+    def _deciding(self, *statuses: Status) -> Iterator[tuple[Transaction, CaseRow]]:
+        with self.db.write() as tx:
+            case = tx.cases.get(self.case, lock=True)
+            if case.status not in statuses:
+                wanted = " or ".join(sorted(statuses))
+                raise DecisionError(f"Case {case.id} is {case.status}, and this needs a case that is {wanted}.")
+            seen = [(self.digest, case.digest), (self.revision, case.revision), (self.status, case.status)]
+            if any(then not in (None, now) for then, now in seen):
+                raise DecisionError(f"Case {case.id} has changed since you saw it. Look at it again.")
+            self._check_rights(tx, None)
+            yield tx, case
+
+    def _check_rights(self, tx: Transaction, money: Money | None) -> None:
+        if self.reviewer and (objection := reviewer_objection(self.by, tx.users.get(self.by), money)):
+            raise DecisionError(objection.text)
+
+    def _start_over(self, tx: Transaction, case: CaseRow, answer: Answer | None, **fields: object) -> CaseRow:
+        if tx.ledger.is_committed(case.id):
+            raise DecisionError(
+                f"Case {case.id} has done, or may have done, something that can't be undone. "
+                "Record what happened, or try it again."
+            )
+        self._release_failures(tx, case)
+        tx.tracks.count_card(case, upheld=False)
+        return tx.cases.reopen(case, answer=answer, **fields)
+
+    def _release_failures(self, tx: Transaction, case: CaseRow) -> None:
+        for effect in self._troubled(tx, case, EffectState.FAILED):
+            receipt = Receipt(state=EffectState.VOID, detail=f"{self.by} has seen the failure.")
+            tx.ledger.record(effect, receipt, check_at=effect.check_at)
+
+    @staticmethod
+    def _troubled(tx: Transaction, case: CaseRow, state: EffectState) -> list[Effect]:
+        return [effect for effect in tx.ledger.latest(case.id).values() if effect.state is state]

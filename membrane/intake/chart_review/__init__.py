@@ -1,0 +1,1 @@
+"""Medical records and rule packs, from their files."""

@@ -1,0 +1,1 @@
+"""The bounded loop, in which a model calls tools."""

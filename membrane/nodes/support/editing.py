@@ -1,0 +1,137 @@
+"""How a person takes a support case over: their own reply, and actions to add or drop."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from pydantic import ValidationError
+
+from membrane.errors import DecisionError
+from membrane.nodes.harness import Shell
+from membrane.nodes.support.steps import Templates, account
+from membrane.policy.refund.proposals import READ_ORDER
+from membrane.policy.support.prose import needs_a_reader
+from membrane.state.base import Json, explain
+from membrane.state.case import CaseRow
+from membrane.state.editing import Control
+from membrane.state.proposal import Change, Fact
+from membrane.state.support.draft import Deed, Draft
+from membrane.tools.refund.tools import READ_CLAUSE
+from membrane.tools.support.tools import EARLIER_CASES, GET_ORDER
+
+_HAND_OVER = "refund_desk"
+_OF_AN_ACTION = ("order", "clause", "items", "address")
+
+
+@dataclass(frozen=True)
+class SupportEditor:
+    shell: Shell
+    templates: Templates
+
+    def offered(self, case: CaseRow) -> list[Control]:
+        draft = self._current(case)
+        kept = {str(n): f"{wish.type} {wish.order}".replace("_", " ") for n, wish in enumerate(draft.wishes, 1)}
+        deeds = {deed: deed.replace("_", " ") for deed in get_args(Deed)} | {_HAND_OVER: "hand it to the refund desk"}
+        clauses = {name: name for name in self.shell.settings.refund.clauses}
+        keep = Control(
+            name="keep",
+            label="Actions",
+            hint="0 drops one.",
+            kind="counts",
+            options=kept,
+            counts=dict.fromkeys(kept, 1),
+        )
+        return [
+            Control(
+                name="reply", label="Reply", kind="text", value=draft.reply, hint="What became of each action is added."
+            ),
+            *[keep] * bool(kept),
+            Control(name="add", label="Add an action", kind="choice", options=deeds, optional=True),
+            Control(name="order", label="Its order"),
+            Control(name="clause", label="Its clause, for a refund", kind="choice", options=clauses, optional=True),
+            Control(name="address", label="Its address, for a change"),
+        ]
+
+    def amend(self, case: CaseRow, changes: Json) -> Json:
+        if changes.get("add") == _HAND_OVER:
+            return {"hand_over": True}
+        draft = self._changed(self._current(case), changes)
+        with self.shell.db.read() as tx:
+            requests = tx.requests.of(case.id)
+
+        def observe(tool: str, **args: object) -> Fact:
+            return self.shell.executor.observe(case, tool, args, offered=[READ_ORDER, READ_CLAUSE])
+
+        result = account(observe, self.shell.settings, self.templates, requests, draft).propose(draft, None)
+        if isinstance(result, list):
+            raise DecisionError(" ".join(result))
+        return draft.plain()
+
+    def of_what_if(self, state: Json) -> Json:
+        if not (state.get("proposal") or {}).get("basis"):
+            raise DecisionError("That run came to no draft, so there is nothing to adopt.")
+        return dict(state["proposal"]["basis"])
+
+    def context(self, case: CaseRow) -> list[Change]:
+        """The dossier: the last look at each order, and at the earlier cases."""
+        with self.shell.db.read() as tx:
+            facts = [event.data for event in tx.cases.events(case.id) if event.kind == "fact"]
+        rows = {}
+        for fact in facts:
+            if fact["tool"] == GET_ORDER:
+                rows[f"Order {fact['value']['order']}"] = _order(fact["value"])
+            elif fact["tool"] == EARLIER_CASES:
+                cases = [" ".join(filter(None, earlier.values())) for earlier in fact["value"]]
+                rows["Earlier cases"] = "; ".join(cases) or "None"
+        return [Change(what=what, after=text) for what, text in rows.items()]
+
+    def unattended(self) -> list[str]:
+        return ["reply", "change_address"]
+
+    def _current(self, case: CaseRow) -> Draft:
+        with self.shell.db.read() as tx:
+            current = tx.proposals.current(case)
+        return Draft(**current.proposal.basis) if current else Draft()
+
+    def _changed(self, draft: Draft, changes: Json) -> Draft:
+        if unknown := changes.keys() - {"reply", "wishes", "keep", "add", *_OF_AN_ACTION}:
+            raise DecisionError(
+                f"On a support case {unknown.pop()} can't be set. Set reply, keep, add or their details."
+            )
+        kept = _kept(changes["keep"]) if "keep" in changes else None
+        wishes: list[Any] = [w.plain() for n, w in enumerate(draft.wishes, 1) if kept is None or str(n) in kept]
+        if len(wishes) < len(draft.wishes) and needs_a_reader(draft.reply):  # It may promise what was dropped.
+            draft = draft.model_copy(update={"reply": ""})
+        details = {name: changes[name] for name in _OF_AN_ACTION if changes.get(name)}
+        if isinstance(details.get("items"), dict):
+            details["items"] = [{"sku": sku, "quantity": count} for sku, count in details["items"].items()]
+        if deed := changes.get("add") or ("refund" if "clause" in details else None):
+            wishes.append({"type": deed, **details})
+        elif details:
+            raise DecisionError(f"Say which action to add, as add: {', '.join(get_args(Deed))}.")
+        try:
+            return Draft.model_validate(
+                {"wishes": changes.get("wishes", wishes), "reply": changes.get("reply", draft.reply)}
+            )
+        except ValidationError as error:
+            raise DecisionError(explain(error, Draft)) from None
+
+
+def _kept(given: Any) -> list[str]:
+    """A count for each action's number, from a page, or "1,3" from the command line."""
+    if isinstance(given, dict):
+        return [str(number) for number, count in given.items() if str(count) != "0"]
+    return re.findall(r"\d+", str(given))
+
+
+def _order(read: Json) -> str:
+    if read.get("unreadable"):
+        return "It can't be read."
+    parts = [
+        f"{read['total']}, {'paid' if read['paid'] else 'not paid'}",
+        ", ".join(f"{item['quantity']} × {item['name']}" for item in read["items"]),
+        f"shipped {read['shipped']}" if read["shipped"] else "not shipped",
+        *(f"{amount} refunded ({state})" for state, amount in read["refunds"].items()),
+        *(flag for flag in ("cancelled", "disputed") if read[flag]),
+    ]
+    return "; ".join(parts)

@@ -1,0 +1,75 @@
+"""What a person may set on a task: which skill it is for, and the slots of that."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from membrane.errors import DecisionError
+from membrane.nodes.tasks.office import Office
+from membrane.policy.references import joined
+from membrane.policy.tasks import validate as rules
+from membrane.policy.tasks.skills import QUERY_USER, kind_of
+from membrane.state.base import Json, Reason, storable
+from membrane.state.case import CaseRow
+from membrane.state.editing import Control
+from membrane.state.proposal import UNDONE, Change
+
+
+@dataclass(frozen=True)
+class TaskEditor:
+    office: Office
+
+    def offered(self, case: CaseRow) -> list[Control]:
+        skills = self.office.catalogue.skills
+        name, values = self._current(case)
+        options = {skill.name: f"{skill.name}: {skill.description}"[:120] for skill in skills.values()}
+        slots = skills[name].slots.model_fields if name in skills else {}
+        return [
+            Control(name="skill", label="It is for", kind="choice", value=name, options=options),
+            *(
+                Control(
+                    name=slot,
+                    label=slot.replace("_", " ").capitalize(),
+                    kind="text" if kind_of(field) in ("prose", "sql") and slot != "subject" else "line",
+                    value=joined(["", "" if values.get(slot) is None else values[slot]]),
+                    hint=field.description or "",
+                )
+                for slot, field in slots.items()
+            ),
+        ]
+
+    def amend(self, case: CaseRow, changes: Json) -> Json:
+        with self.office.shell.db.read() as tx:
+            if any(effect.state not in UNDONE for effect in tx.ledger.of(case.id)):
+                raise DecisionError("Part of this task has run, so it can't be changed. Try it again, or dismiss it.")
+        was, values = self._current(case)
+        changes = storable(changes)
+        name = str(changes.pop("skill", None) or changes.pop("template", None) or changes.pop("clause", None) or was)
+        if not name:
+            raise DecisionError(f"Set skill to one of: {', '.join(self.office.catalogue.skills)}.")
+        if isinstance(found := rules.named(name, changes, self.office.catalogue), Reason):
+            raise DecisionError(found.text)
+        skill, changes = found
+        values = {k: v for k, v in ((values if skill.name == was else {}) | changes).items() if v not in ("", None)}
+        typed = rules.typed(skill, values, self.office.shell.screen, late=self._to_look_up(skill.name, values))
+        if isinstance(typed, Reason):
+            raise DecisionError(typed.text)
+        return {"skill": skill.name, **values}
+
+    def of_what_if(self, state: Json) -> Json:
+        return dict((state.get("proposal") or {}).get("basis") or {})
+
+    def context(self, case: CaseRow) -> list[Change]:
+        return [Change(what=name, after=str(value)) for name, value in self._current(case)[1].items()]
+
+    def unattended(self) -> Sequence[str]:
+        return list(self.office.catalogue.skills)
+
+    def _to_look_up(self, skill: str, values: Json) -> list[str]:
+        skills = self.office.catalogue.skills
+        return rules.names_for_addresses(skills[skill], values) if QUERY_USER in skills else []
+
+    def _current(self, case: CaseRow) -> tuple[str, Json]:
+        """As they last passed `validate`."""
+        with self.office.shell.db.read() as tx:
+            last = tx.cases.last_event(case.id, "task")
+        return (last.data["skill"], last.data["values"]) if last else ("", {})

@@ -1,0 +1,1 @@
+"""Looking after a home: checking, pruning, replaying and measuring."""

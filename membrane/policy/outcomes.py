@@ -1,0 +1,31 @@
+"""What counts as the same decision."""
+
+from membrane.state.base import Json, Reason, digest
+from membrane.state.case import Status
+from membrane.state.proposal import Proposal
+from membrane.state.ruling import Outcome
+
+_WORDING = ("subject", "body")
+
+
+def proposed(proposal: Proposal, about: Json, held: Reason | None) -> Outcome:
+    actions = [
+        (action.tool, {name: value for name, value in action.args.items() if name not in _WORDING})
+        for action in proposal.actions
+    ]
+    return Outcome(
+        outcome=proposal.outcome,
+        reason=proposal.reason.code,
+        label=proposal.label,
+        money=proposal.money,
+        held=held and held.code,
+        details=digest([actions, _content(about)])[:8],
+    )
+
+
+def ended(status: Status, why: Reason, about: Json) -> Outcome:
+    return Outcome(outcome=status, reason=why.code, details=digest(_content(about))[:8])
+
+
+def _content(about: Json) -> list[object]:
+    return [about.get("result"), about.get("findings")]

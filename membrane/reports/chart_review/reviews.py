@@ -1,0 +1,65 @@
+"""A record's review and a batch's summary, as JSON and as pages that need no other file and run no script."""
+
+from collections.abc import Sequence
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from membrane.policy.chart_review.review.outcome import ADVICE, in_words
+from membrane.policy.chart_review.review.tally import by_severity, tally
+from membrane.reports.chart_review.findings import findings_of, record_name
+from membrane.reports.marks import pieces
+from membrane.state.base import Json
+from membrane.state.case import Case
+from membrane.state.chart_review.review import Bound, Coverage
+
+_templates = Environment(
+    loader=PackageLoader("membrane.reports"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.globals["advice"] = ADVICE
+
+
+def review_of(case: Case, record: str) -> Json:
+    names = {"case": case.id, "request": case.request, "source": case.source, "name": record_name(case)}
+    return {**names, "findings": case.findings, "coverage": case.result, "record": record}
+
+
+def page(review: Json) -> str:
+    findings, coverage = [Bound(**found) for found in review["findings"]], Coverage(**review["coverage"])
+    in_order = sorted(findings, key=lambda finding: finding.decision == "dismissed")
+    marks: list[tuple[int, int, Bound | None]] = [(*place, f) for f in in_order for place in f.offsets]
+    return _templates.get_template("review.html").render(
+        review=review,
+        findings=in_order,
+        counts=by_severity(findings),
+        coverage=coverage,
+        remarks=in_words(coverage),
+        pieces=pieces(review["record"], [*marks, *((*place, None) for place in coverage.unrecognised)]),
+    )
+
+
+def summary_of(cases: Sequence[Case]) -> Json:
+    found = [findings_of(case) for case in cases]
+    records = [
+        {
+            "case": case.id,
+            "name": record_name(case),
+            "status": case.status.value,
+            "reason": case.reason,
+            "reported": case.result is not None,
+            **by_severity(findings),
+        }
+        for case, findings in zip(cases, found, strict=True)
+    ]
+    return {
+        "findings": by_severity(finding for findings in found for finding in findings),
+        "rules": [row.plain() for row in tally(found)],
+        "records": sorted(records, key=lambda row: (row["high"], row["medium"], row["low"]), reverse=True),
+    }
+
+
+def summary_page(summary: Json) -> str:
+    return _templates.get_template("review_batch.html").render(summary)

@@ -1,0 +1,1 @@
+"""Payout files and the backtest's report."""

@@ -1,0 +1,42 @@
+"""The payout list, as finance gets it."""
+
+import csv
+import re
+from collections.abc import Iterable
+from typing import TextIO
+
+from membrane.checkpoints.refund.payouts import Payout
+
+COLUMNS = ("case", "batch", "order", "customer", "amount", "currency", "payment")
+
+# What a spreadsheet runs as a formula. It may split a cell at a semicolon too, and then run the rest.
+_FORMULA = re.compile(r"(^|[;,])(?=[\s\"]*[=+\-@＝＋－＠])")
+
+
+def fields(row: Payout) -> dict[str, str]:
+    money, args = row.action.money, row.action.args
+    assert money
+    cells = (
+        row.case,
+        row.batch or "",
+        args["order"],
+        args["customer"],
+        money.amount,
+        money.currency,
+        args["payment"],
+    )
+    return dict(zip(COLUMNS, map(str, cells), strict=True))
+
+
+def write_csv(out: TextIO, rows: Iterable[Payout], *, reprint: bool) -> None:
+    writer = csv.writer(out)
+    writer.writerow([*COLUMNS, "note"])
+    for row in rows:
+        tenders = " and ".join(row.action.args.get("tenders", ()))
+        notes = [reprint and f"REPRINT: do not pay twice. {row.note}".strip(), tenders and f"Was paid with {tenders}."]
+        note = " ".join(note for note in notes if note)
+        writer.writerow(inert(cell) for cell in [*fields(row).values(), note])
+
+
+def inert(cell: str) -> str:
+    return _FORMULA.sub(r"\1'", "".join(char if char.isprintable() else " " for char in cell))

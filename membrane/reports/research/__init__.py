@@ -1,0 +1,1 @@
+"""A research draft, for a page."""

@@ -1,0 +1,1 @@
+"""What builds a graph and runs it. No file here knows any one graph."""

@@ -1,0 +1,71 @@
+"""A case's steps, from its checkpoints, and running it again from one of them."""
+
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.memory import InMemorySaver
+
+from membrane.errors import DecisionError
+from membrane.runtime.definition import Definition, Graph
+from membrane.state.base import Json
+from membrane.state.case import CaseRow
+
+_BOOKKEEPING = {"seal", "step_zero", "version", "revision", "what_if", "summary", "case", "given"}
+_MOST = 200
+
+
+class Step(NamedTuple):
+    id: str  # Of the checkpoint before it.
+    node: str
+    after_node: str
+    before: Json
+    changed: Json
+    reads_verdict: bool  # The step before it asked a judge.
+
+    @property
+    def may_rerun(self) -> bool:
+        """`take` builds the state from the rows, and so is never a what-if."""
+        return self.node != "take"
+
+
+def steps(graph: Graph, case: CaseRow) -> list[Step]:
+    """Oldest first, along the thread's latest branch. There are none once pruned, or if a server holds the thread."""
+    history = list(graph.get_state_history({"configurable": {"thread_id": case.thread or case.id}}, limit=_MOST))
+    branch = history[:1]
+    for snapshot in history[1:]:
+        if branch[-1].parent_config and _id(snapshot.config) == _id(branch[-1].parent_config):
+            branch.append(snapshot)
+    found: list[Step] = []
+    previous = ""
+    for before, after in pairwise(reversed(branch)):
+        node = before.next[0] if before.next else ""
+        ran = after.metadata and after.metadata.get("source") == "loop"
+        if ran and node not in ("", "__start__") and after.values.get("case") == case.id:
+            changed = {k: v for k, v in after.values.items() if k not in _BOOKKEEPING and v != before.values.get(k)}
+            judged = bool(found and found[-1].changed.get("verdict"))
+            found.append(Step(_id(before.config), node, previous, before.values, changed, judged))
+            previous = node
+    return found
+
+
+def rerun(definition: Definition, step: Step, output: Json | None) -> Json:
+    """The state in which the case would end, with `output` as the model's answer. The real thread isn't touched."""
+    if not (step.may_rerun and step.after_node):
+        raise DecisionError("Choose a later step.")
+    state = {**step.before, "seal": None, "what_if": True}
+    saver = InMemorySaver()
+    if output is not None:
+        try:
+            saver.serde.dumps_typed(state | {"verdict": {"output": output}})
+        except TypeError as error:
+            raise DecisionError(f"No model could give that answer: {error}.") from None
+        state["verdict"] = {"judge": "chat", "fingerprint": "a person", "output": output}
+    graph = definition.compile(saver)
+    config: RunnableConfig = {"configurable": {"thread_id": "what-if"}}
+    graph.invoke(None, graph.update_state(config, state, as_node=step.after_node), interrupt_before=["take"])
+    return dict(graph.get_state(config).values)
+
+
+def _id(config: Any) -> str:
+    return str(config["configurable"]["checkpoint_id"])

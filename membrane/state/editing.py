@@ -1,0 +1,24 @@
+from typing import Literal
+
+from pydantic import Field
+
+from membrane.state.base import Frozen, Text
+
+
+class Control(Frozen):
+    """One thing that a person may set on a case, so that a page can offer it for any graph.
+
+    An `item` is one of a list of things to judge. Its choice "edit" opens its `edits`.
+    """
+
+    name: str
+    label: str
+    kind: Literal["line", "text", "choice", "counts", "item"] = "line"
+    value: Text = ""
+    optional: bool = False  # For a choice.
+    hint: Text = ""
+    options: dict[str, Text] = Field(default_factory=dict)  # The choices, or the things to count, with their labels.
+    counts: dict[str, int] = Field(default_factory=dict)
+    tags: tuple[Text, ...] = ()  # The first is shown as a badge.
+    places: tuple[tuple[int, int], ...] = ()  # The passages of the first request that it is about.
+    edits: tuple["Control", ...] = ()

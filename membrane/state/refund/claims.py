@@ -1,0 +1,110 @@
+"""The refund desk's own data."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from membrane.state.base import Frozen, Reason, Text
+from membrane.state.proposal import Change
+from membrane.state.refund.order import Order
+
+# A form or a reviewer may type an order's number or a SKU as a number.
+Typed = Annotated[Text, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+
+
+class Item(Frozen):
+    sku: Typed = Field(min_length=1, max_length=500, description="The SKU of one of the order's lines.")
+    quantity: int = Field(default=1, ge=1, le=1_000_000, description="How many units.")
+
+
+class RefundForm(Frozen):
+    """What a form may say beyond its id, sender and text."""
+
+    order: Typed | None = Field(default=None, max_length=100, description="The order's number.")
+    reason: Text | None = Field(default=None, max_length=200, description="The id of a policy clause.")
+    items: tuple[Item, ...] = Field(default=(), max_length=1000, description="None means the whole order.")
+
+
+class Claim(Frozen):
+    """A request that is known to be for a refund: of what, under which clause, and on whose word."""
+
+    source: Literal["form", "chat", "person"]
+    clause: str
+    items: tuple[Item, ...] = ()  # None means all that is left of the order.
+    evidence: tuple[Text, ...] = ()
+    unread: bool = False  # The customer has said more since their form, and no judge has read it.
+    amount: int | None = None  # Only a person sets this, in place of the price.
+    reply: Text | None = None  # Only a person sets this, in place of the template's own words.
+
+
+class Missing(Frozen):
+    """What the customer must tell us before the case can go on."""
+
+    fields: tuple[Literal["order", "reason", "items", "address", "details"], ...]
+
+
+class OurRefund(Frozen):
+    """A refund in our own ledger that has reached a provider, or still may."""
+
+    effect: str
+    case: str
+    order: Order  # As it was then. Of a case that was forgotten, only its number and payment are left.
+    same_source: bool = True
+    amount: int
+    lines: dict[str, int]  # Its units, by each line's key.
+    shipping: bool
+    outside: int  # What had gone back by other hands when it was proposed.
+    settled: bool
+    failed: bool = False
+    unsent: bool = False  # On the payout list and not yet exported, so that no source can know of it.
+
+
+class ProviderRefund(Frozen):
+    marker: str | None  # One of our effects' ids, if we made it.
+    amount: int
+    settled: bool
+
+
+class Payment(Frozen):
+    """An order's payment, as a live provider shows it. Failed refunds are left out."""
+
+    collected: int
+    refunds: tuple[ProviderRefund, ...] = ()
+    disputed: bool = False
+    problem: Reason | None = None  # Why it can't be refunded as the order's payment.
+    by_hand: bool = False  # The provider only records this payment, and can't move its money.
+    tenders: tuple[Text, ...] = ()  # Each means of payment with its amount, in the order in which they are repaid.
+
+
+class History(Frozen):
+    """What has gone back on an order, apart from the case that asks."""
+
+    payer: str  # The one system that moves this order's money.
+    outside: int = 0  # Refunded by other hands.
+    ours: int = 0  # Refunded, or being refunded, by our other cases.
+    settled: int = 0  # How much of those two is confirmed.
+    units: tuple[int, ...]  # Taken by our other cases, for each line.
+    shipping: bool = False
+    disputed: bool = False
+    problem: Reason | None = None
+    collected: int | None = None  # What the provider shows as paid, where the order's own figures can't be taken.
+    tenders: tuple[Text, ...] = ()  # The provider's, if there are several.
+    namesakes: int = 0  # What is reserved under the order's number, beyond `ours`: another store may use it too.
+    unplaced: bool = False  # Units that were refunded match none of the order's present lines.
+    doubts: tuple[Reason, ...] = ()  # Why these figures may be wrong.
+
+
+class Refund(Frozen):
+    """A priced claim."""
+
+    amount: int
+    units: tuple[int, ...]
+    prices: tuple[int, ...]  # What those units cost, for each line.
+    shipping: int
+    holds: tuple[Reason, ...] = ()
+    readings: tuple[Change, ...] = ()  # What the units would cost if a discount came off other lines.
+
+
+class Denial(Frozen):
+    reason: Reason
+    holds: tuple[Reason, ...] = ()

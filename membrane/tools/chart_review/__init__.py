@@ -1,0 +1,1 @@
+"""The chart_review graph's tool."""

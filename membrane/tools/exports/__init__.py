@@ -1,6 +1,0 @@
-"""Tables of orders, one row for each line item, as shops really save them."""
-
-from membrane.tools.exports.orders import read_orders
-from membrane.tools.exports.sheets import read_export
-
-__all__ = ["read_export", "read_orders"]

@@ -1,0 +1,1 @@
+"""Where orders are read, and who pays."""

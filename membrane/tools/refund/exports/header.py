@@ -1,0 +1,59 @@
+"""Which column holds what."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import islice
+
+from membrane.errors import ConfigError
+from membrane.state.refund.export_format import ExportFormat
+
+_ROWS_SEARCHED = 50
+
+# One of each group must be there, unless the configuration says that it isn't. Without them an order would
+# pass for paid, shipped or untouched. Any other missing figure shows as an order that doesn't add up.
+_NEEDED = (
+    ("order",),
+    ("email",),
+    ("total",),
+    ("price",),
+    ("quantity",),
+    ("sku", "product"),
+    ("currency",),
+    ("status",),
+    ("refunded", "status"),
+    ("fulfilled_at", "delivered_at"),
+)
+
+
+@lru_cache(maxsize=4096)
+def word(text: str) -> str:
+    """The same for every letter case, spacing and punctuation of a heading or a keyword."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text).casefold()))
+
+
+def find_header(rows: Iterable[Sequence[object]], layout: ExportFormat) -> tuple[int, int]:
+    """How many headings the best of the first rows has, and how many rows stand above it."""
+    headings = {word(heading) for _, heading in layout.columns if heading}
+    scores = [len({word(str(cell)) for cell in row} & headings) for row in islice(rows, _ROWS_SEARCHED)] or [0]
+    return max(scores), scores.index(max(scores))
+
+
+def positions(header: Sequence[object], layout: ExportFormat, place: str) -> dict[str, int]:
+    words = [word(str(cell)) for cell in header]
+    headings = dict(layout.columns)
+    found = {name: words.index(word(h)) for name, h in headings.items() if h and word(h) in words}
+    if twice := [headings[name] for name, at in found.items() if words.count(words[at]) > 1]:
+        raise ConfigError(f"{place} has two columns called {twice[0]!r}. Rename or delete one.")
+
+    excused = {name for name, heading in headings.items() if not heading}
+    excused |= {"currency"} if layout.currency else set()
+    missing = [name for name in layout.columns.model_fields_set - excused if name not in found]
+    missing += [names[0] for names in _NEEDED if names[0] not in excused and not found.keys() & names]
+    if missing:
+        wanted = ", ".join(f"{headings[name]!r} ({name})" for name in sorted(set(missing)))
+        raise ConfigError(
+            f"{place} has no column {wanted}. If this is not Shopify's export, name your own columns under "
+            f'[orders.columns] in membrane.toml, like {min(missing)} = "Its heading".'
+        )
+    return found

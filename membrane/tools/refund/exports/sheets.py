@@ -1,0 +1,66 @@
+"""The rows of a CSV file or a workbook, from its header on."""
+
+import csv
+import io
+import sqlite3
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from membrane.errors import ConfigError
+from membrane.state.refund.export_format import ExportFormat
+from membrane.state.refund.order import Order, UnreadableOrder
+from membrane.tools.refund.exports.header import find_header
+from membrane.tools.refund.exports.orders import read_orders
+from membrane.tools.refund.exports.workbook import workbook_rows
+
+Row = Sequence[object]
+
+MAX_CSV_BYTES = 2 * 10**9
+MAX_WORKBOOK_BYTES = 100 * 10**6  # Its rows are streamed, but its distinct texts are held in memory.
+_WORKBOOKS = (".xlsx", ".xlsm")
+_UNREAD = dict.fromkeys((".xls", ".xlsb", ".ods", ".numbers"), "Save it as .xlsx or CSV")
+_UNREAD |= dict.fromkeys((".zip", ".gz"), "Unpack it, and give the file that it holds")
+_TOP = 100_000  # Characters in which the header is looked for.
+
+
+def read_export(path: Path, layout: ExportFormat, zone: ZoneInfo) -> Iterator[Order | UnreadableOrder]:
+    if remedy := _UNREAD.get(path.suffix.lower()):
+        raise ConfigError(f"{path} is neither CSV nor .xlsx. {remedy}.")
+    workbook = path.suffix.lower() in _WORKBOOKS
+    limit = MAX_WORKBOOK_BYTES if workbook else MAX_CSV_BYTES
+    try:
+        if path.stat().st_size > limit:
+            raise ConfigError(f"{path} is over {limit // 10**6:,} MB. Export a shorter period, as CSV.")
+        rows = workbook_rows(path, layout) if workbook else _csv(path, layout)
+        _, header = next(rows, (0, None))
+        if header is None:
+            raise ConfigError(f"{path} is empty. Export the orders again.")
+        orders = read_orders(header, rows, layout, zone, place=str(path))
+        if (first := next(orders, None)) is None:
+            raise ConfigError(f"{path} has a header, but no orders. Check the export's filter, and export them again.")
+        yield first
+        yield from orders
+    except UnicodeError:
+        raise ConfigError(
+            f'{path} is not {layout.encoding} text. Save it as "CSV UTF-8", or set its encoding under [orders] '
+            'in membrane.toml, like encoding = "cp1252" or "utf-16".'
+        ) from None
+    except OSError as error:
+        raise ConfigError(f"{path} can't be read: {error.strerror or error}.") from None
+    except sqlite3.OperationalError as error:
+        raise ConfigError(f"{path} can't be sorted: {error}. Make room in the folder for temporary files.") from None
+
+
+def _csv(path: Path, layout: ExportFormat) -> Iterator[tuple[int, Row]]:
+    with path.open(encoding="utf-8-sig" if layout.encoding == "utf-8" else layout.encoding, newline="") as file:
+        top = list(io.StringIO(file.read(_TOP), newline=""))
+        found = {sep: find_header(csv.reader(top, delimiter=sep, skipinitialspace=True), layout) for sep in ",;\t|"}
+        separator = max(found, key=lambda sep: found[sep][0])
+        file.seek(0)
+        rows = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            yield from islice(enumerate(rows, 1), found[separator][1], None)
+        except csv.Error as error:
+            raise ConfigError(f"{path}, line {rows.line_num}: {error}. Is a quotation mark unpaired?") from None

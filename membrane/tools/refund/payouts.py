@@ -1,0 +1,83 @@
+"""The payer of last resort: a list that finance exports, pays by hand and marks paid."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from membrane.checkpoints.database import Database, Transaction
+from membrane.checkpoints.marks import PAUSED
+from membrane.checkpoints.refund.payouts import Payout
+from membrane.errors import DecisionError
+from membrane.policy.refund.history import PAYOUT_LIST
+from membrane.state.case import CaseRow
+from membrane.state.proposal import Effect, EffectState, Receipt
+from membrane.state.refund.order import Order
+
+
+class PayoutList:
+    name = PAYOUT_LIST
+    timeout = timedelta(0)
+    key_lifetime = timedelta.max  # The effect's id is unique in the list.
+    polled = False
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def pays(self, order: Order) -> bool:
+        return True
+
+    def payment(self, order: Order) -> None:
+        return None
+
+    def send(self, effect: Effect) -> Receipt:
+        with self._db.write() as tx:
+            tx.payouts.add(effect.id)
+        return Receipt(state=EffectState.PENDING, detail="On the payout list, for finance to pay.")
+
+    def find(self, effect: Effect) -> Receipt | None:
+        with self._db.read() as tx:
+            row = tx.payouts.get(effect.id)
+        return row and Receipt(state=row.state, detail=row.note or "On the payout list, for finance to pay.")
+
+    def export(self, rows: Sequence[Payout]) -> list[Payout]:
+        """Claims those of `rows` that are still in no batch into a new one."""
+        with self._db.write() as tx:
+            if tx.marks.get(PAUSED):
+                raise DecisionError("The desk is paused, so nothing is exported. `membrane resume` carries on.")
+            return tx.payouts.claim(rows)
+
+    def close(self, case_id: str, *, batch: int | None, paid: bool, by: str, note: str) -> None:
+        """Records finance's word. A paid row can still be marked failed, as when a transfer bounces."""
+        state = EffectState.SUCCEEDED if paid else EffectState.FAILED
+        with self._db.write() as tx:
+            case = tx.cases.get(case_id, lock=True)
+            tx.lock("payouts")
+            rows = [row for row in tx.payouts.of(case.id) if batch in (None, row.batch)]
+            if not rows:
+                raise DecisionError(
+                    f"Case {case.id} has nothing {f'in batch {batch}' if batch else 'on the payout list'}."
+                )
+            if len(rows) > 1:
+                raise DecisionError(f"Case {case.id} has been on the payout list before. Say which batch you mean.")
+            (row,) = rows
+            if row.state is state:
+                return
+            if row.state is EffectState.FAILED:
+                raise DecisionError(f"Case {case.id}'s payout was marked failed. Settle it in the inbox.")
+            _close(tx, case, row, state, f"Marked {'paid' if paid else 'failed'} by {by}. {note}".strip())
+
+    def withhold(self, seen: Payout, why: str) -> None:
+        """Takes a row off the list, unless finance has it already. Its case goes to a person."""
+        with self._db.write() as tx:
+            case = tx.cases.get(seen.case, lock=True)
+            tx.lock("payouts")
+            if tx.payouts.get(seen.effect) == seen and seen.batch is None:
+                _close(tx, case, seen, EffectState.FAILED, why)
+
+
+def _close(tx: Transaction, case: CaseRow, row: Payout, state: EffectState, detail: str) -> None:
+    tx.payouts.close(row, state, detail)
+    effect = tx.ledger.get(row.effect)
+    assert effect
+    reference = f"batch {row.batch}" if row.batch else None
+    tx.ledger.record(effect, Receipt(state=state, reference=reference, detail=detail), check_at=None)
+    tx.cases.wake(case)

@@ -1,0 +1,7 @@
+"""Shopify's Admin GraphQL API, as both the source of orders and their payer."""
+
+from membrane.tools.refund.shopify.admin import Admin
+from membrane.tools.refund.shopify.orders import ShopifyOrders
+from membrane.tools.refund.shopify.payer import ShopifyPayer
+
+__all__ = ["Admin", "ShopifyOrders", "ShopifyPayer"]

@@ -1,0 +1,15 @@
+"""Where orders are read."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from membrane.state.refund.order import Order, UnreadableOrder
+
+
+class OrderSource(Protocol):
+    def prepare(self) -> None:
+        """Gets ready for look-ups. Raises `ConfigError` if the operator must fix something first."""
+
+    def order(self, key: str) -> Order | UnreadableOrder | None: ...
+
+    def of_customer(self, email: str) -> Sequence[Order | UnreadableOrder]: ...

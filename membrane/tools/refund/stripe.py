@@ -1,0 +1,173 @@
+"""Stripe, through its SDK, for orders whose payment reference is a payment intent or a charge of any kind."""
+
+import re
+from collections.abc import Callable
+from datetime import timedelta
+from decimal import Decimal
+from typing import Any, TypeVar
+
+import stripe
+
+from membrane.deadline import TimeUp, within
+from membrane.errors import Outage
+from membrane.state.base import Reason
+from membrane.state.money import Money
+from membrane.state.proposal import Effect, EffectState, Receipt
+from membrane.state.refund.claims import Payment, ProviderRefund
+from membrane.state.refund.order import Order
+from membrane.state.settings import Stripe
+from membrane.tools.breaker import Breaker
+from membrane.tools.tiers import Declined, Uncertain
+
+T = TypeVar("T")
+
+MARKER = "membrane_effect"
+
+# Stripe's minor units are not ISO 4217's: ISK has two decimals here, and MGA none.
+_NO_DECIMALS = "BIF CLP DJF GNF JPY KMF KRW MGA PYG RWF VND VUV XAF XOF XPF"
+_DECIMALS = dict.fromkeys(_NO_DECIMALS.split(), 0) | dict.fromkeys(("BHD", "JOD", "KWD", "OMR", "TND"), 3)
+_STATES = {"succeeded": EffectState.SUCCEEDED, "failed": EffectState.FAILED, "canceled": EffectState.FAILED}
+_STATES |= {"requires_action": EffectState.BLOCKED}
+_NEEDS_ACTION = " It waits for the customer's bank details. Open it in Stripe's dashboard, and see that they are asked."
+
+
+class StripePayer:
+    name = "stripe"
+    key_lifetime = timedelta(hours=24)
+    polled = True
+
+    def __init__(self, settings: Stripe, key: str) -> None:
+        stripe.enable_telemetry = False
+        self.timeout = timedelta(seconds=2 * settings.timeout)  # Once to connect and once to answer.
+        self._breaker = Breaker("Stripe")
+        self._api = stripe.StripeClient(
+            key,
+            base_addresses={"api": settings.api_base.rstrip("/")} if settings.api_base else {},
+            max_network_retries=0,
+            http_client=stripe.HTTPXClient(timeout=settings.timeout, allow_sync_methods=True),
+        ).v1
+
+    @staticmethod
+    def pays(order: Order) -> bool:
+        return bool(re.fullmatch(r"(pi|ch|py)_\w+", order.payment_reference))
+
+    def payment(self, order: Order) -> Payment:
+        reference = order.payment_reference
+        if order.currency == "UGX":
+            return _unusable("Stripe's documentation gives two different units for UGX, so refund it by hand.")
+        try:
+            charge = self._read(lambda: self._charge(reference))
+        except Declined as error:
+            return _unusable(f"Stripe can't show the payment {reference}. {error}")
+        if charge is None or charge["status"] != "succeeded" or not charge.get("captured"):
+            return _unusable(f"Stripe has collected nothing under {reference}.")
+        if charge["currency"].upper() != order.currency:
+            return _unusable(f"Stripe took {reference} in {charge['currency'].upper()}, not in {order.currency}.")
+        return Payment(
+            collected=_from_stripe(charge.get("amount_captured", charge["amount"]), order.currency),
+            disputed=bool(charge.get("disputed")),
+            refunds=tuple(
+                ProviderRefund(
+                    marker=(refund.get("metadata") or {}).get(MARKER),
+                    amount=_from_stripe(refund["amount"], order.currency),
+                    settled=refund["status"] == "succeeded",
+                )
+                for refund in self._refunds(reference)
+                if _STATES.get(refund["status"]) is not EffectState.FAILED
+            ),
+        )
+
+    def send(self, effect: Effect) -> Receipt:
+        assert effect.action.money
+        # No `reason`: "fraudulent" would block-list the customer, and the others add nothing.
+        params: Any = {
+            **_target(effect.action.args["payment"]),
+            "amount": _to_stripe(effect.action.money),
+            "metadata": {MARKER: effect.id, "membrane_case": effect.case},
+        }
+
+        def create() -> stripe.Refund:
+            try:
+                return self._in_time(lambda: self._api.refunds.create(params, {"idempotency_key": effect.id}))
+            except (stripe.StripeError, TimeUp) as error:
+                raise _meaning(error) from None
+
+        refund = self._breaker.call(create)
+        return Receipt(state=EffectState.PENDING, reference=refund.id, detail="Stripe has accepted it.")
+
+    def find(self, effect: Effect) -> Receipt | None:
+        for refund in self._refunds(effect.action.args["payment"]):
+            if (refund.get("metadata") or {}).get(MARKER) == effect.id:
+                why = f" ({refund['failure_reason']})" if refund.get("failure_reason") else ""
+                return Receipt(
+                    state=_STATES.get(refund["status"], EffectState.PENDING),
+                    reference=refund["id"],
+                    detail=f"Stripe shows {refund['id']} as {refund['status']}{why}."
+                    + _NEEDS_ACTION * (refund["status"] == "requires_action"),
+                )
+        return None
+
+    def ping(self) -> None:
+        self._read(lambda: self._api.refunds.list({"limit": 1}))
+
+    def _charge(self, reference: str) -> dict[str, Any] | None:
+        charge: Any = reference
+        if reference.startswith("pi_"):
+            charge = self._api.payment_intents.retrieve(reference, {"expand": ["latest_charge"]}).latest_charge
+        if isinstance(charge, str):
+            charge = self._api.charges.retrieve(charge)
+        return None if charge is None else charge.to_dict()
+
+    def _refunds(self, reference: str) -> list[dict[str, Any]]:
+        params: Any = {**_target(reference), "limit": 100}
+        try:
+            return self._read(lambda: [r.to_dict() for r in self._api.refunds.list(params).auto_paging_iter()])
+        except Declined as error:  # As with another account's key. It doesn't show that there is no refund.
+            raise Outage(f"The refunds of {reference} can't be listed. {error}") from None
+
+    def _read(self, call: Callable[[], T]) -> T:
+        def read() -> T:
+            try:
+                return self._in_time(call)
+            except (stripe.StripeError, TimeUp) as error:
+                meaning = _meaning(error)
+                raise Outage(str(meaning)) if isinstance(meaning, Uncertain) else meaning from None
+
+        return self._breaker.call(read, tries=3)
+
+    def _in_time(self, call: Callable[[], T]) -> T:
+        return within(self.timeout.total_seconds(), call)
+
+
+def _meaning(error: stripe.StripeError | TimeUp) -> Exception:
+    if isinstance(error, TimeUp) or (status := error.http_status) is None:
+        return Uncertain("Stripe did not answer.")
+    if status in (401, 403):  # Stripe's own message quotes part of the key.
+        return Outage(f"Stripe does not accept STRIPE_API_KEY for this ({status}).")
+    text = f"Stripe answered {status}: {error.user_message or error.code}"[:300]
+    if status == 429:
+        return Outage(text)
+    return (
+        Declined(text)
+        if status in (400, 402, 404) and not isinstance(error, stripe.IdempotencyError)
+        else Uncertain(text)
+    )
+
+
+def _target(reference: str) -> dict[str, str]:
+    return {"payment_intent" if reference.startswith("pi_") else "charge": reference}
+
+
+def _unusable(text: str) -> Payment:
+    return Payment(collected=0, problem=Reason(code="payment_unusable", text=text))
+
+
+def _to_stripe(money: Money) -> int:
+    amount = money.amount.scaleb(_DECIMALS.get(money.currency, 2))
+    if amount != amount.to_integral_value():
+        raise Declined(f"Stripe can't express {money}.")
+    return int(amount)
+
+
+def _from_stripe(amount: int, currency: str) -> int:
+    return Money.of(Decimal(amount).scaleb(-_DECIMALS.get(currency, 2)), currency).minor

@@ -1,0 +1,175 @@
+"""The refund graph's tools."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from membrane.checkpoints.database import Database, Transaction
+from membrane.checkpoints.refund.payouts import Payout
+from membrane.policy.permission import money_caps, paid_to, reply_cap
+from membrane.policy.refund.history import reckon, why_not_now
+from membrane.policy.refund.letters import SEND_MAIL
+from membrane.policy.refund.numbers import Owner
+from membrane.policy.refund.proposals import READ_ORDER, may_pay, may_write, money_resource, order_behind, same_reading
+from membrane.state.base import Json
+from membrane.state.case import CaseRow
+from membrane.state.proposal import UNDONE, Action, Effect, EffectState, Use
+from membrane.state.refund.claims import History, OurRefund
+from membrane.state.refund.order import Order, UnreadableOrder, order_key, serial
+from membrane.state.settings import Settings
+from membrane.tools.executor import Executor
+from membrane.tools.refund.payers import Payer
+from membrane.tools.refund.sources import OrderSource
+from membrane.tools.tiers import EffectTool, OutOfScope, Provider, Tool
+
+WHOSE_ORDERS = "whose_orders"
+RECENT_ORDERS = "recent_orders"
+READ_CLAUSE = "read_clause"
+QUESTIONS_ASKED = "questions_asked"
+
+RECENT = timedelta(days=90)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RefundTools:
+    db: Database
+    settings: Settings
+    source: Callable[[CaseRow], OrderSource]
+    payers: Sequence[Payer]  # The first that can pay an order does.
+    mailer: Provider
+
+    def all(self) -> list[Tool | EffectTool]:
+        return [
+            Tool(name=WHOSE_ORDERS, tier=0, run=self._whose_orders, scope=_any_arguments),
+            Tool(name=RECENT_ORDERS, tier=0, run=self._recent_orders, scope=_any_arguments),
+            Tool(name=READ_CLAUSE, tier=0, run=self._read_clause, scope=_any_arguments, reads_policy=True),
+            Tool(name=QUESTIONS_ASKED, tier=0, run=self._questions_asked, scope=_any_arguments),
+            Tool(name=READ_ORDER, tier=0, run=self.read_order, scope=self._may_read, same=same_reading),
+            EffectTool(name=SEND_MAIL, tier=2, provider=self.mailer, precondition=may_write, caps=self._mail_caps),
+            *(
+                EffectTool(
+                    name=payer.name,
+                    tier=3,
+                    provider=payer,
+                    precondition=may_pay,
+                    caps=self._money_caps,
+                    limits=self.settings.refund,
+                )
+                for payer in self.payers
+            ),
+        ]
+
+    def _whose_orders(self, case: CaseRow, numbers: list[str]) -> dict[str, Owner]:
+        return {number: _owner(self.source(case).order(number), case.sender) for number in numbers}
+
+    def _recent_orders(self, case: CaseRow, before: str) -> list[str]:
+        """An order with no date, or one that can't be read, may be recent."""
+        since = datetime.fromisoformat(before) - RECENT
+        return sorted(
+            order_key(order.number)
+            for order in self.source(case).of_customer(case.sender)
+            if not isinstance(order, Order)
+            or (order.delivered_at or order.fulfilled_at or order.placed_at or since) >= since
+        )
+
+    def _read_clause(self, case: CaseRow, clause: str) -> Json:
+        policy = self.settings.refund
+        found = policy.clauses.get(clause)
+        codes = {"order_wide_codes": list(policy.order_wide_codes)} if policy.order_wide_codes else {}
+        return {"policy_version": policy.policy_version, "clause": found and found.plain(), **codes}
+
+    def _questions_asked(self, case: CaseRow) -> int:
+        with self.db.read() as tx:
+            sent = tx.ledger.latest(case.id).values()
+        return sum(e.action.name.endswith("question") and e.state is not EffectState.VOID for e in sent)
+
+    def _may_read(self, case: CaseRow, number: str) -> bool:
+        """The sender's own order, or the one that a person named for this case."""
+        owner = self._whose_orders(case, [number])[number]
+        named = case.answer is not None and serial(case.answer.fields.get("order") or "") == serial(number)
+        return owner in ("sender", "unknown") or (owner == "other" and named)
+
+    def read_order(self, case: CaseRow, number: str) -> Json:
+        order = self.source(case).order(number)
+        if not isinstance(order, Order):
+            return {"problem": order.problem if order else "It is gone from its source."}
+        payer = next(payer for payer in self.payers if payer.pays(order))
+        # The provider first: a refund that it shows is by then in our ledger, if it is ours.
+        payment = payer.payment(order)
+        ours, shown = self._our_refunds(case, order), self.settings.orders.shows_our_refunds
+        history = reckon(order, ours, payment, case=case.id, payer=payer.name, shown=shown)
+        # The source's own sum of refunds grows when it learns of ours, so only `history` speaks of them.
+        return {"order": order.model_dump(mode="json", exclude={"refunded", "doubt"}), "history": history.plain()}
+
+    def _our_refunds(self, case: CaseRow, order: Order) -> list[OurRefund]:
+        """Those under its number, and those to its customer's same payment, in case it has been renumbered."""
+        with self.db.read() as tx:
+            effects = {effect.id: effect for effect in tx.ledger.using(money_resource(order.number))}
+            if payment := order.payment_reference:
+                theirs = tx.ledger.using(paid_to(order.email, order.currency))
+                effects |= {effect.id: effect for effect in theirs if effect.action.args.get("payment") == payment}
+            return [_our_refund(tx, e, case) for e in effects.values() if e.state not in UNDONE or e.reference]
+
+    def _money_caps(self, case: CaseRow, action: Action, now: datetime) -> list[Use]:
+        assert action.money
+        customer = action.args["customer"] or case.sender
+        zone = self.settings.shop.timezone
+        return money_caps(self.settings.refund, action.money, customer=customer, now=now, zone=zone)
+
+    def _mail_caps(self, case: CaseRow, action: Action, now: datetime) -> list[Use]:
+        """News of a refund is bounded by the refund, and a customer is owed it."""
+        return [] if action.reports else [reply_cap(action.args["to"], most=self.settings.mail.daily_replies, now=now)]
+
+
+def reason_to_withhold(db: Database, executor: Executor, case: CaseRow, row: Payout) -> str | None:
+    """Why a row of the payout list must not go to finance, now that its order has been read again."""
+    with db.read() as tx:
+        effect = tx.ledger.get(row.effect)
+        then = effect and _as_proposed(tx, effect)
+    assert then and row.action.money
+    try:
+        now = executor.observe(case, READ_ORDER, {"number": order_key(then[0].number)}, offered=[READ_ORDER]).value
+    except OutOfScope:
+        return "The order now has another address, or is gone from its source."
+    if "problem" in now:
+        return f"The order can't be read any more. {now['problem']}"
+    return why_not_now(row.action.money.minor, then, (Order(**now["order"]), History(**now["history"])))
+
+
+def _our_refund(tx: Transaction, effect: Effect, asking: CaseRow) -> OurRefund:
+    money, args, row = effect.action.money, effect.action.args, tx.payouts.get(effect.id)
+    assert money
+    then = _as_proposed(tx, effect)
+    erased = {"email": "", "currency": money.currency, "lines": (), "subtotal": 0, "total": 0}
+    return OurRefund(
+        effect=effect.id,
+        case=effect.case,
+        order=then[0] if then else {"number": args["order"], "payment_reference": args["payment"], **erased},
+        same_source=tx.cases.get(effect.case).source == asking.source,
+        amount=money.minor,
+        settled=effect.state is EffectState.SUCCEEDED,
+        failed=effect.state in UNDONE,
+        unsent=bool(row and row.batch is None and row.state is EffectState.PENDING),
+        **{name: args[name] for name in ("lines", "shipping", "outside")},
+    )
+
+
+def _as_proposed(tx: Transaction, refund: Effect) -> tuple[Order, History] | None:
+    """None once its case has been forgotten."""
+    found = (
+        order_behind(proposal, refund.action) for proposal, _ in tx.proposals.of(refund.case)[: refund.proposal][::-1]
+    )
+    return next(found, None)
+
+
+def _owner(order: Order | UnreadableOrder | None, sender: str) -> Owner:
+    if order is None:
+        return "nobody"
+    if isinstance(order, UnreadableOrder) and not order.email:
+        return "unknown"
+    return "sender" if order.email == sender else "other"
+
+
+def _any_arguments(case: CaseRow, **arguments: object) -> bool:
+    """For a tool that tells nothing of another customer, whatever it is asked."""
+    return True
