@@ -2,16 +2,21 @@
 
 A label is learnt from its text and its examples, by two scorers. `Ridge` is the sharper, but needs examples.
 `Means` lets a label with text alone compete.
+
+Only the vectors of labels' texts and of the examples that ship are cached on disk. Any other example may be a
+customer's words, whether a reviewer taught it or a shop copied it into `examples.toml`.
 """
 
 import threading
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
+import tomllib
+from collections.abc import Mapping, Sequence, Set
+from functools import lru_cache, partial
+from importlib.resources import files
 
 import numpy as np
 
 from membrane.judges.embedded.means import Means
-from membrane.judges.embedded.minilm import MODEL, Embed, Matrix, MiniLM, ModelUnavailable
+from membrane.judges.embedded.minilm import MODEL, Caching, Embed, Matrix, MiniLM, ModelUnavailable
 from membrane.judges.embedded.ridge import Ridge
 from membrane.state.base import Reason, digest
 from membrane.state.loop import Menu, Move
@@ -80,7 +85,23 @@ class EmbeddedJudge:
             [text, *self._examples.get(label, ()), *(e.text for e in taught if e.label == label)]
             for label, text in labels
         ]
-        return _Scorer(groups, self._examples.get(BACKGROUND, ()), self._embed)
+        configured = {text for label in (*dict(labels), BACKGROUND) for text in self._examples.get(label, ())}
+        public = (configured & _shipped()) | {text for _, text in labels}
+        return _Scorer(groups, self._examples.get(BACKGROUND, ()), partial(self._embed_caching, public))
+
+    def _embed_caching(self, public: Set[str], texts: Sequence[str]) -> Matrix:
+        if not isinstance(self._embed, Caching):
+            return self._embed(texts)
+        kept = sorted(public)
+        vectors = dict(zip(kept, self._embed.cached(kept), strict=True))
+        if private := [text for text in texts if text not in public]:
+            vectors |= zip(private, self._embed(private), strict=True)
+        return np.array([vectors[text] for text in texts])
+
+
+def _shipped() -> set[str]:
+    examples = tomllib.loads((files("membrane") / "starter" / "examples.toml").read_text("utf-8"))
+    return {text for texts in examples.values() for text in texts}
 
 
 class _Scorer:

@@ -4,13 +4,14 @@ import logging
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
 from membrane.errors import MembraneError
+from membrane.judges.embedded.vector_cache import cached
 
 if TYPE_CHECKING:
     from fastembed import TextEmbedding
@@ -31,6 +32,12 @@ class ModelUnavailable(MembraneError):
     """The embedded model can't be downloaded or loaded."""
 
 
+@runtime_checkable
+class Caching(Protocol):
+    def cached(self, sentences: Sequence[str]) -> Matrix:
+        """The same vectors, kept on disk for later runs. Never for a person's words."""
+
+
 class MiniLM:
     """Turns sentences into unit vectors, one a row. The first call loads the model, and only it tries to."""
 
@@ -42,7 +49,7 @@ class MiniLM:
     def __call__(self, sentences: Sequence[str]) -> Matrix:
         with _loading:
             if not self._tried:
-                self._model = _load_or_warn(self._cache or user_cache_path("membrane") / "models")
+                self._model = _load_or_warn(self._folder())
                 self._tried = True
         if self._model is None:
             raise ModelUnavailable("The embedded model couldn't be loaded, so there are no suggestions.")
@@ -50,6 +57,12 @@ class MiniLM:
         order = np.argsort([len(sentence) for sentence in sentences], kind="stable")
         vectors = self._model.embed([sentences[int(at)] for at in order], batch_size=_BATCH)
         return np.array(list(vectors), dtype=np.float64)[np.argsort(order)]
+
+    def cached(self, sentences: Sequence[str]) -> Matrix:
+        return cached(self._folder() / "vectors.zip", MODEL, self, sentences)
+
+    def _folder(self) -> Path:
+        return self._cache or user_cache_path("membrane") / "models"
 
 
 def _load_or_warn(cache: Path) -> "TextEmbedding | None":
