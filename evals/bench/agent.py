@@ -7,16 +7,20 @@ and saves checkpoints through Membrane's own connectors, so tuning one of those 
 It is spared what Membrane does besides: no approval middleware, no tool to hand a case to a person, no check of the
 model's amount, no ledger, no reading back, and no record but its checkpoints.
 
-The lean agent is the same with `return_direct` on its reply, which saves the loop's last call.
+The lean agent is the same with `return_direct` on its reply, which saves the loop's last call. The reviewed agent
+is the same with LangChain's `HumanInTheLoopMiddleware`, as it comes, on its refund.
 """
 
 import json
 import uuid
 from decimal import Decimal
+from functools import partial
 
 from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.tools import tool
 from langgraph.runtime import get_runtime
+from langgraph.types import Command
 
 from membrane.intake.mail import read_mail
 from membrane.judges.chat import openai_model
@@ -48,11 +52,17 @@ def system_prompt(policy):
 
 
 class Agent:
-    def __init__(self, services, *, lean=False):
-        self._services = services
+    def __init__(self, services, *, lean=False, reviewed=False, durability="sync", effect=lambda function: function):
+        """`effect` decorates the function that pays and the one that mails."""
+        self._services, self._reviewed, self._durability = services, reviewed, durability
         model = openai_model(services.model_name, services.settings.models, services.environ)
-        prompt = system_prompt(services.settings.refund)
-        self._graph = create_agent(model, _tools(services, lean), system_prompt=prompt, checkpointer=services.saver())
+        self._graph = create_agent(
+            model,
+            _tools(services, lean, effect),
+            system_prompt=system_prompt(services.settings.refund),
+            middleware=[HumanInTheLoopMiddleware({"refund": True})] if reviewed else [],
+            checkpointer=services.saver(),
+        )
 
     def submit(self, given):
         request = self._read(given)
@@ -60,7 +70,11 @@ class Agent:
         fields = _compact(request.fields) if request.fields else ""
         message = "\n".join(filter(None, [head, request.subject, request.text, fields]))
         config = {"configurable": {"thread_id": uuid.uuid4().hex[:12]}}  # As long as a case's id.
-        self._graph.invoke({"messages": [("user", message)]}, config, context=request, durability="sync")
+        invoke = partial(self._graph.invoke, config=config, context=request, durability=self._durability)
+        state = invoke({"messages": [("user", message)]})
+        if self._reviewed:
+            assert "__interrupt__" in state, "The agent didn't wait for approval."
+            invoke(Command(resume={"decisions": [{"type": "approve"}]}))
 
     def _read(self, given):
         services, settings = self._services, self._services.settings
@@ -70,7 +84,7 @@ class Agent:
         return read_mail(given, shop_address=settings.shop.email, trusted_receiver=receiver, now=services.db.now())
 
 
-def _tools(services, lean):
+def _tools(services, lean, effect):
     source, payer, mailer = services.source(services.source_for_new_cases()), services.payers()[0], services.mailer()
 
     def find(number):
@@ -79,6 +93,14 @@ def _tools(services, lean):
         if order is None or order.email != sender:
             raise LookupError(f"The sender has no order {number}.")
         return order
+
+    @effect
+    def pay(payment, cents):
+        return payer._api.refunds.create({"payment_intent": payment, "amount": cents}).status
+
+    @effect
+    def post(letter):
+        mailer.post(letter)
 
     @tool
     def get_order(order: str = "") -> str:
@@ -102,16 +124,13 @@ def _tools(services, lean):
     @tool
     def refund(order: str, amount: str) -> str:
         """Refund to the original payment."""
-        params = {"payment_intent": find(order).payment_reference, "amount": int(Decimal(amount) * 100)}
-        return payer._api.refunds.create(params).status
+        return pay(find(order).payment_reference, int(Decimal(amount) * 100))
 
     @tool(return_direct=lean)
     def reply(text: str) -> str:
         """Mail the customer."""
         request, name = get_runtime().context, uuid.uuid4().hex
-        mailer.post(
-            Letter(name, "agent", services.db.now(), request.sender, f"Re: {request.subject}", text, [request.id])
-        )
+        post(Letter(name, "agent", services.db.now(), request.sender, f"Re: {request.subject}", text, [request.id]))
         return "sent"
 
     return [get_order, get_refunds, refund, reply]
