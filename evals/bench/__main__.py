@@ -1,9 +1,9 @@
-"""Prints the table of Membrane against `create_agent`, and exits with 1 if a target is missed."""
+"""Prints the table of Membrane against its baselines, and exits with 1 if a target is missed."""
 
 import argparse
 import sys
 
-from evals.bench import scale, speed, storage, tokens
+from evals.bench import scale, speed, startup, statements, storage, throughput, tokens
 from evals.bench.sides import Bench
 from evals.bench.table import HEAD
 
@@ -11,12 +11,15 @@ MEASURES = {
     "calls": tokens.calls,
     "tokens": tokens.tokens,
     "time": speed.latency,
+    "statements": statements.statements,
     "cpu": speed.cpu,
+    "approved": speed.approved,
     "bytes": storage.stored,
-    "throughput": speed.throughput,
+    "throughput": throughput.throughput,
     "stored": scale.stored_cases,
     "memory": scale.memory,
     "imports": scale.imports,
+    "help": startup.help_time,
 }
 
 

@@ -1,8 +1,9 @@
-"""Shows where a mail case's time, bytes and tokens go, on Postgres with the instant model.
+"""Shows where a case's time, bytes, tokens and statements go, on Postgres with the instant model.
 
     python -m evals.bench.profile cpu [--cases N] [--save FILE]    the slowest functions, on every thread
     python -m evals.bench.profile bytes [--cases N]                stored bytes by table
     python -m evals.bench.profile bodies                           what the model is sent for one mail
+    python -m evals.bench.profile statements [--cases N]           the SQL for the paid form with the most, in order
 
 For anything else:
 
@@ -12,12 +13,15 @@ For anything else:
 
 import argparse
 import cProfile
+import itertools
 import pstats
 import sys
 import threading
 import time
 
-from evals.bench.sides import AGENT, LEAN, MEMBRANE, Bench
+from evals.bench.contenders import MEMBRANE, NAMES
+from evals.bench.sides import Bench
+from evals.bench.statements import COMMIT, FORMS, longest
 from evals.bench.storage import by_table
 
 
@@ -53,15 +57,24 @@ def bodies(bench, side, options):
         print(exchange["body"])
 
 
+def statements(bench, side, options):
+    numbers = itertools.count(1)
+    for statement in longest(side, options.cases):
+        print(f"{'' if statement == COMMIT else next(numbers):>3} {statement}")
+
+
 def main():
-    views = {"cpu": cpu, "bytes": stored, "bodies": bodies}
+    views = {"cpu": cpu, "bytes": stored, "bodies": bodies, "statements": statements}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("view", choices=views)
-    parser.add_argument("--side", choices=[MEMBRANE, AGENT, LEAN], default=MEMBRANE)
-    parser.add_argument("--cases", type=int, default=100)
+    parser.add_argument("--side", choices=NAMES, default=MEMBRANE)
+    parser.add_argument("--cases", type=int, help=f"by default 100 mails, or {FORMS} forms")
     parser.add_argument("--save", metavar="FILE", help="for pstats")
     options = parser.parse_args()
-    with Bench.open() as bench, bench.side(options.side, options.cases) as side:
+    on_forms = options.view == "statements"
+    options.cases = options.cases or (FORMS if on_forms else 100)
+    mails, forms = (0, options.cases) if on_forms else (options.cases, 0)
+    with Bench.open() as bench, bench.side(options.side, mails, forms) as side:
         views[options.view](bench, side, options)
 
 

@@ -12,7 +12,8 @@ from contextlib import ExitStack
 
 from sqlalchemy import inspect
 
-from evals.bench.sides import MEMBRANE, in_turns
+from evals.bench.contenders import MEMBRANE
+from evals.bench.sides import in_turns
 from evals.bench.speed import seconds
 from evals.bench.table import Row, versus_itself
 from evals.peak import measured

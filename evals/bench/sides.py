@@ -2,8 +2,8 @@
 
 The sides get the same orders and the same requests in the same sequence, one Stripe, one model server, an outbox each,
 and a database each in one Postgres cluster that has `fsync` on. Both save a checkpoint at every step, with
-`durability="sync"`. When a side closes, each request must have led to one refund of the right amount and to one
-reply that names it, or the measure fails.
+`durability="sync"`, unless their name says "at exit". When a side closes, each request must have led to one refund of
+the right amount and to one reply that names it, or the measure fails.
 """
 
 import re
@@ -15,13 +15,11 @@ from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
-from evals.bench.agent import Agent
+from evals.bench.contenders import AGENT, LEAN, MEMBRANE, SETTINGS, contender
 from evals.bench.peers import Peers
 from evals.bench.samples import SAMPLES, Sample
 from evals.peers.postgres import Postgres
 from evals.shop import Purchase, Shop
-
-MEMBRANE, AGENT, LEAN = "Membrane", "agent", "lean agent"
 
 # psycopg prepares a statement on its fifth use, and every import and cache must have been paid for.
 WARM_UP = 8
@@ -76,13 +74,11 @@ class _Till:
 
 
 class Side:
-    def __init__(self, name, shop, desk, asks):
-        self.name, self.shop, self.desk = name, shop, desk
-        self.db = desk._db
+    def __init__(self, name, shop, desk, db, submit, asks):
+        self.name, self.shop, self.desk, self.db = name, shop, desk, db
         self.taken = []
         self._asks = iter(asks)
-        services = desk._services
-        self._submit = partial(desk.submit, "refund") if name == MEMBRANE else Agent(services, lean=name == LEAN).submit
+        self._submit = submit
 
     def take(self, count):
         """The next requests, each of which must then be submitted."""
@@ -120,15 +116,20 @@ class Bench:
             url = None if sqlite else self.postgres.database()
             if url:
                 stack.callback(self.postgres.drop, url)
-            yield BenchShop(folder / name, url, self.peers)
+            shop = BenchShop(folder / name, url, self.peers)
+            shop.configure(**SETTINGS.get(name, {}))
+            yield shop
 
     @contextmanager
     def side(self, name, mails, forms=0, *, sqlite=False):
         """Warmed up, with that many mails to come, and then that many forms."""
         with self.shop(name, sqlite=sqlite) as shop, shop.open() as desk:
-            side = Side(name, shop, desk, shop.asks(WARM_UP + mails, forms))
-            side.run(WARM_UP)
-            yield side
+            services = desk._services  # The benchmark's one way into Membrane's internals.
+            asks = shop.asks(WARM_UP + mails, forms)
+            with contender(name, desk, services) as submit:
+                side = Side(name, shop, desk, services.db, submit, asks)
+                side.run(WARM_UP)
+                yield side
             shop.verify(side.taken)
 
     @contextmanager

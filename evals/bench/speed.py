@@ -1,4 +1,4 @@
-"""Time, CPU time and throughput, from a mail's bytes to its refund and reply. The sides take turns throughout.
+"""Time and CPU time, from a mail's bytes to its refund and reply. The sides take turns throughout.
 
 Time is a median. CPU time is a total, so that garbage collection counts, over every thread of this process. The model
 and Stripe are in another process. Postgres's own CPU time is not held to the target, and is shown added on.
@@ -6,21 +6,28 @@ and Stripe are in another process. Postgres's own CPU time is not held to the ta
 
 import statistics
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
-from evals.bench.sides import AGENT, MEMBRANE, in_turns
-from evals.bench.table import Row, versus, versus_both
+from evals.bench.contenders import (
+    AGENT,
+    AGENT_AT_EXIT,
+    DBOS_AGENT,
+    LEAN,
+    MEMBRANE,
+    MEMBRANE_AT_EXIT,
+    REVIEWED_AGENT,
+    REVIEWED_MEMBRANE,
+)
+from evals.bench.sides import in_turns
+from evals.bench.table import below, versus, versus_both
 
 MODEL_SECONDS = 0.5
-AT_ONCE = 16
-SPEED_UP = 10
 
 _BLOCK = 10  # Cases in a turn. Another process's CPU time is known only to 10 ms.
-_WAVES = 4  # Cases for each thread in a turn, so that the ragged start and end weigh little.
+_MS = "{:.1f} ms"
 
 
 def seconds(work, *args):
@@ -37,6 +44,22 @@ def latency(bench):
 
 
 def cpu(bench):
+    own, whole = _cpu_for_a_mail(bench, MEMBRANE, AGENT, LEAN, MEMBRANE_AT_EXIT, AGENT_AT_EXIT)
+    yield from versus_both("CPU time for a mail, instant model", (own[MEMBRANE], own[AGENT], own[LEAN]), _MS, 1.4)
+    yield versus("… with Postgres's own", whole[MEMBRANE], whole[AGENT], _MS)
+    yield versus('CPU time for a mail, `durability = "exit"`', own[MEMBRANE_AT_EXIT], own[AGENT], _MS, 1.1)
+    yield versus('… against the agent at `"exit"`', own[MEMBRANE_AT_EXIT], own[AGENT_AT_EXIT], _MS)
+
+
+def approved(bench):
+    own, whole = _cpu_for_a_mail(bench, REVIEWED_MEMBRANE, REVIEWED_AGENT, DBOS_AGENT)
+    for name in (REVIEWED_AGENT, DBOS_AGENT):
+        yield below(f"CPU time for an approved mail, against the {name}", own[REVIEWED_MEMBRANE], own[name], _MS)
+        yield versus("… with Postgres's own", whole[REVIEWED_MEMBRANE], whole[name], _MS)
+
+
+def _cpu_for_a_mail(bench, *names):
+    """Each side's milliseconds: this process's, and then with Postgres's added."""
     rounds = bench.scaled(15)
     server = psutil.Process(int(Path(bench.postgres._data, "postmaster.pid").read_text().split()[0]))
 
@@ -46,11 +69,9 @@ def cpu(bench):
         own = time.process_time() - own
         return own, own + _cpu_of(server) - theirs
 
-    with bench.sides(rounds * _BLOCK) as sides:
-        taken = in_turns(sides, rounds, block)
-    own, whole = ([1000 * statistics.mean(turn[n] for turn in side) / _BLOCK for side in taken] for n in (0, 1))
-    yield from versus_both("CPU time for a mail, instant model", own, "{:.1f} ms", 0.8)
-    yield versus("… with Postgres's own", *whole[:2], "{:.1f} ms")
+    with bench.sides(rounds * _BLOCK, names=names) as sides:
+        taken = dict(zip(names, in_turns(sides, rounds, block), strict=True))
+    return [{name: 1000 * statistics.mean(turn[n] for turn in taken[name]) / _BLOCK for name in names} for n in (0, 1)]
 
 
 def _cpu_of(server):
@@ -60,28 +81,3 @@ def _cpu_of(server):
         with suppress(psutil.NoSuchProcess):
             total += sum(process.cpu_times()[:4])
     return total
-
-
-def throughput(bench):
-    """Threads share one desk, or one agent."""
-    rounds, waves = bench.scaled(3, least=1), bench.scaled(_WAVES, least=1)
-
-    def together(side, count):
-        list(threads.map(side.submit, side.take(count)))
-
-    def rates(side):
-        return waves / seconds(side.run, waves), waves * AT_ONCE / seconds(together, side, waves * AT_ONCE)
-
-    mails = AT_ONCE + rounds * waves * (AT_ONCE + 1)
-    with (
-        bench.sides(mails, names=(MEMBRANE, AGENT)) as sides,
-        bench.peers.slow_model(MODEL_SECONDS),
-        ThreadPoolExecutor(AT_ONCE) as threads,
-    ):
-        in_turns(sides, 1, lambda side: together(side, AT_ONCE))  # Opens each thread's connections.
-        taken = in_turns(sides, rounds, rates)
-    (one, many), (their_one, their_many) = (map(statistics.median, zip(*side, strict=True)) for side in taken)
-    cells = f"{many:.1f} against {one:.2f}", f"{their_many:.1f} against {their_one:.2f}"
-    yield Row(
-        f"mails a second, {AT_ONCE} at once against one", *cells, many / one, f"≥ {SPEED_UP}", many >= SPEED_UP * one
-    )

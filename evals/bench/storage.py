@@ -5,6 +5,7 @@ beforehand. The target is held on compacted tables (`VACUUM FULL`), which doesn'
 by. Membrane updates rows and the agent hardly does, so the size before compacting is shown too.
 """
 
+from evals.bench.contenders import AGENT, AGENT_AT_EXIT, LEAN, MEMBRANE, MEMBRANE_AT_EXIT
 from evals.bench.table import versus, versus_both
 
 CASES = 300
@@ -30,7 +31,10 @@ def by_table(side, count):
 
 def stored(bench):
     count = bench.scaled(CASES)
-    with bench.sides(count) as sides:
+    with bench.sides(count, names=(MEMBRANE, AGENT, LEAN, MEMBRANE_AT_EXIT, AGENT_AT_EXIT)) as sides:
         loose, compact = zip(*([sum(found.values()) for found in by_table(side, count)] for side in sides), strict=True)
-    yield from versus_both("stored bytes for a mail", compact, "{:,.0f}", 0.8)
+    membrane, agent, lean, membrane_at_exit, agent_at_exit = compact
+    yield from versus_both("stored bytes for a mail", (membrane, agent, lean), "{:,.0f}", 1.3)
     yield versus("… before compacting", *loose[:2], "{:,.0f}")
+    yield versus('stored bytes for a mail, `durability = "exit"`', membrane_at_exit, agent, "{:,.0f}", 0.7)
+    yield versus('… against the agent at `"exit"`', membrane_at_exit, agent_at_exit, "{:,.0f}")

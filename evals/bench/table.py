@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-HEAD = f"| Measure | Membrane | `create_agent` | Ratio | Target | Result |\n{'| --- ' * 6}|"
+HEAD = f"| Measure | Membrane | Baseline | Ratio | Target | Result |\n{'| --- ' * 6}|"
 
 
 @dataclass(frozen=True)
@@ -11,7 +11,7 @@ class Row:
 
     measure: str
     membrane: str
-    agent: str = ""
+    baseline: str = ""
     ratio: float | None = None
     target: str = ""
     met: bool | None = None
@@ -19,11 +19,15 @@ class Row:
     def __str__(self):
         ratio = "" if self.ratio is None else f"{self.ratio:.3f}"
         result = {True: "met", False: "**missed**", None: ""}[self.met]
-        return f"| {' | '.join([self.measure, self.membrane, self.agent, ratio, self.target, result])} |"
+        return f"| {' | '.join([self.measure, self.membrane, self.baseline, ratio, self.target, result])} |"
 
 
-def versus(measure, membrane, agent, form, most=None):
-    return Row(measure, form.format(membrane), form.format(agent), **_held(membrane / agent, most))
+def versus(measure, membrane, baseline, form, most=None):
+    return Row(measure, form.format(membrane), form.format(baseline), **_held(membrane / baseline, most))
+
+
+def below(measure, membrane, baseline, form):
+    return Row(measure, form.format(membrane), form.format(baseline), membrane / baseline, "< 1", membrane < baseline)
 
 
 def versus_both(measure, figures, form, most):
