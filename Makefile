@@ -1,9 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+PYTEST = $(BIN)/pytest -q --ignore tests/policy -n auto --dist loadgroup --maxprocesses 8 $(PYTEST_FLAGS)
+# uv installs several times faster. It doesn't read pip's configuration, so behind a private index pip takes over.
+install = $(PIP) install uv && $(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt -e $(1) \
+	|| $(PIP) install -c constraints.txt -e $(1)
 INPUTS := pyproject.toml constraints.txt
 
-.PHONY: demo inbox test lint faults cluster bench studio installs constraints
+.PHONY: demo inbox test test-slow lint faults cluster bench studio installs constraints
 
 demo: .venv/installed
 	@$(BIN)/membrane demo
@@ -15,7 +19,11 @@ inbox: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q tests/policy --cov $(PYTEST_FLAGS)
-	$(BIN)/pytest -q --ignore tests/policy -n auto --dist loadgroup --maxprocesses 8 $(PYTEST_FLAGS)
+	$(PYTEST) -m 'not slow'
+
+# The rest: all that needs Postgres, Dovecot, Chromium or another server, and the crashes.
+test-slow: .venv/installed-dev
+	$(PYTEST) -m slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -55,7 +63,6 @@ installs: .venv/installed
 	done
 
 constraints: .venv/installed
-	$(PIP) install uv
 	$(BIN)/uv pip compile pyproject.toml --quiet --all-extras --universal --python-version 3.11 \
 		--no-header --no-annotate --output-file constraints.txt
 
@@ -64,11 +71,11 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv || { rm -rf .venv; false; }
 
 .venv/installed: $(INPUTS) | $(BIN)/python
-	@echo "Installing into .venv. The first time takes a minute or two."
-	@$(PIP) install -c constraints.txt -e .
+	@echo "Installing into .venv."
+	@$(call install,.)
 	@touch $@
 
 .venv/installed-dev: $(INPUTS) | $(BIN)/python
-	@echo "Installing into .venv, with the tools for development. The first time takes a few minutes."
-	@$(PIP) install -c constraints.txt -e '.[dev]'
+	@echo "Installing into .venv, with the tools for development."
+	@$(call install,'.[dev]')
 	@touch $@ .venv/installed

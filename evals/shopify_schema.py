@@ -14,7 +14,7 @@ from graphql.execution.values import get_variable_values
 
 from evals.peers.shopify import STORE, TOKEN, FakeShopify
 from evals.shop import Purchase, Shop
-from membrane.state.settings import Shopify
+from membrane.state.refund.settings import Shopify
 from membrane.tools.refund.shopify import Admin, queries
 
 PACKAGE = "@shopify/dev-mcp@1.16.0"

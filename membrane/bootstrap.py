@@ -11,59 +11,81 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Self, get_args
 
 from membrane.checkpoints.database import Database
-from membrane.checkpoints.dial import Dial, Position
+from membrane.checkpoints.dial import Dial
 from membrane.errors import ConfigError
-from membrane.home import Home
+from membrane.home import STORAGE, Home
+from membrane.runtime.declarations import Declare, declared_by, wordings
+from membrane.runtime.loader import explained, load
+from membrane.settings import Settings
 from membrane.state.case import Autonomy, CaseRow
+from membrane.tools.authority import Rules
 from membrane.tools.breaker import Breaker
 from membrane.tools.connectors import Connectors
+from membrane.tools.executor import Executor
+from membrane.tracing import Tracing
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
     from langgraph.checkpoint.base import BaseCheckpointSaver
 
     from membrane.runtime.definition import Definition, Graph
-    from membrane.runtime.kit import Kit
-    from membrane.tools.authority import Rules
-    from membrane.tools.executor import Executor
 
-BUILT_IN = ("refund", "support", "tasks", "research", "chart_review")
+BUILT_IN = {
+    name: f"membrane.graphs.{name}:build" for name in ("refund", "support", "tasks", "research", "chart_review")
+}
 
 
-class Services(Connectors):
-    level: Autonomy | None = None  # For this process alone.
-    _opened_at: Position | None = None
+def database_of(home: Path, environ: Mapping[str, str], clock: Callable[[], datetime] | None = None) -> Database:
+    return Database(home / STORAGE, environ.get("MEMBRANE_DATABASE_URL") or None, clock)
+
+
+class Services:
+    """One home's database, connectors and graphs."""
+
+    def __init__(self, connectors: Connectors, level: Autonomy | None = None) -> None:
+        """`level` is for this process alone."""
+        self.connectors = connectors
+        self.db = connectors.db
+        self.environ = connectors.environ
+        self._once = connectors.once
+        self._level = level
+        with self.db.read() as tx:
+            self._opened_at = Dial(self.settings.autonomy).position(tx)
+        tracing = Tracing(self.db, lambda: self.settings, self.environ, self.is_private)
+        self.tracing = self.db.observer = connectors.keep_open(closing(tracing))
 
     @classmethod
     def open(
         cls,
         home: str | os.PathLike[str] | None,
         *,
-        orders: str | os.PathLike[str] | None = None,
-        sources: str | os.PathLike[str] | None = None,
         autonomy: Autonomy | None = None,
         model: "BaseChatModel | None" = None,
         environ: Mapping[str, str] | None = None,
         clock: Callable[[], datetime] | None = None,
+        **paths: str | os.PathLike[str] | None,
     ) -> Self:
         if autonomy not in (None, *get_args(Autonomy)):
             raise ConfigError(f"autonomy must be one of: {', '.join(get_args(Autonomy))}.")
         environ = dict(os.environ if environ is None else environ)
         opened = Home.open(home, environ)
-        db = Database(opened.storage, environ.get("MEMBRANE_DATABASE_URL") or None, clock)
-        services = cls(opened, db, environ, orders=_path(orders), sources=_path(sources), model=model)
-        services.level, services.follows = autonomy, True
-        services.dial.catch_up(db)
-        with db.read() as tx:
-            services._opened_at = services.dial.position(tx)
-        return services
+        db = database_of(opened.folder, environ, clock)
+        Dial(opened.settings.autonomy).catch_up(db)
+        whole = {name: Path(path).expanduser().absolute() for name, path in paths.items() if path}
+        return cls(Connectors(opened, db, environ, paths=whole, model=model, follows=True), autonomy)
 
     @classmethod
     @contextmanager
-    def dry(cls, home: Home, environ: Mapping[str, str], *, orders: Path | None = None) -> Iterator[Self]:
+    def dry(cls, home: Home, environ: Mapping[str, str], **paths: Path | None) -> Iterator[Self]:
         """The same parts on a throwaway database, for looking at a home without touching it."""
-        with TemporaryDirectory() as folder, cls(home, Database(Path(folder), None), environ, orders=orders) as dry:
+        with (
+            TemporaryDirectory() as folder,
+            cls(Connectors(home, Database(Path(folder), None), environ, paths=paths)) as dry,
+        ):
             yield dry
+
+    def close(self) -> None:
+        self.connectors.close()
 
     def __enter__(self) -> Self:
         return self
@@ -72,28 +94,48 @@ class Services(Connectors):
         self.close()
 
     @property
-    def dial(self) -> Dial:
-        return Dial(self.settings.autonomy, self.level, self._opened_at)
+    def home(self) -> Home:
+        return self.connectors.home
 
     @property
-    def graphs(self) -> list[str]:
-        return list(dict.fromkeys([*BUILT_IN, *self.settings.graphs]))
+    def settings(self) -> Settings:
+        return self.connectors.settings
+
+    @property
+    def dial(self) -> Dial:
+        return Dial(self.settings.autonomy, self._level, self._opened_at)
+
+    @property
+    def graphs(self) -> dict[str, str]:
+        """Each name, with where its `build` is."""
+        return BUILT_IN | self.settings.graphs
 
     def known(self, graph: str) -> str:
         if graph not in self.graphs:
             raise ConfigError(f"There is no graph {graph!r}. There is: {', '.join(self.graphs)}.")
         return graph
 
+    def declared(self, graph: str) -> Declare:
+        return declared_by(self._loaded(self.graphs[self.known(graph)])[0])
+
+    def is_private(self, graph: str) -> bool:
+        """A graph that the home no longer names can't say, and so counts as private."""
+        targets = {BUILT_IN.get(graph), self.settings.graphs.get(graph)} - {None}
+        return not targets or any(declared_by(self._loaded(str(target))[0]).private for target in targets)
+
+    def may_export(self, graph: str) -> bool:
+        return graph in self.settings.privacy.allow_exports or not self.is_private(graph)
+
     def definition(self, name: str) -> "Definition":
-        return self.once(f"process:{self.known(name)}", lambda: self._traced(self._build(name)))
+        return self._once(f"definition:{name}", lambda: self._build(self.known(name)))
 
     def saver(self) -> "BaseCheckpointSaver[str]":
         from membrane.checkpoints.checkpointer import checkpointer
 
-        return self.once("saver", lambda: self.keep_open(checkpointer(self.db)), lasting=True)
+        return self._once("saver", lambda: self.connectors.keep_open(checkpointer(self.db)), lasting=True)
 
     def graph(self, name: str) -> "Graph":
-        return self.once(f"graph:{name}", lambda: self.definition(name).compile(self.saver(), self.store()))
+        return self._once(f"graph:{name}", lambda: self.definition(name).compile(self.saver(), self.connectors.store()))
 
     @property
     def server_url(self) -> str | None:
@@ -108,45 +150,39 @@ class Services(Connectors):
         from membrane.runtime.remote import Remote
 
         token = self.environ.get("MEMBRANE_SERVER_TOKEN")
-        return self.once("remote", lambda: self.keep_open(closing(Remote(url, token)))).run
+        return self._once("remote", lambda: self.connectors.keep_open(closing(Remote(url, token)))).run
 
-    def new_executor(self, rules: "Rules") -> "Executor":
-        from membrane.tools.executor import Executor
-
+    def new_executor(self, rules: Rules) -> Executor:
         return Executor(self.db, self.settings, self.dial, rules)
 
-    def _traced(self, process: "Definition") -> "Definition":
-        return replace(process, callbacks=(self.tracing.tracer(process.shell.graph, process.shell.policy),))
+    def _loaded(self, target: str) -> tuple[Callable[..., object], str]:
+        return self._once(f"loaded:{target}", lambda: load(target, self.connectors.folder))
 
     def _build(self, name: str) -> "Definition":
-        from membrane import assembly
+        from membrane.nodes.harness import Harness
+        from membrane.runtime.kit import Kit, definition_of
 
-        home = self.home
-        target = home.settings.graphs.get(name)
-        assemble = partial(assembly.users_own, target) if target else getattr(assembly, name)
-        kit: Kit = assemble(self, partial(self._kit, name, home))
-        return kit.definition()
-
-    def _kit(self, name: str, home: Home, policy: str, source: Callable[[], str | None] = lambda: None) -> "Kit":
-        from membrane.nodes.harness import Shell
-        from membrane.runtime.kit import Kit
-        from membrane.tools.authority import Rules
-
-        withheld = home.settings.privacy.keeps_from_remote_model(name) and not self.model_is_local
-        shell = Shell(
+        home, connectors, target = self.home, self.connectors, self.graphs[name]
+        build, policy = self._loaded(target)
+        may_ask = (
+            name in home.settings.privacy.allow_remote_model or connectors.model_is_local or not self.is_private(name)
+        )
+        harness = Harness(
             graph=name,
             db=self.db,
             settings=home.settings,
             executor=self.new_executor(Rules(policy, home.broken, lambda: self.home is not home)),
-            judge=(lambda size: self.embedded_judge()) if withheld else self.judge,
-            breaker=self.once("model's breaker", lambda: Breaker("The model")),
-            source=source,
-            store=self.store(),
-            screen=self.screen(),
+            judge=connectors.judge if may_ask else lambda size: connectors.embedded_judge(),
+            breaker=self._once("model's breaker", lambda: Breaker("The model")),
+            outgoing=connectors.outgoing(),
             successor=lambda node: self.definition(name).node(node),
         )
-        return Kit(shell)
+        templates = wordings(home, declared_by(build), self._template_names)
+        kit = Kit(harness, connectors, templates, withholds_model=not may_ask)
+        with explained(target):
+            build(kit)
+            definition = definition_of(kit)
+        return replace(definition, callbacks=(self.tracing.tracer(name, harness.policy, definition.policy_version),))
 
-
-def _path(given: str | os.PathLike[str] | None) -> Path | None:
-    return Path(given).expanduser().absolute() if given else None
+    def _template_names(self) -> list[str]:
+        return list({name: None for graph in self.graphs for name in self.declared(graph).templates})

@@ -1,6 +1,7 @@
 """The Python API. The command line is a thin layer over it."""
 
 import getpass
+import logging
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,17 +9,19 @@ from datetime import datetime
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Self
 
+from membrane import casework
 from membrane.bootstrap import Services
 from membrane.checkpoints.database import Database
 from membrane.checkpoints.marks import PAUSED
-from membrane.checkpoints.refund.payouts import Payout
+from membrane.checkpoints.refund.payouts import Payout, Payouts
 from membrane.checkpoints.review import Review
-from membrane.clerk import Clerk
-from membrane.errors import ConfigError
+from membrane.errors import ConfigError, DecisionError
 from membrane.policy.refund.proposals import RETURN
 from membrane.reports.cards import Card, card_of
 from membrane.state.base import storable
 from membrane.state.case import IN_THE_INBOX, Autonomy, Case, CaseRow, Event, Status
+from membrane.state.proposal import Proposal
+from membrane.sweep import sweep
 from membrane.tools.refund.payouts import PayoutList
 
 if TYPE_CHECKING:
@@ -26,6 +29,8 @@ if TYPE_CHECKING:
     from langgraph.store.base import BaseStore
 
     from membrane.runtime.definition import Graph
+
+log = logging.getLogger(__name__)
 
 Items = Mapping[str, int] | Sequence[Mapping[str, object]]
 
@@ -53,8 +58,11 @@ class Desk:
         clock: Callable[[], datetime] | None = None,
     ) -> Self:
         """`orders`, `sources`, `autonomy` and `model` stand in for what the home's configuration says."""
-        given: Any = {"orders": orders, "sources": sources, "autonomy": autonomy, "model": model}
-        return cls(Services.open(home, **given, environ=environ, clock=clock))
+        return cls(
+            Services.open(
+                home, autonomy=autonomy, model=model, environ=environ, clock=clock, orders=orders, sources=sources
+            )
+        )
 
     def close(self) -> None:
         self._services.close()
@@ -72,27 +80,26 @@ class Desk:
     @property
     def store(self) -> "BaseStore":
         """Long-term memory, under namespaces of a graph and an owner. It can be searched and deleted from."""
-        return self._services.store()
+        return self._services.connectors.store()
 
     def prepare(self, graph: str) -> None:
         """Imports the orders and checks the keys now. Otherwise the first request does."""
-        Clerk(self._services).prepare(graph)
+        casework.prepare(self._services, graph)
 
     def submit(self, graph: str, request: Mapping[str, Any] | bytes, *, user: str | None = None) -> Case:
         """Runs a form, or a mail's bytes, until its case rests. The same request again is the same case.
 
         A graph for staff, such as `tasks`, takes it as `user`'s, or else as the owner's.
         """
-        return self._run(Clerk(self._services).admit(graph, request, user=user))
+        return self._run(casework.admit(self._services, graph, request, user=user))
 
     def sweep(self) -> list[Case]:
         """Settles open effects, resumes unfinished cases and takes new mail. Returns the cases that it ran."""
-        return [case.public() for case in Clerk(self._services).sweep()]
+        return [case.public() for case in sweep(self._services)]
 
     def pause(self, *, by: str | None = None) -> None:
         """Until `resume`, requests are taken and decided, but nothing is paid or sent."""
-        with self._db.write() as tx:
-            tx.marks.set(PAUSED, {"by": _name(by)})
+        pause(self._db, by)
 
     def resume(self) -> list[Case]:
         with self._db.write() as tx:
@@ -149,22 +156,29 @@ class Desk:
         changes = {name: value for name, value in (given | other_terms).items() if value is not None}
         row = self._find(case)
         review = Review(db=self._db, case=row.id, by=_name(by), revision=row.revision)
-        return Clerk(self._services).amend(review, changes).public()
+        return casework.amend(self._services, review, changes).public()
 
     answer = edit  # The same decision, for a case that has no proposal yet.
 
     def adopt(self, what_if: Mapping[str, Any], *, by: str | None = None) -> Case:
         """Proposes, for real, the terms that a forked thread's state came to."""
         row = self._find(str(what_if.get("case")))
-        return self.edit(row.id, by=by, **self._services.definition(row.graph).terms.of_what_if(dict(what_if)))
+        if not what_if.get("proposal"):
+            raise DecisionError("That run came to no proposal, so there is nothing to adopt.")
+        editor = self._services.definition(row.graph).editor
+        return self.edit(row.id, by=by, **editor.of_what_if(Proposal.model_validate(what_if["proposal"])))
 
     def dismiss(self, case: str, *, by: str | None = None, reason: str = "") -> Case:
         """Closes the case with no reply."""
         return self._decide(case, by, lambda review: review.dismiss(reason))
 
+    def confirm(self, case: str, event: str | None = None, *, by: str | None = None) -> Case:
+        """The outside event for which the case waits has come, so it goes on. Name the `event` to be sure of which."""
+        return self._decide(case, by, lambda review: review.confirm(event))
+
     def confirm_return(self, case: str, *, by: str | None = None) -> Case:
         """The goods are back, so the approved refund is paid."""
-        return self._decide(case, by, lambda review: review.confirm(RETURN.name, RETURN.status))
+        return self.confirm(case, RETURN.name, by=by)
 
     def retry(self, case: str, *, by: str | None = None) -> Case:
         """Runs a case again once you have fixed what stopped it."""
@@ -183,11 +197,16 @@ class Desk:
     def payouts(self, *, batch: int | None = None) -> list[Payout]:
         """The rows that are not yet paid, or all those of one batch."""
         with self._db.read() as tx:
-            return tx.payouts.open() if batch is None else tx.payouts.batch(batch)
+            return Payouts(tx.session).open() if batch is None else Payouts(tx.session).batch(batch)
 
     def export_payouts(self) -> list[Payout]:
         """Claims the rows that are in no batch into a new one. No row is ever in two."""
-        return Clerk(self._services).export_payouts()
+        from membrane.tools.refund.batches import export
+
+        def withheld(case: CaseRow) -> None:
+            log.warning("Case %s: %s", case.id, self._run(case).detail)
+
+        return export(self._db, lambda graph: self._services.definition(graph).harness.executor, withheld)
 
     def close_payout(
         self, case: str, *, paid: bool, batch: int | None = None, by: str | None = None, note: str = ""
@@ -208,10 +227,16 @@ class Desk:
 
     def _decide(self, case: str, by: str | None, decide: Callable[[Review], None], digest: str | None = None) -> Case:
         review = Review(db=self._db, case=self._find(case).id, by=_name(by), digest=digest)
-        return Clerk(self._services).decide(review, decide).public()
+        return casework.decide(self._services, review, decide).public()
 
     def _run(self, case: CaseRow) -> Case:
-        return Clerk(self._services).run(case).public()
+        return casework.run(self._services, case.id).public()
+
+
+def pause(db: Database, by: str | None) -> None:
+    """It needs no configuration, so that a desk can be stopped while its file is broken."""
+    with db.write() as tx:
+        tx.marks.set(PAUSED, {"by": _name(by)})
 
 
 def _name(by: str | None) -> str:

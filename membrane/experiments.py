@@ -60,7 +60,7 @@ def replaying(
         Rehearsal.of(real, real.home.under(Path(policy)) if policy else real.home, model=model) as rehearsal,
     ):
         if model:
-            Services.judge(rehearsal, "small")  # A missing key is said once.
+            rehearsal.check_model()
         mask, one_at_a_time = Mask(real.environ), Lock()
 
         def replay(inputs: Json) -> Json:
@@ -75,7 +75,7 @@ def _unaided(real: Services, rehearsal: Rehearsal, case_id: str) -> Json:
     """The last decision before a person had a say."""
     with real.db.read() as tx:
         case, rulings = tx.cases.get(case_id), records.rulings(tx.cases.events(case_id))
-    if real.settings.privacy.keeps_from_exports(case.graph) or not rulings:
+    if not real.may_export(case.graph) or not rulings:
         return {"lacking": "a decision that may be exported"}
     last = max((at for at, ruling in enumerate(rulings) if not (ruling.answer or ruling.referral)), default=0)
     replayed = next(islice(rehearsal.replay([case]), last, None))

@@ -1,7 +1,5 @@
 """A home: the folder that holds one shop's configuration, database and outbox."""
 
-import re
-import string
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -13,18 +11,17 @@ from typing import Self
 from pydantic import TypeAdapter, ValidationError
 
 from membrane.errors import ConfigError
-from membrane.policy.refund.letters import PLACEHOLDERS
+from membrane.settings import Settings
 from membrane.state.base import Json, explain
-from membrane.state.settings import Settings
-from membrane.state.tasks.skills import Template
 
 CONFIG = "membrane.toml"
 REPLIES = "replies.toml"
 WORKFLOWS = "workflows"
+STORAGE = ".membrane"
 STARTER = Path(__file__).parent / "starter"
 
 _MAX_BYTES = 10**7
-_TOML = "[!.]*.[tT][oO][mM][lL]"
+TOML_FILES = "[!.]*.[tT][oO][mM][lL]"
 
 
 @dataclass(frozen=True)
@@ -36,14 +33,8 @@ class Home:
 
     @classmethod
     def open(cls, named: str | PathLike[str] | None, environ: Mapping[str, str]) -> Self:
-        """The folder that is `named`, else `MEMBRANE_HOME`, else the current one."""
-        folder = Path(named or environ.get("MEMBRANE_HOME") or ".").expanduser().resolve()
+        folder = locate(named, environ)
         path = folder / CONFIG
-        if not path.is_file():
-            raise ConfigError(
-                f"{folder} has no {CONFIG}. Make a home with `membrane init DIR`, "
-                "and name it with --home or MEMBRANE_HOME."
-            )
         config = _read(path)
         try:
             settings = Settings.model_validate(_parse(config, path))
@@ -63,57 +54,42 @@ class Home:
 
     def under(self, path: Path) -> Self:
         """With another configuration. A file without the shop's name and email holds only what differs."""
-        other = _toml(path)
+        other = read_toml(path)
         try:
             is_whole = isinstance(shop := other.get("shop"), dict) and {"name", "email"} <= shop.keys()
-            whole = other if is_whole else _merged(_toml(self.folder / CONFIG), other)
+            whole = other if is_whole else _merged(read_toml(self.folder / CONFIG), other)
             return replace(self, settings=Settings.model_validate(whole))
         except ValidationError as error:
             raise ConfigError(f"{path}: {explain(error, Settings)}") from None
 
     @property
     def storage(self) -> Path:
-        return self.folder / ".membrane"
+        return self.folder / STORAGE
 
-    def templates(self) -> Mapping[str, str]:
-        """The replies that ship with Membrane, under the home's own."""
+    def replies(self) -> Json:
+        """The home's own wordings, unchecked."""
         path = self.folder / REPLIES
-        own = _toml(path) if path.exists() else {}
-        for name, text in own.items():
-            if name not in PLACEHOLDERS:
-                raise ConfigError(f"{path}: there is no reply {name!r}. There are: {', '.join(PLACEHOLDERS)}.")
-            allowed = PLACEHOLDERS[name]
-            template = string.Template(text if isinstance(text, str) else "$")
-            used = set(template.get_identifiers())
-            if not template.is_valid() or used - allowed:
-                names = ", ".join(f"${placeholder}" for placeholder in sorted(allowed))
-                raise ConfigError(f"{path}: {name} must be text that uses only {names}, and $$ for a dollar.")
-            if "body" in allowed - used:
-                raise ConfigError(f"{path}: {name} must hold $body.")
-        return _toml(STARTER / REPLIES) | own
+        return read_toml(path) if path.exists() else {}
 
     def examples(self) -> Mapping[str, list[str]]:
         """What the embedded judge learns from: the home's own examples, or else those that ship."""
         path = self.folder / "examples.toml"
         try:
             return TypeAdapter(dict[str, list[str]]).validate_python(
-                _toml(path if path.exists() else STARTER / path.name)
+                read_toml(path if path.exists() else STARTER / path.name)
             )
         except ValidationError as error:
             raise ConfigError(f"{path}: {error.errors()[0]['loc'][0]} must be a list of sentences.") from None
 
-    def workflows(self) -> dict[str, tuple[str, Template]]:
-        """Each with its file: those in the home's `workflows/` or, if it has no such folder, those that ship."""
-        folder = self.folder / WORKFLOWS
-        found = {}
-        for path in sorted((folder if folder.is_dir() else STARTER / WORKFLOWS).glob(_TOML)):
-            try:
-                template = Template.model_validate(_toml(path, float))
-            except ValidationError as error:
-                why = re.sub(r"steps\.(\d+)\.", lambda at: f"step {int(at[1]) + 1}, ", explain(error, Template))
-                raise ConfigError(f"{path}: {why}") from None
-            found[path.stem.lower()] = f"{WORKFLOWS}/{path.name}", template
-        return found
+
+def locate(named: str | PathLike[str] | None, environ: Mapping[str, str]) -> Path:
+    """The folder that is `named`, else `MEMBRANE_HOME`, else the current one."""
+    folder = Path(named or environ.get("MEMBRANE_HOME") or ".").expanduser().resolve()
+    if not (folder / CONFIG).is_file():
+        raise ConfigError(
+            f"{folder} has no {CONFIG}. Make a home with `membrane init DIR`, and name it with --home or MEMBRANE_HOME."
+        )
+    return folder
 
 
 def create(folder: Path) -> None:
@@ -135,9 +111,8 @@ def _merged(base: Json, changes: Json) -> Json:
 
 
 def _other_rules(folder: Path, settings: Settings) -> list[Path]:
-    targets = [*settings.graphs.values(), *settings.tasks.skills, *settings.research.tools]
-    code = [folder / target.rpartition(":")[0] for target in targets if ".py:" in target]
-    return [folder / REPLIES, *sorted((folder / WORKFLOWS).glob(_TOML)), *code]
+    code = [folder / target.rpartition(":")[0] for target in settings.users_code if ".py:" in target]
+    return [folder / REPLIES, *sorted((folder / WORKFLOWS).glob(TOML_FILES)), *code]
 
 
 def _content(path: Path) -> bytes | None:
@@ -156,7 +131,7 @@ def _read(path: Path) -> bytes:
         raise ConfigError(f"{path} can't be read: {error.strerror}.") from None
 
 
-def _toml(path: Path, fraction: Callable[[str], object] = Decimal) -> Json:
+def read_toml(path: Path, fraction: Callable[[str], object] = Decimal) -> Json:
     return _parse(_read(path), path, fraction)
 
 

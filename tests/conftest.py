@@ -25,6 +25,16 @@ def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """`make test` needs no system program, starts no LangGraph server, and kills no process."""
+    for item in items:
+        if {"start", "chromium"} & {*item.fixturenames} or {"server", "tracing", "test_faults.py"} & {
+            *item.path.parts[-2:]
+        }:
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield
@@ -57,7 +67,7 @@ def localstripe(start):
     return start(LocalStripe)
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
 def shop(request, tmp_path):
     """Every test that takes this runs on both databases."""
     if request.param == "sqlite":

@@ -4,10 +4,10 @@ import secrets
 from collections.abc import Collection
 from typing import Any
 
-from pydantic_core import to_jsonable_python
-from sqlalchemy import JSON, Select, bindparam, func, insert, select, update
+from sqlalchemy import Select, bindparam, func, insert, select
 
-from membrane.checkpoints.session import Rows
+from membrane.checkpoints.seen import Unsaved
+from membrane.checkpoints.session import Rows, case_columns
 from membrane.checkpoints.tables import cases, events, verdicts
 from membrane.errors import UnknownCase
 from membrane.state.base import Reason, storable
@@ -20,7 +20,6 @@ ALL: Select[Any] = select(*(cases.c[name] for name in CaseRow.model_fields))
 _ONE = ALL.where(cases.c.id == bindparam("id"))
 _LOCKED = _ONE.with_for_update(key_share=True)  # FOR NO KEY UPDATE lets others go on adding events.
 _ADD = insert(cases)
-_CHANGE = update(cases).where(cases.c.id == bindparam("case"))
 _VERDICT = select(verdicts.c.body).where(verdicts.c.case == bindparam("case"), verdicts.c.question == bindparam("key"))
 _RUNNABLE = Reason(code="queued", text="Waiting to be run. If this lasts, run `membrane sweep`.")
 _SHORTEST_PREFIX = 4
@@ -30,10 +29,30 @@ _WORDS = 2000
 class Cases(Rows):
     def get(self, case: str, *, lock: bool = False) -> CaseRow:
         """With `lock`, nothing else changes the case, its proposal or its effects until the commit."""
-        row = self._sql.execute(_LOCKED if lock else _ONE, {"id": storable(case)}).mappings().first()
-        if row is None:
+        session, seen = self._session, self._session.seen_of(case)
+        if seen and seen.row and not session.writes:
+            return seen.row
+        session.flush()
+        found = self._sql.execute(_LOCKED if lock else _ONE, {"id": storable(case)}).mappings().first()
+        if found is None:
             raise UnknownCase(f"There is no case {case!r}. `membrane cases` lists them.")
-        return CaseRow(**row)
+        row = CaseRow(**found)
+        if seen:
+            seen.see(row)
+            session.has_locked_effects = lock and row.has_never_proposed
+        return self._with(seen.unsaved, row) if lock and seen and seen.unsaved else row
+
+    def _with(self, unsaved: Unsaved, case: CaseRow) -> CaseRow:
+        saved_already, self._session.saved_the_unsaved = self._session.saved_the_unsaved, True
+        if saved_already or (case.status, case.revision) != (Status.RUNNING, unsaved.revision):
+            return case
+        for note in unsaved.notes:
+            self._note(note.case, note.kind, note.text, **note.data)
+        # Once there is a proposal, the public fields are its own.
+        fields = {name: value for name, value in unsaved.fields.items() if name != "about" or not case.proposal}
+        if "thread" in fields and case.thread:  # Another run has named its thread meanwhile.
+            del fields["thread"]
+        return self.change(case, **fields) if fields else case
 
     def find(self, typed: str) -> CaseRow:
         """By its id, the start of its id, or its request's id."""
@@ -69,12 +88,16 @@ class Cases(Rows):
         running = select(cases.c.id).where(cases.c.status == Status.RUNNING)
         return list(self._sql.scalars(running.order_by(cases.c.setbacks, cases.c.seq)))
 
+    def past_their_deadline(self) -> list[str]:
+        late = select(cases.c.id).where(cases.c.status == Status.WAITING, cases.c.due_at <= self._now)
+        return list(self._sql.scalars(late.order_by(cases.c.seq)))
+
     def count(self, statuses: Collection[Status]) -> int:
         return self._sql.scalar(select(func.count()).where(cases.c.status.in_(statuses))) or 0
 
     def add(self, case: str, graph: str, request: Request, *, autonomy: Autonomy, **fields: Any) -> CaseRow:
         row = self.draft(case, graph, request, autonomy=autonomy, **fields)
-        self._sql.execute(_ADD, _columns(dict(row)))
+        self._sql.execute(_ADD, case_columns(dict(row)))
         return row
 
     def draft(self, case: str, graph: str, request: Request, *, autonomy: Autonomy, **fields: Any) -> CaseRow:
@@ -106,7 +129,9 @@ class Cases(Rows):
     def change(self, case: CaseRow, **fields: Any) -> CaseRow:
         """`case` must have been read with `lock` in this transaction."""
         fields["updated_at"] = self._now
-        self._sql.execute(_CHANGE, {"case": case.id, **_columns(fields)})
+        self._session.changes.setdefault(case.id, {}).update(fields)
+        if (seen := self._session.seen_of(case.id)) and seen.row:
+            seen.row = seen.row.model_copy(update=fields)
         return case.model_copy(update=fields)
 
     def set_status(self, case: CaseRow, status: Status, reason: Reason, **fields: Any) -> CaseRow:
@@ -125,7 +150,8 @@ class Cases(Rows):
 
     def reopen(self, case: CaseRow, **fields: Any) -> CaseRow:
         """Withdraws the proposal, and with it any grant. Graph state from before is a what-if from now on."""
-        return self.wake(case, revision=case.revision + 1, proposal=None, digest=None, money=None, **fields)
+        withdrawn = dict.fromkeys(("proposal", "digest", "money", "due_at"))
+        return self.wake(case, revision=case.revision + 1, **withdrawn, **fields)
 
     def set_back(self, case: CaseRow, reason: Reason, *, retries: int) -> CaseRow:
         """Counts one failed run. Past `retries`, the case stops running and waits for a person."""
@@ -143,6 +169,7 @@ class Cases(Rows):
         self._note(case.id, RULING, f"The graph came to: {decision}.", **ruling)
 
     def events(self, case: str) -> list[Event]:
+        self._session.flush()
         query = select(*events.c["at", "kind", "text", "data"]).where(events.c.case == case)
         return [Event(**row) for row in self._sql.execute(query.order_by(events.c.seq)).mappings()]
 
@@ -155,10 +182,3 @@ class Cases(Rows):
 
     def add_verdict(self, case: str, question: str, verdict: Verdict) -> None:
         self._sql.execute(insert(verdicts), {"case": case, "question": question, "body": verdict.plain()})
-
-
-def _columns(fields: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: to_jsonable_python(value) if isinstance(cases.c[name].type, JSON) else value
-        for name, value in fields.items()
-    }

@@ -24,6 +24,15 @@ def checkpointer(db: Database) -> Iterator[BaseCheckpointSaver[str]]:
         yield saver
 
 
+def check_file(db: Database) -> None:
+    """Raises if SQLite's file of checkpoints is damaged. It changes nothing."""
+    path = db.folder / "checkpoints.db"
+    if not db.url and path.exists():
+        with _explained(db), closing(sqlite3.connect(path, timeout=SQLITE_PATIENCE)) as connection:
+            if (found := connection.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+                raise sqlite3.DatabaseError(found)
+
+
 @contextmanager
 def _explained(db: Database) -> Iterator[None]:
     try:

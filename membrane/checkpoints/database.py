@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Generic, TypeVar
 
 from filelock import FileLock
 from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make_url, select
@@ -19,9 +20,8 @@ from membrane.checkpoints.ledger import Ledger
 from membrane.checkpoints.marks import Marks
 from membrane.checkpoints.memory import Memories
 from membrane.checkpoints.proposals import Proposals
-from membrane.checkpoints.refund.orders import OrderIndex
-from membrane.checkpoints.refund.payouts import Payouts
 from membrane.checkpoints.requests import Requests
+from membrane.checkpoints.seen import Seen
 from membrane.checkpoints.session import LOCK, Observer, Session, lock_id
 from membrane.checkpoints.tracks import Tracks
 from membrane.checkpoints.turns import Turns
@@ -36,6 +36,8 @@ SQLITE_PATIENCE = 300
 
 _PAGE = 500
 
+R = TypeVar("R")
+
 # Connections are in autocommit, so that a read is one round trip. On Postgres, what is read after a lock must be
 # newer than the lock, whatever the server's default.
 _BEGIN = {"sqlite": "BEGIN IMMEDIATE", "postgresql": "BEGIN ISOLATION LEVEL READ COMMITTED"}
@@ -43,29 +45,46 @@ _TRY_LOCK = select(func.pg_try_advisory_lock(LOCK))
 _UNLOCK = select(func.pg_advisory_unlock(LOCK))
 
 
-class Transaction:
-    """Every table, through one connection and at one instant."""
+class _OfAThread(threading.local):
+    idle: Connection | None = None  # It holds the thread's lock, and is not in use.
+    seen: Seen | None = None
 
-    def __init__(self, connection: Connection, now: datetime, observer: Observer | None = None) -> None:
-        session = Session(connection, now, observer)
-        self.notes = session.notes
-        self.now = now
+
+class _Table(Generic[R]):
+    """Made on first use, since most transactions touch two or three."""
+
+    def __init__(self, rows: Callable[[Session], R]) -> None:
+        self._rows = rows
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, tx: "Transaction", owner: type) -> R:
+        vars(tx)[self._name] = table = self._rows(tx.session)
+        return table
+
+
+class Transaction:
+    """The shell's tables, through one connection and at one instant. A graph makes its own from `session`."""
+
+    cases = _Table(Cases)
+    requests = _Table(Requests)
+    proposals = _Table(Proposals)
+    turns = _Table(Turns)
+    ledger = _Table(Ledger)
+    waiting = _Table(Waiting)
+    users = _Table(Users)
+    tracks = _Table(Tracks)
+    examples = _Table(Examples)
+    memory = _Table(Memories)
+    erasure = _Table(Erasure)
+    marks = _Table(Marks)
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.now = session.now
         self.lock = session.lock
-        self.select = connection.execute  # For reports, which only read.
-        self.cases = Cases(session)
-        self.requests = Requests(session)
-        self.proposals = Proposals(session)
-        self.turns = Turns(session)
-        self.ledger = Ledger(session)
-        self.payouts = Payouts(session)
-        self.orders = OrderIndex(session)
-        self.waiting = Waiting(session)
-        self.users = Users(session)
-        self.tracks = Tracks(session)
-        self.examples = Examples(session)
-        self.memory = Memories(session)
-        self.erasure = Erasure(session)
-        self.marks = Marks(session)
+        self.select = session.sql.execute  # For reports, which only read.
 
 
 class Database:
@@ -77,7 +96,7 @@ class Database:
         self.url = url
         self.observer: Observer | None = None
         self._closed = False
-        self._thread = threading.local()
+        self._thread = _OfAThread()
         self.now = clock or (lambda: datetime.now(UTC))
         self.engine = _postgres(url) if url else _sqlite(folder)
         with self._connect() as connection:
@@ -90,17 +109,47 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[Transaction]:
         with self._connect() as connection:
-            yield Transaction(connection, self.now())
+            yield Transaction(Session(connection, self.now(), seen=self._thread.seen))
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
         """Commits unless the block raises. A transaction alone is no lock: lock what you read to decide."""
-        with self._connect(write=True) as connection:
-            tx = Transaction(connection, self.now(), self.observer)
-            yield tx
-            connection.commit()
+        seen = self._thread.seen
+        try:
+            with self._connect(write=True) as connection:
+                session = Session(connection, self.now(), writes=True, seen=seen, observer=self.observer)
+                yield Transaction(session)
+                session.flush()
+                connection.commit()
+        except BaseException:
+            if seen:
+                seen.forget()
+            raise
+        if seen and session.saved_the_unsaved:
+            seen.unsaved = None
         if self.observer:
-            self.observer.committed(tx.notes)
+            self.observer.committed(session.notes)
+
+    @contextmanager
+    def working_on(self, case: str) -> Iterator[Seen]:
+        """This thread remembers what it sees of the case. What it has put off is saved when the outermost ends."""
+        outer = self._thread.seen
+        if outer and outer.case == case:
+            yield outer
+            return
+        seen = self._thread.seen = Seen(case)
+        try:
+            yield seen
+        finally:
+            try:
+                self.save(seen)
+            finally:
+                self._thread.seen = outer
+
+    def save(self, seen: Seen) -> None:
+        if seen.unsaved and (seen.row is None or seen.row.status is Status.RUNNING):
+            with self.write() as tx:
+                tx.cases.get(seen.case, lock=True)
 
     def cases(self, statuses: Collection[Status] | None = None) -> Iterator[CaseRow]:
         """In order of arrival, a page at a time, with no transaction left open."""
@@ -165,7 +214,7 @@ class Database:
     @contextmanager
     def _idle_or_pooled(self) -> Iterator[Connection]:
         """A thread that is `alone` works on the connection that holds its lock, since each checkout costs a ping."""
-        if (idle := getattr(self._thread, "idle", None)) is None:
+        if (idle := self._thread.idle) is None:
             with self.engine.connect() as connection:
                 yield connection
             return

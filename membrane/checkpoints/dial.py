@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from membrane.checkpoints.database import Database, Transaction
+from membrane.checkpoints.marks import SLIDER
 from membrane.policy.permission import stricter
 from membrane.state.base import Json
 from membrane.state.case import Autonomy
 
-_MARK = "autonomy"
 Position = tuple[Autonomy, Json | None]  # The level in `membrane.toml`, and the slider.
 
 
@@ -30,18 +30,18 @@ class Dial:
         return self.flag if self.flagged_over in (None, position) else stricter(self.flag, level)
 
     def position(self, tx: Transaction) -> Position:
-        return self.configured, tx.marks.get(_MARK)
+        return self.configured, tx.marks.switches.get(SLIDER)
 
     def set(self, tx: Transaction, level: Autonomy, *, by: str) -> None:
-        tx.marks.set(_MARK, {"level": level, "over": self.configured, "by": by, "at": tx.now.isoformat()})
+        tx.marks.set(SLIDER, {"level": level, "over": self.configured, "by": by, "at": tx.now.isoformat()})
 
     def catch_up(self, db: Database) -> None:
         """Notes a change to the file. Otherwise an old slider would come back when the file is changed back."""
         with db.read() as tx:
-            slider = tx.marks.get(_MARK)
+            slider = tx.marks.get(SLIDER)
         if slider and slider["over"] != self.configured:
             with db.write() as tx:
-                tx.marks.replace(_MARK, slider, slider | {"over": self.configured} if self._holds(slider) else None)
+                tx.marks.replace(SLIDER, slider, slider | {"over": self.configured} if self._holds(slider) else None)
 
     def _holds(self, slider: Json) -> bool:
         tightened = stricter(self.configured, slider["over"]) == self.configured

@@ -1,5 +1,6 @@
 """Forgetting. What stays is what stops a second payment: each request's digests, the ledger, and its reservations."""
 
+from collections.abc import Collection
 from datetime import datetime
 
 from sqlalchemy import String, cast, delete, or_, select, update
@@ -14,8 +15,7 @@ from membrane.state.request import ERASED_ID, Request
 
 ERASED = Reason(code="forgotten", text="Its text was erased at the person's request.")
 
-_KEPT = {"order", "payment", "lines", "units", "shipping", "outside", "priced"}  # Of a payment's arguments.
-_ABOUT = {"order", "clause", "suggestions", "child"}  # A case's other public fields may be about the person.
+_OF_THE_SHELL = {"clause", "suggestions", "child"}  # A case's other public fields may be about the person.
 
 
 class Erasure(Rows):
@@ -30,8 +30,8 @@ class Erasure(Rows):
         query = ALL.where(or_(t.cases.c.sender == email, t.cases.c.id.in_(named))).order_by(t.cases.c.seq)
         return [CaseRow(**row) for row in self._sql.execute(query).mappings()]
 
-    def erase(self, case: CaseRow) -> None:
-        """The case must be locked."""
+    def erase(self, case: CaseRow, keep: Collection[str]) -> None:
+        """The case must be locked. `keep` names the public fields, and the arguments of payments, that stay."""
         own = select(t.requests.c.seq).where(t.requests.c.case == case.id)
         self._sql.execute(delete(t.photos).where(t.photos.c.request.in_(own)))
         blank = Request(id=ERASED_ID, sender="", channel="form", verified=False, received_at=case.created_at, text="")
@@ -40,12 +40,11 @@ class Erasure(Rows):
             self._sql.execute(delete(table).where(table.c.case == case.id))
         for row in self._sql.execute(select(*t.effects.c["id", "action"]).where(t.effects.c.case == case.id)).all():
             action = Action(**row.action)
-            args = {name: value if name in _KEPT else "" for name, value in action.args.items()}
+            args = {name: value if name in keep else "" for name, value in action.args.items()}
             words: Json = {"text": action.name, "tells": {}, "sequel": "", "late": {}, "when": None}
             kept = action.model_copy(update={**words, "args": args if action.money else {}})
             effect = update(t.effects).where(t.effects.c.id == row.id)
             self._sql.execute(effect.values(action=kept.plain(), detail="", result=None))
-            self._sql.execute(update(t.payouts).where(t.payouts.c.effect == row.id).values(note=""))
             if not action.money:
                 self._sql.execute(effect.values(check_at=None))
         gone: Json = {
@@ -57,12 +56,8 @@ class Erasure(Rows):
             "other_threads": [],
         }
         gone |= {"proposal": None, "digest": None}
-        gone["about"] = {name: value for name, value in case.about.items() if name in _ABOUT}
+        gone["about"] = {name: value for name, value in case.about.items() if name in {*_OF_THE_SHELL, *keep}}
         # With a referral, the case goes straight to a person should its refund ever fail.
         reasons = {"reason": ERASED.plain(), "referral": ERASED.plain(), "revision": case.revision + 1}
         self._sql.execute(update(t.cases).where(t.cases.c.id == case.id).values({**gone, **reasons}))
         self._note(case.id, "erasure", ERASED.text)
-
-    def erase_orders(self, email: str) -> None:
-        for table in (t.orders, t.earlier_orders):
-            self._sql.execute(delete(table).where(table.c.email == email))

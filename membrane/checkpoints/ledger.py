@@ -2,7 +2,8 @@
 
 import uuid
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
 from sqlalchemy import Select, bindparam, func, insert, or_, select, update
@@ -14,16 +15,29 @@ from membrane.state.base import Reason
 from membrane.state.case import CaseRow
 from membrane.state.proposal import UNDONE, Action, Effect, EffectState, Receipt, Use
 
+_EVER = datetime(1000, 1, 1, tzinfo=UTC)
 _ALL = select(*(effects.c[name] for name in Effect.model_fields)).order_by(effects.c.seq)
-_SHARE = reservations.c.resource == bindparam("key")
+_SHARE = reservations.c.resource.in_([bindparam("key"), bindparam("other")])
 _ONE = _ALL.where(effects.c.id == bindparam("key"))
 _OF = _ALL.where(effects.c.case == bindparam("key"))
 _USING = _ALL.where(effects.c.id.in_(select(reservations.c.effect).where(_SHARE)))
 _DUE = _ALL.where(or_(effects.c.check_at <= bindparam("key"), effects.c.check_at > bindparam("latest")))
-_COUNT = select(func.count()).where(effects.c.case == bindparam("key"))
-_CHANGE = update(effects).where(effects.c.id == bindparam("key"))
-_HELD = select(func.sum(reservations.c.quantity)).where(_SHARE, reservations.c.held)
-_HELD_SINCE = _HELD.where(reservations.c.created_at >= bindparam("since"))
+_OPEN = insert(effects)
+_RESERVE = insert(reservations).returning(reservations.c.held)  # So that several rows are one statement.
+_CHANGE = update(effects).where(
+    effects.c.id == bindparam("key"), effects.c.state == bindparam("was"), effects.c.sends == bindparam("sent")
+)
+
+
+@cache
+def _held(count: int) -> Select[*tuple[Any, ...]]:
+    """How much is held of each of that many resources."""
+    held = select(func.coalesce(func.sum(reservations.c.quantity), 0)).where(reservations.c.held)
+    each = (
+        held.where(reservations.c.resource == bindparam(f"key{n}"), reservations.c.created_at >= bindparam(f"since{n}"))
+        for n in range(count)
+    )
+    return select(*(query.scalar_subquery() for query in each))
 
 
 class Ledger(Rows):
@@ -31,7 +45,12 @@ class Ledger(Rows):
         return next(iter(self._effects(_ONE, effect)), None)
 
     def of(self, case: str) -> list[Effect]:
-        return self._effects(_OF, case)
+        session, seen = self._session, self._session.seen_of(case)
+        if seen is None:
+            return self._effects(_OF, case)
+        if seen.effects is None or (session.writes and not session.has_locked_effects):
+            seen.effects, session.has_locked_effects = self._effects(_OF, case), True
+        return seen.effects
 
     def latest(self, case: str) -> dict[str, Effect]:
         """Each action's last attempt, by name, unless an earlier one is in doubt."""
@@ -44,25 +63,31 @@ class Ledger(Rows):
             (effect.irreversible or effect.action.by_staff) and effect.state not in UNDONE for effect in self.of(case)
         )
 
-    def using(self, resource: str) -> list[Effect]:
-        """Those that hold a share of it, or once did."""
-        return self._effects(_USING, resource)
+    def using(self, one: str, other: str | None = None) -> list[Effect]:
+        """Those that hold a share of either resource, or once did."""
+        return self._effects(_USING, one, other=other or one)
 
     def to_check(self) -> list[Effect]:
         return self._effects(_DUE, self._now, latest=self._now + LONGEST_WAIT)
 
     def passed(self, uses: Iterable[Use]) -> list[Reason]:
         """The limits that these shares would pass. It stays true only while their resources are locked."""
-        return [use.excess for use in uses if use.limit is not None and self._held(use) + use.quantity > use.limit]
+        if not (limited := [use for use in uses if use.limit is not None]):
+            return []
+        keys = {f"key{n}": use.resource for n, use in enumerate(limited)}
+        starts = {f"since{n}": use.since or _EVER for n, use in enumerate(limited)}
+        held = self._sql.execute(_held(len(limited)), keys | starts).one()
+        return [use.excess for use, n in zip(limited, held, strict=True) if n + use.quantity > (use.limit or 0)]
 
     def open(self, case: CaseRow, action: Action, uses: Iterable[Use], *, attempt: int, irreversible: bool) -> Effect:
         assert case.proposal
+        earlier = self.of(case.id)
         effect = Effect(
             id=uuid.uuid4().hex,
             case=case.id,
             graph=case.graph,
             action=action,
-            seq=1 + (self._sql.scalar(_COUNT, {"key": case.id}) or 0),
+            seq=len(earlier) + 1,
             attempt=attempt,
             proposal=case.proposal,
             irreversible=irreversible,
@@ -74,39 +99,40 @@ class Ledger(Rows):
             sent_at=self._now,
             check_at=AT_ONCE,
         )
-        self._sql.execute(insert(effects), {**dict(effect), "name": action.name, "action": action.plain()})
+        self._sql.execute(_OPEN, {**dict(effect), "name": action.name, "action": action.plain()})
+        if seen := self._session.seen_of(case.id):
+            seen.effects = [*earlier, effect]
         held = {"effect": effect.id, "held": True, "created_at": self._now}
         if shares := [{**held, "resource": use.resource, "quantity": use.quantity} for use in uses]:
-            self._sql.execute(insert(reservations), shares)
+            self._sql.execute(_RESERVE, shares)
         self._note(case.id, "effect", f"{action.text}: entered in the ledger.", effect=effect.id, attempt=attempt)
         return effect
 
-    def resend(self, effect: Effect) -> Effect:
-        self._note(effect.case, "effect", f"{effect.action.text}: sent again under its key.", effect=effect.id)
-        return self._change(effect, sends=effect.sends + 1, sent_at=self._now)
+    def resend(self, effect: Effect) -> Effect | None:
+        if again := self._change(effect, sends=effect.sends + 1, sent_at=self._now):
+            self._note(effect.case, "effect", f"{effect.action.text}: sent again under its key.", effect=effect.id)
+        return again
 
-    def record(self, effect: Effect, receipt: Receipt, *, check_at: datetime | None) -> Effect:
+    def record(self, effect: Effect, receipt: Receipt, *, check_at: datetime | None, **more: bool) -> Effect | None:
         """The effect's case must be locked."""
-        if (receipt.state in UNDONE) != (effect.state in UNDONE):
+        known = {"reference": receipt.reference or effect.reference, **more}
+        known["result"] = effect.result if receipt.result is None else receipt.result
+        recorded = self._change(effect, state=receipt.state, detail=receipt.detail, check_at=check_at, **known)
+        if recorded and (receipt.state in UNDONE) != (effect.state in UNDONE):
             shares = update(reservations).where(reservations.c.effect == effect.id)
             self._sql.execute(shares.values(held=receipt.state not in UNDONE))
-        if receipt.state is not effect.state:
+        if recorded and receipt.state is not effect.state:
             text = f"{effect.action.text}: {receipt.state}. {receipt.detail}".strip()
             self._note(effect.case, "effect", text, effect=effect.id, **receipt.plain())
-        known = {"reference": receipt.reference or effect.reference}
-        known["result"] = effect.result if receipt.result is None else receipt.result
-        return self._change(effect, state=receipt.state, detail=receipt.detail, check_at=check_at, **known)
+        return recorded
 
-    def vouch(self, effect: Effect) -> Effect:
-        return self._change(effect, vouched=True)
-
-    def _change(self, effect: Effect, **fields: Any) -> Effect:
-        self._sql.execute(_CHANGE, {"key": effect.id, **fields})
-        return effect.model_copy(update=fields)
-
-    def _held(self, use: Use) -> int:
-        query = _HELD_SINCE if use.since else _HELD
-        return int(self._sql.scalar(query, {"key": use.resource, "since": use.since}) or 0)
+    def _change(self, effect: Effect, **fields: Any) -> Effect | None:
+        """None, and no change, if the row has moved on since `effect` was read."""
+        as_read = {"key": effect.id, "was": effect.state, "sent": effect.sends}
+        changed = effect.model_copy(update=fields) if self._sql.execute(_CHANGE, as_read | fields).rowcount else None
+        if (seen := self._session.seen_of(effect.case)) and seen.effects:
+            seen.effects = [changed if e.id == effect.id else e for e in seen.effects] if changed else None
+        return changed
 
     def _effects(self, query: Select[Any], key: object, **more: object) -> list[Effect]:
         return [Effect(**row) for row in self._sql.execute(query, {"key": key, **more}).mappings()]

@@ -1,24 +1,33 @@
 """What belongs to the home and to no case."""
 
+from functools import cached_property
 from typing import Any
 
-from sqlalchemy import bindparam, delete, insert, select
+from sqlalchemy import bindparam, delete, insert, or_, select
 
 from membrane.checkpoints.session import Rows
 from membrane.checkpoints.tables import marks
+from membrane.state.base import Json
 
-PAUSED = "paused"
+PAUSED, SLIDER = "paused", "autonomy"
 TRACES = "traces:"  # Before the name of a LangSmith project, whose address is the value.
 
 _GET = select(marks.c.value).where(marks.c.name == bindparam("name"))
+_SWITCHES = select(marks.c.name, marks.c.value).where(or_(marks.c.name == PAUSED, marks.c.name == SLIDER))
 
 
 class Marks(Rows):
+    @cached_property
+    def switches(self) -> Json:
+        """The pause and the slider, read together and once, since every action asks for both."""
+        return {row.name: row.value for row in self._sql.execute(_SWITCHES)}
+
     def get(self, name: str) -> Any:
         return self._sql.scalar(_GET, {"name": name})
 
     def set(self, name: str, value: object) -> None:
         self._lock(f"mark:{name}")
+        vars(self).pop("switches", None)
         self._sql.execute(delete(marks).where(marks.c.name == name))
         if value is not None:
             self._sql.execute(insert(marks), {"name": name, "value": value})

@@ -1,42 +1,35 @@
 """Proposals and their grants. Neither is ever changed: a case only moves on to a newer proposal."""
 
-from typing import NamedTuple
-
-from sqlalchemy import and_, bindparam, func, insert, select
+from sqlalchemy import and_, bindparam, insert, select
 
 from membrane.checkpoints.session import Rows
 from membrane.checkpoints.tables import grants, proposals
 from membrane.state.case import CaseRow
-from membrane.state.proposal import Grant, Proposal
+from membrane.state.proposal import Grant, Granted, Proposal, Proposed
 
 _WITH_GRANTS = select(*proposals.c["body", "first_digest"], *grants.c["digest", "kind", "by"]).outerjoin_from(
     proposals, grants, and_(grants.c.case == proposals.c.case, grants.c.proposal == proposals.c.number)
 )
 _OF = _WITH_GRANTS.where(proposals.c.case == bindparam("case")).order_by(proposals.c.number)
-_COUNT = select(func.count()).where(proposals.c.case == bindparam("case"))
-
-
-class Proposed(NamedTuple):
-    proposal: Proposal
-    grant: Grant | None
-
-
-class Granted(NamedTuple):
-    proposal: Proposal
-    grant: Grant
+_ADD, _GRANT = insert(proposals), insert(grants)
 
 
 class Proposals(Rows):
     def of(self, case: str) -> list[Proposed]:
         """Oldest first, so that proposal number 1 is at index 0."""
-        rows = self._sql.execute(_OF, {"case": case})
-        return [
+        seen = self._session.seen_of(case)
+        if seen and seen.proposals is not None:
+            return seen.proposals
+        found = [
             Proposed(
                 Proposal.stored(row.body, row.first_digest),
                 Grant(digest=row.digest, kind=row.kind, by=row.by) if row.kind else None,
             )
-            for row in rows
+            for row in self._sql.execute(_OF, {"case": case})
         ]
+        if seen:
+            seen.proposals = found
+        return found
 
     def current(self, case: CaseRow) -> Proposed | None:
         return self.of(case.id)[case.proposal - 1] if case.proposal else None
@@ -47,13 +40,20 @@ class Proposals(Rows):
         return Granted(proposal, grant) if proposal and grant and grant.digest == proposal.digest else None
 
     def add(self, case: CaseRow, proposal: Proposal) -> int:
-        number = 1 + (self._sql.scalar(_COUNT, {"case": case.id}) or 0)
-        self._sql.execute(insert(proposals), {"case": case.id, "number": number, "body": proposal.plain()})
+        earlier, body = self.of(case.id), proposal.plain()
+        number, stored = len(earlier) + 1, Proposal.stored(body, None)
+        self._sql.execute(_ADD, {"case": case.id, "number": number, "body": body})
+        if seen := self._session.seen_of(case.id):
+            seen.proposals = [*earlier, Proposed(stored, None)]
         text = f"Proposed to end as {proposal.outcome}. {proposal.reason.text}"
-        self._note(case.id, "proposal", text, number=number, digest=proposal.digest)
+        self._note(case.id, "proposal", text, number=number, digest=stored.digest)
         return number
 
     def grant(self, case: CaseRow, grant: Grant) -> None:
-        row = {"case": case.id, "proposal": case.proposal, "created_at": self._now, **grant.plain()}
-        self._sql.execute(insert(grants), row)
+        """Of the case's current proposal, which is its last."""
+        self._sql.execute(
+            _GRANT, {"case": case.id, "proposal": case.proposal, "created_at": self._now, **grant.plain()}
+        )
+        if (seen := self._session.seen_of(case.id)) and seen.proposals:
+            seen.proposals = [*seen.proposals[:-1], seen.proposals[-1]._replace(grant=grant)]
         self._note(case.id, "grant", f"Granted by {grant.by}.", **grant.plain())

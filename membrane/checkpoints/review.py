@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from membrane.checkpoints.database import Database, Transaction
 from membrane.errors import DecisionError
 from membrane.policy.permission import reviewer_objection
-from membrane.policy.progress import in_doubt
+from membrane.policy.progress import OVERDUE, awaited, in_doubt
 from membrane.state.base import Json, Reason
-from membrane.state.case import AT_THE_GATE, UNDECIDED, Answer, CaseRow, Status
+from membrane.state.case import AT_THE_GATE, AWAITING, UNDECIDED, Answer, CaseRow, Status
 from membrane.state.money import Money
 from membrane.state.proposal import Effect, EffectState, Grant, Receipt
 
@@ -78,15 +78,24 @@ class Review:
                 case = case if paid and not case.proposal else self._start_over(tx, case, None)
                 tx.cases.set_status(case, Status.IGNORED, Reason(code="dismissed", text=text))
 
-    def confirm(self, name: str, status: Status) -> None:
-        with self._deciding(status) as (tx, case):
-            tx.cases.note(case.id, "decision", f"{self.by} confirmed the {name}.", by=self.by)
-            tx.cases.wake(case, confirmed=(*case.confirmed, name))
+    def confirm(self, name: str | None = None) -> None:
+        """The outside event has come, in time or late. With no `name`, it is whichever the case waits for."""
+        with self._deciding(*Status) as (tx, case):
+            granted = tx.proposals.granted(case)
+            event = granted and awaited(granted.proposal, case.confirmed)
+            if not event or not (case.status in AWAITING or case.reason.code == OVERDUE):
+                wanted = " or ".join(sorted(AWAITING))
+                raise DecisionError(f"Case {case.id} is {case.status}, and this needs a case that is {wanted}.")
+            if name not in (None, event.name):
+                raise DecisionError(f"Case {case.id} waits for the {event.name}, and not for {name!r}.")
+            tx.cases.note(case.id, "decision", f"{self.by} confirmed the {event.name}.", by=self.by)
+            tx.cases.wake(case, confirmed=(*case.confirmed, event.name), due_at=None)
 
     def retry(self) -> None:
         """Runs the case again as it stands. What failed may be tried anew; what is unknown may not.
 
-        A case that has surrendered gets a fresh budget, and goes on from what it has found.
+        A case that has surrendered gets a fresh budget, and goes on from what it has found. One that is overdue
+        waits as long again.
         """
         with self._deciding(*AT_THE_GATE - {Status.NEEDS_APPROVAL}) as (tx, case):
             if self._troubled(tx, case, EffectState.UNKNOWN):
@@ -95,7 +104,10 @@ class Review:
             self._release_failures(tx, case)
             tx.cases.note(case.id, "decision", f"{self.by} asked to try again.", by=self.by)
             budgets = case.budgets + (case.status is Status.SURRENDERED)
-            (tx.cases.wake if case.proposal else tx.cases.reopen)(case, budgets=budgets)
+            if case.proposal:
+                tx.cases.wake(case, budgets=budgets, due_at=None)
+            else:
+                tx.cases.reopen(case, budgets=budgets)
 
     def record(self, action: str, *, happened: bool, note: str) -> None:
         """Settles an effect that is in doubt, on this person's word. The provider is still watched for it."""
@@ -116,7 +128,7 @@ class Review:
             if failed:
                 tx.ledger.record(effect, receipt, check_at=None if happened else effect.check_at)
             else:
-                tx.ledger.record(tx.ledger.vouch(effect), receipt, check_at=tx.now)
+                tx.ledger.record(effect, receipt, check_at=tx.now, vouched=True)
             tx.cases.wake(case)
 
     def audit(self, *, upheld: bool, note: str) -> None:

@@ -1,30 +1,26 @@
-"""What the tables' classes share."""
+"""What the tables' classes share: one connection, and what is to be written when its transaction ends."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
-from sqlalchemy import BigInteger, Connection, bindparam, insert, text
+from pydantic_core import to_jsonable_python
+from sqlalchemy import JSON, BigInteger, Connection, bindparam, insert, text, update
 
-from membrane.checkpoints.tables import events
+from membrane.checkpoints.seen import Note, Seen
+from membrane.checkpoints.tables import cases, events
 from membrane.state.base import Json, digest, storable
 
 # What every case runs is built once, here and beside each table: building a statement costs more than running it.
 LOCK = bindparam("lock", type_=BigInteger)
 _LOCK_ALL = text("SELECT pg_advisory_xact_lock(id) FROM unnest(CAST(:locks AS bigint[])) AS id")  # In their order.
-_NOTE = insert(events).inline()
+_NOTE = insert(events).returning(events.c.seq)  # With RETURNING, SQLAlchemy sends several rows as one statement.
+_CHANGE = update(cases).where(cases.c.id == bindparam("case"))
 
 
 def lock_id(name: str) -> int:
     return int(digest(name)[:15], 16)
-
-
-class Note(NamedTuple):
-    case: str
-    kind: str
-    text: str
-    data: Json
 
 
 class Observer(Protocol):
@@ -35,12 +31,21 @@ class Observer(Protocol):
         """Hears of a transaction's events once it has let go of its locks. Never raises."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Session:
     sql: Connection
     now: datetime
+    writes: bool = False
+    seen: Seen | None = None
     observer: Observer | None = None
     notes: list[Note] = field(default_factory=list)
+    changes: dict[str, Json] = field(default_factory=dict)  # For each case, its row's new fields.
+    saved_the_unsaved: bool = False
+    has_locked_effects: bool = False  # Whether those in `seen` have been read under the case's lock.
+    _written: int = 0  # Of the notes.
+
+    def seen_of(self, case: str) -> Seen | None:
+        return self.seen if self.seen and self.seen.case == case else None
 
     def lock(self, *names: str) -> None:
         """Holds `names` until the transaction ends. SQLite's one writer already holds everything.
@@ -53,13 +58,27 @@ class Session:
     def note(self, case: str, kind: str, text: str, /, **data: object) -> None:
         if trace := self.observer and self.observer.trace():
             data["trace"] = trace
-        note = Note(case, kind, storable(text), storable(data))
-        self.sql.execute(_NOTE, {"at": self.now, **note._asdict()})
-        self.notes.append(note)
+        self.notes.append(Note(case, kind, storable(text), storable(data)))
+
+    def flush(self) -> None:
+        """One statement for each case that has changed, and one for all the events."""
+        for case, fields in self.changes.items():
+            self.sql.execute(_CHANGE, {"case": case, **case_columns(fields)})
+        if unwritten := self.notes[self._written :]:
+            self.sql.execute(_NOTE, [{"at": self.now, **note._asdict()} for note in unwritten])
+        self.changes, self._written = {}, len(self.notes)
+
+
+def case_columns(fields: Json) -> Json:
+    return {
+        name: to_jsonable_python(value) if isinstance(cases.c[name].type, JSON) else value
+        for name, value in fields.items()
+    }
 
 
 class Rows:
     def __init__(self, session: Session) -> None:
+        self._session = session
         self._sql = session.sql
         self._now = session.now
         self._note = session.note

@@ -71,6 +71,7 @@ cases = Table(
     Column("words", Text, nullable=False),
     Column("waits_for", Text),
     Column("waiting_since", Moment),
+    Column("due_at", Moment),
     Column("alerts", Integer, nullable=False),
     Column("intervened", Boolean, nullable=False),
     Column("steps", Integer, nullable=False),

@@ -48,12 +48,12 @@ def backtest(
 
     with Backtest.of(opened, os.environ, export) as test:
         requests, unread = _read(test, paths)
-        if test.model_name:
-            warn(f"Deciding {count(len(requests), 'request')}. Those in free text go to {test.model_name}.")
+        if test.connectors.model_name:
+            warn(f"Deciding {count(len(requests), 'request')}. Those in free text go to {test.connectors.model_name}.")
         quiet = not sys.stderr.isatty()
         for request in track(requests, "Deciding", console=Console(stderr=True), transient=True, disable=quiet):
             test.decide(request)
-        report = Report(test.trials(), test.source().refunded, model=test.model_name, unread=unread)
+        report = Report(test.trials(), test.source().refunded, model=test.connectors.model_name, unread=unread)
 
     if html:
         with writing(html) as file:

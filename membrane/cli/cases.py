@@ -18,6 +18,7 @@ _NEXT = {
     Status.NEEDS_REVIEW: "inbox answer|reject|dismiss|retry|record",
     Status.SURRENDERED: "inbox retry|answer|dismiss",
     Status.AWAITING_RETURN: "inbox received",
+    Status.WAITING: "inbox confirm",
 }
 
 

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
 from enum import StrEnum
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
@@ -52,16 +53,20 @@ def export(
         raise ConfigError("--upload takes a data set's name, and always uses --format langsmith.")
     dataset = shape is Format.langsmith or bool(upload)
     with Services.open(home) as services:
-        privacy = services.settings.privacy
-        if graph and privacy.keeps_from_exports(graph):
+        if graph and not services.may_export(services.known(graph)):
             raise ConfigError(f"The cases of {graph} are private. To export them, {_ALLOW}.")
         if out:
             own = [services.home.folder / name for name in (CONFIG, services.settings.orders.file) if name]
             check_writable(out, [*own, *services.home.storage.glob("*.db")])
         size = None if everything else sample or _SAMPLE
-        only = graph and services.known(graph)
         chosen = records.choose(
-            services.db, privacy, graph=only, statuses=status or None, decided=dataset, size=size, seed=seed
+            services.db,
+            cache(services.may_export),
+            graph=graph,
+            statuses=status or None,
+            decided=dataset,
+            size=size,
+            seed=seed,
         )
         masked, shaped = Mask(services.environ, identifiers=mask), records.example if dataset else records.record
 

@@ -91,6 +91,19 @@ def dismiss(case: CaseName, reason: Note = "", by: By = None, as_json: AsJson = 
 
 
 @app.command()
+def confirm(
+    case: CaseName,
+    event: Annotated[str | None, typer.Argument(help="Its name. Else whichever the case waits for.")] = None,
+    by: By = None,
+    as_json: AsJson = False,
+    home: HomeOption = None,
+) -> None:
+    """Confirm that the outside event for which a case waits has come."""
+    with Desk.open(home) as desk:
+        print_decided(desk.confirm(case, event, by=by), as_json=as_json)
+
+
+@app.command()
 def received(case: CaseName, by: By = None, as_json: AsJson = False, home: HomeOption = None) -> None:
     """Confirm that the goods are back, so that the refund is paid."""
     with Desk.open(home) as desk:

@@ -39,7 +39,7 @@ def search(
 
     with Services.open(home) as services:
         try:
-            found = services.store().nearest(query, **_scope(services, graph, owner))[:limit]
+            found = services.connectors.store().nearest(query, **_scope(services, graph, owner))[:limit]
         except ModelUnavailable:
             raise ConfigError("A search needs the embedded model. `membrane memory list` works without it.") from None
     _print([{**entry.plain(), "score": round(score, 3)} for entry, score in found], as_json)

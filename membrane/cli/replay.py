@@ -42,7 +42,7 @@ def replay(
         Rehearsal.of(real, real.home.under(policy) if policy else real.home, model=model) as rehearsal,
     ):
         if model:
-            Services.judge(rehearsal, "small")  # A missing key is said once.
+            rehearsal.check_model()
         left_out = list(untried(real.settings, rehearsal.settings, asks_anew=bool(model)))
         for replayed in rehearsal.replay(_chosen(real, names, graph and real.known(graph), days)):
             total, reworded = total + 1, reworded + replayed.reworded

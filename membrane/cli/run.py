@@ -1,7 +1,9 @@
 """The commands that set a home up and keep it running."""
 
+import os
 import sys
 from collections.abc import Sequence
+from contextlib import closing
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,8 +12,9 @@ import typer
 from rich.console import Console
 from rich.progress import track
 
+from membrane import desk as desks
 from membrane import home as homes
-from membrane.bootstrap import Services
+from membrane.bootstrap import Services, database_of
 from membrane.cli.options import AsJson, By, HomeOption, Values, pairs
 from membrane.cli.output import print_cases, print_outcomes, say, warn
 from membrane.desk import Desk
@@ -125,8 +128,8 @@ def sweep(as_json: AsJson = False, home: HomeOption = None) -> None:
 
 def pause(by: By = None, home: HomeOption = None) -> None:
     """Stop all payments and mail. Requests are still taken and decided."""
-    with Desk.open(home) as desk:
-        desk.pause(by=by)
+    with closing(database_of(homes.locate(home, os.environ), os.environ)) as db:
+        desks.pause(db, by)
     say("Paused. Nothing is paid or sent until `membrane resume`.")
 
 

@@ -14,7 +14,7 @@ from membrane.errors import ConfigError
 from membrane.home import Home
 from membrane.reports.surface import Chart, growth
 from membrane.state.surface import Surface
-from membrane.tools.connectors import NO_KEYS
+from membrane.tools.connectors import NoKeys
 
 
 def surface(
@@ -52,9 +52,11 @@ def surface(
 def _chart(home: Home, graph: str, *, assume_chat_model: bool) -> Chart:
     from membrane.runtime.flow_chart import flow_chart
 
-    environ = NO_KEYS | {"MEMBRANE_MODEL": os.environ.get("MEMBRANE_MODEL", "")}
+    environ = NoKeys(MEMBRANE_MODEL=os.environ.get("MEMBRANE_MODEL", ""))
     with Services.dry(home, environ) as services:
-        return flow_chart(services.definition(graph), chat_model=assume_chat_model or services.model_name is not None)
+        return flow_chart(
+            services.definition(graph), chat_model=assume_chat_model or services.connectors.model_name is not None
+        )
 
 
 def _saved(file: Path) -> Surface:

@@ -8,26 +8,30 @@ A finding of high severity brings its case to the gate. A person's decisions lea
 from functools import partial
 from typing import Literal
 
+from membrane.kit import Builder, Declare, Kit
 from membrane.nodes.chart_review import steps
 from membrane.nodes.chart_review.editing import FindingEditor
 from membrane.nodes.chart_review.files import RecordFiles
 from membrane.nodes.chart_review.semantic import semantic
-from membrane.runtime.definition import SumUp
-from membrane.runtime.kit import Builder, Kit
-from membrane.state.base import Json
+from membrane.policy.chart_review.review.questions import CHECK, READ
+from membrane.state.chart_review.graph import ReviewState
 from membrane.state.chart_review.review import RecordForm
-from membrane.state.graph import CaseState
-from membrane.tools.chart_review.reports import WRITE_REPORT
+from membrane.tools.chart_review.reports import WRITE_REPORT, ReviewReports
 
 
-class ReviewState(CaseState, total=False):
-    chart: Json | None
-    ruled: list[Json] | None
-    reading: Json | None  # What the model claims, and how far it came.
-
-
-def chart_review(kit: Kit, files: RecordFiles, sum_up: SumUp) -> Builder:
-    graph = kit.graph(ReviewState, form=RecordForm, staff=True, about=steps.unreviewed)
+@Declare(private=True)
+def build(kit: Kit) -> Builder:
+    files = RecordFiles.of(kit.connectors, withholds_model=kit.withholds_model)
+    reports, rules = ReviewReports(kit.connectors.folder, kit.connectors.db), files.rules
+    kit.register(reports.tool())
+    graph = kit.graph(
+        ReviewState,
+        form=RecordForm,
+        staff=True,
+        about=steps.unreviewed,
+        policy=[rules, READ, CHECK],
+        source=lambda: rules,
+    )
 
     graph.add_node("structure", kit.step(partial(steps.structure, packs=files.packs)))
     graph.add_node("rules", kit.step(partial(steps.rules, packs=files.packs)))
@@ -48,9 +52,9 @@ def chart_review(kit: Kit, files: RecordFiles, sum_up: SumUp) -> Builder:
         decline_tools=[WRITE_REPORT],
         terms=FindingEditor(),
         read_files=files,
-        sum_up=sum_up,
+        sum_up=reports.sum_up,
     )
 
 
 def after_structure(state: ReviewState) -> Literal["new", "judged"]:
-    return "new" if state.get("chart") else "judged"
+    return "new" if state.chart else "judged"

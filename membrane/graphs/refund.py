@@ -1,52 +1,94 @@
-"""The refund desk. One node, `judge`, calls a model. Every edge is a plain function of the state.
+"""The refund desk, whole. One node, `judge`, calls a model. Every edge is a plain function of the state.
 
 take → find_order → screen → [judge → check] → price → permit → [gate] → pay → read_back → reply → close
 
-Any step may turn off to `ask` the customer, or to `refer` the case to a person.
+Any step before `permit` may turn off to `ask` the customer, or to `refer` the case to a person.
 """
 
 from functools import partial
 from typing import Literal
 
+from langgraph.graph import END, START
+
+from membrane.intake.refund.replies import shipped_replies
+from membrane.kit import Builder, Declare, Kit
 from membrane.nodes.refund import steps
 from membrane.nodes.refund.editing import RefundEditor
 from membrane.policy.refund.proposals import READ_ORDER
-from membrane.runtime.kit import Builder, Kit
-from membrane.state.base import Json
-from membrane.state.graph import CaseState
 from membrane.state.refund.claims import RefundForm
-from membrane.tools.refund.tools import QUESTIONS_ASKED, READ_CLAUSE, RECENT_ORDERS, WHOSE_ORDERS
+from membrane.state.refund.graph import RefundState
+from membrane.tools.refund import connect, upkeep
+from membrane.tools.refund.tools import QUESTIONS_ASKED, READ_CLAUSE, RECENT_ORDERS, WHOSE_ORDERS, RefundTools
+
+pays_refunds = Declare(
+    templates=shipped_replies(),
+    checks={
+        "configuration": upkeep.check_policy,
+        "orders": upkeep.check_orders,
+        "model": upkeep.check_model,
+        "payer": upkeep.check_payer,
+    },
+    on_forget=upkeep.forget,
+    keeps={"order", "payment", "lines", "units", "shipping", "outside", "priced"},  # They stop a second payment.
+)
 
 
-class RefundState(CaseState, total=False):
-    found: Json | None  # The order, and what has gone back on it.
-    claim: Json | None
-    missing: Json | None
+@pays_refunds
+def build(kit: Kit) -> Builder:
+    policy = kit.settings.refund
+    kit.register(*RefundTools(kit.connectors).all())
+    graph = kit.graph(
+        RefundState,
+        form=RefundForm,
+        policy=policy.rules,
+        policy_version=policy.policy_version,
+        source=partial(connect.source_for_new_cases, kit.connectors),
+    )
+    frame = kit.frame(
+        graph, decline=kit.step(partial(steps.decline, templates=kit.templates)), terms=RefundEditor(policy)
+    )
 
-
-def refund(kit: Kit, templates: steps.Templates) -> Builder:
-    graph = kit.graph(RefundState, form=RefundForm)
-
+    # Deciding
+    graph.add_node("take", frame.take)
     graph.add_node("find_order", kit.step(steps.find_order, tools=[WHOSE_ORDERS, RECENT_ORDERS, READ_ORDER]))
     graph.add_node("screen", kit.step(steps.screen))
     graph.add_node("judge", kit.judge(steps.question))
     graph.add_node("check", kit.step(steps.check))
-    graph.add_node("price", kit.step(partial(steps.price, templates=templates), tools=[READ_CLAUSE]))
-    graph.add_node("ask", kit.step(partial(steps.ask, templates=templates), tools=[QUESTIONS_ASKED]))
+    graph.add_node("price", kit.step(partial(steps.price, templates=kit.templates), tools=[READ_CLAUSE]))
+    graph.add_node("ask", kit.step(partial(steps.ask, templates=kit.templates), tools=[QUESTIONS_ASKED]))
+    graph.add_node("decline", frame.decline)
+    graph.add_node("refer", frame.refer)
+    # Approving
+    graph.add_node("permit", frame.permit)
+    graph.add_node("gate", frame.gate)
+    # Doing
+    graph.add_node("pay", frame.act)
+    graph.add_node("read_back", frame.read_back)
+    graph.add_node("reply", frame.reply)
+    graph.add_node("close", frame.close)
 
-    graph.add_conditional_edges("find_order", after_find_order)
-    graph.add_conditional_edges("screen", after_screen)
-    graph.add_edge("judge", "check")
-    graph.add_conditional_edges("check", after_check)
-
-    return kit.add_gate_and_act(
-        graph,
-        start="find_order",
-        drafts=["price", "ask"],
-        act="pay",
-        decline=partial(steps.decline, templates=templates),
-        terms=RefundEditor(kit.shell),
+    route = graph.add_conditional_edges
+    graph.add_edge(START, "take")
+    route(
+        "take",
+        frame.after_take,
+        {"decide": "find_order", "decline": "decline", "refer": "refer", "wait": "gate", "act": "pay", "rest": "close"},
     )
+    route("find_order", after_find_order)
+    route("screen", after_screen)
+    graph.add_edge("judge", "check")
+    route("check", after_check)
+    route("price", frame.once_drafted, {"proposal": "permit", "refer": "refer", "rest": "close"})
+    route("ask", frame.once_drafted, {"proposal": "permit", "refer": "refer", "rest": "close"})
+    graph.add_edge("decline", "permit")
+    graph.add_edge("refer", "gate")
+    route("permit", frame.by_stage, {"decide": "take", "wait": "gate", "act": "pay", "rest": "close"})
+    route("gate", frame.by_stage, {"decide": "take", "wait": "gate", "act": "pay", "rest": "close"})
+    route("pay", frame.by_grant, {"stale": "take", "holds": "read_back"})
+    graph.add_edge("read_back", "reply")
+    route("reply", frame.by_grant, {"stale": "take", "holds": "close"})
+    route("close", frame.after_close, {"trouble": "gate", "rest": END})
+    return graph
 
 
 def after_find_order(state: RefundState) -> Literal["screen", "ask", "refer"]:
@@ -54,7 +96,7 @@ def after_find_order(state: RefundState) -> Literal["screen", "ask", "refer"]:
 
 
 def after_screen(state: RefundState) -> Literal["price", "judge", "ask", "refer"]:
-    return _detour(state) or ("price" if state.get("claim") else "judge")
+    return _detour(state) or ("price" if state.claim else "judge")
 
 
 def after_check(state: RefundState) -> Literal["price", "ask", "refer"]:
@@ -62,4 +104,4 @@ def after_check(state: RefundState) -> Literal["price", "ask", "refer"]:
 
 
 def _detour(state: RefundState) -> Literal["ask", "refer"] | None:
-    return "refer" if state.get("referral") else "ask" if state.get("missing") else None
+    return "refer" if state.referral else "ask" if state.missing else None

@@ -8,27 +8,29 @@ The queue ends when it is empty or its budget is spent. With no chat model, `sur
 from functools import partial
 from typing import Literal
 
+from membrane.kit import Builder, Declare, Kit
 from membrane.nodes.research import queue, writing
-from membrane.runtime.kit import Builder, Kit
-from membrane.state.base import Json
-from membrane.state.graph import CaseState
+from membrane.policy.research.questions import INSTRUCTIONS
+from membrane.runtime.loader import include
+from membrane.state.research.graph import ResearchState
+from membrane.tools.research import tools
 from membrane.tools.research.tools import LIST_SOURCES, READ_NOTE, SEARCH_SOURCES, WRITE_NOTE
 
 
-class ResearchState(CaseState, total=False):
-    files: Json | None
-    chats: bool | None
-    queue: list[Json] | None
-    done: list[Json] | None
-    remarks: list[str] | None  # For whoever reads the draft.
-    stopped: Json | None  # The budget that ended the queue.
-    draft: Json | None
-
-
-def research(kit: Kit, searches: dict[str, str]) -> Builder:
-    """`searches` describes each tool that a task may name."""
-    graph = kit.graph(ResearchState, staff=True)
-    kit.shell.metered_steps += 3 * kit.shell.settings.research.budget.steps  # A round has three steps, and a call.
+@Declare(on_prune=tools.discard_notes)
+def build(kit: Kit) -> Builder:
+    settings, home = kit.settings.research, kit.connectors
+    include(settings.tools, home.folder, kit)
+    names = [SEARCH_SOURCES, *tools.users_searches(kit.tools), kit.memory()[0]]
+    kit.register(*tools.research_tools(home.folder, home.home.storage, home.embedder()))
+    searches = {name: " ".join(kit.tools[name].description.split())[:300] for name in names}  # What a task may name.
+    graph = kit.graph(
+        ResearchState,
+        staff=True,
+        policy=INSTRUCTIONS,
+        source=partial(tools.source_name, home),
+        extra_steps=3 * settings.budget.steps,  # A round has three steps, and a call.
+    )
 
     graph.add_node("survey", kit.step(queue.survey, tools=[LIST_SOURCES]))
     graph.add_node("passages", kit.step(queue.passages, tools=[SEARCH_SOURCES]))
@@ -52,18 +54,18 @@ def research(kit: Kit, searches: dict[str, str]) -> Builder:
 
 
 def after_survey(state: ResearchState) -> Literal["read", "passages", "deliver", "refer"]:
-    if state.get("referral") or state.get("answer"):
-        return "deliver" if state.get("answer") else "refer"
-    return "read" if state.get("chats") else "passages"
+    if state.referral or state.answer:
+        return "deliver" if state.answer else "refer"
+    return "read" if state.chats else "passages"
 
 
 def after_read(state: ResearchState) -> Literal["plan", "write"]:
-    return "write" if state.get("stopped") else "plan"
+    return "write" if state.stopped else "plan"
 
 
 def after_plan(state: ResearchState) -> Literal["reorder", "write"]:
-    return "reorder" if state.get("queue") and not state.get("stopped") else "write"
+    return "reorder" if state.queue and not state.stopped else "write"
 
 
 def after_critique(state: ResearchState) -> Literal["revise", "deliver"]:
-    return "revise" if any(claim["flaw"] for claim in (state.get("draft") or {})["claims"]) else "deliver"
+    return "revise" if any(claim.flaw for claim in state.draft.claims) else "deliver"

@@ -9,28 +9,31 @@ triage → sort → investigate ⟲ → conclude → propose → check → criti
 from functools import partial
 from typing import Literal
 
+from membrane.graphs.refund import pays_refunds
+from membrane.kit import Builder, Kit
 from membrane.nodes.refund import steps as refund_steps
 from membrane.nodes.support import steps
 from membrane.nodes.support.editing import SupportEditor
 from membrane.policy.refund.proposals import READ_ORDER
-from membrane.policy.support.questions import CATEGORIES, INVESTIGATE, REFUND, TOPICS
-from membrane.runtime.kit import Builder, Kit
-from membrane.state.base import Json
-from membrane.state.graph import CaseState
+from membrane.policy.support.questions import CATEGORIES, INVESTIGATE, PROPOSE, REFUND, TOPICS
+from membrane.state.base import digest
 from membrane.state.refund.claims import RefundForm
-from membrane.tools.refund.tools import QUESTIONS_ASKED, READ_CLAUSE
-from membrane.tools.support.tools import FOR_THE_MODEL
+from membrane.state.support.graph import SupportState
+from membrane.tools.refund import connect
+from membrane.tools.refund.tools import QUESTIONS_ASKED, READ_CLAUSE, RefundTools
+from membrane.tools.support.tools import FOR_THE_MODEL, SupportTools
 
 
-class SupportState(CaseState, total=False):
-    category: str | None
-    missing: Json | None
-    revising: str | None  # Why the first draft was sent back.
-    objections: list[str] | None  # The critic's, once it has been asked.
-
-
-def support(kit: Kit, templates: steps.Templates) -> Builder:
-    graph = kit.graph(SupportState, form=RefundForm)
+@pays_refunds
+def build(kit: Kit) -> Builder:
+    refund, templates = kit.settings.refund, kit.templates
+    kit.register(*SupportTools(RefundTools(kit.connectors)).all())
+    graph = kit.graph(
+        SupportState,
+        form=RefundForm,
+        policy=[digest(refund.rules), INVESTIGATE, PROPOSE, CATEGORIES, kit.settings.models.small],
+        source=partial(connect.source_for_new_cases, kit.connectors),
+    )
 
     graph.add_node("screen", kit.step(lambda run: {}))
     graph.add_node("triage", kit.judge(CATEGORIES))
@@ -59,32 +62,32 @@ def support(kit: Kit, templates: steps.Templates) -> Builder:
         start="screen",
         drafts=["hand_over", "dossier", "ask"],
         decline=partial(refund_steps.decline, templates=templates, template="declined"),
-        terms=SupportEditor(kit.shell, templates),
+        terms=SupportEditor(templates),
     )
 
 
 def after_screen(state: SupportState) -> Literal["triage", "sort"]:
     """A form that gives a refund's reason costs no model call."""
-    return "sort" if state["requests"][0]["fields"].get("reason") else "triage"
+    return "sort" if state.requests[0].fields.get("reason") else "triage"
 
 
 def after_sort(state: SupportState) -> Literal["hand_over", "dossier", "investigate", "check"]:
-    if state.get("category") == REFUND:
+    if state.category == REFUND:
         return "hand_over"
-    return "check" if state.get("answer") else "investigate" if state.get("category") else "dossier"
+    return "check" if state.answer else "investigate" if state.category else "dossier"
 
 
 def after_conclude(state: SupportState) -> Literal["ask", "propose"]:
-    return "ask" if state.get("missing") else "propose"
+    return "ask" if state.missing else "propose"
 
 
 def after_check(state: SupportState) -> Literal["refer", "ask", "propose", "critique", "permit"]:
-    if state.get("referral") or state.get("missing"):
-        return "refer" if state.get("referral") else "ask"
-    if not state.get("proposal"):
+    if state.referral or state.missing:
+        return "refer" if state.referral else "ask"
+    if not state.proposal:
         return "propose"
-    return "critique" if state.get("objections") is None and not state.get("answer") else "permit"
+    return "critique" if state.objections is None and not state.answer else "permit"
 
 
 def after_weigh(state: SupportState) -> Literal["propose", "permit"]:
-    return "permit" if state.get("proposal") else "propose"
+    return "permit" if state.proposal else "propose"

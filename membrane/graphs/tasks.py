@@ -8,22 +8,28 @@ Each step of code may end the case with a refusal. A look-up changes nothing, an
 from functools import partial
 from typing import Literal
 
+from membrane.intake.tasks.workflows import read_workflows
+from membrane.kit import Builder, Declare, Kit
 from membrane.nodes.tasks import steps
 from membrane.nodes.tasks.editing import TaskEditor
 from membrane.nodes.tasks.office import Office
 from membrane.policy.tasks.skills import QUERY_USER, question
-from membrane.runtime.kit import Builder, Kit
-from membrane.state.base import Json
-from membrane.state.graph import CaseState
+from membrane.runtime.loader import include
+from membrane.state.tasks.graph import TasksState
 from membrane.state.tasks.skills import TaskForm
+from membrane.tools.tasks import connect
 
 
-class TasksState(CaseState, total=False):
-    task: Json | None  # A registered name, with values that have passed `validate`.
-
-
-def tasks(kit: Kit, office: Office) -> Builder:
-    graph = kit.graph(TasksState, form=TaskForm, staff=True)
+@Declare(checks={"tasks": connect.check})
+def build(kit: Kit) -> Builder:
+    settings, home = kit.settings.tasks, kit.connectors
+    workflows = read_workflows(home.folder)
+    kit.register(*connect.skills(home))
+    kit.memory()
+    own_skills = include(settings.skills, home.folder, kit)
+    office = Office.open(home, kit.tools, workflows)
+    rules = [settings.plain(), [template.plain() for _, template in workflows.values()]]
+    graph = kit.graph(TasksState, form=TaskForm, staff=True, policy=[rules, own_skills])
     look_ups = [name for name, skill in office.catalogue.skills.items() if not skill.acts]
 
     graph.add_node("screen", kit.step(lambda run: {}))
@@ -42,12 +48,12 @@ def tasks(kit: Kit, office: Office) -> Builder:
 
 def after_screen(state: TasksState) -> Literal["parse", "validate"]:
     """A request that names its skill or template costs no model call."""
-    return "validate" if state["requests"][0]["fields"] else "parse"
+    return "validate" if state.requests[0].fields else "parse"
 
 
 def after_validate(state: TasksState) -> Literal["authorise", "refer", "close"]:
-    return "refer" if state.get("referral") else "authorise" if state.get("task") else "close"
+    return "refer" if state.referral else "authorise" if state.task else "close"
 
 
 def after_authorise(state: TasksState) -> Literal["prepare", "close"]:
-    return "close" if state["stage"] == "rest" else "prepare"
+    return "close" if state.stage == "rest" else "prepare"

@@ -6,19 +6,18 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
+from membrane import casework
 from membrane.bootstrap import Services
 from membrane.checkpoints.review import Review
 from membrane.checkpoints.waiting import Filter
-from membrane.clerk import Clerk
 from membrane.errors import DecisionError, Outage
 from membrane.inbox.access import Reviewer
 from membrane.inbox.pages import Parts, page
 from membrane.policy.permission import reviewer_objection
-from membrane.policy.progress import in_doubt
-from membrane.policy.refund.proposals import RETURN
+from membrane.policy.progress import OVERDUE, awaited, in_doubt
 from membrane.reports.cards import card_of
 from membrane.state.base import Json, storable
-from membrane.state.case import CaseRow
+from membrane.state.case import CaseRow, Status
 from membrane.state.editing import Control
 
 router = APIRouter(prefix="/cases/{name}")
@@ -34,7 +33,7 @@ _DECISIONS: dict[str, Callable[[Review, Fields], None]] = {
     "approve": lambda review, form: review.approve(),
     "reject": lambda review, form: review.reject(_needed(form, "reason"), form.get("reply") or None),
     "dismiss": lambda review, form: review.dismiss(form.get("reason", "")),
-    "received": lambda review, form: review.confirm(RETURN.name, RETURN.status),
+    "received": lambda review, form: review.confirm(),
     "retry": lambda review, form: review.retry(),
     "happened": lambda review, form: review.record(form.get("action", ""), happened=True, note=form.get("note", "")),
     "did-not-happen": lambda review, form: review.record(
@@ -78,9 +77,10 @@ def decide(request: Request, services: Parts, user: Reviewer, name: str, decisio
     try:
         review = seen(services, case, user.name, form)
         if decision == "edit":
-            Clerk(services).amend(review, _changes(services.definition(case.graph).terms.offered(case), form))
+            definition = services.definition(case.graph)
+            casework.amend(services, review, _changes(definition.editor.offered(definition.file(case)), form))
         else:
-            Clerk(services).decide(review, lambda review: _DECISIONS[decision](review, form))
+            casework.decide(services, review, lambda review: _DECISIONS[decision](review, form))
     except (DecisionError, Outage) as error:
         with services.db.read() as tx:
             stale = isinstance(error, DecisionError) and _is_stale(tx.cases.get(case.id), form)
@@ -122,7 +122,7 @@ def _card(request: Request, services: Services, name: str, status: int = 200, **
     definition, proposal, user = services.definition(case.graph), shown.proposal, request.state.user
     said = next((event.data for event in reversed(events) if event.kind == "verdict"), {})
     hints = {s["label"]: said["sentences"][s["sentence"] - 1] for s in said.get("suggestions", ())}
-    terms = definition.terms.offered(case)
+    terms = definition.editor.offered(definition.file(case))
     hint = hints.get(proposal.label) if proposal else next(iter(hints.values()), None)
     return page(
         request,
@@ -133,12 +133,15 @@ def _card(request: Request, services: Services, name: str, status: int = 200, **
         card=shown,
         hints={} if proposal else hints,
         evidence=(proposal and proposal.evidence) or [hint or ""],
-        context=proposal.context if proposal else definition.terms.context(case),
+        context=proposal.context if proposal else definition.editor.context(definition.file(case)),
         terms=[term for term in terms if term.kind != "item"],
         items=[term for term in terms if term.kind == "item"],
         effects=effects,
         trouble=next(iter(in_doubt(effects)), None),
         committed=committed,
+        event=awaited(proposal, case.confirmed)
+        if proposal and (case.status is Status.WAITING or case.reason.code == OVERDUE)
+        else None,
         photos=[kind in _PICTURES for kind in photos],
         audit=audit,
         beyond=reviewer_objection(user.name, user, case.money),

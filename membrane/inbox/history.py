@@ -5,7 +5,7 @@ import json
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
-from membrane.clerk import Clerk
+from membrane import casework
 from membrane.errors import DecisionError
 from membrane.inbox.access import Reviewer
 from membrane.inbox.cards import Fields, Posted, seen
@@ -40,7 +40,7 @@ def rerun(request: Request, services: Parts, user: Reviewer, name: str, form: Po
     definition = services.definition(case.graph)
     state = what_if.rerun(definition, step, _corrected(form) if step.reads_verdict else None)
     proposal = Proposal(**state["proposal"]) if state.get("proposal") else None
-    changes = open_to_change and proposal and proposal.basis and definition.terms.of_what_if(state)
+    changes = open_to_change and proposal and proposal.basis and definition.editor.of_what_if(proposal)
     terms = json.dumps(changes) if changes else None
     values = {"case": case, "step": step, "result": state["summary"], "proposal": proposal, "effects": done}
     return page(request, "what_if.html", 200, **values, terms=terms)
@@ -52,7 +52,7 @@ def adopt(services: Parts, user: Reviewer, name: str, form: Posted) -> Response:
     terms = _json(form.get("terms", ""), "terms")
     with services.db.read() as tx:
         case = tx.cases.find(name)
-    Clerk(services).amend(seen(services, case, user.name, form), terms if isinstance(terms, dict) else {})
+    casework.amend(services, seen(services, case, user.name, form), terms if isinstance(terms, dict) else {})
     return RedirectResponse(f"/cases/{case.id}", 303)
 
 

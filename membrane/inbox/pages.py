@@ -14,7 +14,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from membrane.bootstrap import Services
 from membrane.reports.cards import condition
 from membrane.reports.marks import Piece, pieces
-from membrane.reports.results import outline_of, rows_of, text_of
+from membrane.reports.research.outline import outline_of
+from membrane.reports.results import rows_of, text_of
 from membrane.state.editing import Control
 from membrane.state.settings import Shop
 

@@ -5,15 +5,15 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Form, Query, Request, Response
 
+from membrane import casework
 from membrane.checkpoints.marks import PAUSED
 from membrane.checkpoints.review import Review
 from membrane.checkpoints.waiting import Filter
-from membrane.clerk import Clerk
 from membrane.errors import DecisionError, Outage
 from membrane.inbox.access import Reviewer
 from membrane.inbox.pages import Parts, page
 from membrane.state.base import digest
-from membrane.state.case import AT_THE_GATE, CaseRow, Status
+from membrane.state.case import AT_THE_GATE, AWAITING, CaseRow, Status
 
 router = APIRouter()
 
@@ -38,7 +38,7 @@ def queue(
     q: Annotated[str, Query(max_length=200)] = "",
     after: str | None = None,
 ) -> Response:
-    returns = Filter(waiting=False, statuses=[Status.AWAITING_RETURN])
+    returns = Filter(waiting=False, statuses=sorted(AWAITING))
     statuses = returns.statuses if view == "returns" else [status] if status else []
     wanted = Filter(waiting=view == "waiting", statuses=statuses, graph=graph, search=q)
     with services.db.read() as tx:
@@ -82,7 +82,7 @@ def approve_batch(
     for case in cases:
         review = Review(db=services.db, case=case.id, by=user.name, reviewer=True, digest=seen[case.id], in_batch=True)
         try:
-            results.append((Clerk(services).decide(review, Review.approve), None))
+            results.append((casework.decide(services, review, Review.approve), None))
         except (DecisionError, Outage) as error:
             results.append((case, str(error)))
     return page(request, "batch.html", results=results)

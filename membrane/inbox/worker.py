@@ -9,10 +9,11 @@ from functools import partial
 from queue import SimpleQueue
 from threading import Event, Lock, Thread
 
+from membrane import casework
 from membrane.bootstrap import Services
-from membrane.clerk import Clerk
 from membrane.errors import MembraneError
 from membrane.state.case import CaseRow
+from membrane.sweep import sweep
 from membrane.tools.breaker import BUSY, SHARED_THREAD
 
 log = logging.getLogger(__name__)
@@ -25,7 +26,6 @@ _LONGEST_SWEEP = 600  # Seconds. A sweep only hands cases over, and each of its 
 class Worker:
     def __init__(self, services: Services) -> None:
         self._services = services
-        self._clerk = Clerk(services)
         self._queue: SimpleQueue[CaseRow | None] = SimpleQueue()
         self._taken: set[str] = set()  # In the queue, or being run.
         self._turned_away: deque[CaseRow] = deque()  # A service that they need was busy.
@@ -66,7 +66,7 @@ class Worker:
             self._sweep_began = time.monotonic()
             with self._lock:
                 self._turned_away.clear()  # The sweep finds them all.
-            self._last_sweep_worked = _worked(lambda: self._clerk.sweep(hand_to=self.run_soon))
+            self._last_sweep_worked = _worked(lambda: sweep(self._services, hand_to=self.run_soon))
             self._sweep_began = None
             self._stop.wait(self._services.settings.sweep.seconds)
 
@@ -78,7 +78,7 @@ class Worker:
     def _run(self, case: CaseRow) -> None:
         """Each run that ends may have made room, so it lets one that was turned away try again."""
         try:
-            case = self._clerk.run(case)
+            case = casework.run(self._services, case.id)
         finally:
             with self._lock:
                 self._taken.discard(case.id)

@@ -9,7 +9,7 @@ from datetime import UTC, date, datetime, time, tzinfo
 from dateutil import parser
 
 from membrane.errors import InputError
-from membrane.state.refund.export_format import DateOrder
+from membrane.state.fields import DateOrder
 
 ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 

@@ -6,14 +6,14 @@ from functools import cache
 from typing import Annotated, Any, cast
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, create_model
+from pydantic.json_schema import WithJsonSchema
 
 from membrane.errors import InputError
 from membrane.intake.dates import moment
 from membrane.state.base import Frozen, Text, digest, explain
-from membrane.state.fields import Address
-from membrane.state.refund.claims import Typed
+from membrane.state.fields import Address, Typed
 from membrane.state.request import Request
-from membrane.state.settings import Settings
+from membrane.state.settings import ShellSettings
 
 MAX_TEXT = 100_000
 
@@ -47,10 +47,19 @@ def whole_form(fields: type[BaseModel], *, staff: bool) -> type[Envelope]:
     return cast(type[Envelope], create_model("Form", __base__=bases, __config__=Frozen.model_config))
 
 
+def input_schema(fields: type[BaseModel], *, staff: bool) -> type[BaseModel]:
+    """For LangGraph and Studio: a form, or the id of a case to run again."""
+    more: dict[str, Any] = {} if staff else {"email": (str | None, Field(None, description="The sender's address."))}
+    more["case"] = (str | None, Field(None, description="Instead of a request: the id of a case to run again."))
+    more |= dict.fromkeys(("given", "seal"), (Annotated[object, WithJsonSchema(None)], None))  # Hidden.
+    base = whole_form(fields, staff=staff)
+    return create_model("Input", __base__=base, __doc__="One request, as a form sends it.", **more)
+
+
 def read_form(
     data: object,
     fields: type[BaseModel],
-    settings: Settings,
+    settings: ShellSettings,
     now: datetime,
     *,
     user: str | None = None,

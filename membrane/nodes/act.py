@@ -1,40 +1,44 @@
 """The steps that carry a grant out. They hand the executor a case's id, and nothing else from the state."""
 
 from membrane.checkpoints.database import Transaction
-from membrane.nodes.harness import Node, Shell
-from membrane.nodes.run import Run
-from membrane.policy.progress import status_now
-from membrane.state.base import Json, Reason
+from membrane.nodes.harness import Harness, Node
+from membrane.nodes.visit import Visit
+from membrane.policy.progress import awaited, status_now
+from membrane.state.base import Reason
 from membrane.state.case import CaseRow, Status
+from membrane.state.graph import Update
 from membrane.state.surface import Powers
 
 _NO_DRAFT = Reason(code="no_proposal", text="The graph neither proposed anything nor referred the case.")
 
 
-def act(shell: Shell, *, tier: int) -> Node:
+def act(harness: Harness, *, tier: int) -> Node:
     """At tier 3 it does the actions up to the last irreversible one, and at tier 2 those that follow."""
 
-    def work(run: Run) -> Json:
-        run.act()
-        return {} if run.what_if else run.view()
+    def work(visit: Visit) -> Update:
+        visit.act()
+        return {} if visit.what_if else visit.view()
 
-    return shell.step(work, Powers(role="act", tier=tier))
+    return harness.step(work, Powers(role="act", tier=tier))
 
 
-def read_back(run: Run) -> Json:
-    if run.is_live:
-        run.shell.executor.read_back(run.case.id)
+def read_back(visit: Visit) -> Update:
+    if visit.is_live:
+        visit.harness.executor.read_back(visit.case.id)
     return {}
 
 
-def close(run: Run) -> Json:
+def close(visit: Visit) -> Update:
     """Gives the case the status that its ledger bears out."""
 
     def store(tx: Transaction, case: CaseRow) -> None:
         if granted := tx.proposals.granted(case):
-            tx.cases.set_status(case, *status_now(granted.proposal, tx.ledger.latest(case.id), case.confirmed))
+            status, reason = status_now(granted.proposal, tx.ledger.latest(case.id), case.confirmed)
+            event = awaited(granted.proposal, case.confirmed) if status is Status.WAITING else None
+            due_at = tx.now + event.within if event and event.within else None
+            tx.cases.set_status(case, status, reason, due_at=case.due_at or due_at)
         elif not case.proposal:
             tx.cases.set_status(case, Status.NEEDS_REVIEW, _NO_DRAFT)
 
-    run.store(store)
-    return {"stage": "rest"} if run.what_if else run.view()
+    visit.store(store)
+    return {"stage": "rest"} if visit.what_if else visit.view()

@@ -1,14 +1,16 @@
 """What a run's context may say. It gives no right, and can only make the level of autonomy stricter."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
+from langgraph.config import get_config
 from langgraph.runtime import Runtime
 from pydantic import ValidationError
 
 from membrane.errors import InputError
 from membrane.state.base import Frozen, Text, explain
 from membrane.state.case import Autonomy
-from membrane.state.refund.export_format import any_case
+from membrane.state.fields import any_case
+from membrane.state.graph import Context
 
 # A server copies a run's `configurable` into its context, with these keys of LangGraph's own.
 _LANGGRAPHS = ("__", "x-", "langgraph_", "checkpoint_")
@@ -20,10 +22,11 @@ class Asked(Frozen):
     autonomy: Annotated[Autonomy, any_case] = "auto"
 
 
-def asked_for(runtime: Runtime[Any]) -> Asked:
+def asked_for(runtime: Runtime[Context]) -> Asked:
     """An unknown key is refused, since it may be a misspelt wish for less autonomy."""
     try:
         given = dict(runtime.context or {})
+        given["autonomy"] = given.get("autonomy") or get_config()["configurable"].get("autonomy")  # As on a server.
         return Asked.model_validate(
             {k: v for k, v in given.items() if v not in (None, "") and k not in _IDS and not k.startswith(_LANGGRAPHS)}
         )

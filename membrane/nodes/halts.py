@@ -1,51 +1,81 @@
-"""Two ways in which a thread stops short of the gate. Either way its case waits where a person can see it."""
+"""Three ways in which a thread stops short of the gate. Each way its case waits where a person can see it."""
 
+import traceback
 from collections.abc import Callable
+from pathlib import Path
 
-from langgraph.errors import GraphInterrupt
+from langgraph.config import get_config
+from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.types import interrupt
 
-from membrane.nodes.run import Run, step_name, step_number
+from membrane.errors import DatabaseError, Outage
+from membrane.nodes.visit import Visit, step_name, step_number
 from membrane.policy.budget import SURRENDER
-from membrane.state.base import Json, Reason
+from membrane.state.base import Reason
 from membrane.state.case import Status
+from membrane.state.graph import Update
 
-_INTERRUPTED = "interrupted"
+INTERRUPTED = "interrupted"
+
+_OF_THE_SHELL = (Path(__file__).parent, Path(__file__).parents[1] / "runtime")
+_MOST_CALLS = 30
 
 
-def visibly(run: Run, work: Callable[[Run], Json]) -> Json:
+def visibly(visit: Visit, work: Callable[[Visit], Update]) -> Update:
     """A step's own `interrupt()` is a question that only whoever resumes the thread can answer."""
-    if not run.what_if and run.case.reason.code == _INTERRUPTED:
-        _carry_on(run)
+    if not visit.what_if and visit.case.reason.code == INTERRUPTED:
+        _carry_on(visit)
     try:
-        return _bounded(run, work)
+        return _bounded(visit, work)
     except GraphInterrupt as pause:
+        thread = get_config()["configurable"].get("thread_id")
         asked = "; ".join(str(question.value) for question in pause.args[0])[:500]
-        text = f"The step {step_name()} called interrupt(), and waits for its thread to be resumed. It asks: {asked}"
-        run.end(Status.NEEDS_REVIEW, Reason(code=_INTERRUPTED, text=text))
+        text = f"The step {step_name()} called interrupt(), and waits for Command(resume=…) on the thread {thread}."
+        text += f" It asks: {asked}"
+        visit.end(Status.NEEDS_REVIEW, Reason(code=INTERRUPTED, text=text))
         raise
+    except (GraphBubbleUp, Outage, DatabaseError):
+        raise
+    except (Exception, SystemExit) as raised:
+        # A script's `sys.exit()` would otherwise end every sweep at this case.
+        error = raised if isinstance(raised, Exception) else RuntimeError(f"The step called exit({raised.code!r}).")
+        place, calls = _where(raised)
+        error.add_note(f"It was raised in the step {step_name()}, at {place}.")
+        visit.note("error", f"The step {step_name()} raised {type(raised).__name__} at {place}.", calls=calls)
+        if error is raised:
+            raise
+        raise error from raised
 
 
-def _carry_on(run: Run) -> None:
-    with run.shell.db.write() as tx:
-        case = tx.cases.get(run.case.id, lock=True)
-        if (case.reason.code, case.revision) == (_INTERRUPTED, run.case.revision):
-            tx.cases.note(case.id, "decision", f"{run.caller or 'Somebody'} resumed the thread.", by=run.caller)
-            run.case = tx.cases.wake(case)
+def _where(error: BaseException) -> tuple[str, list[str]]:
+    """Its last line in the step's own file, and every call that led to it. A file is named with its folder alone."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if Path(frame.filename).parent not in _OF_THE_SHELL] or frames[-1:]
+    calls = [f"{'/'.join(Path(frame.filename).parts[-2:])}, line {frame.lineno}, in {frame.name}" for frame in own]
+    last = max(at for at, frame in enumerate(own) if frame.filename == own[0].filename)
+    return calls[last], calls[-_MOST_CALLS:]
 
 
-def _bounded(run: Run, work: Callable[[Run], Json]) -> Json:
+def _carry_on(visit: Visit) -> None:
+    with visit.harness.db.write() as tx:
+        case = tx.cases.get(visit.case.id, lock=True)
+        if (case.reason.code, case.revision) == (INTERRUPTED, visit.case.revision):
+            tx.cases.note(case.id, "decision", f"{visit.caller or 'Somebody'} resumed the thread.", by=visit.caller)
+            visit.case = tx.cases.wake(case)
+
+
+def _bounded(visit: Visit, work: Callable[[Visit], Update]) -> Update:
     """The last step that is allowed surrenders the case. A router may still lead on, so the next halts the thread."""
-    most = run.shell.most_steps * run.case.budgets
-    over = step_number() - run.state.get("taken_at", step_number()) - most
-    if over < 0 or not run.powers.decides:
-        return work(run)
+    most = visit.harness.most_steps * visit.case.budgets
+    over = step_number() - visit.state.get("taken_at", step_number()) - most
+    if over < 0 or not visit.powers.decides:
+        return work(visit)
     text = f"The graph took {most} steps and came to no proposal. It had reached {step_name()}."
     why = Reason(code=f"{SURRENDER}graph_steps", text=f"{text} Mend its cycle, or raise graph_steps under [budget].")
-    update = work(run) if over == 0 else None
+    update = work(visit) if over == 0 else None
     if update and (update.get("proposal") or update.get("referral")):
         return update
-    ended = run.end(Status.SURRENDERED, why)
+    ended = visit.end(Status.SURRENDERED, why)
     while update is None:
         interrupt({"description": why.text})
     return update | ended

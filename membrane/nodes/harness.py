@@ -1,4 +1,4 @@
-"""The shell around every step: it decides whether a run is real or a what-if.
+"""What every step of a graph runs in. It decides whether a run is real or a what-if.
 
 Anyone with a notebook or Studio can edit state. So each step seals the state that it leaves with a secret
 from the case's row, and the next one checks the seal and the row's revision. State that fails is a what-if:
@@ -8,26 +8,27 @@ it is computed on to the end, and nothing of it is stored or done.
 import hmac
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Protocol, cast
 
 from langgraph.runtime import Runtime
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 
 from membrane.checkpoints.arrivals import IMAGINED, imagine
 from membrane.checkpoints.database import Database
-from membrane.checkpoints.store import MemoryStore
 from membrane.errors import ConfigError, InputError
 from membrane.judges.base import Judge
 from membrane.nodes.context import asked_for
 from membrane.nodes.halts import visibly
-from membrane.nodes.run import Run, step_name
+from membrane.nodes.visit import Visit, step_name
 from membrane.policy.outgoing import OutgoingFilter
 from membrane.policy.permission import stricter
+from membrane.settings import Settings
 from membrane.state.base import Json, canonical
 from membrane.state.case import Autonomy, CaseRow
-from membrane.state.graph import VERSION
+from membrane.state.graph import VERSION, CaseState, Context, Update
 from membrane.state.memory import Example
 from membrane.state.request import Request
-from membrane.state.settings import Settings
 from membrane.state.surface import Powers
 from membrane.state.verdict import Size
 from membrane.tools.breaker import Breaker
@@ -40,11 +41,14 @@ _VIEW = ("what_if", "stage", "status", "summary", "about")  # Written only when 
 
 
 class Node(Protocol):
-    def __call__(self, state: Any, *, runtime: Runtime[Any]) -> Json: ...
+    def __call__(self, state: object, *, runtime: Runtime[Context]) -> Json: ...
+
+
+Work = Callable[[CaseState, Runtime[Context]], Json]
 
 
 @dataclass(kw_only=True)
-class Shell:
+class Harness:
     """One graph's services. They are bound when it is built, because a run's context is lost on resume."""
 
     graph: str
@@ -53,12 +57,15 @@ class Shell:
     executor: Executor
     judge: Callable[[Size], Judge]
     breaker: Breaker  # For the model.
-    source: Callable[[], str | None]  # Where a new case reads its orders or its documents.
-    store: MemoryStore
-    screen: OutgoingFilter  # For what a model writes.
+    outgoing: OutgoingFilter  # For what a model writes.
     successor: Callable[[str], Node]  # The node of that name, as built from the home's present files.
+
+    # What the graph has declared.
+    source: Callable[[], str | None] = lambda: None  # Where a new case reads its orders or its documents.
+    state_type: Callable[..., object] = dict
+    fields: type[BaseModel] | None = None  # What its judge is asked to read out of a request.
     metered_steps: int = 0  # How many steps its loops may take within their own budgets.
-    powers: dict[Node, Powers] = field(default_factory=dict)  # Of every node that this shell has made.
+    powers: dict[Node, Powers] = field(default_factory=dict)  # Of every node that has been made here.
     _examples: dict[int, tuple[Example, ...]] = field(default_factory=lambda: {0: ()})
 
     @property
@@ -69,58 +76,59 @@ class Shell:
     def most_steps(self) -> int:
         return self.settings.budget.graph_steps + self.metered_steps
 
-    def step(self, work: Callable[[Run], Json], powers: Powers = _PLAIN) -> Node:
-        """Makes `work` a node with these powers and no others.
+    def step(self, work: Callable[[Visit], Update], powers: Powers = _PLAIN) -> Node:
+        """Makes `work` a node with these powers and no others."""
 
-        At a gate, state that is genuine but old is no what-if: somebody has answered elsewhere, or Membrane has been
-        upgraded. The gate takes its answer all the same, and the case then runs again from its rows.
-        """
-
-        def node(state: Any, *, runtime: Runtime[Any]) -> Json:
+        def node(state: CaseState, runtime: Runtime[Context]) -> Json:
             caller = self.caller(runtime)
-            case = self._imagined(state) if state.get("case") == IMAGINED else self.case(state.get("case"))
-            genuine = hmac.compare_digest(canonical(state.get("seal")), canonical(seal(case, state)))
-            run = Run(self, state, case, what_if=not genuine, caller=caller, powers=powers)
-            outdated = state.get("version") != VERSION
-            if powers.role == "gate":
-                update = work(run)
-                update |= {"stage": "decide"} if genuine and outdated and update["stage"] != "wait" else {}
-            else:
-                run.what_if |= outdated or state.get("revision") != case.revision
-                self._hold_to(run, asked_for(runtime).autonomy)
-                update = visibly(run, work)
-            update |= {**run.update, "what_if": run.what_if}
-            run.flush(update.get("about"))
+            with self.db.working_on(str(state.get("case"))) as seen:
+                imagined = state.get("case") == IMAGINED
+                case = self.imagine(Request(**state["requests"][0])) if imagined else self.case(state.get("case"))
+                genuine = hmac.compare_digest(canonical(state.get("seal")), canonical(seal(case, state)))
+                visit = Visit(
+                    harness=self, state=state, case=case, seen=seen, what_if=not genuine, caller=caller, powers=powers
+                )
+                update = _plain(self._work(visit, work, runtime) | visit.update | {"what_if": visit.what_if})
+                if update.get("about") not in (None, state.get("about")):
+                    visit.put_off(about=update["about"])
+                if self.db.observer and self.db.observer.trace():  # So that each event shows under its own step.
+                    self.db.save(seen)
             update = {key: value for key, value in update.items() if key not in _VIEW or value != state.get(key)}
-            return {**update, "seal": None if run.what_if else seal(case, {**state, **update})}
+            if refilled := update.keys() & (cleared := set(state.get("cleared") or ())):
+                update["cleared"] = sorted(cleared - refilled)
+            return {**update, "seal": None if visit.what_if else seal(case, {**state, **update})}
 
         return self.confined(node, powers)
 
-    def confined(self, work: Node, powers: Powers) -> Node:
+    def confined(self, work: Work, powers: Powers) -> Node:
         """A server or a notebook keeps the graph that it compiled, so each step looks for newer rules itself."""
 
-        def node(state: Any, *, runtime: Runtime[Any]) -> Json:
-            current = self.successor(step_name()) if self.executor.authority.rules.outdated() else work
-            return current(state, runtime=runtime)
+        def node(state: object, *, runtime: Runtime[Context]) -> Json:
+            if self.executor.authority.rules.outdated():
+                return self.successor(step_name())(state, runtime=runtime)
+            return work(cast(CaseState, state), runtime)
 
         self.powers[node] = powers
         return node
+
+    def _work(self, visit: Visit, work: Callable[[Visit], Update], runtime: Runtime[Context]) -> Update:
+        """At a gate, state that is genuine but old is no what-if: somebody has answered elsewhere, or Membrane has been
+        upgraded. The gate takes its answer all the same, and the case then runs again from its rows.
+        """
+        outdated = visit.state.get("version") != VERSION
+        if visit.powers.role == "gate":
+            update = work(visit)
+            return (
+                update | {"stage": "decide"} if outdated and not visit.what_if and update["stage"] != "wait" else update
+            )
+        visit.what_if |= outdated or visit.state.get("revision") != visit.case.revision
+        _hold_to(visit, asked_for(runtime).autonomy)
+        return visibly(visit, work)
 
     def imagine(self, request: Request) -> CaseRow:
         """For a what-if: the case that `request` would open."""
         with self.db.read() as tx:
             return imagine(tx, self.graph, request, dial=self.executor.authority.dial, source=self.source())
-
-    def _imagined(self, state: Mapping[str, Any]) -> CaseRow:
-        return self.imagine(Request(**state["requests"][0]))
-
-    def _hold_to(self, run: Run, level: Autonomy) -> None:
-        """Applies the level that a run's context asks for. In shadow it can only look at a case that began live."""
-        if stricter(level, run.case.autonomy) == run.case.autonomy:
-            return
-        run.what_if |= level == "shadow"
-        run.case = run.case.model_copy(update={"autonomy": level})
-        run.store(lambda tx, case: tx.cases.change(case, autonomy=stricter(level, case.autonomy)))
 
     def case(self, case_id: object) -> CaseRow:
         if not isinstance(case_id, str):
@@ -139,7 +147,7 @@ class Shell:
                 self._examples[version] = tuple(tx.examples.live(self.graph))
         return version, self._examples[version]
 
-    def caller(self, runtime: Runtime[Any]) -> str | None:
+    def caller(self, runtime: Runtime[Context]) -> str | None:
         """Whom a server has authenticated. None is whoever can open the database, or a development server."""
         server = runtime.server_info
         if server and server.user and server.user.identity not in _NOBODY:
@@ -152,6 +160,20 @@ class Shell:
         return None
 
 
-def seal(case: CaseRow, state: Mapping[str, Any]) -> str:
+def seal(case: CaseRow, state: Mapping[str, object]) -> str:
     sealed = {key: value for key, value in state.items() if value is not None and key not in ("seal", "what_if")}
     return hmac.new(case.secret.encode(), canonical(sealed), "sha256").hexdigest()[:32]
+
+
+def _plain(update: Update) -> Json:
+    plain: Json = to_jsonable_python(update)
+    return plain
+
+
+def _hold_to(visit: Visit, level: Autonomy) -> None:
+    """Applies the level that a run's context asks for. In shadow it can only look at a case that began live."""
+    if stricter(level, visit.case.autonomy) == visit.case.autonomy:
+        return
+    visit.what_if |= level == "shadow"
+    visit.case = visit.case.model_copy(update={"autonomy": level})
+    visit.store(lambda tx, case: tx.cases.change(case, autonomy=stricter(level, case.autonomy)))

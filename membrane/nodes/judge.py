@@ -1,86 +1,129 @@
 """Asking a model. A case pays for each question once, however often it is run."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from langchain_core.runnables.config import ContextThreadPoolExecutor
+from pydantic import BaseModel
 
 from membrane.checkpoints.database import Transaction
 from membrane.errors import Outage
-from membrane.nodes.harness import Node, Shell
+from membrane.nodes.harness import Harness, Node
 from membrane.nodes.meter import Meter
-from membrane.nodes.run import Run
+from membrane.nodes.run import Run, given_by_people, visit_of
+from membrane.nodes.visit import Visit
+from membrane.policy import fields, labels
 from membrane.policy.budget import exhausted
 from membrane.policy.labels import unfit
+from membrane.policy.sentences import words_of
 from membrane.state.base import Json, Reason, digest
 from membrane.state.case import CaseRow
+from membrane.state.graph import State, Update
 from membrane.state.settings import Budget
 from membrane.state.surface import Powers
 from membrane.state.verdict import Question, Verdict, json_schema
 
+Ask = Callable[[Visit], Question | None]
+
 _TOLD = 1000  # Characters of an answer, in its event's text. The event's data has it all.
 
 
-def judge(shell: Shell, question_of: Callable[[Run], Question]) -> Node:
-    """Leaves the judge's raw word in `verdict`. The next step must check it."""
+def for_label(choices: Mapping[str, str], visit: Visit) -> Question | None:
+    return None if visit.answer else labels.question(visit.requests, choices)
 
-    def work(run: Run) -> Json:
-        if run.state.get("answer"):  # A person has answered in the judge's place.
+
+def for_fields(model: type[BaseModel], visit: Visit) -> Question | None:
+    is_known = model.model_fields.keys() <= given_by_people(visit).keys()
+    return None if is_known or not words_of(visit.requests) else fields.question(visit.requests, model)
+
+
+def for_own_question(question: Callable[[Run[State]], Question], visit: Visit) -> Question | None:
+    return None if visit.answer else question(Run(visit))
+
+
+def judge(harness: Harness, question_of: Ask) -> Node:
+    """Leaves the judge's raw word in `verdict`. The next step must check it. With no question, nobody is asked."""
+
+    def work(visit: Visit) -> Update:
+        if (asked := question_of(visit)) is None:
             return {}
-        question = taught(run, question_of(run))
+        question = _taught(visit, asked)
         if too_long := unfit(question.sentences):
-            return {"verdict": Verdict(judge="chat", fingerprint="", failure=too_long).plain()}
-        if (verdict := _known(run, question)) is None:
-            verdict = _ask(run, question)
-            _keep(run, question, verdict)
+            return {"verdict": Verdict(judge="chat", fingerprint="", failure=too_long)}
+        if not (question.labels or visit.judge(question.role).chats):  # There is nothing to suggest.
+            return {"verdict": Verdict(judge="embedded", fingerprint="")}
+        if (verdict := _known(visit, question)) is None:
+            verdict = _ask(visit, question)
+            _keep(visit, question, verdict)
         suggestions = [s.label for s in verdict.suggestions]
-        same = suggestions == run.state["about"].get("suggestions", [])
-        return {"verdict": verdict.plain(), "about": run.about() if same else run.about(suggestions=suggestions)}
+        same = suggestions == visit.about.get("suggestions", [])
+        return {"verdict": verdict, "about": visit.about if same else visit.about | {"suggestions": suggestions}}
 
-    return shell.step(work, Powers(role="model"))
+    return harness.step(work, Powers(role="model"))
 
 
-def taught(run: Run, question: Question) -> Question:
+def has_chat_model(run: Run[State]) -> bool:
+    return visit_of(run).harness.judge("strong").chats
+
+
+def taught(run: Run[State], question: Question) -> Question:
+    return _taught(visit_of(run), question)
+
+
+def teach(run: Run[State], examples: Mapping[str, tuple[str, str]], *, by: str) -> None:
+    """Stores a label and a text for each part of the case that a reviewer has judged, with the case's public fields."""
+    visit = visit_of(run)
+
+    def store(tx: Transaction, case: CaseRow) -> None:
+        tx.cases.change(case, about=visit.about)
+        for part, (label, text) in examples.items():
+            tx.examples.add(case, label, by=by, text=text, part=part)
+
+    visit.store(store)
+
+
+def _taught(visit: Visit, question: Question) -> Question:
     """With the examples that this graph's reviewers have given."""
-    version, examples = run.shell.examples()
+    version, examples = visit.harness.examples()
     return replace(question, examples=examples, examples_version=version)
 
 
-def ask_within(run: Run, budget: Budget, questions: Sequence[Question]) -> list[Verdict | Reason]:
+def ask_within(run: Run[State], budget: Budget, questions: Sequence[Question]) -> list[Verdict | Reason]:
     """Asks them all at once. For each, its verdict or else the budget that has run out.
 
     What was answered before is free, so a case that is run again gets at least as far as it had come.
     """
-    meter = Meter(run, budget)
-    answers = [_known(run, question) or exhausted(meter.spent, budget) or meter.begin() for question in questions]
+    visit = visit_of(run)
+    meter = Meter(visit, budget)
+    answers = [_known(visit, question) or exhausted(meter.spent, budget) or meter.begin() for question in questions]
     paid = {at: number for at, number in enumerate(answers) if isinstance(number, int)}
     started = time.monotonic()
     with ContextThreadPoolExecutor(len(paid) or 1) as threads:
-        calls = {at: threads.submit(_ask, run, questions[at]) for at in paid}
+        calls = {at: threads.submit(_ask, visit, questions[at]) for at in paid}
     for at, call in calls.items():
         verdict = None if isinstance(call.exception(), Outage) else call.result()
         if verdict:
-            _keep(run, questions[at], verdict)
+            _keep(visit, questions[at], verdict)
         meter.finish(paid[at], verdict, seconds=(time.monotonic() - started) / len(paid))
     return [calls[at].result() if isinstance(answer, int) else answer for at, answer in enumerate(answers)]
 
 
-def _key(run: Run, question: Question) -> str:
-    return digest([run.judge(question.role).fingerprint(question), question.context, question.sentences])
+def _key(visit: Visit, question: Question) -> str:
+    return digest([visit.judge(question.role).fingerprint(question), question.context, question.sentences])
 
 
-def _known(run: Run, question: Question) -> Verdict | None:
-    with run.shell.db.read() as tx:
-        return tx.cases.verdict(run.case.id, _key(run, question))
+def _known(visit: Visit, question: Question) -> Verdict | None:
+    with visit.harness.db.read() as tx:
+        return tx.cases.verdict(visit.case.id, _key(visit, question))
 
 
-def _ask(run: Run, question: Question) -> Verdict:
-    return run.shell.breaker.call(lambda: run.judge(question.role).ask(question))
+def _ask(visit: Visit, question: Question) -> Verdict:
+    return visit.harness.breaker.call(lambda: visit.judge(question.role).ask(question))
 
 
-def _keep(run: Run, question: Question, said: Verdict) -> None:
-    key = _key(run, question)
+def _keep(visit: Visit, question: Question, said: Verdict) -> None:
+    key = _key(visit, question)
 
     def keep(tx: Transaction, case: CaseRow) -> None:
         if tx.cases.verdict(case.id, key) is None:
@@ -89,7 +132,7 @@ def _keep(run: Run, question: Question, said: Verdict) -> None:
             saw |= {"instructions": question.instructions, "schema": _fields(question)}
             tx.cases.note(case.id, "verdict", _story(said, question)[:_TOLD], **saw, **said.plain())
 
-    run.store(keep)
+    visit.store(keep)
 
 
 def _story(verdict: Verdict, question: Question) -> str:

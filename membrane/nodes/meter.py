@@ -2,38 +2,41 @@
 
 from decimal import Decimal
 
+from pydantic import TypeAdapter
+
 from membrane.errors import ConfigError, Outage
-from membrane.nodes.run import Run
+from membrane.nodes.visit import Visit
 from membrane.state.base import Reason
 from membrane.state.loop import Move, Turn
 from membrane.state.settings import Budget
 from membrane.state.verdict import Verdict
 
 OVERTAKEN = Reason(code="overtaken", text="Another run of this case is at work.")
+_TURNS = TypeAdapter(list[Turn])
 
 
 class Meter:
     """A run that stores nothing keeps its own turns in the state, on top of the stored ones."""
 
-    def __init__(self, run: Run, budget: Budget) -> None:
-        self._run, self.budget = run, budget
-        with run.shell.db.read() as tx:
-            self.turns = tx.turns.of(run.case.id)
+    def __init__(self, visit: Visit, budget: Budget) -> None:
+        self._visit, self.budget = visit, budget
+        with visit.harness.db.read() as tx:
+            self.turns = tx.turns.of(visit.case.id)
         self._stored = len(self.turns)
-        if not run.is_live:
-            self.turns += [Turn(**turn) for turn in {**run.state, **run.update}.get("imagined") or ()]
+        if not visit.is_live:
+            self.turns += _TURNS.validate_python({**visit.state, **visit.update}.get("imagined") or [])
 
     @property
     def spent(self) -> list[Turn]:
         """Those of the current budget."""
-        return [turn for turn in self.turns if turn.grant == self._run.case.budgets]
+        return [turn for turn in self.turns if turn.grant == self._visit.case.budgets]
 
     def begin(self, about: str = "") -> int:
         """The turn's number."""
-        self.turns.append(turn := Turn(grant=self._run.case.budgets, about=about))
+        self.turns.append(turn := Turn(grant=self._visit.case.budgets, about=about))
         begun: list[bool] = []
-        self._run.store(lambda tx, case: begun.append(tx.turns.begin(case.id, len(self.turns), turn)))
-        if self._run.is_live and begun != [True]:
+        self._visit.store(lambda tx, case: begun.append(tx.turns.begin(case.id, len(self.turns), turn)))
+        if self._visit.is_live and begun != [True]:
             raise Outage(OVERTAKEN.text)
         return len(self.turns)
 
@@ -42,13 +45,13 @@ class Meter:
         used = {"tokens": said.input_tokens + said.output_tokens, "cost": self._cost(said)} if said else {}
         turn = self.turns[number - 1].model_copy(update={"reached": said is not None, **used, **outcome})
         self.turns[number - 1] = turn
-        self._run.store(lambda tx, case: tx.turns.finish(case.id, number, turn))
-        if not self._run.is_live:
-            self._run.update["imagined"] = [turn.plain() for turn in self.turns[self._stored :]]
+        self._visit.store(lambda tx, case: tx.turns.finish(case.id, number, turn))
+        if not self._visit.is_live:
+            self._visit.update["imagined"] = [turn.plain() for turn in self.turns[self._stored :]]
 
     def _cost(self, said: Move | Verdict) -> Decimal:
         if self.budget.cost is None:
             return Decimal(0)
-        if (price := self._run.shell.settings.models.prices.get(said.model)) is None:
+        if (price := self._visit.harness.settings.models.prices.get(said.model)) is None:
             raise ConfigError(f"A budget's cost needs a price for {said.model} under [models.prices].")
         return (price.input * said.input_tokens + price.output * said.output_tokens) / 10**6

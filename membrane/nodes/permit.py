@@ -3,14 +3,15 @@
 from datetime import timedelta
 
 from membrane.checkpoints.database import Transaction
-from membrane.nodes.harness import Node, Shell
-from membrane.nodes.run import Run
+from membrane.nodes.harness import Harness, Node
+from membrane.nodes.visit import Visit
 from membrane.policy import outcomes
 from membrane.policy.budget import SURRENDER
 from membrane.policy.earning import is_audited
-from membrane.state.base import Json, Reason, digest
+from membrane.state.base import Reason, digest
 from membrane.state.case import CaseRow, Status
-from membrane.state.proposal import Grant, Proposal
+from membrane.state.graph import Update
+from membrane.state.proposal import UNDONE, Grant, Proposal
 from membrane.state.surface import Powers
 from membrane.state.track import Track
 from membrane.tools.authority import Authority, in_shadow
@@ -18,25 +19,27 @@ from membrane.tools.authority import Authority, in_shadow
 _UNGRANTED = Reason(code="not_granted", text="The stored proposal has no grant, so it is made anew.")
 
 
-def permit(shell: Shell) -> Node:
+def permit(harness: Harness) -> Node:
     """Stores the state's `proposal`, and asks the standing rule."""
-    return shell.step(_permit, Powers(role="permit"))
+    return harness.step(_permit, Powers(role="permit"))
 
 
-def refer(shell: Shell) -> Node:
+def refer(harness: Harness) -> Node:
     """No safe proposal could be made, for the reason in the state's `referral`."""
-    return shell.step(_refer, Powers(role="refer"))
+    return harness.step(_refer, Powers(role="refer"))
 
 
-def _permit(run: Run) -> Json:
-    if run.state.get("referral"):  # Only a jump gets here with one.
-        return _refer(run)
-    proposal = _with_track(run, Proposal(**run.state["proposal"]))
-    authority, retries = run.shell.executor.authority, run.shell.settings.sweep.retries
-    if run.what_if:
-        with run.shell.db.read() as tx:
-            status, reason, _ = _permission(tx, authority, run.case, proposal)
-        return _would(run, status, reason, proposal)
+def _permit(visit: Visit) -> Update:
+    if visit.state.get("referral"):  # Only a jump gets here with one.
+        return _refer(visit)
+    proposal = _with_track(visit, Proposal.model_validate(visit.state["proposal"]))
+    if done := _done_already(visit, proposal):
+        return _refer(visit, done)
+    authority, retries = visit.harness.executor.authority, visit.harness.settings.sweep.retries
+    if visit.what_if:
+        with visit.harness.db.read() as tx:
+            status, reason, _ = _permission(tx, authority, visit.case, proposal)
+        return _would(visit, status, reason, proposal)
 
     def store(tx: Transaction, case: CaseRow) -> None:
         if case.proposal:  # Another run of the same case was here first, unless it runs with no grant that counts.
@@ -46,7 +49,7 @@ def _permit(run: Run) -> Json:
         number = tx.proposals.add(case, proposal)
         case = tx.cases.change(case, proposal=number, digest=proposal.digest, money=proposal.money)
         held = next(iter(authority.lasting_objections(case, proposal)), None)
-        run.rule(tx, case, outcomes.proposed(proposal, run.state["about"], held))
+        visit.rule(tx, case, outcomes.proposed(proposal, visit.state["about"], held))
         status, reason, grant = _permission(tx, authority, case, proposal)
         if grant:
             tx.proposals.grant(case, grant)
@@ -54,32 +57,45 @@ def _permit(run: Run) -> Json:
             tx.cases.set_status(case, status, reason)
         _expect_review(tx, authority, case, proposal, status, grant)
 
-    run.store(store)
-    return run.view()
+    visit.store(store)
+    return visit.view()
 
 
-def _refer(run: Run) -> Json:
-    reason = Reason(**run.state["referral"])
+def _done_already(visit: Visit, proposal: Proposal) -> Reason | None:
+    """Spares a reviewer a card that the executor would refuse."""
+    tool = visit.harness.executor.authority.tool
+    for claim in (claim for action in proposal.actions if not action.late for claim in tool(action).claims(action)):
+        with visit.harness.db.read() as tx:
+            others = [
+                e.case for e in tx.ledger.using(claim.resource) if e.state not in UNDONE and e.case != visit.case.id
+            ]
+        if others:
+            return Reason(code=claim.excess.code, text=f"{claim.excess.text} See case {others[0]}.")
+    return None
+
+
+def _refer(visit: Visit, reason: Reason | None = None) -> Update:
+    reason = reason or Reason.model_validate(visit.state["referral"])
     status = Status.SURRENDERED if reason.code.startswith(SURRENDER) else Status.NEEDS_REVIEW
-    if run.what_if:
-        return _would(run, status, reason, None)
+    if visit.what_if:
+        return _would(visit, status, reason, None)
 
     def store(tx: Transaction, case: CaseRow) -> None:
         if not case.proposal:
-            run.rule(tx, case, outcomes.ended(status, reason, run.state["about"]))
+            visit.rule(tx, case, outcomes.ended(status, reason, visit.state["about"]))
             tx.cases.set_status(case, status, reason)
 
-    run.store(store)
-    return run.view()
+    visit.store(store)
+    return visit.view()
 
 
-def _with_track(run: Run, proposal: Proposal) -> Proposal:
+def _with_track(visit: Visit, proposal: Proposal) -> Proposal:
     """A question and a person's own terms say nothing of how well the desk decides."""
-    judge = (run.state.get("verdict") or {}).get("fingerprint")
-    fingerprint = digest([run.shell.policy, judge])[:8]
-    track = Track(graph=run.case.graph, action=proposal.outcome, clause=proposal.label, fingerprint=fingerprint)
-    tracked = None if proposal.only_asks or run.case.answer else track
-    return proposal.model_copy(update={"track": tracked, "policy": run.shell.policy})
+    judge = (visit.state.get("verdict") or {}).get("fingerprint")
+    fingerprint = digest([visit.harness.policy, judge])[:8]
+    track = Track(graph=visit.case.graph, action=proposal.outcome, clause=proposal.label, fingerprint=fingerprint)
+    tracked = None if proposal.only_asks or visit.case.answer else track
+    return proposal.model_copy(update={"track": tracked, "policy": visit.harness.policy})
 
 
 def _expect_review(
@@ -115,6 +131,6 @@ def _permission(
     )
 
 
-def _would(run: Run, status: Status, reason: Reason, proposal: Proposal | None) -> Json:
+def _would(visit: Visit, status: Status, reason: Reason, proposal: Proposal | None) -> Update:
     stage = "act" if proposal and status is proposal.outcome else "rest"
-    return {"stage": stage, **run.imagine(status, reason, money=proposal and proposal.money)}
+    return {"stage": stage, **visit.imagine(status, reason, money=proposal and proposal.money)}

@@ -1,236 +1,249 @@
-"""What a step works with."""
+"""What a graph's own step works with."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import Generic, cast
 
-from langgraph.config import get_config
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+from typing_extensions import TypeVar
 
 from membrane.checkpoints.arrivals import hand_over
 from membrane.checkpoints.database import Transaction
-from membrane.errors import DatabaseError
-from membrane.judges.base import Judge
-from membrane.policy import labels, outcomes
-from membrane.state.base import Json, Reason
-from membrane.state.case import AT_THE_GATE, CaseRow, Status
-from membrane.state.graph import Stage
+from membrane.errors import InputError
+from membrane.nodes.case_file import CaseFile
+from membrane.nodes.visit import Visit
+from membrane.policy import fields, labels, letters, outcomes
+from membrane.policy.outgoing import OutgoingFilter
+from membrane.policy.progress import questions_asked
+from membrane.settings import Settings
+from membrane.state.base import Json, Reason, storable
+from membrane.state.case import CaseRow, Status
+from membrane.state.graph import CaseState, State, Update
 from membrane.state.loop import LoopResult
 from membrane.state.proposal import Action, Change, Fact, Proposal
 from membrane.state.request import Request
-from membrane.state.ruling import Outcome
-from membrane.state.surface import Powers
-from membrane.state.verdict import Size, Verdict
-from membrane.tools.authority import in_shadow
+from membrane.tools.mail import SEND_REPLY
 from membrane.tools.tiers import EffectTool, OutOfScope, checked
 
-if TYPE_CHECKING:
-    from membrane.nodes.harness import Shell
+S = TypeVar("S", bound=State | CaseState, default=CaseState, covariant=True)
+M = TypeVar("M", bound=BaseModel)
 
 ANSWERED = Reason(code="answered_by_person", text="A person said what it asks for.")
 
 
-def step_number() -> int:
-    """LangGraph's, which counts along a thread."""
-    return int(get_config()["metadata"]["langgraph_step"])
+class Run(Generic[S]):
+    """A step returns an update to the state, such as one from `propose`, `ask`, `refer`, `finish` or `hand_over`."""
 
+    def __init__(self, visit: Visit) -> None:
+        self._visit = visit
+        self._basis: Json = {}  # The fields that this step has read, which a reviewer may edit.
+        self._problem: Reason | None = None  # Why it could not read them.
+        self._label_is_noted = False
 
-def step_name() -> str:
-    return str(get_config()["metadata"]["langgraph_node"])
-
-
-def view(tx: Transaction, case: CaseRow, revision: int) -> Json:
-    """Where the rows say that the case stands, for a run that has worked from `revision`."""
-    stage: Stage
-    if case.revision != revision:
-        stage = "decide"
-    elif case.status is Status.RUNNING:
-        stage = "act" if tx.proposals.granted(case) else "decide"
-    else:
-        stage = "wait" if case.status in AT_THE_GATE else "rest"
-    return {"stage": stage, "status": case.status.value, "summary": case.public().line()}
-
-
-@dataclass
-class Run:
-    """Whatever a step would store or do goes through here, and a what-if stops here.
-
-    A user's step has
-    `state`, `requester`, `requests`, `label`, `findings`, `observe`, `propose` and `refer`.
-    """
-
-    shell: "Shell"
-    state: Mapping[str, Any]
-    case: CaseRow
-    what_if: bool
-    caller: str | None
-    powers: Powers
-    update: Json = field(default_factory=dict)  # What the shell adds to the step's own.
-    _notes: list[tuple[str, str, Json]] = field(default_factory=list)
-    _facts: list[Fact] = field(default_factory=list)
+    @cached_property
+    def state(self) -> S:
+        """In the type that was given to `kit.graph`."""
+        stored, kind = self._visit.state, self._visit.harness.state_type
+        cleared = stored.get("cleared") or ()
+        return cast(S, kind(**{key: v for key, v in stored.items() if v is not None or key not in cleared}))
 
     @property
     def requester(self) -> str:
-        return self.case.sender
+        return self._visit.case.sender
 
     @property
     def requests(self) -> list[Request]:
-        return [Request(**request) for request in self.state["requests"]]
+        return self._visit.requests
+
+    @property
+    def settings(self) -> Settings:
+        return self._visit.harness.settings
+
+    @property
+    def outgoing(self) -> OutgoingFilter:
+        """For what a model has written."""
+        return self._visit.harness.outgoing
+
+    @property
+    def file(self) -> CaseFile:
+        return CaseFile(self._visit.harness, self._visit.case)
 
     @property
     def is_live(self) -> bool:
         """False in a what-if, and in a replay of a case that is at rest."""
-        return not self.what_if and self.case.status is Status.RUNNING
+        return self._visit.is_live
 
-    def judge(self, size: Size) -> Judge:
-        if self.powers.role != "model":
-            raise OutOfScope("This step may not call a model.")
-        return self.shell.judge(size)
+    @property
+    def findings(self) -> LoopResult:
+        """What the loop before this step came to: its `ending`, its `results`, and the `drafts` among them."""
+        return LoopResult.model_validate(self._visit.state.get("findings"))
 
-    def act(self) -> None:
-        if self.powers.tier is None:
-            raise OutOfScope("This step may not act.")
-        if self.is_live:
-            self.shell.executor.act(self.case.id, tier=self.powers.tier)
-
-    def about(self, **fields: object) -> Json:
-        """The case's public fields, with these added."""
-        return {**self.state["about"], **fields}
+    # Finding out
 
     def observe(self, tool: str, /, **args: object) -> Fact:
-        try:
-            fact = self.shell.executor.observe(self.case, tool, args, offered=self.powers.tools, live=self.is_live)
-        except DatabaseError:
-            raise
-        except Exception as error:
-            self.note_failure(error, str(error), tool=tool, args=args)
-            self.flush()
-            raise
-        self.note("fact", f"Looked up {tool}.", **fact.plain())
-        self._facts.append(fact)
-        return fact
+        return self._visit.observe(tool, args)
 
     def label(self) -> str | None:
         """What the request asks for: a person's answer, or else a chat model's, if it passes the checks."""
         found = self._labelled()
-        if not self.state.get("answer") and not any(kind == "check" for kind, _, _ in self._notes):
-            failed = isinstance(found, Reason) and found
-            outcome = labels.lane(failed) if failed else "passed"
-            self.note("check", failed.text if failed else "The verdict's evidence exists.", outcome=outcome)
+        if not (self._visit.answer or self._label_is_noted):
+            self._note_check(found if isinstance(found, Reason) else None)
+            self._label_is_noted = True
         return None if isinstance(found, Reason) else found[0]
 
-    def propose(self, *actions: Action, why: str = "", needs_approval: bool = False) -> Json:
-        """The update that proposes `actions`, each to run once the one before it has succeeded.
+    def fields(self, model: type[M], /, **defaults: object) -> fields.Fields[M]:
+        """Each field from the first that gives it: a reviewer, the form, the checked verdict, `defaults`."""
+        visit = self._visit
+        said: Json | Reason = {}
+        if visit.verdict and self._was_asked_for_fields():
+            said = fields.check(visit.verdict, self.requests, model)
+            self._note_check(said if isinstance(said, Reason) else None)
+        values = to_jsonable_python(defaults) | ({} if isinstance(said, Reason) else said) | given_by_people(visit)
+        read = fields.typed(model, values)
+        if isinstance(said, Reason) and not (visit.answer and read.value):
+            read = fields.Fields(problem=said)
+        self._problem = read.problem
+        known = read.value.model_dump(mode="json") if read.value else values
+        self._basis |= {name: known.get(name) for name in model.model_fields}
+        self.note("fields", f"Read the fields of {model.__name__}.", values=self._basis.copy())
+        return read
+
+    # For the record
+
+    def note(self, kind: str, text: str, /, **data: object) -> None:
+        """An event in the case's record."""
+        self._visit.note(kind, text, **to_jsonable_python(data))
+
+    def about(self, **public: object) -> Json:
+        """Adds to the case's public fields, and returns them all. Those that `Case` doesn't have go in its `extra`."""
+        if "child" in public:
+            raise InputError("Only run.hand_over gives a case its child.")
+        about: Json = {**self._visit.about, **storable(to_jsonable_python(public, inf_nan_mode="null"))}
+        self._visit.update["about"] = about
+        return about
+
+    # Ways to end the graph's own work
+
+    def propose(self, *actions: Action, why: str = "", needs_approval: bool = False) -> Update:
+        """Proposes `actions`, each to run once the one before it has succeeded.
 
         What this step observed is read again before the first runs.
         """
         befores = [None, *(action.name for action in actions)]
         actions = tuple(self._checked(action, after) for action, after in zip(actions, befores, strict=False))
-        found = self._labelled()
-        label, *evidence = ("",) if isinstance(found, Reason) else filter(None, found)
+        found, facts = self._labelled(), self._visit.facts
+        label, *evidence = ("",) if isinstance(found, Reason) else (found[0], *filter(None, found[1:]))
         holds = [Reason(code="needs_approval", text="Its graph asks for a person.")] * needs_approval
+        said = why or f"{'; '.join(action.text for action in actions) or 'Nothing to do'}."
+        shown = [(a.name, k, v) for a in actions if a.tool != SEND_REPLY for k, v in a.args.items()]
         proposal = Proposal(
             outcome=Status.COMPLETED,
-            reason=Reason(
-                code="done", text=why or f"{'; '.join(action.text for action in actions) or 'Nothing to do'}."
-            ),
+            reason=Reason(code="done", text=said),
             actions=actions,
-            facts=tuple(self._facts),
-            holds=(*holds, *[ANSWERED] * bool(self.state.get("answer"))),
+            facts=tuple(facts),
+            holds=(*holds, *[ANSWERED] * bool(self._visit.answer)),
             label=label,
             evidence=tuple(evidence),
-            context=tuple(Change(what=fact.tool, after=str(fact.value)[:500]) for fact in self._facts),
-            changes=tuple(
-                Change(what=f"{a.name}: {k}", after=str(v)[:500]) for a in actions for k, v in a.args.items()
-            ),
-            basis={"clause": label} if label else {},
+            context=tuple(Change(what=fact.tool, after=str(fact.value)[:500]) for fact in facts),
+            changes=tuple(Change(what=f"{name}: {key}", after=str(value)[:500]) for name, key, value in shown),
+            basis=self._basis | ({"clause": label} if label else {}),
         )
         return {"proposal": proposal.plain(), "about": self.about(clause=label or None)}
 
-    def refer(self, why: str) -> Json:
-        """The update that hands the case to a person."""
-        found = self._labelled() if self.state.get("verdict") else None
-        reason = found if isinstance(found, Reason) else Reason(code="referred", text=why)
-        return {"referral": reason.plain()}
+    def reply(self, text: str, *, name: str = "reply") -> Action:
+        """An action for `propose`, which mails `text` to the requester."""
+        if SEND_REPLY not in self._visit.harness.executor.tools:
+            raise InputError("To write to the requester, build the graph with kit.graph(replies=True).")
+        subject = f"Your request to {self.settings.shop.name}"
+        return letters.mail(name, SEND_REPLY, self.requests, to=self.requester, subject=subject, body=storable(text))
 
-    @property
-    def findings(self) -> LoopResult:
-        """What the loop before this step came to: its `ending`, its `results`, and the `drafts` among them."""
-        return LoopResult(**self.state["findings"])
+    def ask(self, question: str) -> Update:
+        """Proposes to mail the requester a question. Their answer by mail runs the graph again from its start."""
+        asked = questions_asked(self.file.effects)
+        if not (name := letters.next_question(asked)):
+            return _referral(
+                Reason(code="asked_enough", text=f"After {asked} questions we would still ask: {question}")
+            )
+        proposal = Proposal(
+            outcome=Status.NEEDS_INFO,
+            reason=Reason(code="asked", text=f"The requester is asked: {question}"),
+            actions=(self.reply(question, name=name),),
+            facts=tuple(self._visit.facts),  # A question that may give one away needs a grant.
+            basis=self._basis,
+        )
+        return {"proposal": proposal.plain()}
 
-    def hand_over(self, graph: str) -> Json:
-        """The update that ends this case by opening a child case in another graph."""
+    def refer(self, why: str | Reason) -> Update:
+        """Hands the case to a person. If the judge's answer could not be used, that is the reason that they see."""
+        if isinstance(why, Reason):
+            return _referral(why)
+        found = self._labelled() if self._visit.verdict and not self._was_asked_for_fields() else self._problem
+        return _referral(found if isinstance(found, Reason) else Reason(code="referred", text=why))
+
+    def finish(self, result: object, why: str = "Done. It needed no approval.") -> Update:
+        """Completes the case with no action. `result` becomes its `result`."""
+        return self.end(Status.COMPLETED, Reason(code="looked_up", text=why), result=result)
+
+    def end(self, status: Status, why: Reason, **public: object) -> Update:
+        """Brings the case to rest with no action, and so with no need of a grant."""
+        self.about(**public)
+        return self._visit.end(status, why)
+
+    def hand_over(self, graph: str) -> Update:
+        """Ends this case by opening a child case in another graph."""
+        visit = self._visit
 
         def store(tx: Transaction, case: CaseRow) -> None:
             child = hand_over(tx, case, graph)
             why = Reason(code="handed_over", text=f"It goes on as case {child.id}, in the {graph} graph.")
             status = Status.SHADOW if case.autonomy == "shadow" else Status.COMPLETED
-            self.rule(tx, case, outcomes.ended(Status.COMPLETED, why, {}))
+            visit.rule(tx, case, outcomes.ended(Status.COMPLETED, why, {}))
             tx.cases.set_status(case, status, why, about={**case.about, "child": child.id})
 
-        self.store(store)
-        return {"stage": "rest"} if self.what_if else {**self.view(), "stage": "rest"}
-
-    def end(self, status: Status, why: Reason, **about: object) -> Json:
-        """The update that brings the case to rest with no action, and so with no need of a grant."""
-        fields = self.about(**about)
-
-        def store(tx: Transaction, case: CaseRow) -> None:
-            self.rule(tx, case, outcomes.ended(status, why, fields))
-            # A case that waits for a person is not decided yet, so it waits in shadow mode too.
-            if status not in AT_THE_GATE and case.autonomy == "shadow":
-                tx.cases.set_status(case, Status.SHADOW, in_shadow(status, why), about=fields)
-            else:
-                tx.cases.set_status(case, status, why, about=fields)
-
-        self.store(store)
-        return {**(self.imagine(status, why, about=fields) if self.what_if else self.view()), "stage": "rest"}
-
-    def rule(self, tx: Transaction, case: CaseRow, decision: Outcome) -> None:
-        tx.cases.rule(case, decision, requests=len(self.state["requests"]))
-
-    def imagine(self, status: Status, why: Reason, **fields: object) -> Json:
-        """For a what-if: the view that the case would have."""
-        imagined = {"status": status, "reason": why, "about": self.state["about"], "digest": None, "money": None}
-        return {"status": status.value, "summary": self.case.model_copy(update=imagined | fields).public().line()}
+        visit.store(store)
+        return {"stage": "rest"} if visit.what_if else {**visit.view(), "stage": "rest"}
 
     def _checked(self, action: Action, after: str | None) -> Action:
-        tool = self.shell.executor.tools.get(action.tool)
+        tool = self._visit.harness.executor.tools.get(action.tool)
         if not isinstance(tool, EffectTool):
             raise OutOfScope(f"{action.tool!r} was not declared with kit.action.")
         return action.model_copy(update={"args": checked(tool, action.args), "after": after})
 
     def _labelled(self) -> tuple[str, str] | Reason:
-        if answer := self.state.get("answer"):
-            return answer["fields"].get("clause", ""), ""
-        if not self.state.get("verdict"):
+        if answer := self._visit.answer:
+            return answer.fields.get("clause", ""), ""
+        if not self._visit.verdict:
             return Reason(code="no_verdict", text="No judge was asked.")
-        return labels.check(Verdict(**self.state["verdict"]), self.requests)
+        return labels.check(self._visit.verdict, self.requests)
 
-    def note(self, kind: str, text: str, /, **data: object) -> None:
-        """An event, written when the step next stores something or ends."""
-        self._notes.append((kind, text, data))
+    def _was_asked_for_fields(self) -> bool:
+        verdict = self._visit.verdict
+        return bool(self._visit.harness.fields and verdict and (not verdict.output or fields.MISSING in verdict.output))
 
-    def note_failure(self, error: Exception, text: str, /, **call: object) -> None:
-        self.note("refusal" if isinstance(error, OutOfScope) else "failure", text, error=type(error).__name__, **call)
+    def _note_check(self, failed: Reason | None) -> None:
+        outcome = labels.lane(failed) if failed else "passed"
+        self.note("check", failed.text if failed else "The verdict's evidence exists.", outcome=outcome)
 
-    def store(self, write: Callable[[Transaction, CaseRow], object], *, about: Json | None = None) -> None:
-        """Calls `write` with the locked row, unless the case has moved on since this run's state was made."""
-        notes, self._notes = self._notes, []
-        if not self.is_live:
-            return
-        with self.shell.db.write() as tx:
-            case = tx.cases.get(self.case.id, lock=True)
-            if (case.status, case.revision) == (Status.RUNNING, self.state["revision"]):
-                for kind, text, data in notes:
-                    tx.cases.note(case.id, kind, text, **data)
-                # Once there is a proposal, the public fields are its own.
-                public = case.about if about is None or case.proposal else about
-                write(tx, tx.cases.change(case, about=public, steps=self.state["step_zero"] + step_number()))
 
-    def flush(self, about: Json | None = None) -> None:
-        if self._notes or about not in (None, self.case.about):
-            self.store(lambda tx, case: None, about=about)
+def decline_plainly(run: Run[S]) -> Update:
+    """A denial. It is silent, unless the reviewer wrote a reply and the graph can send one."""
+    answer = run._visit.answer
+    assert answer
+    reason = Reason(code="rejected", text=f"Rejected by {answer.by}. {answer.fields['reason']}".strip())
+    words = SEND_REPLY in run._visit.harness.executor.tools and answer.fields.get("reply")
+    actions = (run.reply(words, name="denial"),) if words else ()
+    return {"proposal": Proposal(outcome=Status.DENIED, reason=reason, actions=actions)}
 
-    def view(self) -> Json:
-        with self.shell.db.read() as tx:
-            return view(tx, tx.cases.get(self.case.id), self.state["revision"])
+
+def given_by_people(visit: Visit) -> Json:
+    """The form's fields, under what a reviewer has set."""
+    return visit.requests[0].fields | (visit.answer.fields if visit.answer else {})
+
+
+def visit_of(run: Run[State | CaseState]) -> Visit:
+    """For parts of the shell that a step calls with its run."""
+    return run._visit
+
+
+def _referral(why: Reason) -> Update:
+    return {"referral": why.plain()}

@@ -1,19 +1,18 @@
 """The first step of every graph: it stores the request, and builds the state from the case's rows."""
 
 import json
-from collections.abc import Callable, Collection
-from typing import Any
+from collections.abc import Callable
 
 from langgraph.runtime import Runtime
 
 from membrane.checkpoints.arrivals import admit
 from membrane.errors import InputError
 from membrane.nodes.context import asked_for
-from membrane.nodes.harness import Node, Shell, seal
-from membrane.nodes.run import step_number, view
+from membrane.nodes.harness import Harness, Node, seal
+from membrane.nodes.visit import step_number, view
 from membrane.state.base import Json, digest
-from membrane.state.case import CaseRow
-from membrane.state.graph import VERSION
+from membrane.state.case import CaseRow, Status
+from membrane.state.graph import VERSION, CaseState, Context
 from membrane.state.request import Request
 from membrane.state.surface import Powers
 from membrane.state.user import UserRole
@@ -22,40 +21,20 @@ from membrane.state.user import UserRole
 ReadForm = Callable[[object, str | None], Request]
 
 
-def take(shell: Shell, read_form: ReadForm, *, staff: bool, keys: Collection[str]) -> Node:
+def take(harness: Harness, read_form: ReadForm, *, staff: bool, keys: set[str]) -> Node:
     """A run starts with a form, or with `{"case": id}` to run a case again.
 
     Whatever else the thread held under the state's `keys` is dropped, so that this is always a fresh start.
     """
 
-    def node(state: Any, *, runtime: Runtime[Any]) -> Json:
-        caller, level = shell.caller(runtime), asked_for(runtime).autonomy
-        role = _role(shell, caller)
-        if staff and role == "intake":
-            raise InputError(f"The {shell.graph} graph takes requests only from staff.")
-        given, imagined = state.get("given"), None
+    def node(state: CaseState, runtime: Runtime[Context]) -> Json:
+        given = state.get("given")
         what_if = given is not None and state.get("seal") != seal_of_input(given)
-        if isinstance(given, dict) and not given.get("case"):
-            given = {name: value for name, value in given.items() if name != "case"}
-        if given is None:  # The graph has come round again.
-            case = shell.case(state.get("case"))
-        elif isinstance(given, dict) and "case" in given:
-            if role == "intake" or any(value for name, value in given.items() if name != "case"):
-                raise InputError("Send a request without `case`. Only a reviewer may send `case`, and only by itself.")
-            case = shell.case(given["case"])
-        else:
-            request = read_form(given, caller)
-            if role and not staff:  # Only the shop's own site can say that somebody is the customer.
-                request = request.model_copy(update={"verified": role == "intake"})
-            if what_if:
-                case, imagined = shell.imagine(request), request
-            else:
-                dial = shell.executor.authority.dial
-                case = admit(shell.db, shell.graph, request, dial=dial, source=shell.source(), at_most=level)
+        case, imagined = case_of(state, runtime, what_if)
         thread = runtime.execution_info and runtime.execution_info.thread_id
         if thread and not what_if:
-            case = _note_thread(shell, case, str(thread))
-        with shell.db.read() as tx:
+            _note_thread(harness, case, str(thread))
+        with harness.db.read() as tx:
             fresh = {
                 "case": case.id,
                 "version": VERSION,
@@ -66,13 +45,36 @@ def take(shell: Shell, read_form: ReadForm, *, staff: bool, keys: Collection[str
                 "answer": case.answer and case.answer.plain(),
                 "referral": case.referral.plain() if case.referral and not case.answer else None,
                 "about": case.about,
+                "cleared": sorted(state.keys() & keys - CaseState.__annotations__.keys()) or None,
                 **view(tx, case, case.revision),
             }
         stale = {key: None for key in keys if state.get(key) is not None}
         fresh = {key: value for key, value in fresh.items() if value is not None}
         return {**stale, **fresh, "what_if": what_if, "seal": None if what_if else seal(case, fresh)}
 
-    return shell.confined(node, Powers(role="take"))
+    def case_of(state: CaseState, runtime: Runtime[Context], what_if: bool) -> tuple[CaseRow, Request | None]:
+        """With the request, if that is only imagined."""
+        caller, level = harness.caller(runtime), asked_for(runtime).autonomy
+        role, given = _role(harness, caller), state.get("given")
+        if staff and role == "intake":
+            raise InputError(f"The {harness.graph} graph takes requests only from staff.")
+        if isinstance(given, dict) and not given.get("case"):
+            given = {name: value for name, value in given.items() if name != "case"}
+        if given is None:  # The graph has come round again.
+            return harness.case(state.get("case")), None
+        if isinstance(given, dict) and "case" in given:
+            if role == "intake" or any(value for name, value in given.items() if name != "case"):
+                raise InputError("Send a request without `case`. Only a reviewer may send `case`, and only by itself.")
+            return harness.case(given["case"]), None
+        request = read_form(given, caller)
+        if role and not staff:  # Only the shop's own site can say that somebody is the customer.
+            request = request.model_copy(update={"verified": role == "intake"})
+        if what_if:
+            return harness.imagine(request), request
+        dial = harness.executor.authority.dial
+        return admit(harness.db, harness.graph, request, dial=dial, source=harness.source(), at_most=level), None
+
+    return harness.confined(node, Powers(role="take"))
 
 
 def seal_of_input(given: object) -> str:
@@ -82,19 +84,24 @@ def seal_of_input(given: object) -> str:
     return digest(json.dumps(given, default=str, skipkeys=True))
 
 
-def _note_thread(shell: Shell, case: CaseRow, thread: str) -> CaseRow:
+def _note_thread(harness: Harness, case: CaseRow, thread: str) -> None:
+    """So that its checkpoints can be erased. Those under the case's own id always are, so that note can wait."""
     if thread in (case.thread, *case.other_threads):
-        return case
-    with shell.db.write() as tx:
-        case = tx.cases.get(case.id, lock=True)
-        noted = {"other_threads": (*case.other_threads, thread)} if case.thread else {"thread": thread}
-        return tx.cases.change(case, **noted)
+        return
+    with harness.db.working_on(case.id) as seen:
+        if (thread, case.thread, case.status) == (case.id, None, Status.RUNNING):
+            seen.put_off(case.revision, thread=thread)
+            return
+        with harness.db.write() as tx:
+            case = tx.cases.get(case.id, lock=True)
+            noted = {"other_threads": (*case.other_threads, thread)} if case.thread else {"thread": thread}
+            tx.cases.change(case, **noted)
 
 
-def _role(shell: Shell, caller: str | None) -> UserRole | None:
+def _role(harness: Harness, caller: str | None) -> UserRole | None:
     if caller is None:
         return None
-    with shell.db.read() as tx:
+    with harness.db.read() as tx:
         user = tx.users.get(caller)
     if user is None or user.role == "viewer":
         raise InputError(f"{caller} may not start a run.")

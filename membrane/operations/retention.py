@@ -20,23 +20,23 @@ def prune(services: Services, *, days: int) -> int:
 
 def forget(services: Services, email: str) -> int:
     """Erases a person's words and address from every case, memory, checkpoint and saved reply. Returns how many."""
-    from membrane.tools.mail import Outbox
-
     with services.db.read() as tx:
         cases = tx.erasure.cases_about(email)
     _must_be_closed(cases)
+    declared = [services.declared(graph) for graph in services.graphs]
     # Outside first: while the rows still name the person, the same command can finish the job.
     for case in cases:
         _drop_threads(services, case)
-        Outbox(services.home.folder / "outbox", services.settings.shop).discard(case.id)
+        services.connectors.outbox().discard(case.id)
+    for on_forget in dict.fromkeys(graph.on_forget for graph in declared if graph.on_forget):
+        on_forget(services.connectors, email, [case.id for case in cases])
     with services.db.write() as tx:
         locked = [tx.cases.get(case.id, lock=True) for case in cases]
         _must_be_closed(locked)
         for case in locked:
             for entry in tx.memory.where(case=case.id):
                 tx.memory.remove(entry.id)
-            tx.erasure.erase(case)
-        tx.erasure.erase_orders(email)
+            tx.erasure.erase(case, keep={name for graph in declared for name in graph.keeps})
     services.db.scrub()
     return len(cases)
 
@@ -47,8 +47,7 @@ def _must_be_closed(cases: list[CaseRow]) -> None:
 
 
 def _drop_threads(services: Services, case: CaseRow) -> None:
-    from membrane.tools.research.workspace import Workspace
-
-    Workspace(services.home.storage, case.id).discard()
+    if case.graph in services.graphs and (on_prune := services.declared(case.graph).on_prune):
+        on_prune(services.connectors, case.id)
     for thread in {case.thread or case.id, case.id, *case.other_threads}:
         services.saver().delete_thread(thread)

@@ -9,7 +9,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated
 
+from pydantic import AfterValidator
+
 from membrane.state.base import Reason, Text
+from membrane.state.fields import Address
 
 WRITTEN = "a model may write this"
 Prose = Annotated[Text, WRITTEN]  # Any other argument must be copied from the request.
@@ -64,6 +67,15 @@ class OutgoingFilter:
 
 def addresses(text: str) -> set[str]:
     return set(_ADDRESS.findall(_plain(text).lower()))
+
+
+def _can_be_reached(address: str) -> str:
+    if addresses(address) != {address} or "." not in address.rpartition("@")[2]:
+        raise ValueError(f"{address!r} is not a mail address")
+    return address
+
+
+Recipient = Annotated[Address, AfterValidator(_can_be_reached), "address"]
 
 
 def appears(value: str, request: str) -> bool:

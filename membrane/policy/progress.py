@@ -5,9 +5,10 @@ from datetime import UTC, datetime, timedelta
 
 from membrane.state.base import Reason
 from membrane.state.case import Status
-from membrane.state.proposal import UNDONE, Action, Effect, EffectState, Proposal, Receipt
+from membrane.state.proposal import UNDONE, Action, Confirmation, Effect, EffectState, Proposal, Receipt
 
 OUTCOMES = "[what became of each action]"  # Stands for those lines in a mail's body.
+OVERDUE = "overdue"  # The reason of a case whose outside event has not come in time.
 
 TOLD_AS = {
     EffectState.SUCCEEDED: "done",
@@ -80,12 +81,22 @@ def status_now(proposal: Proposal, effects: Mapping[str, Effect], confirmed: Col
         return Status.NEEDS_REVIEW, Reason(code="for_staff", text=text)
     if pending := begun.get(EffectState.PENDING):
         return proposal.pending, Reason(code="pending", text=pending.detail)
-    for action in proposal.actions:
-        if action.awaits and action.awaits.name not in confirmed:
-            return action.awaits.status, action.awaits.reason
+    if event := awaited(proposal, confirmed):
+        return event.status, event.reason or Reason(
+            code="waiting", text=f"It goes on once the {event.name} is confirmed."
+        )
     if dropped := [effect.action.text for effect in effects.values() if effect.state is EffectState.WAIVED]:
         return proposal.outcome, Reason(code="partly_done", text=f"A person gave up on: {'; '.join(dropped)}.")
     return proposal.outcome, proposal.reason
+
+
+def awaited(proposal: Proposal, confirmed: Collection[str]) -> Confirmation | None:
+    """The first outside event that has yet to come."""
+    return next((a.awaits for a in proposal.actions if a.awaits and a.awaits.name not in confirmed), None)
+
+
+def questions_asked(effects: Mapping[str, Effect]) -> int:
+    return sum(name.endswith("question") and effect.state is not EffectState.VOID for name, effect in effects.items())
 
 
 def next_check(effect: Effect, state: EffectState, *, now: datetime, polled: bool) -> datetime | None:

@@ -13,7 +13,7 @@ from membrane.checkpoints.tables import cases, effects, events
 from membrane.state.base import Frozen
 from membrane.state.case import FINISHED, Status
 from membrane.state.proposal import UNDONE, EffectState
-from membrane.state.settings import Settings
+from membrane.state.settings import ShellSettings
 
 _AGES = {"under 1 h": 1, "1 to 4 h": 4, "4 to 24 h": 24, "1 to 3 days": 72, "over 3 days": float("inf")}
 
@@ -64,7 +64,7 @@ class Metrics(Frozen):
         }
 
 
-def measure(tx: Transaction, settings: Settings, *, days: int, graph: str | None = None) -> Metrics:
+def measure(tx: Transaction, settings: ShellSettings, *, days: int, graph: str | None = None) -> Metrics:
     ours = [cases.c.graph == graph] if graph else []
     scope = [*ours, cases.c.created_at >= tx.now - timedelta(days=days)]
     scope += [cases.c.reason["code"].as_string() != "automated"]
@@ -114,7 +114,7 @@ def _tool_failures(tx: Transaction, scope: list[ColumnElement[bool]]) -> dict[st
     return {tool: Rate(count=failed[True], of=failed.total()) for tool, failed in sorted(calls.items())}
 
 
-def _spending(tx: Transaction, settings: Settings, scope: list[ColumnElement[bool]]) -> dict[str, Any]:
+def _spending(tx: Transaction, settings: ShellSettings, scope: list[ColumnElement[bool]]) -> dict[str, Any]:
     data, prices = events.c.data, settings.models.prices
     columns = (data["model"].as_string(), data["input_tokens"].as_integer(), data["output_tokens"].as_integer())
     calls = _tally(tx, *columns, where=[*scope, events.c.case == cases.c.id, events.c.kind.in_(["verdict", "move"])])

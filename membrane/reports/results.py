@@ -1,23 +1,7 @@
-"""A case's `result`, for people: a table if it has `rows`, its `text` if it has one, and otherwise JSON.
-
-A page shows an outline in place of the text, if the result has `claims` or `passages`.
-"""
+"""A case's `result`, for people: a table if it has `rows`, its `text` if it has one, and otherwise JSON."""
 
 import json
 from typing import Any
-
-from pydantic import ValidationError
-
-from membrane.state.research.notes import Outline
-
-
-def outline_of(result: Any) -> Outline | None:
-    if not (isinstance(result, dict) and result.keys() & {"claims", "passages"}):
-        return None
-    try:
-        return Outline.model_validate(result)
-    except ValidationError:  # Some tool's own result has such a key.
-        return None
 
 
 def rows_of(result: Any) -> list[list[str]]:

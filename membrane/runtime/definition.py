@@ -1,10 +1,11 @@
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableLambda
+from langgraph.channels import BinaryOperatorAggregate
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
@@ -13,11 +14,12 @@ from pydantic import BaseModel
 
 from membrane.errors import ConfigError
 from membrane.intake.files import Entry
+from membrane.nodes.case_file import CaseFile
 from membrane.nodes.editing import Editor
-from membrane.nodes.harness import Node, Shell
+from membrane.nodes.harness import Harness, Node
 from membrane.nodes.take import ReadForm, seal_of_input
 from membrane.state.base import Json
-from membrane.state.case import Case
+from membrane.state.case import Case, CaseRow
 
 Builder = StateGraph[Any, Any, Any, Any]
 ReadFiles = Callable[[Sequence[Path]], Iterable[Entry]]
@@ -29,30 +31,52 @@ Graph = CompiledStateGraph[Any, Any, Any, Any]
 class Definition:
     """All that the desk needs to know of a graph."""
 
-    shell: Shell
+    harness: Harness
     graph: Builder
     read_form: ReadForm
     staff: bool  # Whether its requests come from the home's users, and not from customers.
-    terms: Editor
+    editor: Editor
+    policy_version: str
     read_files: ReadFiles
     sum_up: SumUp | None = None
     callbacks: tuple[BaseCallbackHandler, ...] = ()
 
     def node(self, name: str) -> Node:
         if name not in self.graph.nodes:
-            raise ConfigError(f"The {self.shell.graph} graph no longer has the step {name}. Restart this process.")
+            raise ConfigError(f"The {self.harness.graph} graph no longer has the step {name}. Restart this process.")
         return cast(Node, getattr(self.graph.nodes[name].runnable, "func", None))
 
+    def file(self, case: CaseRow) -> CaseFile:
+        return CaseFile(self.harness, case)
+
+    def check(self, needed: Collection[str]) -> None:
+        """The seal on the state passes from one step to the next, so there is one at a time and each is the shell's."""
+        graph = self.graph
+        problems = [f"it has no node {name}" for name in needed if name not in graph.nodes]
+        problems += [
+            f"{key} has a reducer" for key, c in graph.channels.items() if isinstance(c, BinaryOperatorAggregate)
+        ]
+        for name in graph.nodes:
+            ways = sum(start == name for start, _ in graph.edges) + len(graph.branches.get(name, ()))
+            problems += [f"{name} was not made with kit.step or kit.judge"] * (
+                self.node(name) not in self.harness.powers
+            )
+            problems += [f"{name} needs one edge, one router, or a place in drafts, and has {ways}"] * (ways != 1)
+        if problems:
+            raise ConfigError(f"The {self.harness.graph} graph can't be built: {'; '.join(problems)}.")
+        graph.validate()
+
     def compile(self, saver: BaseCheckpointSaver[Any] | None = None, store: BaseStore | None = None) -> Graph:
-        compiled = self.graph.compile(saver, store=store, name=self.shell.graph)
+        compiled = self.graph.compile(saver, store=store, name=self.harness.graph)
         compiled.__class__ = _WithWholeContext
         # LangGraph drops input keys that it doesn't know, so a misspelt `items` would refund the whole order.
         # This hands `take` the input whole, to be read like any other form.
         compiled.nodes[START] = compiled.nodes[START].copy({"bound": RunnableLambda(_whole_input)})
         for name in self.graph.nodes:
-            if powers := self.shell.powers.get(self.node(name)):
+            if powers := self.harness.powers.get(self.node(name)):
                 tag = "model" if powers.role == "model" else "code"
-                compiled.nodes[name] = compiled.nodes[name].copy({"tags": [tag]})
+                # With no mapper it gets the state as it is stored, which is what the seal covers.
+                compiled.nodes[name] = compiled.nodes[name].copy({"tags": [tag], "mapper": None})
         return compiled.with_config(callbacks=list(self.callbacks))
 
 

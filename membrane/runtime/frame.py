@@ -1,80 +1,98 @@
-"""What every graph shares: it begins at `take`, and what it drafts goes through the gate to the executor."""
+"""The steps that every graph shares: it begins at `take`, and what it drafts goes through the gate to the executor."""
 
-from collections.abc import Collection, Hashable
-from typing import Any
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Literal
 
-from langgraph.graph import END, START, StateGraph
+from langgraph.graph import END, START
 
 from membrane.nodes.act import act, close, read_back
 from membrane.nodes.gate import Amend, gate
-from membrane.nodes.harness import Node, Shell
+from membrane.nodes.harness import Harness, Node
 from membrane.nodes.permit import permit, refer
-from membrane.nodes.take import ReadForm, take
-from membrane.state.graph import CaseState
+from membrane.runtime.definition import Builder
+from membrane.state.graph import CaseState, Stage
 from membrane.state.surface import Powers
+
+NAMED = ("take", "decline", "refer", "permit", "gate", "read_back", "reply", "close")  # The shell knows these by name.
 
 _SETTLES = Powers(role="settle")
 
 
-def add_frame(
-    graph: StateGraph[Any, Any, Any, Any],
-    shell: Shell,
-    *,
-    start: str,
-    drafts: Collection[str],
-    acting: str,
-    decline: Node,
-    amend: Amend,
-    read_form: ReadForm,
-    staff: bool,
-) -> None:
-    """`start` is the graph's first step, and each of `drafts` leaves a `proposal` or a `referral` in the state."""
-    graph.add_node("take", take(shell, read_form, staff=staff, keys=graph.schemas[graph.state_schema]))
-    graph.add_node("decline", decline)
-    graph.add_node("refer", refer(shell))
-    graph.add_node("permit", permit(shell))
-    graph.add_node("gate", gate(shell, amend))
-    graph.add_node(acting, act(shell, tier=3))
-    graph.add_node("read_back", shell.step(read_back, _SETTLES))
-    graph.add_node("reply", act(shell, tier=2))
-    graph.add_node("close", shell.step(close, _SETTLES))
+@dataclass(frozen=True, kw_only=True)
+class Frame:
+    """Those steps, and the routers that lead from one to the next."""
 
-    onward: dict[Hashable, str] = {"wait": "gate", "act": acting, "rest": "close"}
-    graph.add_edge(START, "take")
-    graph.add_conditional_edges("take", after_take, {"decide": start, "decline": "decline", "refer": "refer", **onward})
-    for draft in drafts:
-        graph.add_conditional_edges(draft, once_drafted, {"proposal": "permit", "refer": "refer", "rest": "close"})
-    graph.add_edge("decline", "permit")
-    graph.add_edge("refer", "gate")
-    # Back to `take` when the case must be decided anew: a person changed it, or its grant went stale.
-    graph.add_conditional_edges("permit", by_stage, {"decide": "take", **onward})
-    graph.add_conditional_edges("gate", by_stage, {"decide": "take", **onward})
-    graph.add_conditional_edges(acting, by_grant, {"stale": "take", "holds": "read_back"})
-    graph.add_edge("read_back", "reply")
-    graph.add_conditional_edges("reply", by_grant, {"stale": "take", "holds": "close"})
-    graph.add_conditional_edges("close", after_close, {"trouble": "gate", "rest": END})
+    take: Node  # Stores the request, and builds the state from the case's rows.
+    decline: Node  # Drafts the denial that a person has asked for.
+    refer: Node  # Leaves the case to a person.
+    permit: Node  # Stores the proposal, and asks the standing rule for a grant.
+    gate: Node  # Calls `interrupt()`, and so waits for a person.
+    act: Node  # Does the granted actions, up to the last irreversible one.
+    read_back: Node  # Asks the providers what became of them.
+    reply: Node  # Does the rest.
+    close: Node  # Gives the case the status that its ledger bears out.
 
+    @classmethod
+    def of(cls, harness: Harness, *, take: Node, decline: Node, amend: Amend) -> "Frame":
+        return cls(
+            take=take,
+            decline=decline,
+            refer=refer(harness),
+            permit=permit(harness),
+            gate=gate(harness, amend),
+            act=act(harness, tier=3),
+            read_back=harness.step(read_back, _SETTLES),
+            reply=act(harness, tier=2),
+            close=harness.step(close, _SETTLES),
+        )
 
-def after_take(state: CaseState) -> str:
-    if state["stage"] != "decide":
+    def add_to(self, graph: Builder, *, start: str, drafts: Sequence[str], act: str) -> None:
+        """`graphs/refund.py` draws the same edges one by one."""
+        for name in NAMED:
+            graph.add_node(name, getattr(self, name))
+        graph.add_node(act, self.act)
+
+        onward: dict[Hashable, str] = {"wait": "gate", "act": act, "rest": "close"}
+        graph.add_edge(START, "take")
+        graph.add_conditional_edges(
+            "take", self.after_take, {"decide": start, "decline": "decline", "refer": "refer", **onward}
+        )
+        for draft in drafts:
+            graph.add_conditional_edges(
+                draft, self.once_drafted, {"proposal": "permit", "refer": "refer", "rest": "close"}
+            )
+        graph.add_edge("decline", "permit")
+        graph.add_edge("refer", "gate")
+        graph.add_conditional_edges("permit", self.by_stage, {"decide": "take", **onward})
+        graph.add_conditional_edges("gate", self.by_stage, {"decide": "take", **onward})
+        graph.add_conditional_edges(act, self.by_grant, {"stale": "take", "holds": "read_back"})
+        graph.add_edge("read_back", "reply")
+        graph.add_conditional_edges("reply", self.by_grant, {"stale": "take", "holds": "close"})
+        graph.add_conditional_edges("close", self.after_close, {"trouble": "gate", "rest": END})
+
+    @staticmethod
+    def after_take(state: CaseState) -> Stage | Literal["decline", "refer"]:
+        if state["stage"] != "decide":
+            return state["stage"]
+        if (state.get("answer") or {}).get("rejects"):
+            return "decline"
+        return "refer" if state.get("referral") else "decide"
+
+    @staticmethod
+    def once_drafted(state: CaseState) -> Literal["refer", "proposal", "rest"]:
+        """A step that has ended its case leaves neither a referral nor a proposal."""
+        return "refer" if state.get("referral") else "proposal" if state.get("proposal") else "rest"
+
+    @staticmethod
+    def by_stage(state: CaseState) -> Stage:
+        """It is "decide" when the case must be decided anew: a person changed it, or its grant went stale."""
         return state["stage"]
-    if (state.get("answer") or {}).get("rejects"):
-        return "decline"
-    return "refer" if state.get("referral") else "decide"
 
+    @staticmethod
+    def by_grant(state: CaseState) -> Literal["stale", "holds"]:
+        return "stale" if state["stage"] == "decide" and not state["what_if"] else "holds"
 
-def once_drafted(state: CaseState) -> str:
-    """A step that has ended its case leaves neither."""
-    return "refer" if state.get("referral") else "proposal" if state.get("proposal") else "rest"
-
-
-def by_stage(state: CaseState) -> str:
-    return state["stage"]
-
-
-def by_grant(state: CaseState) -> str:
-    return "stale" if state["stage"] == "decide" and not state["what_if"] else "holds"
-
-
-def after_close(state: CaseState) -> str:
-    return "trouble" if state["stage"] == "wait" else "rest"
+    @staticmethod
+    def after_close(state: CaseState) -> Literal["trouble", "rest"]:
+        return "trouble" if state["stage"] == "wait" else "rest"

@@ -1,53 +1,65 @@
 """What a graph is built with. The built-in graphs use it too."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal, TypeVar
+from datetime import timedelta
+from functools import partial
+from typing import Literal, TypeVar, cast
 
-from langgraph.channels import BinaryOperatorAggregate
 from langgraph.graph import StateGraph
-from pydantic import BaseModel, Field, create_model
-from pydantic.json_schema import WithJsonSchema
+from pydantic import BaseModel
 
 from membrane.errors import ConfigError, InputError
 from membrane.intake.files import all_entries
-from membrane.intake.forms import read_form, whole_form
-from membrane.nodes.editing import Editor, LabelEditor, decline_in_silence
-from membrane.nodes.harness import Node, Shell
-from membrane.nodes.judge import judge
+from membrane.intake.forms import input_schema, read_form
+from membrane.nodes.editing import Editor, PlainEditor
+from membrane.nodes.harness import Harness, Node
+from membrane.nodes.judge import Ask, for_fields, for_label, for_own_question, judge
 from membrane.nodes.loop.turns import Loop
-from membrane.nodes.run import Run
-from membrane.policy import labels as by_label
+from membrane.nodes.run import Run, S, decline_plainly
+from membrane.nodes.take import take
+from membrane.nodes.visit import Visit
+from membrane.policy import fields
 from membrane.runtime.definition import Builder, Definition, ReadFiles, SumUp
-from membrane.runtime.frame import add_frame
-from membrane.state.base import Frozen, Json
+from membrane.runtime.frame import NAMED, Frame
+from membrane.state.base import Frozen, Json, digest
 from membrane.state.case import own_fields
-from membrane.state.graph import CaseOutput, CaseState, Context
+from membrane.state.graph import CaseOutput, CaseState, Context, State, Update
 from membrane.state.request import Request
 from membrane.state.settings import Limits
 from membrane.state.surface import Powers
 from membrane.state.user import OWNER
 from membrane.state.verdict import Question
-from membrane.tools.declared import own_action, own_tool
+from membrane.tools.connectors import Connectors
+from membrane.tools.declared import Function, Guards, declared_action, declared_tool, name_of
+from membrane.tools.mail import reply_tool
 from membrane.tools.memory import REMEMBER, SEARCH_MEMORY, memory_tools
+from membrane.tools.tiers import EffectTool, Tool
 
-__all__ = ["Builder", "Kit"]
-
-F = TypeVar("F")
-Step = Callable[[Run], Json]
+F = TypeVar("F", bound=Function)
+Tools = Iterable[Function | str]
 
 
-@dataclass
 class Kit:
     """One graph's way to the shell. `build(kit)` declares tools, adds steps, and ends with `add_gate_and_act`."""
 
-    shell: Shell
-    _form: type[BaseModel] = Frozen
-    _staff: bool = False
-    _about: Callable[[Request], Json] | None = None
-    _labels: dict[str, str] = field(default_factory=dict)
-    _keys: set[str] = field(default_factory=set)
-    _process: Definition | None = None
+    def __init__(
+        self, harness: Harness, connectors: Connectors, templates: Mapping[str, str], *, withholds_model: bool
+    ) -> None:
+        self.connectors = connectors
+        self.settings = harness.settings
+        self.templates = templates  # Those that the graph has declared, in the home's own words if it has any.
+        self.tools = harness.executor.tools  # By name.
+        self.withholds_model = withholds_model  # The graph is private, and the chat model is not on this machine.
+        self._harness = harness
+        self._form: type[BaseModel] = Frozen
+        self._staff = False
+        self._about: Callable[[Request], Json] | None = None
+        self._labels: dict[str, str] = {}
+        self._keys: set[str] = set()
+        self._policy_version = ""
+        self._definition: Definition | None = None
+
+    # Tools
 
     def tool(self, *, scope: Callable[..., bool], tier: Literal[0, 1] = 0) -> Callable[[F], F]:
         """Declares a function or LangChain tool that only observes (0) or can be undone (1), and returns JSON.
@@ -56,7 +68,7 @@ class Kit:
         """
 
         def declare(function: F) -> F:
-            self.shell.executor.register(own_tool(function, tier=tier, scope=scope))
+            self.register(declared_tool(function, tier=tier, scope=scope))
             return function
 
         return declare
@@ -67,69 +79,118 @@ class Kit:
         tier: Literal[2, 3],
         precondition: Callable[..., bool],
         read_back: Callable[..., object] | None = None,
-        auto_limit: Mapping[str, str] | None = None,
         timeout: float = 60,
+        key_lifetime: float = 0,
+        unique: Callable[..., object] | None = None,
+        auto_limit: Mapping[str, str] | None = None,
+        daily_limit: Mapping[str, str] | None = None,
+        customer_limit: Mapping[str, str] | None = None,
+        customer_limit_days: int = 30,
     ) -> Callable[[F], F]:
-        """Declares a function or LangChain tool that is consequential (2) or irreversible (3). It runs at most once.
+        """Declares a function or LangChain tool that is consequential (2) or irreversible (3). It happens at most once.
 
         `precondition(requester, **arguments)` is checked just before; with an `earlier` parameter, it also gets the
-        actions ahead of it in the proposal. After a crash, `read_back(key, **arguments)` says whether it happened; if
-        it says no for `timeout` seconds, or isn't given, a person is asked. A function with a `key` parameter gets
-        that same key. Tier 3, and any action with money, needs a person unless that money is within `auto_limit`.
+        actions ahead of it in the proposal. After a crash, `read_back(key, **arguments)` says whether it happened. If
+        it says no for `timeout` seconds, or isn't given, a person is asked, unless the provider honours keys for
+        `key_lifetime` seconds: then the function is called again. With a `key` parameter, it gets that same key.
+
+        No two cases do it for the same `unique(**arguments)`. Tier 3, and any action with money, needs a person unless
+        that money is within `auto_limit` and the caps.
         """
-        limits = None if auto_limit is None else Limits.model_validate({"auto_limit": auto_limit})
+        caps = {"daily_limit": daily_limit or {}, "customer_limit": customer_limit or {}}
+        limits = {"auto_limit": auto_limit, **caps, "customer_limit_days": customer_limit_days}
+        guards = Guards(
+            tier=tier,
+            precondition=precondition,
+            read_back=read_back,
+            limits=None if auto_limit is None else Limits.model_validate(limits),
+            timeout=timedelta(seconds=timeout),
+            key_lifetime=timedelta(seconds=key_lifetime),
+            unique=unique,
+        )
 
         def declare(function: F) -> F:
-            self.shell.executor.register(own_action(function, tier, precondition, read_back, limits, timeout))
+            self.register(
+                declared_action(function, guards, graph=self._harness.graph, zone=self.settings.shop.timezone)
+            )
             return function
 
         return declare
 
     def memory(self) -> tuple[str, str]:
         """Declares a tool that searches what this graph remembers for the requester, and an action that adds to it."""
-        self.shell.executor.register(*memory_tools(self.shell.store, self.shell.graph, self.shell.screen))
+        self.register(*memory_tools(self.connectors.store(), self._harness.graph, self._harness.outgoing))
         return SEARCH_MEMORY, REMEMBER
+
+    def register(self, *tools: Tool | EffectTool) -> None:
+        """Declares the tools of one of Membrane's own connectors, such as those that read and refund orders."""
+        self._harness.executor.register(*tools)
+
+    # Steps
 
     def graph(
         self,
-        state: type[Any] = CaseState,
+        state: type[State] | type[CaseState] = CaseState,
         *,
         form: type[BaseModel] = Frozen,
         staff: bool = False,
         about: Callable[[Request], Json] | None = None,
+        replies: bool = False,
+        policy: object = None,
+        policy_version: str = "",
+        source: Callable[[], str] | None = None,
+        extra_steps: int = 0,
     ) -> Builder:
         """A plain `StateGraph` with the shell's schemas. `form` has a request's fields beyond id, email and text.
 
         With `staff`, a request has no `email`: its requester is one of the home's users, or "the owner".
         `about` gives the public fields that a form's case has from the start, even if it never runs.
+        With `replies`, steps may use `run.reply` and `run.ask`.
+        `policy` is JSON of all that the graph decides by, in place of its file. Autonomy is earned anew if it changes.
+        `source` names what a new case reads its facts from. `extra_steps` are allowed beyond `[budget] graph_steps`.
         """
-        self._form, self._staff, self._about = form, staff, about
-        bases: Any = whole_form(form, staff=staff)
-        fields: Any = {
-            **({} if staff else {"email": (str | None, Field(None, description="The sender's address."))}),
-            "case": (str | None, Field(None, description="Instead of a request: the id of a case to run again.")),
-            **dict.fromkeys(("given", "seal"), (Annotated[Any, WithJsonSchema(None)], None)),
-        }
-        given = create_model("Input", __base__=bases, __doc__="One request, as a form sends it.", **fields)
-        return StateGraph(state, Context, input_schema=given, output_schema=CaseOutput)
+        harness = self._harness
+        self._form, self._staff, self._about, self._policy_version = form, staff, about, policy_version
+        harness.state_type = state if issubclass(state, State) else dict
+        harness.source = source or harness.source
+        harness.metered_steps += extra_steps
+        if policy is not None:
+            harness.executor.authority.rules.policy = digest(policy)
+        if replies and staff:
+            raise ConfigError("A graph for staff has no address to reply to. Use run.finish to give them a result.")
+        if replies:
+            self.register(reply_tool(self.connectors.mailer(), self.settings, harness.outgoing))
+        return StateGraph(state, Context, input_schema=input_schema(form, staff=staff), output_schema=CaseOutput)
 
-    def step(self, work: Step, *, tools: Iterable[Any] = (), asks: bool = False) -> Node:
+    def step(self, work: Callable[[Run[S]], Update | None], *, tools: Tools = (), asks: bool = False) -> Node:
         """A step that may observe with `tools` and no others. Only with `asks` may it put questions to a model."""
 
-        def declared(run: Run) -> Json:
-            update = work(run) or {}
+        def declared(visit: Visit) -> Update:
+            update = work(Run(visit)) or {}
+            if not isinstance(update, Mapping):
+                raise InputError(f"A step returned a {type(update).__name__}. Return a dict, and route with an edge.")
             if unknown := update.keys() - self._keys:  # LangGraph would drop it, and so break the seal.
                 raise InputError(f"A step returned {min(unknown)!r}, which the graph's state does not declare.")
-            return update
+            return dict(update)
 
-        return self.shell.step(declared, Powers(role="model" if asks else "code", tools=tuple(map(_name, tools))))
+        return self._harness.step(declared, Powers(role="model" if asks else "code", tools=tuple(map(name_of, tools))))
 
-    def judge(self, question: Mapping[str, str] | Callable[[Run], Question]) -> Node:
-        """A step that asks which of these labels, each with its description, fits the request. See `Run.label`."""
-        if callable(question):
-            return judge(self.shell, question)
-        self._labels.update(question)
-        return judge(self.shell, lambda run: by_label.question(run.requests, question))
+    def judge(self, question: Mapping[str, str] | type[BaseModel] | Callable[[Run[S]], Question]) -> Node:
+        """A step that asks a model one question, unless a person has answered it.
+
+        Given labels with their descriptions, it asks which fits: see `Run.label`. Given a pydantic model, it asks for
+        that model's fields: see `Run.fields`. A function gives a question of its own.
+        """
+        ask: Ask
+        if isinstance(question, type) and issubclass(question, BaseModel):
+            fields.kinds(question)
+            self._harness.fields, ask = question, partial(for_fields, question)
+        elif isinstance(question, Mapping):
+            self._labels.update(question)
+            ask = partial(for_label, question)
+        else:
+            ask = partial(for_own_question, cast(Callable[[Run[State]], Question], question))
+        return judge(self._harness, ask)
 
     def add_loop(
         self,
@@ -137,9 +198,9 @@ class Kit:
         name: str,
         instructions: str,
         *,
-        tools: Iterable[Any],
+        tools: Tools,
         then: str,
-        drafts: Iterable[Any] = (),
+        drafts: Tools = (),
         topics: Mapping[str, str] | None = None,
     ) -> None:
         """Adds a node in which the strong model calls `tools`, until it has finished or its budget has run out.
@@ -147,15 +208,17 @@ class Kit:
         It may also call the actions in `drafts`, which only drafts them, and ask for the requester to be asked about
         one of `topics`. The step `then` finds all that in `Run.findings`.
         """
-        offered, drafted = tuple(map(_name, tools)), tuple(map(_name, drafts))
-        self.shell.metered_steps += self.shell.settings.budget.steps
+        offered, drafted = tuple(map(name_of, tools)), tuple(map(name_of, drafts))
+        self._harness.metered_steps += self.settings.budget.steps
         loop = Loop(instructions=instructions, drafts=drafted, topics=topics or {})
-        graph.add_node(name, self.shell.step(loop, Powers(role="model", tools=offered)))
+        graph.add_node(name, self._harness.step(loop, Powers(role="model", tools=offered)))
 
         def after_a_turn(state: CaseState) -> str:
             return "refer" if state.get("referral") else then if state.get("findings") else name
 
         graph.add_conditional_edges(name, after_a_turn, ["refer", then, name])
+
+    # The gate and the executor
 
     def add_gate_and_act(
         self,
@@ -164,46 +227,59 @@ class Kit:
         start: str,
         drafts: Sequence[str],
         act: str = "act",
-        decline: Step = decline_in_silence,
-        decline_tools: Iterable[Any] = (),
-        terms: Editor | None = None,
+        decline: Callable[[Run[S]], Update] = decline_plainly,
+        decline_tools: Tools = (),
+        terms: Editor | type[BaseModel] | None = None,
         read_files: ReadFiles = all_entries,
         sum_up: SumUp | None = None,
     ) -> Builder:
         """Leads from `take` to `start`, and from each of `drafts` through the gate to the executor."""
-        self._must_be_a_chain(graph, drafts)
-        self._keys.update(graph.channels)
-        terms = terms or LabelEditor(self._labels)
-        options: Any = {"start": start, "drafts": drafts, "acting": act, "amend": terms.amend}
-        intake: Any = {"read_form": self._read_form, "staff": self._staff}
-        add_frame(graph, self.shell, decline=self.step(decline, tools=decline_tools), **intake, **options)
-        batches: Any = {"read_files": read_files, "sum_up": sum_up}
-        self._process = Definition(shell=self.shell, graph=graph, terms=terms, **intake, **batches)
+        declining = self.step(decline, tools=decline_tools)
+        frame = self.frame(graph, decline=declining, terms=terms, read_files=read_files, sum_up=sum_up)
+        frame.add_to(graph, start=start, drafts=drafts, act=act)
         return graph
 
-    def definition(self) -> Definition:
-        if self._process is None:
-            raise ConfigError(f"The {self.shell.graph} graph never calls kit.add_gate_and_act.")
-        return self._process
+    def frame(
+        self,
+        graph: Builder,
+        *,
+        decline: Node | None = None,
+        terms: Editor | type[BaseModel] | None = None,
+        read_files: ReadFiles = all_entries,
+        sum_up: SumUp | None = None,
+    ) -> Frame:
+        """The shell's steps, for a graph that adds them and their edges itself.
 
-    def _must_be_a_chain(self, graph: Builder, drafts: Sequence[str]) -> None:
-        """The seal on the state passes from one step to the next, so there is one at a time and each is the shell's."""
-        problems = [
-            f"{key} has a reducer" for key, kind in graph.channels.items() if isinstance(kind, BinaryOperatorAggregate)
-        ]
-        for name, node in graph.nodes.items():
-            ways = sum(start == name for start, _ in graph.edges) + len(graph.branches.get(name, ())) + (name in drafts)
-            step: Any = getattr(node.runnable, "func", None)
-            problems += [f"{name} was not made with kit.step or kit.judge"] * (step not in self.shell.powers)
-            problems += [f"{name} needs one edge, one router, or a place in drafts, and has {ways}"] * (ways != 1)
-        if problems:
-            raise ConfigError(f"The {self.shell.graph} graph can't be built: {'; '.join(problems)}.")
+        `terms` says what a reviewer may set: by default, whatever the graph's judges are asked.
+        """
+        harness = self._harness
+        editor = terms if isinstance(terms, Editor) else PlainEditor(self._labels, terms or harness.fields)
+        self._keys.update(graph.channels)
+        self._definition = Definition(
+            harness=harness,
+            graph=graph,
+            read_form=self._read_form,
+            staff=self._staff,
+            editor=editor,
+            policy_version=self._policy_version or harness.policy,
+            read_files=read_files,
+            sum_up=sum_up,
+        )
+        first = take(harness, self._read_form, staff=self._staff, keys=set(graph.schemas[graph.state_schema]))
+        return Frame.of(harness, take=first, decline=decline or self.step(decline_plainly), amend=editor.amend)
 
     def _read_form(self, given: object, user: str | None) -> Request:
-        who: Any = {"user": user or OWNER, "source": self.shell.source()} if self._staff else {}
-        request = read_form(given, self._form, self.shell.settings, self.shell.db.now(), **who)
-        return request.model_copy(update={"about": own_fields(self._about(request))}) if self._about else request
+        who, source = (user or OWNER, self._harness.source()) if self._staff else (None, None)
+        request = read_form(given, self._form, self.settings, self._harness.db.now(), user=who, source=source)
+        try:
+            return request.model_copy(update={"about": own_fields(self._about(request))}) if self._about else request
+        except Exception as error:
+            raise InputError(f"The graph's `about` failed on it, with {type(error).__name__}: {error}") from error
 
 
-def _name(tool: Any) -> str:
-    return tool if isinstance(tool, str) else str(getattr(tool, "name", None) or tool.__name__)
+def definition_of(kit: Kit) -> Definition:
+    """What `build` has made of the kit."""
+    if kit._definition is None:
+        raise ConfigError(f"The {kit._harness.graph} graph never calls kit.add_gate_and_act.")
+    kit._definition.check(NAMED)
+    return kit._definition

@@ -1,20 +1,19 @@
-"""Loads a user's graph, which `membrane.toml` names as "file.py:function" or "package.module:function"."""
+"""Loads a graph, or a user's tools, by a name such as "file.py:function" or "package.module:function"."""
 
 import inspect
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 
 from membrane.errors import ConfigError, MembraneError
-from membrane.runtime.kit import Kit
 from membrane.state.base import digest
 
 
-def load(target: str, folder: Path) -> tuple[Callable[[Kit], object], str]:
+def load(target: str, folder: Path) -> tuple[Callable[..., object], str]:
     """The function that builds it, and a digest of its module's source, which stands for its policy."""
     where, _, function = target.rpartition(":")
     with explained(target):
@@ -26,6 +25,15 @@ def load(target: str, folder: Path) -> tuple[Callable[[Kit], object], str]:
         else:
             module = import_module(where)
         return getattr(module, function), digest(inspect.getsource(module))
+
+
+def include(targets: Iterable[str], folder: Path, kit: object) -> list[str]:
+    """Lets each of a user's functions declare its tools on `kit`. Returns the digests of their sources."""
+    loaded = {target: load(target, folder) for target in targets}
+    for target, (declare, _) in loaded.items():
+        with explained(target):
+            declare(kit)
+    return [source for _, source in loaded.values()]
 
 
 @contextmanager

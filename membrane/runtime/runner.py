@@ -17,12 +17,18 @@ from membrane.state.proposal import EffectState
 log = logging.getLogger(__name__)
 
 
-def run(db: Database, case_id: str, drive: Callable[[CaseRow], None], *, retries: int) -> CaseRow:
-    """Raises only `DatabaseError`, since without a database not even the failure can be recorded."""
-    with db.alone(f"case:{case_id}"):
+def run(db: Database, case_id: str, drive: Callable[[CaseRow], None], *, retries: int, here: bool = True) -> CaseRow:
+    """Raises only `DatabaseError`, since without a database not even the failure can be recorded.
+
+    Unless `drive` runs the graph `here`, the rows change where this thread can't see it.
+    """
+    with db.alone(f"case:{case_id}"), db.working_on(case_id) as seen:
         before, effects = _read(db, case_id)
         try:
             drive(before)
+            db.save(seen)
+            if not here:
+                seen.forget()
             after, effects_after = _read(db, case_id)
             if (after.status, after.revision) != (Status.RUNNING, before.revision):
                 return after
@@ -78,7 +84,12 @@ def _set_back(db: Database, case_id: str, error: Exception, retries: int) -> Non
             case = tx.cases.set_back(case, Reason(code="outage", text=str(error)), retries=retries)
         else:
             log.debug("Case %s raised.", case_id, exc_info=error)
-            text = f"The run failed with {type(error).__name__}: {error}"[:1000]
+            text = " ".join(
+                [
+                    f"The run failed with {type(error).__name__}: {error}"[:1000].rstrip(".") + ".",
+                    *getattr(error, "__notes__", [])[:1],
+                ]
+            )
             case = tx.cases.set_status(case, Status.NEEDS_REVIEW, Reason(code="error", text=text))
         if case.status is not Status.RUNNING and not case.proposal:
             tx.cases.rule(case, outcomes.ended(case.status, case.reason, {}), requests=len(tx.requests.of(case.id)))

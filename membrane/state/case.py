@@ -21,6 +21,7 @@ class Status(StrEnum):
     NEEDS_APPROVAL = "needs_approval"
     NEEDS_REVIEW = "needs_review"
     NEEDS_INFO = "needs_info"
+    WAITING = "waiting"
     AWAITING_RETURN = "awaiting_return"
     REFUND_PENDING = "refund_pending"
     REFUNDED = "refunded"
@@ -32,7 +33,8 @@ class Status(StrEnum):
 
 
 AT_THE_GATE = frozenset({Status.NEEDS_APPROVAL, Status.NEEDS_REVIEW, Status.SURRENDERED})
-IN_THE_INBOX = AT_THE_GATE | {Status.AWAITING_RETURN}
+AWAITING = frozenset({Status.WAITING, Status.AWAITING_RETURN})  # Granted, and held until an outside event.
+IN_THE_INBOX = AT_THE_GATE | AWAITING
 UNDECIDED = IN_THE_INBOX | {Status.NEEDS_INFO}  # A person may still change these.
 FINISHED = frozenset({Status.REFUNDED, Status.DENIED, Status.COMPLETED})
 CLOSED = FINISHED | {Status.IGNORED, Status.SHADOW}
@@ -135,12 +137,18 @@ class CaseRow(Frozen):
     words: str  # The start of its first request, to list and search it by.
     waits_for: WaitsFor | None  # Kept while an edit is priced, so that an edit doesn't restart the clock.
     waiting_since: datetime | None
+    due_at: datetime | None  # When its wait for an outside event runs out.
     alerts: int  # How many this wait has had.
     intervened: bool  # Whether it has ever needed a person.
     steps: int
     budgets: int  # How many its loop has been given.
     created_at: datetime
     updated_at: datetime
+
+    @property
+    def has_never_proposed(self) -> bool:
+        """Then it has no grant and no effect either. Withdrawing a proposal raises the revision."""
+        return self.revision == 0 and self.proposal is None
 
     def public(self) -> Case:
         return Case(

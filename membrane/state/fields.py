@@ -1,10 +1,13 @@
 """Types of field that settings and forms share."""
 
-from typing import Annotated
+import codecs
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
-from membrane.state.refund.export_format import any_case
+from membrane.state.base import Text
+
+any_case = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 
 def _is_address(text: str) -> str:
@@ -16,6 +19,19 @@ def _is_address(text: str) -> str:
     return text
 
 
+def _is_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+        return codecs.lookup(name).name
+    except LookupError:
+        raise ValueError(f"{name!r} is not a text encoding") from None
+
+
+Currency = Annotated[str, StringConstraints(pattern="^[A-Za-z]{3}$", to_upper=True)]
+Encoding = Annotated[str, AfterValidator(_is_encoding)]
+# A form or a reviewer may type an id, an order's number or a SKU as a number.
+Typed = Annotated[Text, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 Address = Annotated[str, Field(max_length=320), any_case, AfterValidator(_is_address)]
 Seconds = Annotated[float, Field(gt=0, le=600)]
 Target = Annotated[str, Field(pattern=r"^.+:\w+$")]  # "file.py:function" or "package.module:function".
+DateOrder = Literal["dmy", "mdy", "ymd"]

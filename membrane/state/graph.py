@@ -1,16 +1,21 @@
-"""Graph state: plain JSON, and only ever a view of the case's rows."""
+"""Graph state: plain JSON at rest, and only ever a view of the case's rows."""
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 from typing_extensions import TypedDict  # With typing's own, Studio gets no schema on Python 3.11.
 
-from membrane.state.base import Json
-from membrane.state.case import Autonomy
+from membrane.state.base import Json, Reason
+from membrane.state.case import Answer, Autonomy, Status
+from membrane.state.loop import LoopResult, Turn
+from membrane.state.proposal import Proposal
+from membrane.state.request import Request
+from membrane.state.verdict import Verdict
 
 VERSION = 1  # Of the state's shape. A thread in another is not read: its case runs again from its row.
 
 Stage = Literal["decide", "wait", "act", "rest"]
+Update = dict[str, object]  # What a step returns: new values for some of the state's keys. Models are stored as JSON.
 
 
 class Context(TypedDict, total=False):
@@ -18,6 +23,40 @@ class Context(TypedDict, total=False):
 
     by: Annotated[str, Field(description="Your name, for the record of an answer at the gate.")]
     autonomy: Annotated[Autonomy, Field(description="A level for this run, which counts only if it is stricter.")]
+
+
+class State(BaseModel):
+    """What the shell keeps for every graph. A graph adds its own fields, each with a default."""
+
+    model_config = ConfigDict(frozen=True)
+
+    case: str = ""
+    status: Status = Status.RUNNING
+    what_if: bool = False
+    summary: Json = Field(default_factory=dict)  # The object that `--json` prints.
+    stage: Stage = "decide"
+    requests: tuple[Request, ...] = ()
+    answer: Answer | None = None
+    about: Json = Field(default_factory=dict)  # The case's public fields, which each graph chooses for itself.
+    verdict: Verdict | None = None
+    findings: LoopResult | None = None
+    proposal: Proposal | None = None
+    referral: Reason | None = None  # Why the case is on its way to a person.
+    notice: str | None = None  # Why the gate's last answer wasn't taken.
+
+    given: object = None  # The run's input, unchecked, until `take` has read it.
+    version: int = VERSION
+    revision: int = 0
+    step_zero: int = 0  # Added to LangGraph's number for a step, it gives how many the case has taken.
+    taken_at: int = 0  # LangGraph's number for the last `take`, from which steps count toward their bound.
+    cleared: tuple[str, ...] = ()  # Keys that are None only because `take` has emptied them.
+    imagined: tuple[Turn, ...] = ()  # The turns of a loop in a what-if, which are not stored.
+    seal: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_defaults_for_none(cls, values: object) -> object:
+        return {k: v for k, v in values.items() if v is not None} if isinstance(values, dict) else values
 
 
 class CaseOutput(TypedDict, total=False):
@@ -30,21 +69,22 @@ class CaseOutput(TypedDict, total=False):
 
 
 class CaseState(CaseOutput, total=False):
-    """What the shell keeps for every graph."""
+    """`State` as it is stored, for a graph that would rather work with plain JSON."""
 
-    given: Any  # The run's input, until `take` has read it.
-    version: int
-    revision: int
-    step_zero: int  # Added to LangGraph's number for a step, it gives how many the case has taken.
-    taken_at: int  # LangGraph's number for the last `take`, from which steps count toward their bound.
-    seal: str | None
     stage: Stage
     requests: list[Json]
     answer: Json | None
     about: Json
     verdict: Json | None
-    findings: Json | None  # What a loop has come to.
-    imagined: list[Json] | None  # The turns of a loop in a what-if, which are not stored.
+    findings: Json | None
     proposal: Json | None
-    referral: Json | None  # Why the case is on its way to a person.
-    notice: str | None  # Why the gate's last answer wasn't taken.
+    referral: Json | None
+    notice: str | None
+    given: Any
+    version: int
+    revision: int
+    step_zero: int
+    taken_at: int
+    cleared: list[str] | None
+    imagined: list[Json] | None
+    seal: str | None

@@ -1,9 +1,9 @@
 """From intent to fact: a proposal of actions, the grant that permits it, and each action's effect."""
 
 import json
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
@@ -54,11 +54,12 @@ class Report(Frozen):
 
 
 class Confirmation(Frozen):
-    """Something that staff must confirm before an action runs, and the case's status until they do."""
+    """An outside event that an action waits for. If it doesn't come `within` that time, a person gets the case."""
 
     name: str
-    status: Status
-    reason: Reason
+    within: timedelta | None = Field(default=None, gt=timedelta(0), le=timedelta(days=3650), exclude_if=lambda t: not t)
+    status: Literal[Status.WAITING, Status.AWAITING_RETURN] = Status.WAITING  # The case's, meanwhile.
+    reason: Reason | None = None
 
 
 class Ref(Frozen):
@@ -162,6 +163,16 @@ class Grant(Frozen):
     digest: str
     kind: Literal["owner", "reviewer", "standing"]
     by: Text
+
+
+class Proposed(NamedTuple):
+    proposal: Proposal
+    grant: Grant | None
+
+
+class Granted(NamedTuple):
+    proposal: Proposal
+    grant: Grant
 
 
 class Receipt(Frozen):

@@ -1,20 +1,16 @@
-"""`membrane.toml`, as types. Secrets are never in it: connectors get them from the environment."""
+"""The shell's part of `membrane.toml`, as types. Secrets are never in it: connectors get them from the environment."""
 
 from datetime import date
 from decimal import Decimal
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, StringConstraints
 
 from membrane.state.base import Frozen, Text
 from membrane.state.case import Autonomy
-from membrane.state.fields import Address, Seconds, Target
+from membrane.state.fields import Address, Currency, Seconds, Target, any_case
 from membrane.state.money import Money
-from membrane.state.refund.export_format import Currency, Encoding, ExportFormat, any_case
-from membrane.state.tasks.skills import Tasks
-
-PRIVATE = ("chart_review",)
 
 
 def _in_minor_units(amounts: dict[str, Decimal]) -> dict[str, Decimal]:
@@ -22,7 +18,6 @@ def _in_minor_units(amounts: dict[str, Decimal]) -> dict[str, Decimal]:
 
 
 Amounts = Annotated[dict[Currency, Annotated[Decimal, Field(ge=0)]], AfterValidator(_in_minor_units)]
-ClauseId = Annotated[str, StringConstraints(pattern="^[A-Za-z][A-Za-z0-9_]*$", to_lower=True)]
 GraphName = Annotated[str, StringConstraints(pattern="^[a-z][a-z0-9_]*$")]
 Port = Annotated[int, Field(ge=1, le=65535)]
 Hours = Annotated[float, Field(gt=0, le=87_600)]
@@ -44,28 +39,6 @@ class Forms(Frozen):
     signed_in: bool = False
 
 
-class Orders(ExportFormat):
-    file: str | None = None
-    query: str | None = None
-    customer_query: str | None = None
-    shows_our_refunds: bool | None = None  # Whether staff enter this desk's refunds there. None if nobody has said.
-
-    @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        if self.file and self.query:
-            raise ValueError("set either file or query, not both")
-        return self
-
-
-class Clause(Frozen):
-    text: Text = Field(min_length=1)
-    refundable: bool = True
-    window_days: int | None = Field(default=None, ge=0)  # With none, there is no deadline.
-    refund_shipping: bool = False
-    needs_approval: bool = False
-    needs_return: bool = False
-
-
 class Limits(Frozen):
     """How much a standing rule may move. People are not bound by these."""
 
@@ -73,13 +46,6 @@ class Limits(Frozen):
     daily_limit: Amounts = Field(default_factory=dict)
     customer_limit: Amounts = Field(default_factory=dict)
     customer_limit_days: int = Field(default=30, ge=1, le=3650)
-
-
-class RefundPolicy(Limits):
-    policy_version: Text = Field(default="1", pattern=r"^[^#\s]+$")
-    clauses: dict[ClauseId, Clause] = Field(default_factory=dict)
-    return_address: Text | None = None
-    order_wide_codes: tuple[Text, ...] = ()  # Discount codes that come off every line alike. `*` matches anything.
 
 
 class Price(Frozen):
@@ -96,18 +62,6 @@ class Models(Frozen):
     retries: int = Field(default=2, ge=0, le=5)
     max_tokens: int = Field(default=4000, ge=1)
     prices: dict[str, Price] = Field(default_factory=dict)  # By the model's name.
-
-
-class Stripe(Frozen):
-    api_base: str | None = Field(default=None, pattern="^https?://")
-    timeout: Seconds = 15
-
-
-class Shopify(Frozen):
-    store: str = Field(pattern=r"^[a-z0-9][a-z0-9-]*\.myshopify\.com$")
-    client_id: str | None = None  # With it, tokens are fetched and renewed. Without it, one is given.
-    api_base: str | None = Field(default=None, pattern="^https?://")
-    timeout: Seconds = 15
 
 
 class Smtp(Frozen):
@@ -163,34 +117,6 @@ class GraphBudget(Budget):
     graph_steps: int = Field(default=200, ge=1, le=5000)  # Of any graph, besides its loops' own.
 
 
-class ResearchBudget(Budget):
-    steps: int = Field(default=30, ge=4, le=1000)  # Model calls. Three are kept for the draft.
-    seconds: float = Field(default=900, gt=0)
-
-
-class Research(Frozen):
-    sources: str | None = None
-    parallel: int = Field(default=3, ge=1, le=16)
-    tools: tuple[Target, ...] = ()
-    budget: ResearchBudget = ResearchBudget()
-
-
-class ReviewBudget(Frozen):
-    """It has no time of its own, since the model's time-out bounds each step."""
-
-    steps: int = Field(default=12, ge=2, le=1000)  # Model calls. One is kept for the self-check.
-    tokens: int = Field(default=150_000, ge=1)
-    cost: Decimal | None = Field(default=None, gt=0)
-
-
-class ChartReview(Frozen):
-    packs: tuple[str, ...] = Field(default=("general", "china"), min_length=1)  # Those that ship, or files.
-    encoding: Encoding = "utf-8"  # Of text files with no BOM.
-    part_characters: int = Field(default=8000, ge=500, le=200_000)
-    self_check: bool = True
-    budget: ReviewBudget = ReviewBudget()
-
-
 class Earned(Frozen):
     target_error: float = Field(default=0.02, ge=0.0001, le=0.5)
     audit_share: float = Field(default=0.1, gt=0, le=1)
@@ -213,31 +139,15 @@ class Privacy(Frozen):
     allow_traces: tuple[GraphName, ...] = ()
     allow_exports: tuple[GraphName, ...] = ()
 
-    def keeps_from_remote_model(self, graph: str) -> bool:
-        return graph in PRIVATE and graph not in self.allow_remote_model
 
-    def keeps_from_traces(self, graph: str) -> bool:
-        return graph in PRIVATE and graph not in self.allow_traces
-
-    def keeps_from_exports(self, graph: str) -> bool:
-        return graph in PRIVATE and graph not in self.allow_exports
-
-
-class Settings(Frozen):
+class ShellSettings(Frozen):
     autonomy: Annotated[Autonomy, any_case] = "review"
     durability: Annotated[Literal["sync", "exit"], any_case] = "sync"  # When LangGraph saves a run's checkpoints.
     shop: Shop
     mail: Mail = Mail()
     forms: Forms = Forms()
-    orders: Orders = Orders()
-    refund: RefundPolicy = RefundPolicy()
     graphs: dict[GraphName, Target] = Field(default_factory=dict)
-    tasks: Tasks = Tasks()
-    research: Research = Research()
-    chart_review: ChartReview = ChartReview()
     models: Models = Models()
-    stripe: Stripe | None = None
-    shopify: Shopify | None = None
     smtp: Smtp | None = None
     imap: Imap | None = None
     server: Server = Server()
@@ -248,9 +158,3 @@ class Settings(Frozen):
     sweep: Sweep = Sweep()
     tracing: Tracing = Tracing()
     privacy: Privacy = Privacy()
-
-    @property
-    def live_connectors(self) -> list[str]:
-        """The configured services through which an effect reaches the outside world."""
-        named = [name for name in ("stripe", "shopify", "smtp") if getattr(self, name)]
-        return named + ["the tasks' endpoints"] * bool(self.tasks.endpoints)

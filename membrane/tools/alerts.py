@@ -12,9 +12,8 @@ import httpx
 from membrane.checkpoints.database import Database
 from membrane.deadline import TimeUp, within
 from membrane.errors import MembraneError, Outage
-from membrane.policy.arrival import NO_ANSWER
-from membrane.state.case import CaseRow, Status
-from membrane.state.settings import Settings
+from membrane.state.case import CaseRow
+from membrane.state.settings import ShellSettings
 from membrane.tools.mail import Letter, Mailer
 from membrane.tools.tiers import Declined, Uncertain
 
@@ -28,20 +27,9 @@ class Alerts:
     """They name cases by id and reason alone, so no customer's words reach a chat channel."""
 
     db: Database
-    settings: Settings
+    settings: ShellSettings
     mailer: Callable[[], Mailer]
     webhook: Callable[[], str]
-
-    def end_questions(self) -> None:
-        """A customer who hasn't answered in time leaves their case to a person."""
-        patience = timedelta(days=self.settings.alerts.question_days)
-        with self.db.read() as tx:
-            silent = tx.waiting.overdue("customer", since=tx.now - patience, alerts=0)
-        for seen in silent:
-            with self.db.write() as tx:
-                case = tx.cases.get(seen.id, lock=True)
-                if (case.status, case.revision) == (Status.NEEDS_INFO, seen.revision):
-                    tx.cases.reopen(case, referral=NO_ANSWER)
 
     def send(self) -> None:
         rules = self.settings.alerts

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.dial import Dial
 from membrane.checkpoints.marks import PAUSED
-from membrane.checkpoints.proposals import Granted
 from membrane.errors import Outage, Parked
 from membrane.policy import earning
 from membrane.policy.permission import reviewer_objection, standing_objections, stricter
 from membrane.state.base import Reason
 from membrane.state.case import Autonomy, CaseRow, Status
-from membrane.state.proposal import UNDONE, Action, Proposal
+from membrane.state.proposal import UNDONE, Action, Granted, Proposal
 from membrane.state.settings import Earned
 from membrane.tools.tiers import EffectTool, Tool
 
@@ -23,7 +22,7 @@ def in_shadow(status: Status, why: Reason) -> Reason:
     return Reason(code=SHADOW.code, text=f"Would have ended as {status}. {why.text}")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Rules:
     """The reading of the home's files that a graph was built from."""
 
@@ -88,7 +87,7 @@ class Authority:
             raise Parked(SHADOW.code, f"{SHADOW.text} This case goes on once the level is raised.")
         if self.rules.outdated():
             raise Parked("rules_changed", "The configuration changed during this run. The next sweep carries on.")
-        if pause := tx.marks.get(PAUSED):
+        if pause := tx.marks.switches.get(PAUSED):
             raise Parked("paused", f"{pause['by']} paused the desk. `membrane resume` carries on.")
         if not self.tool(action).precondition(proposal, action, case.sender):
             return Reason(code="precondition", text=f'The precondition of "{action.text}" does not hold.')

@@ -10,14 +10,13 @@ from datetime import timedelta
 
 from membrane.checkpoints.database import Database, Transaction
 from membrane.checkpoints.dial import Dial
-from membrane.checkpoints.proposals import Granted
 from membrane.errors import ConfigError, InputError, Outage
 from membrane.policy.progress import as_sent, is_due, may_be_under_way, next_check, overrules
 from membrane.policy.references import completed
 from membrane.state.base import Json, Reason
 from membrane.state.case import CaseRow, Status
-from membrane.state.proposal import UNDONE, Action, Effect, EffectState, Fact, Receipt
-from membrane.state.settings import Settings
+from membrane.state.proposal import UNDONE, Action, Effect, EffectState, Fact, Granted, Receipt
+from membrane.state.settings import ShellSettings
 from membrane.tools.authority import Authority, Rules
 from membrane.tools.once import run_once
 from membrane.tools.tiers import Declined, EffectTool, OutOfScope, Tool, Uncertain, checked
@@ -30,7 +29,7 @@ _WAS_APPROVED = Reason(code="was_approved", text="An earlier proposal was approv
 
 
 class Executor:
-    def __init__(self, db: Database, settings: Settings, dial: Dial, rules: Rules) -> None:
+    def __init__(self, db: Database, settings: ShellSettings, dial: Dial, rules: Rules) -> None:
         self.tools: dict[str, Tool | EffectTool] = {}
         self.authority = Authority(self.tools, dial, settings.earned, rules)
         self._db = db
@@ -109,10 +108,11 @@ class Executor:
                 effect = tx.ledger.open(case, action, [], attempt=attempt, irreversible=tool.tier == 3)
                 tx.ledger.record(effect, whole, check_at=None)
                 return None
-            uses = [*action.uses, *tool.caps(case, whole, tx.now)]
+            whole = whole.model_copy(update={"uses": (*whole.uses, *tool.claims(whole))})
+            uses = [*whole.uses, *tool.caps(case, whole, tx.now)]
             tx.lock(*(use.resource for use in uses))
             objection = self.authority.objection(tx, case, granted, whole) or changed
-            objection = objection or next(iter(tx.ledger.passed(action.uses)), None)
+            objection = objection or next(iter(tx.ledger.passed(whole.uses)), None)
             if objection and not tx.ledger.is_committed(case.id):
                 self._withdraw(tx, case, granted, objection)
                 return None
@@ -179,15 +179,11 @@ class Executor:
         with self._db.read() as tx:
             case = tx.cases.get(effect.case)
             granted = tx.proposals.granted(case)
-        age = (
-            self._db.now() - effect.created_at
-        )  # Below zero, the clock has stepped back, and the key's age is unknown.
+        age = self._db.now() - effect.created_at  # Below zero, the clock has stepped back.
         keyed = timedelta(0) <= age < provider.key_lifetime - provider.timeout
         if granted and keyed and effect.sends < MOST_SENDS and not self._changed_fact(case, granted, effect.action):
             with self._db.write() as tx:
                 case = tx.cases.get(case.id, lock=True)
-                if not _unchanged(tx, effect):
-                    return
                 holds = _still_running(case, effect.proposal) and not self.authority.objection(
                     tx, case, granted, effect.action
                 )
@@ -203,14 +199,11 @@ class Executor:
         polled = self.authority.tool(effect.action).provider.polled
         with self._db.write() as tx:
             case = tx.cases.get(effect.case, lock=True)
-            if not _unchanged(tx, effect):
-                return
             check_at = next_check(effect, receipt.state, now=tx.now, polled=polled)
             if effect.state in UNDONE and receipt.state not in UNDONE and _has_moved_on(tx, case, effect):
                 detail = f"It happened after all, when the case had moved on without it. {receipt.detail}"
                 receipt, check_at = Receipt(state=EffectState.UNKNOWN, reference=receipt.reference, detail=detail), None
-            tx.ledger.record(effect, receipt, check_at=check_at)
-            if receipt.state is effect.state:
+            if not tx.ledger.record(effect, receipt, check_at=check_at) or receipt.state is effect.state:
                 return
             if not tx.proposals.granted(case):
                 text = f'"{effect.action.text}" is now {receipt.state}. {receipt.detail}'
@@ -238,8 +231,3 @@ def _still_running(case: CaseRow, proposal: int | None) -> bool:
 
 def _has_moved_on(tx: Transaction, case: CaseRow, effect: Effect) -> bool:
     return effect.proposal != case.proposal or tx.ledger.latest(case.id)[effect.action.name].id != effect.id
-
-
-def _unchanged(tx: Transaction, effect: Effect) -> bool:
-    now = tx.ledger.get(effect.id)
-    return now is not None and (now.state, now.sends) == (effect.state, effect.sends)

@@ -16,14 +16,18 @@ from typing import Any, NamedTuple, Protocol
 
 from membrane.deadline import hang_up, within
 from membrane.errors import Outage
-from membrane.state.proposal import Effect, EffectState, Receipt
-from membrane.state.settings import Shop, Smtp
+from membrane.policy.outgoing import OutgoingFilter
+from membrane.policy.permission import reply_cap
+from membrane.state.case import CaseRow
+from membrane.state.proposal import Action, Effect, EffectState, Proposal, Receipt, Use
+from membrane.state.settings import ShellSettings, Shop, Smtp
 from membrane.tools.breaker import Breaker
-from membrane.tools.tiers import Declined, Provider, Uncertain
+from membrane.tools.tiers import Declined, EffectTool, Provider, Uncertain
 
 # Folding at 78 columns would encode a long Message-ID, and so break the thread.
 _POLICY = policy.SMTP.clone(max_line_length=998, cte_type="7bit")
 _MESSAGE_ID = re.compile(r"[!-;=?-~]{1,400}@[!-;=?-~]{1,400}")
+SEND_REPLY = "reply_to_requester"
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -192,3 +196,16 @@ def _refusal(code: int, words: bytes | str) -> Exception:
     if 400 <= code < 500 or code == 530 or re.search(r"\b5\.4\.5\b", text):
         return Outage(text)
     return Declined(text) if code >= 500 else Uncertain(text)
+
+
+def reply_tool(mailer: Provider, settings: ShellSettings, outgoing: OutgoingFilter) -> EffectTool:
+    """Writes to the requester, and to nobody else."""
+
+    def may_send(proposal: Proposal, action: Action, requester: str) -> bool:
+        return action.args["to"] == requester and not outgoing.forbidden(action.args["body"])
+
+    def caps(case: CaseRow, action: Action, now: datetime) -> list[Use]:
+        """A reply that follows another action is bounded by that one, and the requester is owed it."""
+        return [] if action.after else [reply_cap(case.sender, most=settings.mail.daily_replies, now=now)]
+
+    return EffectTool(name=SEND_REPLY, tier=2, provider=mailer, precondition=may_send, caps=caps)

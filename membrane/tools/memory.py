@@ -28,13 +28,13 @@ class Entry(Frozen):
     text: Prose = Field(min_length=1, max_length=LONGEST)
 
 
-def memory_tools(store: MemoryStore, graph: str, screen: OutgoingFilter) -> tuple[Tool, EffectTool]:
+def memory_tools(store: MemoryStore, graph: str, outgoing: OutgoingFilter) -> tuple[Tool, EffectTool]:
     def search(case: CaseRow, query: str) -> list[Json]:
         found = store.search(namespace(graph, case.sender), query=query, limit=_FOUND)
         return [{"source": f"memory, from case {item.value['case']}", "text": item.value["text"]} for item in found]
 
     def may_keep(proposal: Proposal, action: Action, requester: str) -> bool:
-        return not screen.forbidden(action.args["text"])
+        return not outgoing.forbidden(action.args["text"])
 
     return (
         Tool(

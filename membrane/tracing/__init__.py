@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from membrane.checkpoints.database import Database
-from membrane.checkpoints.session import Note
-from membrane.state.settings import Settings
+from membrane.checkpoints.seen import Note
+from membrane.state.settings import ShellSettings
 from membrane.tracing.logs import log_event, use_json
 from membrane.tracing.masks import Mask
 
@@ -22,20 +22,26 @@ log = logging.getLogger(__name__)
 class Tracing:
     """Observes the database's events. It goes by the desk's environment, which need not be the process's."""
 
-    def __init__(self, db: Database, settings: Callable[[], Settings], environ: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        db: Database,
+        settings: Callable[[], ShellSettings],
+        environ: Mapping[str, str],
+        is_private: Callable[[str], bool],
+    ) -> None:
         self._db, self._settings, self._environ = db, settings, environ
+        self._is_private = is_private
         self._on = (self._variable("TRACING_V2") or self._variable("TRACING")).lower() == "true"
         self._project = self._variable("PROJECT") or "default"
         self._logs = use_json(environ)
 
-    def tracer(self, graph: str, policy: str) -> "LangChainTracer":
+    def tracer(self, graph: str, policy: str, version: str) -> "LangChainTracer":
         from langchain_core.tracers import LangChainTracer
 
         from membrane.tracing.silence import Silence
 
-        if self._settings().privacy.keeps_from_traces(graph) or not self._client:
+        if not self._client or self._withholds(graph):
             return Silence()
-        version = self._settings().refund.policy_version if graph == "refund" else policy
         about = {"graph": graph, "policy_version": version, "policy_digest": policy}
         return LangChainTracer(client=self._client, project_name=self._project, metadata=about)
 
@@ -51,7 +57,7 @@ class Tracing:
         for note in notes if self._logs or self._on else ():
             try:
                 with self._db.read() as tx:
-                    private = self._settings().privacy.keeps_from_traces(tx.cases.get(note.case).graph)
+                    private = self._withholds(tx.cases.get(note.case).graph)
                 if self._logs:
                     log_event(note._replace(text="") if private else note)
                 if self._client and not private:
@@ -82,6 +88,9 @@ class Tracing:
         except Exception as error:
             log.warning("Tracing is off, since LangSmith's settings can't be used: %s", error)
             return None
+
+    def _withholds(self, graph: str) -> bool:
+        return graph not in self._settings().privacy.allow_traces and self._is_private(graph)
 
     def _variable(self, name: str) -> str:
         return (self._environ.get(f"LANGSMITH_{name}") or self._environ.get(f"LANGCHAIN_{name}", "")).strip()

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from membrane.checkpoints.session import Note
+from membrane.checkpoints.seen import Note
 from membrane.tracing.masks import Mask
 
 _log = logging.getLogger("membrane")

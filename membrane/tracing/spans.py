@@ -3,7 +3,7 @@
 from langsmith import RunTree, get_current_run_tree, get_tracing_context
 
 from membrane.checkpoints.database import Database
-from membrane.checkpoints.session import Note
+from membrane.checkpoints.seen import Note
 from membrane.state.base import Json
 from membrane.state.case import Status
 from membrane.tracing.client import CaseClient

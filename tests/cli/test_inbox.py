@@ -18,6 +18,15 @@ def test_a_reviewer_answers_edits_and_approves(small_shop, run, membrane):
     assert membrane("inbox", "list").out == "Nothing waits for a person.\n"
 
 
+def test_a_desk_can_be_paused_while_its_configuration_is_broken(small_shop, run, membrane):
+    config = small_shop.folder / "membrane.toml"
+    good = config.read_text()
+    config.write_text("[")
+    assert membrane("pause").status == 0
+    config.write_text(good)
+    assert run(small_shop.form(small_shop.sell())).lines[0]["reason"] == "paused"
+
+
 def test_pause_and_resume(small_shop, run, membrane):
     membrane("pause")
     assert run(small_shop.form(small_shop.sell())).lines[0]["reason"] == "paused"

@@ -1,9 +1,10 @@
 import pytest
 
 from membrane.bootstrap import Services
+from membrane.checkpoints.seen import Seen
 from membrane.home import Home
 from membrane.nodes.judge import judge
-from membrane.nodes.run import Run
+from membrane.nodes.visit import Visit
 from membrane.reports.surface import growth
 from membrane.runtime.flow_chart import flow_chart
 from membrane.state.surface import Powers
@@ -39,7 +40,7 @@ def test_a_change_to_the_graph_shows(small_shop):
         graph = definition.graph
         graph.compiled = False
         graph.add_node("rogue", lambda state: {})
-        graph.add_node("second", judge(definition.shell, None))
+        graph.add_node("second", judge(definition.harness, None))
         for edge in [("judge", "rogue"), ("rogue", "pay"), ("take", "second"), ("second", "permit")]:
             graph.add_edge(*edge)
         after = flow_chart(definition, chat_model=True).surface()
@@ -52,11 +53,15 @@ def test_a_change_to_the_graph_shows(small_shop):
 
 
 @pytest.mark.parametrize(
-    "overreach", [Run.act, lambda run: run.judge("small"), lambda run: run.observe("read_clause", clause="x")]
+    "overreach",
+    [Visit.act, lambda visit: visit.judge("small"), lambda visit: visit.observe("read_clause", {"clause": "x"})],
 )
 def test_a_step_has_only_the_powers_that_the_surface_shows(small_shop, overreach):
     with small_shop.open() as desk:
         case = desk.submit("refund", small_shop.form(small_shop.sell()))
-        shell = desk._services.definition("refund").shell
+        harness = desk._services.definition("refund").harness
+        row, seen = harness.case(case.id), Seen(case.id)
         with pytest.raises(OutOfScope):
-            overreach(Run(shell, {}, shell.case(case.id), what_if=False, caller=None, powers=Powers()))
+            overreach(
+                Visit(harness=harness, state={}, case=row, seen=seen, what_if=False, caller=None, powers=Powers())
+            )

@@ -1,6 +1,6 @@
 import pytest
 
-from membrane.reports.results import outline_of
+from membrane.reports.research.outline import outline_of
 from tests.graphs.research.stages import BROKE, QUESTION, Stages, answer, objections
 
 MARKUP = "<img src=x>"

@@ -19,7 +19,7 @@ def test_a_sound_home_passes_and_is_left_as_it_was(shop, stripe, smtp, dovecot):
         openai.reply(verdict())
         shop.environ |= {"MEMBRANE_MODEL": "m", "OPENAI_API_KEY": "unused", "OPENAI_BASE_URL": openai.url}
         first = findings(shop)
-    assert [finding.state for finding in first] == ["ok"] * 9
+    assert [finding.state for finding in first] == ["ok"] * 8
     assert (sorted(shop.folder.iterdir()), smtp.mails, stripe.refunded(order.payment)) == (files, [], [])
     del shop.environ["MEMBRANE_MODEL"]
     assert "creates" in first[1].text and findings(shop)[1] == first[1]
@@ -45,3 +45,11 @@ def test_it_warns_of_a_pause_and_of_orders_that_do_not_add_up(small_shop):
         desk.pause(by="ann")
     pause, order = (finding.text for finding in findings(small_shop) if finding.state == "warning")
     assert "ann paused" in pause and "#1001: the total of 1.00 USD" in order
+
+
+def test_a_damaged_file_of_checkpoints_is_named_with_its_remedy(small_shop):
+    with small_shop.open() as desk:
+        desk.submit("refund", small_shop.form(small_shop.sell()))
+    (small_shop.folder / ".membrane/checkpoints.db").write_bytes(b"no database" * 100)
+    (failed,) = [finding for finding in findings(small_shop) if finding.state == "failed"]
+    assert "checkpoints.db" in failed.text and "delete it" in failed.text

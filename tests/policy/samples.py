@@ -9,8 +9,8 @@ from membrane.state.money import Money
 from membrane.state.proposal import Action, Effect, Proposal
 from membrane.state.refund.claims import Claim, History, Item
 from membrane.state.refund.order import Line, Order
+from membrane.state.refund.settings import Clause, RefundPolicy
 from membrane.state.request import Request
-from membrane.state.settings import Clause, RefundPolicy
 
 ADA = "ada@example.com"
 NOW = datetime(2026, 3, 2, 12, tzinfo=UTC)

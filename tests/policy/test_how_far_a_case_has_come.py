@@ -2,7 +2,16 @@ from datetime import timedelta
 
 import pytest
 
-from membrane.policy.progress import AT_ONCE, in_doubt, is_due, may_be_under_way, next_check, overrules, status_now
+from membrane.policy.progress import (
+    AT_ONCE,
+    in_doubt,
+    is_due,
+    may_be_under_way,
+    next_check,
+    overrules,
+    questions_asked,
+    status_now,
+)
 from membrane.policy.refund.proposals import RETURN
 from membrane.state.proposal import EffectState, Receipt, Report
 from tests.policy import samples
@@ -138,3 +147,8 @@ def test_what_waits_for_somebody_at_the_provider_is_shown_to_a_person():
 def test_a_call_is_under_way_until_its_time_out_unless_it_is_dated_impossibly(minutes, under_way):
     now = NOW + timedelta(minutes=minutes)
     assert may_be_under_way(effect("refund", "sending"), timedelta(minutes=1), now) == under_way
+
+
+def test_a_question_counts_unless_it_was_proven_not_to_have_gone():
+    states = {"question": "succeeded", "second question": "void", "reply": "succeeded"}
+    assert questions_asked({name: samples.effect(action(name), state) for name, state in states.items()}) == 1

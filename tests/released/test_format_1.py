@@ -41,7 +41,7 @@ def test_the_homes_hold_every_graph_and_status_and_no_absolute_path(archive):
     with tarfile.open(HOMES / f"{archive}.tar.xz") as files:
         cases = json.load(files.extractfile("./written.json"))["cases"]
         content = b"".join(files.extractfile(file).read() for file in files if file.isfile())
-    assert {case["status"] for case in cases} == set(Status)
+    assert {case["status"] for case in cases} == set(Status) - {Status.WAITING}  # That one is newer.
     assert {case["graph"] for case in cases} == {"refund", "support", "tasks", "research", "chart_review", "trials"}
     assert not re.search(rb"/(tmp|home|root|work|Users)/", content)
 
@@ -106,3 +106,12 @@ def test_a_refund_of_a_padded_number_counts_after_a_spreadsheet_has_dropped_the_
         export.write_text(export.read_text().replace(case.order, bare))
         again = desk.submit("refund", home.form(Purchase(bare, f"c{bare}@example.com", "")))
     assert (again.amount, again.reason) == (None, "units_taken" if request_id == "zeros-card" else "already_refunded")
+
+
+def test_what_reviewers_approved_counts_for_the_same_class_of_case(home):
+    """A class is named by the digest of its graph's policy, so a change to how that is made would wipe its record."""
+    with home.open() as desk:
+        before = {card.proposal.track for case in desk.cases() if (card := desk.card(case.id)).proposal}
+        case = desk.submit("refund", home.form(Purchase("#1008", "c1008@example.com", ""), id="new"))
+        track = desk.card(case.id).proposal.track
+    assert track and track in before

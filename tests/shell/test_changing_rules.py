@@ -2,9 +2,9 @@
 
 import pytest
 from langgraph.types import Command
-from tests.shell.test_kit import ASK, MINE
 
 from membrane import InputError
+from tests.shell.test_kit import ASK, MINE
 
 THREAD = {"configurable": {"thread_id": "t"}}
 
@@ -134,3 +134,9 @@ def test_such_a_run_cannot_answer_a_live_card_which_stays_open(small_shop, conte
         assert graph.invoke(Command(resume="approve"), THREAD, context=context)["__interrupt__"][0].value["notice"]
         assert (desk.sweep(), desk.payouts()) == ([], [])
         assert graph.invoke(Command(resume="approve"), THREAD)["status"] == "refund_pending"
+
+
+def test_a_level_under_configurable_counts_as_it_would_on_a_server(small_shop):
+    form, config = small_shop.form(small_shop.sell()), {"configurable": {"thread_id": "t", "autonomy": "shadow"}}
+    with small_shop.open() as desk:
+        assert (desk.graph("refund").invoke(form, config)["status"], desk.payouts()) == ("shadow", [])

@@ -9,9 +9,8 @@ from sqlalchemy import select, update
 
 from evals.peers import drip
 from evals.peers.drip import Drip
-from membrane import ConfigError, DatabaseError
+from membrane import ConfigError, DatabaseError, casework
 from membrane.checkpoints import database, tables
-from membrane.clerk import Clerk
 from membrane.inbox.worker import Worker
 from membrane.state.base import digest
 from membrane.tools.executor import Executor
@@ -110,10 +109,10 @@ def test_a_silent_model_holds_no_form_however_many_mails_wait_for_it(small_shop)
         small_shop.configure(models={"small": "m", "timeout": 600, "retries": 0})
         small_shop.environ |= {"OPENAI_API_KEY": "unused", "OPENAI_BASE_URL": slow.url}
         with small_shop.open() as desk:
-            clerk, worker = Clerk(desk._services), Worker(desk._services)
+            worker = Worker(desk._services)
             for order in orders[1:]:
-                clerk.admit("refund", small_shop.mail(order.email, "It broke."))
-            form = clerk.admit("refund", small_shop.form(orders[0]))
+                casework.admit(desk._services, "refund", small_shop.mail(order.email, "It broke."))
+            form = casework.admit(desk._services, "refund", small_shop.form(orders[0]))
             with worker.running():
                 until(lambda: desk.case(form.id).status == "refund_pending" and slow.callers == 4)
                 assert worker.is_well()

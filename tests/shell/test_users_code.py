@@ -3,6 +3,8 @@
 import pytest
 from langgraph.types import Command
 
+from membrane import InputError
+
 ASK = {"id": "t-1", "email": "ada@example.com", "text": "Please."}
 THREAD = {"configurable": {"thread_id": "t"}}
 GRAPH = """
@@ -160,3 +162,21 @@ def test_public_fields_of_a_graphs_own_break_no_listing(mine, about):
 def test_a_steps_own_database_error_stops_only_its_case(mine):
     desk, _ = mine("return {}", 'return __import__("sqlite3").connect(":memory:").execute("SELECT * FROM nothing")')
     assert desk.submit("mine", ASK).reason == "error"
+
+
+def test_a_key_of_an_earlier_pass_is_absent_and_not_none_when_the_graph_starts_again(mine):
+    counts = ("return {}", 'return {"count": run.state.get("count", 0) + 1}')
+    desk, _ = mine(*counts, "approval = False", 'return run.refer(str(run.state["count"]))')
+    case = desk.submit("mine", ASK)
+    assert (case.detail, desk.retry(case.id).detail) == ("1", "1")
+
+
+def test_a_step_that_returns_a_command_is_told_to_use_an_edge(mine):
+    desk, done = mine("return {}", 'from langgraph.types import Command; return Command(goto="act")')
+    assert ("route with an edge" in desk.submit("mine", ASK).detail, done()) == (True, [])
+
+
+def test_an_about_that_fails_refuses_its_request_and_names_itself(mine):
+    desk, _ = mine("kit.graph(State)", "kit.graph(State, about=lambda request: 1 / 0)")
+    with pytest.raises(InputError, match="`about` failed on it, with ZeroDivisionError"):
+        desk.submit("mine", ASK)

@@ -6,14 +6,15 @@ from itertools import islice
 from typing import NamedTuple
 
 from pydantic import TypeAdapter
-from sqlalchemy import bindparam, delete, insert, literal, select
+from sqlalchemy import Text, bindparam, delete, insert, literal, select
 
 from membrane.checkpoints.session import Rows
-from membrane.checkpoints.tables import earlier_orders, orders
+from membrane.checkpoints.tables import earlier_orders, marks, orders
 from membrane.policy.refund.identity import COUNTED, Sighting, kinship, shows_more
 from membrane.state.refund.order import order_key, serial
 
 _ENTRY: TypeAdapter[Sighting] = TypeAdapter(Sighting)
+IMPORTED = "imported:"  # Before a source's name, it is the mark that says which saving of its file was read.
 _CHUNK = 1000
 _PRESENT, _EARLIER = (
     select(*table.c["source", "body"], literal(table is orders).label("present")).where(
@@ -22,6 +23,14 @@ _PRESENT, _EARLIER = (
     for table in (orders, earlier_orders)
 )
 _VERSIONS = _PRESENT.union_all(_EARLIER)
+_FOUND = _VERSIONS.subquery()
+_WITH_TIMES = select(
+    _FOUND,
+    *(
+        select(marks.c.value).where(marks.c.name == literal(IMPORTED).concat(source)).scalar_subquery().label(label)
+        for label, source in [("imported", _FOUND.c.source), ("asker_imported", bindparam("asker", type_=Text))]
+    ),
+)
 _OF_CUSTOMER = select(orders.c.body).where(orders.c.source == bindparam("source"), orders.c.email == bindparam("email"))
 
 
@@ -37,6 +46,14 @@ class OrderIndex(Rows):
         rows = self._sql.execute(_VERSIONS, {"serial": serial(number)})
         return [Version(row.source, _ENTRY.validate_json(row.body), bool(row.present)) for row in rows]
 
+    def versions_and_times(self, number: str, asker: str) -> tuple[list[Version], dict[str, int]]:
+        """With when the file of each of their sources, and of the source `asker`, was saved."""
+        rows = self._sql.execute(_WITH_TIMES, {"serial": serial(number), "asker": asker}).all()
+        saved = {
+            name: mark["saved"] for r in rows for name, mark in [(r.source, r.imported), (asker, r.asker_imported)]
+        }
+        return [Version(row.source, _ENTRY.validate_json(row.body), bool(row.present)) for row in rows], saved
+
     def of_customer(self, source: str, email: str) -> list[Sighting]:
         bodies = self._sql.scalars(_OF_CUSTOMER, {"source": source, "email": email})
         return [_ENTRY.validate_json(body) for body in bodies]
@@ -47,6 +64,10 @@ class OrderIndex(Rows):
         while chunk := list(islice(entries, _CHUNK)):
             self._make_room(source, chunk)
             self._sql.execute(insert(orders), [{"key": order_key(e.number), **_row(source, e)} for e in chunk])
+
+    def erase(self, email: str) -> None:
+        for table in (orders, earlier_orders):
+            self._sql.execute(delete(table).where(table.c.email == email))
 
     def _make_room(self, source: str, chunk: Sequence[Sighting]) -> None:
         coming = defaultdict(list)

@@ -53,6 +53,10 @@ class Payouts(Rows):
     def close(self, row: Payout, state: EffectState, note: str) -> None:
         self._sql.execute(update(payouts).where(payouts.c.effect == row.effect).values(state=state, note=note))
 
+    def erase_notes(self, case: str) -> None:
+        own = select(effects.c.id).where(effects.c.case == case)
+        self._sql.execute(update(payouts).where(payouts.c.effect.in_(own)).values(note=""))
+
     def _where(self, test: ColumnElement[bool]) -> list[Payout]:
         query = select(payouts, *effects.c["case", "action"]).join_from(payouts, effects).where(test)
         return [

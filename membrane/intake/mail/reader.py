@@ -11,7 +11,7 @@ from membrane.intake.mail.automated import customer_of_form, why_automated
 from membrane.intake.mail.decoding import Reading, decode_words
 from membrane.intake.mail.history import own_words
 from membrane.state.request import Request
-from membrane.state.settings import Settings
+from membrane.state.settings import ShellSettings
 
 
 def read_mail(
@@ -53,6 +53,6 @@ def read_mail(
     )
 
 
-def read_shops_mail(data: bytes, settings: Settings, now: datetime) -> Request:
+def read_shops_mail(data: bytes, settings: ShellSettings, now: datetime) -> Request:
     rules: Any = settings.mail.model_dump(include={"trusted_receiver", "form_senders"})
     return read_mail(data, shop_address=settings.shop.email, now=now, **rules)

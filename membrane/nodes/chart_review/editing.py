@@ -1,14 +1,13 @@
 """What a person may set on a review: for each finding, whether it is confirmed, edited or dismissed."""
 
-from collections.abc import Sequence
-
 from membrane.errors import DecisionError
+from membrane.nodes.case_file import CaseFile
+from membrane.nodes.editing import Editor
 from membrane.policy.chart_review.review import judging
 from membrane.state.base import Json, Reason, storable
-from membrane.state.case import CaseRow
 from membrane.state.chart_review.review import SEVERITIES, Bound
 from membrane.state.editing import Control
-from membrane.state.proposal import Change
+from membrane.state.proposal import Proposal
 
 _AT_ONCE = 30  # A form's size is limited. The next ones come once these are judged.
 _CHOICES = {verb: verb.capitalize() for verb in judging.VERBS}
@@ -17,15 +16,15 @@ _START = Control(
 )
 
 
-class FindingEditor:
-    def offered(self, case: CaseRow) -> list[Control]:
+class FindingEditor(Editor):
+    def offered(self, case: CaseFile) -> list[Control]:
         if "result" not in case.about:
             return [_START]
         findings = _findings(case)
         shown = sorted(findings, key=lambda finding: finding.decision is not None)[:_AT_ONCE]
         return [_term(finding) for finding in sorted(shown, key=lambda finding: finding.id)]
 
-    def amend(self, case: CaseRow, changes: Json) -> Json:
+    def amend(self, case: CaseFile, changes: Json) -> Json:
         if changes == {"review": "now"} and not any(finding.decision for finding in _findings(case)):
             return changes
         if "result" not in case.about:
@@ -35,17 +34,11 @@ class FindingEditor:
             raise DecisionError(decisions.text)
         return {"decisions": decisions}
 
-    def of_what_if(self, state: Json) -> Json:
+    def of_what_if(self, proposal: Proposal) -> Json:
         return {}
 
-    def context(self, case: CaseRow) -> list[Change]:
-        return []
 
-    def unattended(self) -> Sequence[str]:
-        return []
-
-
-def _findings(case: CaseRow) -> list[Bound]:
+def _findings(case: CaseFile) -> list[Bound]:
     return [Bound(**found) for found in case.about.get("findings", ())]
 
 

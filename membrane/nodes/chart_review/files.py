@@ -5,14 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Self, cast
 
 from membrane.intake.chart_review.records import records
+from membrane.intake.chart_review.rule_packs import SHIPPED, load_packs
 from membrane.intake.files import Entry
 from membrane.policy.chart_review.checks.rules import check
 from membrane.policy.chart_review.checks.structure import structure
 from membrane.state.base import Json, digest
 from membrane.state.chart_review.chart import Known, RulePack
+from membrane.tools.connectors import Connectors
 
 log = logging.getLogger(__name__)
 
@@ -34,13 +36,29 @@ class RecordFiles:
     model: str | None  # The one that may read records.
     withheld: bool  # There is one, and it may not.
 
+    @classmethod
+    def of(cls, home: Connectors, *, withholds_model: bool) -> Self:
+        settings, models, shipped = (
+            home.settings.chart_review,
+            home.settings.models,
+            {path.stem: path for path in SHIPPED},
+        )
+        packs = load_packs([shipped.get(name) or home.folder / name for name in settings.packs])
+        named = home.environ.get("MEMBRANE_MODEL") or models.strong or models.small
+        withheld = bool(named) and withholds_model
+        return cls(packs, settings.encoding, None if withheld else named, withheld)
+
+    @property
+    def rules(self) -> str:
+        return digest([self.model, *(pack.plain() for pack in self.packs)])
+
     def __call__(self, paths: Sequence[Path]) -> Iterator[Entry]:
         if self.withheld:
             log.warning(_WITHHELD)
         return (Entry(entry.place, partial(self._named, entry)) for entry in records(paths, self.encoding))
 
     def _named(self, entry: Entry) -> Json:
-        form: Any = entry.read()
+        form = cast(Json, entry.read())
         name = form.get("id") or Path(form["source"]).name
         return {**form, "id": f"{name[:150]}@{digest([form, self.model, self._found(form)])[:12]}"}
 

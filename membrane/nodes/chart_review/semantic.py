@@ -3,26 +3,29 @@
 import math
 
 from membrane.errors import ConfigError, Outage
-from membrane.nodes.judge import ask_within, taught
+from membrane.nodes.judge import ask_within, has_chat_model, taught
 from membrane.nodes.run import Run
 from membrane.policy.chart_review.review import questions
 from membrane.policy.chart_review.review.binding import of_claim
 from membrane.policy.chart_review.review.parts import Part, parts
-from membrane.state.base import Json, Reason
+from membrane.state.base import Reason
 from membrane.state.chart_review.chart import Chart
+from membrane.state.chart_review.graph import ModelsReview, ReviewState
 from membrane.state.chart_review.review import Candidate
+from membrane.state.graph import Update
 from membrane.state.settings import Budget
 from membrane.state.verdict import Question, Verdict
 
 DOWN = "The model could not be reached, so its review is not whole."
 
 
-def semantic(run: Run) -> Json:
-    if not run.judge("strong").chats:
+def semantic(run: Run[ReviewState]) -> Update:
+    if not has_chat_model(run):
         return {"reading": None}
-    text, chart = run.requests[0].text, Chart(**run.state["chart"])
+    text, chart = run.requests[0].text, run.state.chart
+    assert chart
     reader = _Reader(run, text)
-    all_parts = parts(text, chart, run.shell.settings.chart_review.part_characters)
+    all_parts = parts(text, chart, run.settings.chart_review.part_characters)
     outage = None
     try:
         reader.read(all_parts)
@@ -30,16 +33,18 @@ def semantic(run: Run) -> Json:
     except (Outage, ConfigError) as error:
         run.note("setback", outage := str(error), reason="outage")
         reader.gaps.append(DOWN)
-    reading = {"parts": len(all_parts), "read": reader.parts_read, "gaps": reader.gaps, "outage": outage}
-    return {"reading": reading | {"claims": [claim.plain() for claim in reader.claims]}}
+    gaps, claims = tuple(reader.gaps), tuple(reader.claims)
+    return {
+        "reading": ModelsReview(parts=len(all_parts), read=reader.parts_read, gaps=gaps, outage=outage, claims=claims)
+    }
 
 
 class _Reader:
     """Keeps what has been said so far, since an outage may end the reading at any call."""
 
-    def __init__(self, run: Run, text: str) -> None:
+    def __init__(self, run: Run[ReviewState], text: str) -> None:
         self._run, self._text = run, text
-        self._budget = Budget(**dict(run.shell.settings.chart_review.budget), seconds=math.inf)
+        self._budget = Budget(**dict(run.settings.chart_review.budget), seconds=math.inf)
         self.claims: list[Candidate] = []
         self.gaps: list[str] = []
         self.parts_read = 0
@@ -67,7 +72,7 @@ class _Reader:
         """Only findings that will bind are worth asking about. If the check fails, they all stand."""
         bound = {at: found for at, claim in enumerate(self.claims) if (found := of_claim(self._text, chart, claim))}
         checked = list(bound)[: questions.MOST_CHECKED]
-        if not (checked and self._run.shell.settings.chart_review.self_check):
+        if not (checked and self._run.settings.chart_review.self_check):
             return
         said = self._ask(questions.to_check(self._text, [bound[at] for at in checked]))
         if failure := said if isinstance(said, Reason) else said.failure:

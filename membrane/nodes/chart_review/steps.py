@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 
-from membrane.checkpoints.database import Transaction
 from membrane.errors import Outage
-from membrane.nodes.run import Run
+from membrane.nodes.judge import teach
+from membrane.nodes.run import Run, decline_plainly
 from membrane.policy.chart_review.checks import rules as rule_book
 from membrane.policy.chart_review.checks.structure import structure as structured
 from membrane.policy.chart_review.review import binding, judging
 from membrane.policy.chart_review.review.outcome import ADVICE, in_words, outcome
-from membrane.state.base import Json, Reason
-from membrane.state.case import CaseRow, Status
-from membrane.state.chart_review.chart import Chart, Finding, Known, RulePack
-from membrane.state.chart_review.review import Bound, Candidate, Coverage
-from membrane.state.proposal import Proposal
+from membrane.state.base import Json
+from membrane.state.case import Status
+from membrane.state.chart_review.chart import Finding, Known, RulePack
+from membrane.state.chart_review.graph import ModelsReview, ReviewState
+from membrane.state.chart_review.review import Bound, Coverage
+from membrane.state.graph import Update
 from membrane.state.request import Request
 from membrane.tools.chart_review.reports import WRITE_REPORT, page_of
 
@@ -24,28 +25,26 @@ def unreviewed(request: Request) -> Json:
     return {"source": request.fields.get("source", ""), "findings": []}
 
 
-def structure(run: Run, packs: Packs) -> Json:
+def structure(run: Run[ReviewState], packs: Packs) -> Update:
     """People judged the findings that they saw, so those are not worked out again."""
-    if (run.state.get("answer") or {}).get("fields", {}).get("decisions"):
-        return {"chart": None}
-    return {"chart": structured(run.requests[0].text, _known(run), packs).plain()}
+    return {"chart": None if _decisions(run) else structured(run.requests[0].text, _known(run), packs)}
 
 
-def rules(run: Run, packs: Packs) -> Json:
-    found = rule_book.check(run.requests[0].text, Chart(**run.state["chart"]), _known(run), packs)
-    return {"ruled": [finding.plain() for finding in found], "about": _bound(run, found, {})}
+def rules(run: Run[ReviewState], packs: Packs) -> Update:
+    assert run.state.chart
+    found = rule_book.check(run.requests[0].text, run.state.chart, _known(run), packs)
+    _bind(run, found, ModelsReview())
+    return {"ruled": found}
 
 
-def bind(run: Run) -> Json:
-    return {"about": _bound(run, [Finding(**found) for found in run.state["ruled"]], run.state.get("reading") or {})}
+def bind(run: Run[ReviewState]) -> None:
+    _bind(run, run.state.ruled, run.state.reading)
 
 
-def report(run: Run) -> Json:
+def report(run: Run[ReviewState]) -> Update:
     """An outage leaves the case to `sweep`, unless that would keep a grave finding from a person."""
-    answer = run.state.get("answer") or {}
-    findings, about = _judged(run, answer.get("fields", {}).get("decisions", {}))
-    gaps = list(Coverage(**about["result"]).gaps)
-    outage = (run.state.get("reading") or {}).get("outage")
+    findings = _judged(run, _decisions(run))
+    gaps, outage = list(Coverage(**run.state.about["result"]).gaps), run.state.reading.outage
     try:
         _write(run)
     except Outage as error:
@@ -53,58 +52,59 @@ def report(run: Run) -> Json:
     status, why = outcome(findings, gaps)
     if outage and status is Status.COMPLETED and run.is_live:
         raise Outage(f"{outage} The findings so far are kept.")
-    return {"about": about, **run.end(status, why, **about)}
+    return run.end(status, why)
 
 
-def dismiss_all(run: Run) -> Json:
+def dismiss_all(run: Run[ReviewState]) -> Update:
     """To reject a review is to dismiss each finding that nobody has judged."""
-    answer, about = run.state["answer"], run.state["about"]
-    if "result" in about:
-        _, about = _judged(run, judging.dismissing([Bound(**found) for found in about["findings"]]))
+    if "result" in run.state.about:
+        _judged(run, judging.dismissing(_findings(run)))
         _write(run)
-    why = Reason(code="rejected", text=f"Rejected by {answer['by']}. {answer['fields']['reason']}".strip())
-    return {"proposal": Proposal(outcome=Status.DENIED, reason=why, actions=()).plain(), "about": about}
+    return decline_plainly(run)
 
 
-def _known(run: Run) -> Known:
+def _decisions(run: Run[ReviewState]) -> Json:
+    return dict(run.state.answer.fields.get("decisions", {})) if run.state.answer else {}
+
+
+def _findings(run: Run[ReviewState]) -> list[Bound]:
+    return [Bound(**found) for found in run.state.about["findings"]]
+
+
+def _known(run: Run[ReviewState]) -> Known:
     return Known(**run.requests[0].fields.get("known", {}))
 
 
-def _bound(run: Run, ruled: Sequence[Finding], reading: Json) -> Json:
-    chart, claims = Chart(**run.state["chart"]), [Candidate(**claim) for claim in reading.get("claims", ())]
-    findings, dropped, withdrawn, merged = binding.bind(run.requests[0].text, chart, ruled, claims)
+def _bind(run: Run[ReviewState], ruled: Sequence[Finding], reading: ModelsReview) -> None:
+    chart = run.state.chart
+    assert chart
+    findings, dropped, withdrawn, merged = binding.bind(run.requests[0].text, chart, ruled, reading.claims)
     coverage = Coverage(
-        report=page_of(run.case.id),
+        report=page_of(run.file.id),
         language=chart.language,
         unrecognised=tuple((span.start, span.end) for span in chart.unrecognised),
         dropped=dropped,
         withdrawn=withdrawn,
         merged=merged,
-        gaps=(*run.requests[0].fields.get("left_out", ()), *reading.get("gaps", ())),
-        **{name: reading[name] for name in ("parts", "read") if name in reading},
+        gaps=(*run.requests[0].fields.get("left_out", ()), *reading.gaps),
+        parts=reading.parts,
+        read=reading.read,
     )
     text = "\n".join([*in_words(coverage), f"The report is {coverage.report}, in the home.", ADVICE])
-    return run.about(findings=[finding.plain() for finding in findings], result=coverage.plain() | {"text": text})
+    run.about(findings=findings, result=coverage.plain() | {"text": text})
 
 
-def _judged(run: Run, decisions: Json) -> tuple[list[Bound], Json]:
+def _judged(run: Run[ReviewState], decisions: Json) -> list[Bound]:
     """Stores the findings as a person left them, together with what they teach."""
-    before = [Bound(**found) for found in run.state["about"]["findings"]]
-    by = (run.state.get("answer") or {}).get("by", "")
+    before, by = _findings(run), run.state.answer.by if run.state.answer else ""
     findings = judging.decided(before, decisions, by)
-    about = run.about(findings=[finding.plain() for finding in findings])
-
-    def store(tx: Transaction, case: CaseRow) -> None:
-        tx.cases.change(case, about=about)
-        for finding in (now for was, now in zip(before, findings, strict=True) if now != was):
-            label, text = judging.as_example(finding)
-            tx.examples.add(case, label, by=by, text=text, part=str(finding.id))
-
+    run.about(findings=findings)
     if decisions:
-        run.store(store)
-    return findings, about
+        changed = [now for was, now in zip(before, findings, strict=True) if now != was]
+        teach(run, {str(finding.id): judging.as_example(finding) for finding in changed}, by=by)
+    return findings
 
 
-def _write(run: Run) -> None:
+def _write(run: Run[ReviewState]) -> None:
     if run.is_live:
         run.observe(WRITE_REPORT)

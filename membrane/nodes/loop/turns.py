@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from membrane.errors import Outage
 from membrane.nodes.loop.moves import Moves
 from membrane.nodes.meter import OVERTAKEN, Meter
-from membrane.nodes.run import Run
+from membrane.nodes.visit import Visit
 from membrane.policy import budget, labels
 from membrane.policy.briefing import briefing
 from membrane.policy.sentences import words_of
@@ -29,40 +29,40 @@ class Loop:
     drafts: Sequence[str]
     topics: Mapping[str, str]
 
-    def __call__(self, run: Run) -> Json:
-        meter, about = Meter(run, run.shell.settings.budget), digest(words_of(run.requests))
-        if ended := self._ended(run, meter, about):
+    def __call__(self, visit: Visit) -> Json:
+        meter, about = Meter(visit, visit.harness.settings.budget), digest(words_of(visit.requests))
+        if ended := self._ended(visit, meter, about):
             return ended
-        self._take(run, meter, about)
-        return self._ended(run, meter, about)
+        self._take(visit, meter, about)
+        return self._ended(visit, meter, about)
 
-    def _ended(self, run: Run, meter: Meter, about: str) -> Json:
+    def _ended(self, visit: Visit, meter: Meter, about: str) -> Json:
         last = meter.turns[-1] if meter.turns else None
-        if last and last.ending and (last.about, last.grant) == (about, run.case.budgets):
+        if last and last.ending and (last.about, last.grant) == (about, visit.case.budgets):
             if last.ending.kind == "ask_person":
                 return _refer(Reason(code="model_asked", text=f"The model asks for a person: {last.ending.text}"))
             results = tuple(budget.current_results(meter.turns, about))
             return {"findings": LoopResult(ending=last.ending, results=results).plain()}
         if why := budget.exhausted(meter.spent, meter.budget):
-            return _refer(budget.report(why, meter.turns, run.powers.tools))
-        if why := labels.unfit(words_of(run.requests)) or (None if run.judge("strong").chats else _NO_MODEL):
+            return _refer(budget.report(why, meter.turns, visit.powers.tools))
+        if why := labels.unfit(words_of(visit.requests)) or (None if visit.judge("strong").chats else _NO_MODEL):
             return _refer(why)
         # A replay of a case that is at rest has no turn to take.
-        return {} if run.is_live or run.what_if else _refer(OVERTAKEN)
+        return {} if visit.is_live or visit.what_if else _refer(OVERTAKEN)
 
-    def _take(self, run: Run, meter: Meter, about: str) -> None:
+    def _take(self, visit: Visit, meter: Meter, about: str) -> None:
         earlier, number = budget.current_results(meter.turns, about), meter.begin(about)
-        started, moves = time.monotonic(), Moves(run, self.drafts, self.topics)
-        words = "\n".join(f"> {sentence}" for sentence in words_of(run.requests))
-        context = f"Request from {run.requester}\n{words}\n\nResults so far\n{briefing(earlier)}"
+        started, moves = time.monotonic(), Moves(visit, self.drafts, self.topics)
+        words = "\n".join(f"> {sentence}" for sentence in words_of(visit.requests))
+        context = f"Request from {visit.case.sender}\n{words}\n\nResults so far\n{briefing(earlier)}"
         menu = Menu(instructions=f"{self.instructions}\n{_RULES}", context=context, tools=moves.schemas())
         try:
-            move = run.shell.breaker.call(lambda: run.judge("strong").choose(menu))
+            move = visit.harness.breaker.call(lambda: visit.judge("strong").choose(menu))
         except Outage:
             meter.finish(number, None, seconds=time.monotonic() - started)
             raise
         chose = ", ".join(call.tool[:60] for call in move.calls) or "nothing"
-        run.note("move", f"The model chose: {chose}.", context=context, **move.plain())
+        visit.note("move", f"The model chose: {chose}.", context=context, **move.plain())
         used = sum(turn.seconds for turn in meter.spent) + time.monotonic() - started
         results, ending = moves.carry_out(move, earlier, max(meter.budget.seconds - used, 0.01))
         meter.finish(number, move, results=tuple(results), ending=ending, seconds=time.monotonic() - started)

@@ -4,7 +4,7 @@ import json
 from textwrap import indent
 
 from membrane.errors import DatabaseError
-from membrane.nodes.judge import ask_within
+from membrane.nodes.judge import ask_within, has_chat_model
 from membrane.nodes.run import Run
 from membrane.policy import labels
 from membrane.policy.research import questions, queue
@@ -12,6 +12,8 @@ from membrane.policy.research.passages import notes_in, passages_in
 from membrane.policy.sentences import words_of
 from membrane.state.base import Json, Reason, digest
 from membrane.state.case import Status
+from membrane.state.graph import Update
+from membrane.state.research.graph import Listing, ResearchState
 from membrane.state.research.notes import Done, Passage, Task
 from membrane.state.verdict import Question, Verdict
 from membrane.tools.research.tools import LIST_SOURCES, SEARCH_SOURCES, WRITE_NOTE
@@ -19,34 +21,33 @@ from membrane.tools.research.tools import LIST_SOURCES, SEARCH_SOURCES, WRITE_NO
 _ONLY_PASSAGES = "No chat model is set, so these are only the passages that match best. No draft was written."
 
 
-def survey(run: Run) -> Json:
+def survey(run: Run[ResearchState]) -> Update:
     """The first task is the question itself."""
-    if run.state.get("answer"):
+    if run.state.answer:
         return {}
-    files = run.observe(LIST_SOURCES).value
-    if not files["files"]:
-        why = " ".join(["No document in the folder can be read.", *files["unread"]])
-        return {"referral": Reason(code="no_sources", text=why).plain()}
+    files = Listing(**run.observe(LIST_SOURCES).value)
+    if not files.files:
+        why = " ".join(["No document in the folder can be read.", *files.unread])
+        return run.refer(Reason(code="no_sources", text=why))
     if too_long := labels.unfit(words_of(run.requests)):
-        return {"referral": too_long.plain()}
+        return run.refer(too_long)
     first = Task(tool=SEARCH_SOURCES, query=run.requests[0].text)
-    chats = run.shell.judge("strong").chats
-    return {"files": files, "queue": [first.plain()], "done": [], "remarks": files["unread"], "chats": chats}
+    return {"files": files, "queue": [first], "done": [], "remarks": files.unread, "chats": has_chat_model(run)}
 
 
-def passages(run: Run) -> Json:
+def passages(run: Run[ResearchState]) -> Update:
     found = run.observe(SEARCH_SOURCES, query=run.requests[0].text).value
     lines = [f"{number}. {p['source']}\n{indent(p['text'], '   ')}" for number, p in enumerate(found, 1)]
-    remarks = ["No passage matches."] * (not found) + run.state["remarks"]
+    remarks = ["No passage matches."] * (not found) + list(run.state.remarks)
     result = {"text": "\n\n".join([*lines, *remarks]), "passages": found, "remarks": remarks}
     why = Reason(code="passages_only", text=_ONLY_PASSAGES)
     return run.end(Status.COMPLETED, why, result=result)
 
 
-def read(run: Run) -> Json:
+def read(run: Run[ResearchState]) -> Update:
     """Tasks that the budget doesn't reach stay in the queue."""
-    waiting, done = _queue(run), done_of(run)
-    found = {task: _search(run, task) for task in waiting[: run.shell.settings.research.parallel]}
+    waiting, done = list(run.state.queue), list(run.state.done)
+    found = {task: _search(run, task) for task in waiting[: run.settings.research.parallel]}
     readable = {task: some for task, some in found.items() if some and isinstance(some, list)}
     asked = [questions.to_read(words_of(run.requests), task, some) for task, some in readable.items()]
     answers = dict(zip(readable, _ask(run, *asked), strict=True))
@@ -54,7 +55,7 @@ def read(run: Run) -> Json:
     for task, some in found.items():
         answer = answers.get(task)
         if isinstance(answer, Reason):
-            stopped = answer.plain()
+            stopped = answer
             continue
         waiting.remove(task)
         if answer and answer.output:
@@ -62,55 +63,47 @@ def read(run: Run) -> Json:
         else:
             why = answer.failure.text if answer and answer.failure else str(some or "Nothing was found.")
             done.append(Done(task=task, gist=why))
-    return {"queue": [task.plain() for task in waiting], "done": [entry.plain() for entry in done], "stopped": stopped}
+    return {"queue": waiting, "done": done, "stopped": stopped}
 
 
-def plan(run: Run, searches: dict[str, str]) -> Json:
-    waiting, done, files = _queue(run), done_of(run), run.state["files"]
-    listing = f"The folder has {files['files']} documents, such as: {', '.join(files['read'])[:1500]}"
+def plan(run: Run[ResearchState], searches: dict[str, str]) -> Update:
+    waiting, done, files = list(run.state.queue), list(run.state.done), run.state.files
+    listing = f"The folder has {files.files} documents, such as: {', '.join(files.read)[:1500]}"
     (answer,) = _ask(run, questions.to_plan(words_of(run.requests), searches, listing, waiting, done))
     if isinstance(answer, Reason):
-        return {"stopped": answer.plain()}
+        return {"stopped": answer}
     if answer.failure:
-        return {"remarks": [*dict.fromkeys([*run.state["remarks"], f"Planning failed. {answer.failure.text}"])]}
+        return {"remarks": [*dict.fromkeys([*run.state.remarks, f"Planning failed. {answer.failure.text}"])]}
     proposed = (answer.output or {})["tasks"]
-    longer = queue.extended(waiting, done, proposed, searches, run.requests[0].text, run.shell.screen)
+    longer = queue.extended(waiting, done, proposed, searches, run.requests[0].text, run.outgoing)
     run.note("queue", f"Of {len(proposed)} proposed tasks, {len(longer) - len(waiting)} joined the queue.")
-    return {"queue": [task.plain() for task in longer]}
+    return {"queue": longer}
 
 
-def reorder(run: Run) -> Json:
-    waiting = _queue(run)
-    if len(waiting) <= run.shell.settings.research.parallel:  # All of them are next.
+def reorder(run: Run[ResearchState]) -> Update:
+    waiting = list(run.state.queue)
+    if len(waiting) <= run.settings.research.parallel:  # All of them are next.
         return {}
     (answer,) = _ask(run, questions.to_reorder(words_of(run.requests), waiting))
     order = answer.output["order"] if isinstance(answer, Verdict) and answer.output else []
-    return {"queue": [task.plain() for task in queue.reordered(waiting, order)]}
+    return {"queue": queue.reordered(waiting, order)}
 
 
-def done_of(run: Run) -> list[Done]:
-    return [Done(**entry) for entry in run.state["done"]]
+def _ask(run: Run[ResearchState], *asked: Question) -> list[Verdict | Reason]:
+    return ask_within(run, queue.for_reading(run.settings.research.budget), asked)
 
 
-def _queue(run: Run) -> list[Task]:
-    return [Task(**task) for task in run.state["queue"]]
-
-
-def _ask(run: Run, *asked: Question) -> list[Verdict | Reason]:
-    return ask_within(run, queue.for_reading(run.shell.settings.research.budget), asked)
-
-
-def _search(run: Run, task: Task) -> list[Passage] | str:
+def _search(run: Run[ResearchState], task: Task) -> list[Passage] | str:
     """Or why it failed. One tool's failure leaves the other tasks to be done."""
     try:
         return passages_in(run.observe(task.tool, query=task.query).value, task.tool)
     except DatabaseError:
         raise
     except Exception as error:
-        return run.shell.screen.masked(f"{task.tool} failed: {error}")[:200]
+        return run.outgoing.masked(f"{task.tool} failed: {error}")[:200]
 
 
-def _keep(run: Run, number: int, task: Task, found: list[Passage], output: Json) -> Done:
+def _keep(run: Run[ResearchState], number: int, task: Task, found: list[Passage], output: Json) -> Done:
     notes, dropped = notes_in(output, found)
     nothing = "No quote that the reader gave is in the passages." if dropped else "Nothing in the passages helped."
     gist = notes[0].claim[:160] if notes else nothing

@@ -2,21 +2,19 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import get_args
 
 from pydantic import ValidationError
 
 from membrane.errors import DecisionError
-from membrane.nodes.harness import Shell
+from membrane.nodes.case_file import CaseFile
+from membrane.nodes.editing import Editor
 from membrane.nodes.support.steps import Templates, account
-from membrane.policy.refund.proposals import READ_ORDER
 from membrane.policy.support.prose import needs_a_reader
 from membrane.state.base import Json, explain
-from membrane.state.case import CaseRow
 from membrane.state.editing import Control
-from membrane.state.proposal import Change, Fact
+from membrane.state.proposal import Change, Proposal
 from membrane.state.support.draft import Deed, Draft
-from membrane.tools.refund.tools import READ_CLAUSE
 from membrane.tools.support.tools import EARLIER_CASES, GET_ORDER
 
 _HAND_OVER = "refund_desk"
@@ -24,15 +22,14 @@ _OF_AN_ACTION = ("order", "clause", "items", "address")
 
 
 @dataclass(frozen=True)
-class SupportEditor:
-    shell: Shell
+class SupportEditor(Editor):
     templates: Templates
 
-    def offered(self, case: CaseRow) -> list[Control]:
+    def offered(self, case: CaseFile) -> list[Control]:
         draft = self._current(case)
         kept = {str(n): f"{wish.type} {wish.order}".replace("_", " ") for n, wish in enumerate(draft.wishes, 1)}
         deeds = {deed: deed.replace("_", " ") for deed in get_args(Deed)} | {_HAND_OVER: "hand it to the refund desk"}
-        clauses = {name: name for name in self.shell.settings.refund.clauses}
+        clauses = {name: name for name in case.settings.refund.clauses}
         keep = Control(
             name="keep",
             label="Actions",
@@ -52,32 +49,24 @@ class SupportEditor:
             Control(name="address", label="Its address, for a change"),
         ]
 
-    def amend(self, case: CaseRow, changes: Json) -> Json:
+    def amend(self, case: CaseFile, changes: Json) -> Json:
         if changes.get("add") == _HAND_OVER:
             return {"hand_over": True}
         draft = self._changed(self._current(case), changes)
-        with self.shell.db.read() as tx:
-            requests = tx.requests.of(case.id)
-
-        def observe(tool: str, **args: object) -> Fact:
-            return self.shell.executor.observe(case, tool, args, offered=[READ_ORDER, READ_CLAUSE])
-
-        result = account(observe, self.shell.settings, self.templates, requests, draft).propose(draft, None)
+        result = account(case.observe, case.settings, self.templates, case.requests, draft).propose(draft, None)
         if isinstance(result, list):
             raise DecisionError(" ".join(result))
         return draft.plain()
 
-    def of_what_if(self, state: Json) -> Json:
-        if not (state.get("proposal") or {}).get("basis"):
+    def of_what_if(self, proposal: Proposal) -> Json:
+        if not proposal.basis:
             raise DecisionError("That run came to no draft, so there is nothing to adopt.")
-        return dict(state["proposal"]["basis"])
+        return proposal.basis
 
-    def context(self, case: CaseRow) -> list[Change]:
+    def context(self, case: CaseFile) -> list[Change]:
         """The dossier: the last look at each order, and at the earlier cases."""
-        with self.shell.db.read() as tx:
-            facts = [event.data for event in tx.cases.events(case.id) if event.kind == "fact"]
         rows = {}
-        for fact in facts:
+        for fact in case.notes("fact"):
             if fact["tool"] == GET_ORDER:
                 rows[f"Order {fact['value']['order']}"] = _order(fact["value"])
             elif fact["tool"] == EARLIER_CASES:
@@ -88,10 +77,8 @@ class SupportEditor:
     def unattended(self) -> list[str]:
         return ["reply", "change_address"]
 
-    def _current(self, case: CaseRow) -> Draft:
-        with self.shell.db.read() as tx:
-            current = tx.proposals.current(case)
-        return Draft(**current.proposal.basis) if current else Draft()
+    def _current(self, case: CaseFile) -> Draft:
+        return Draft(**proposal.basis) if (proposal := case.proposal) else Draft()
 
     def _changed(self, draft: Draft, changes: Json) -> Draft:
         if unknown := changes.keys() - {"reply", "wishes", "keep", "add", *_OF_AN_ACTION}:
@@ -99,7 +86,7 @@ class SupportEditor:
                 f"On a support case {unknown.pop()} can't be set. Set reply, keep, add or their details."
             )
         kept = _kept(changes["keep"]) if "keep" in changes else None
-        wishes: list[Any] = [w.plain() for n, w in enumerate(draft.wishes, 1) if kept is None or str(n) in kept]
+        wishes: list[object] = [w.plain() for n, w in enumerate(draft.wishes, 1) if kept is None or str(n) in kept]
         if len(wishes) < len(draft.wishes) and needs_a_reader(draft.reply):  # It may promise what was dropped.
             draft = draft.model_copy(update={"reply": ""})
         details = {name: changes[name] for name in _OF_AN_ACTION if changes.get(name)}
@@ -117,7 +104,7 @@ class SupportEditor:
             raise DecisionError(explain(error, Draft)) from None
 
 
-def _kept(given: Any) -> list[str]:
+def _kept(given: object) -> list[str]:
     """A count for each action's number, from a page, or "1,3" from the command line."""
     if isinstance(given, dict):
         return [str(number) for number, count in given.items() if str(count) != "0"]

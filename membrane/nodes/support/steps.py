@@ -10,13 +10,15 @@ from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.proposals import READ_ORDER
 from membrane.policy.support import questions
 from membrane.policy.support.proposals import Account
+from membrane.settings import Settings
 from membrane.state.base import Json, Reason
+from membrane.state.graph import Update
 from membrane.state.proposal import Fact, Proposal
 from membrane.state.refund.order import order_key
 from membrane.state.request import Request
-from membrane.state.settings import Settings
 from membrane.state.support.draft import Draft
-from membrane.state.verdict import Question, Verdict
+from membrane.state.support.graph import SupportState
+from membrane.state.verdict import Question
 from membrane.tools.refund.tools import READ_CLAUSE
 from membrane.tools.support.tools import EARLIER_CASES, GET_ORDER, LIST_ORDERS
 from membrane.tools.tiers import OutOfScope
@@ -27,22 +29,23 @@ _IN_A_DOSSIER = 5  # Orders.
 _TAKEN_OVER = Reason(code="answered_by_person", text="A person wrote this; code checked and priced it.")
 
 
-def sort(run: Run) -> Json:
+def sort(run: Run[SupportState]) -> Update:
     """Checks the triage. A person's answer or a form's reason stands in for it."""
-    answer = run.state.get("answer")
+    answer = run.state.answer
     if answer:
-        return {"category": questions.REFUND if answer["fields"].get("hand_over") else "answered"}
+        return {"category": questions.REFUND if answer.fields.get("hand_over") else "answered"}
     if run.requests[0].fields.get("reason"):
         return {"category": questions.REFUND}
     category = run.label()
-    return {"category": category, "about": run.about(clause=category)}
+    run.about(clause=category)
+    return {"category": category}
 
 
-def hand_over(run: Run) -> Json:
+def hand_over(run: Run[SupportState]) -> Update:
     return run.hand_over("refund")
 
 
-def dossier(run: Run) -> Json:
+def dossier(run: Run[SupportState]) -> Update:
     """With no model to go on, a person gets what it would have looked up."""
     for order in run.observe(LIST_ORDERS).value[:_IN_A_DOSSIER]:
         with suppress(OutOfScope):
@@ -51,49 +54,51 @@ def dossier(run: Run) -> Json:
     return run.refer("No model could sort it.")
 
 
-def conclude(run: Run) -> Json:
+def conclude(run: Run[SupportState]) -> Update:
     ending = run.findings.ending
     return {"missing": {"fields": [ending.text]}} if ending.kind == "ask_requester" else {}
 
 
-def to_propose(run: Run) -> Question:
-    return questions.to_propose(run.requests, run.findings, run.state.get("revising") or "")
+def to_propose(run: Run[SupportState]) -> Question:
+    return questions.to_propose(run.requests, run.findings, run.state.revising or "")
 
 
-def check(run: Run, templates: Templates) -> Json:
+def check(run: Run[SupportState], templates: Templates) -> Update:
     """A draft that fails is sent back once. After that, a person gets the objections."""
-    if answer := run.state.get("answer"):
-        draft = Draft(**answer["fields"])
-        with run.shell.db.read() as tx:
-            replied = "reply" in tx.ledger.latest(run.case.id)
-        found = account(run.observe, run.shell.settings, templates, run.requests, draft)
-        result = replace(found, reply_name=f"reply_{run.case.revision}" if replied else "reply").propose(draft, None)
+    if answer := run.state.answer:
+        draft = Draft(**answer.fields)
+        name = f"reply_{run.file.revision}" if "reply" in run.file.effects else "reply"
+        found = account(run.observe, run.settings, templates, run.requests, draft)
+        result = replace(found, reply_name=name).propose(draft, None)
         return _refer(result) if isinstance(result, list) else _held(result, [_TAKEN_OVER])
-    said = questions.read_draft(Verdict(**run.state["verdict"]))
+    assert run.state.verdict
+    said = questions.read_draft(run.state.verdict)
     if not isinstance(said, Draft):
         run.note("check", said.text if isinstance(said, Reason) else f"Missing: {said}.", outcome="unknown")
-        return {"referral": said.plain()} if isinstance(said, Reason) else {"missing": {"fields": [said]}}
+        return run.refer(said) if isinstance(said, Reason) else {"missing": {"fields": [said]}}
     looked_at = [str(r.args["order"]) for r in run.findings.results if r.tool == GET_ORDER and not r.error]
-    found = account(run.observe, run.shell.settings, templates, run.requests, said, also=looked_at)
+    found = account(run.observe, run.settings, templates, run.requests, said, also=looked_at)
     result = found.propose(said, run.findings.results)
     if isinstance(result, list):
         run.note("check", " ".join(result), outcome="rejected")
-        return _refer(result) if run.state.get("revising") else _revise(said.plain(), result)
+        return _refer(result) if run.state.revising else _revise(said.plain(), result)
     run.note("check", "The draft's actions and numbers rest on the account.", outcome="passed")
-    return _held(result.model_copy(update={"label": run.state["category"]}), _objected(run.state.get("objections")))
+    return _held(result.model_copy(update={"label": run.state.category}), _objected(run.state.objections))
 
 
-def to_critique(run: Run) -> Question:
-    proposal = Proposal(**run.state["proposal"])
+def to_critique(run: Run[SupportState]) -> Question:
+    proposal = run.state.proposal
+    assert proposal
     return questions.to_critique(run.requests, run.findings, proposal, proposal.basis["reply"])
 
 
-def weigh(run: Run) -> Json:
+def weigh(run: Run[SupportState]) -> Update:
     """An objection costs the one revision, and stays on the card. No objection changes nothing."""
-    objections = questions.read_critique(Verdict(**run.state["verdict"]))
+    proposal, verdict = run.state.proposal, run.state.verdict
+    assert proposal and verdict
+    objections = questions.read_critique(verdict)
     run.note("critique", " ".join(objections) or "The critic has no objection.")
-    proposal = Proposal(**run.state["proposal"])
-    if objections and not run.state.get("revising"):
+    if objections and not run.state.revising:
         return {**_revise(proposal.basis, objections), "objections": objections}
     return {**_held(proposal, _objected(objections)), "objections": objections}
 
@@ -121,19 +126,17 @@ def account(
     )
 
 
-def _objected(objections: list[str] | None) -> list[Reason]:
+def _objected(objections: Sequence[str] | None) -> list[Reason]:
     return [Reason(code="critic_objected", text=f"The critic objected: {text}") for text in objections or ()]
 
 
-def _held(proposal: Proposal, holds: list[Reason]) -> Json:
-    return {"proposal": proposal.model_copy(update={"holds": (*holds, *proposal.holds)}).plain()}
+def _held(proposal: Proposal, holds: list[Reason]) -> Update:
+    return {"proposal": proposal.model_copy(update={"holds": (*holds, *proposal.holds)})}
 
 
-def _revise(draft: Json, objections: list[str]) -> Json:
+def _revise(draft: Json, objections: list[str]) -> Update:
     return {"proposal": None, "revising": questions.revision_note(draft, objections)}
 
 
-def _refer(objections: list[str]) -> Json:
-    return {
-        "referral": Reason(code="bad_draft", text=f"No draft passed the checks. {' '.join(objections)}"[:2000]).plain()
-    }
+def _refer(objections: list[str]) -> Update:
+    return {"referral": Reason(code="bad_draft", text=f"No draft passed the checks. {' '.join(objections)}"[:2000])}

@@ -4,21 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from membrane.errors import DecisionError
+from membrane.nodes.case_file import CaseFile
+from membrane.nodes.editing import Editor
 from membrane.nodes.tasks.office import Office
 from membrane.policy.references import joined
 from membrane.policy.tasks import validate as rules
 from membrane.policy.tasks.skills import QUERY_USER, kind_of
 from membrane.state.base import Json, Reason, storable
-from membrane.state.case import CaseRow
 from membrane.state.editing import Control
 from membrane.state.proposal import UNDONE, Change
 
 
 @dataclass(frozen=True)
-class TaskEditor:
+class TaskEditor(Editor):
     office: Office
 
-    def offered(self, case: CaseRow) -> list[Control]:
+    def offered(self, case: CaseFile) -> list[Control]:
         skills = self.office.catalogue.skills
         name, values = self._current(case)
         options = {skill.name: f"{skill.name}: {skill.description}"[:120] for skill in skills.values()}
@@ -37,10 +38,9 @@ class TaskEditor:
             ),
         ]
 
-    def amend(self, case: CaseRow, changes: Json) -> Json:
-        with self.office.shell.db.read() as tx:
-            if any(effect.state not in UNDONE for effect in tx.ledger.of(case.id)):
-                raise DecisionError("Part of this task has run, so it can't be changed. Try it again, or dismiss it.")
+    def amend(self, case: CaseFile, changes: Json) -> Json:
+        if any(effect.state not in UNDONE for effect in case.effects.values()):
+            raise DecisionError("Part of this task has run, so it can't be changed. Try it again, or dismiss it.")
         was, values = self._current(case)
         changes = storable(changes)
         name = str(changes.pop("skill", None) or changes.pop("template", None) or changes.pop("clause", None) or was)
@@ -50,15 +50,12 @@ class TaskEditor:
             raise DecisionError(found.text)
         skill, changes = found
         values = {k: v for k, v in ((values if skill.name == was else {}) | changes).items() if v not in ("", None)}
-        typed = rules.typed(skill, values, self.office.shell.screen, late=self._to_look_up(skill.name, values))
+        typed = rules.typed(skill, values, self.office.outgoing, late=self._to_look_up(skill.name, values))
         if isinstance(typed, Reason):
             raise DecisionError(typed.text)
         return {"skill": skill.name, **values}
 
-    def of_what_if(self, state: Json) -> Json:
-        return dict((state.get("proposal") or {}).get("basis") or {})
-
-    def context(self, case: CaseRow) -> list[Change]:
+    def context(self, case: CaseFile) -> list[Change]:
         return [Change(what=name, after=str(value)) for name, value in self._current(case)[1].items()]
 
     def unattended(self) -> Sequence[str]:
@@ -68,8 +65,7 @@ class TaskEditor:
         skills = self.office.catalogue.skills
         return rules.names_for_addresses(skills[skill], values) if QUERY_USER in skills else []
 
-    def _current(self, case: CaseRow) -> tuple[str, Json]:
+    def _current(self, case: CaseFile) -> tuple[str, Json]:
         """As they last passed `validate`."""
-        with self.office.shell.db.read() as tx:
-            last = tx.cases.last_event(case.id, "task")
-        return (last.data["skill"], last.data["values"]) if last else ("", {})
+        passed = case.notes("task")
+        return (passed[-1]["skill"], passed[-1]["values"]) if passed else ("", {})

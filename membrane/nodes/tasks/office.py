@@ -4,13 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
+from membrane.checkpoints.database import Database
 from membrane.errors import ConfigError
-from membrane.nodes.harness import Shell
+from membrane.policy.outgoing import OutgoingFilter
 from membrane.policy.tasks import access, workflows
 from membrane.policy.tasks.skills import CALL_API, Catalogue, Skill
 from membrane.state.base import Reason
 from membrane.state.proposal import Action, Proposal
-from membrane.state.tasks.skills import TAKEN, Template
+from membrane.state.tasks.skills import TAKEN, Tasks, Template
+from membrane.tools.connectors import Connectors
+from membrane.tools.tasks.connect import environment
 from membrane.tools.tasks.queries import WANTING
 from membrane.tools.tiers import EffectTool, Tool
 
@@ -19,14 +22,18 @@ _WANTING = {**WANTING, CALL_API: "Set `endpoint` to one of those under [tasks.en
 
 @dataclass(frozen=True)
 class Office:
-    shell: Shell
+    db: Database
+    settings: Tasks
+    outgoing: OutgoingFilter
+    tools: Mapping[str, Tool | EffectTool]
     catalogue: Catalogue
     environment: str
 
     @classmethod
-    def open(cls, shell: Shell, templates: Mapping[str, tuple[str, Template]], environment: str) -> Self:
-        """Every tool that is registered by now is a skill. `templates` has each one's file, by its name."""
-        tools = shell.executor.tools
+    def open(
+        cls, home: Connectors, tools: dict[str, Tool | EffectTool], templates: Mapping[str, tuple[str, Template]]
+    ) -> Self:
+        """Each of `tools` is a skill, and gets a guard. `templates` has each one's file, by its name."""
         skills = Catalogue({name: _skill(tool) for name, tool in tools.items()}, _WANTING)
         ready, wanting = dict(skills.skills), dict(_WANTING)
         for name, (file, template) in templates.items():
@@ -37,17 +44,17 @@ class Office:
                 wanting[name] = f"{file}: {needs}"
             else:
                 ready[name] = flow
-        named = {skill for rule in shell.settings.tasks.allow for skill in rule.skills}
+        named = {skill for rule in home.settings.tasks.allow for skill in rule.skills}
         if unknown := named - {"*", *ready, *wanting}:
             raise ConfigError(f"[[tasks.allow]] names {min(unknown)!r}. There is: {', '.join(ready)}.")
-        office = cls(shell, Catalogue(ready, wanting), environment)
+        office = cls(home.db, home.settings.tasks, home.outgoing(), tools, Catalogue(ready, wanting), environment(home))
         tools.update({name: office._guarded(tool) for name, tool in tools.items()})
         return office
 
     def objection(self, requester: str, skill: str) -> Reason | None:
-        with self.shell.db.read() as tx:
+        with self.db.read() as tx:
             user = tx.users.get(requester)
-        return access.objection(self.shell.settings.tasks.allow, requester, user, self.environment, skill)
+        return access.objection(self.settings.allow, requester, user, self.environment, skill)
 
     def _guarded(self, tool: Tool | EffectTool) -> Tool | EffectTool:
         """The executor asks again at the last moment, so a right that is withdrawn stops what was approved."""
@@ -60,7 +67,7 @@ class Office:
 
         def holds(proposal: Proposal, action: Action, requester: str) -> bool:
             # What an earlier step returned has been seen by nobody.
-            clean = not any(self.shell.screen.forbidden(str(action.args[name])) for name in action.late)
+            clean = not any(self.outgoing.forbidden(str(action.args[name])) for name in action.late)
             return clean and may(requester, proposal.label) and tool.precondition(proposal, action, requester)
 
         return replace(tool, precondition=holds)

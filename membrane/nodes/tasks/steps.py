@@ -11,59 +11,61 @@ from membrane.policy.tasks import workflows
 from membrane.policy.tasks.skills import QUERY_USER, Skill
 from membrane.state.base import Json, Reason
 from membrane.state.case import Status
+from membrane.state.graph import Update
 from membrane.state.proposal import Action, Change, Fact, Proposal
-from membrane.state.verdict import Verdict
-from membrane.tools.tiers import Declined, OutOfScope
+from membrane.state.tasks.graph import Task, TasksState
+from membrane.tools.tiers import Declined, EffectTool, OutOfScope
 
 
-def validate(run: Run, office: Office) -> Json:
-    request, answer = run.requests[0], run.state.get("answer")
+def validate(run: Run[TasksState], office: Office) -> Update:
+    request, answer = run.requests[0], run.state.answer
     direct = request.fields.get("skill") or request.fields.get("template")
+    verdict = run.state.verdict
     if answer or direct:
-        values = dict(answer["fields"] if answer else request.fields.get("values", {}))
+        values = dict(answer.fields if answer else request.fields.get("values", {}))
         name = values.pop("skill") if answer else str(direct)
-    elif why := labels.unusable(verdict := Verdict(**run.state["verdict"])):
-        advice = f" Name the skill with: membrane inbox answer {run.case.id} --set skill=NAME"
-        return {"referral": Reason(code=why.code, text=why.text + advice).plain()}
-    elif isinstance(said := rules.said(verdict.output or {}), Reason):
+    elif verdict and (why := labels.unusable(verdict)):
+        advice = f" Name the skill with: membrane inbox answer {run.file.id} --set skill=NAME"
+        return run.refer(Reason(code=why.code, text=why.text + advice))
+    elif isinstance(said := rules.said((verdict and verdict.output) or {}), Reason):
         return _refuse(run, said)
     else:
         name, values = said
     if isinstance(found := rules.named(name, values, office.catalogue), Reason):
         return _refuse(run, found)
     skill, values = found
-    if not (answer or direct) and (why := rules.not_the_requesters(skill, values, request.text, run.shell.screen)):
+    if not (answer or direct) and (why := rules.not_the_requesters(skill, values, request.text, office.outgoing)):
         return _refuse(run, why, skill)
-    facts = _look_up_addresses(run, skill, values)
-    if isinstance(typed := rules.typed(skill, values, run.shell.screen), Reason):
-        return {"referral": typed.plain()} if answer else _refuse(run, typed, skill)  # A person may mend their typo.
+    facts = _look_up_addresses(run, skill, values) if QUERY_USER in office.catalogue.skills else []
+    if isinstance(typed := rules.typed(skill, values, office.outgoing), Reason):
+        return run.refer(typed) if answer else _refuse(run, typed, skill)  # A person may mend their typo.
     values, missing = typed
     run.note("task", f"It is for {skill.name}.", skill=skill.name, values=values)
-    task = {"skill": skill.name, "values": values, "missing": missing, "facts": [fact.plain() for fact in facts]}
-    return {"task": task, "about": run.about(clause=skill.name)}
+    run.about(clause=skill.name)
+    return {"task": Task(skill=skill.name, values=values, missing=tuple(missing), facts=tuple(facts))}
 
 
-def authorise(run: Run, office: Office) -> Json:
+def authorise(run: Run[TasksState], office: Office) -> Update:
     """A workflow needs its own permission, and that of every step."""
-    task = run.state["task"]
-    skill = office.catalogue.skills[task["skill"]]
+    task = _task(run)
+    skill = office.catalogue.skills[task.skill]
     for name in (skill.name, *(step.skill for step in skill.steps)):
         if why := office.objection(run.requester, name):
             return _refuse(run, why, skill)
-    if missing := task["missing"]:
+    if missing := task.missing:
         settings = " ".join(f"--set {name}=…" for name in missing)
         text = (
-            f"{skill.name} needs {' and '.join(missing)}. Answer with: membrane inbox answer {run.case.id} {settings}"
+            f"{skill.name} needs {' and '.join(missing)}. Answer with: membrane inbox answer {run.file.id} {settings}"
         )
         return run.end(Status.NEEDS_INFO, Reason(code="missing_slot", text=text))
     return {}
 
 
-def prepare(run: Run, office: Office) -> Json:
+def prepare(run: Run[TasksState], office: Office) -> Update:
     """Look-ups run now, so that the card shows real values. With no action after them, they are the result."""
-    task = run.state["task"]
-    skill, known = office.catalogue.skills[task["skill"]], dict(task["values"])
-    facts = [Fact(**fact) for fact in task["facts"]]
+    task = _task(run)
+    skill, known = office.catalogue.skills[task.skill], dict(task.values)
+    facts = list(task.facts)
     actions: list[Action] = []
     skipped = []
     for step in workflows.steps_of(skill, known):
@@ -72,7 +74,7 @@ def prepare(run: Run, office: Office) -> Json:
             if (bound := workflows.bind(step, used, known, [action.name for action in actions])) is None:
                 skipped.append(Change(what="Skipped", after=f"{step.id} ({step.skill}): its condition does not hold."))
                 continue
-            if isinstance(typed := rules.typed(used, bound.args, run.shell.screen, late=list(bound.late)), Reason):
+            if isinstance(typed := rules.typed(used, bound.args, office.outgoing, late=list(bound.late)), Reason):
                 return _refuse(run, typed, skill)
             if not used.acts:
                 facts.append(run.observe(step.skill, **typed[0]))
@@ -87,17 +89,19 @@ def prepare(run: Run, office: Office) -> Json:
         actions.append(Action(name=step.id, tool=step.skill, args=typed[0], text=text.rstrip("."), **order))
     if not actions:
         result = {step.id: known.get(step.id) for step in skill.steps} or facts[-1].value
-        return run.end(Status.COMPLETED, Reason(code="looked_up", text="Done. It needed no approval."), result=result)
-    return _propose(run, skill, actions, facts, skipped)
+        return run.finish(result)
+    return _propose(run, office, skill, actions, facts, skipped)
 
 
-def _propose(run: Run, skill: Skill, actions: list[Action], facts: list[Fact], skipped: list[Change]) -> Json:
+def _propose(
+    run: Run[TasksState], office: Office, skill: Skill, actions: list[Action], facts: list[Fact], skipped: list[Change]
+) -> Update:
     proposal = Proposal(
         outcome=Status.COMPLETED,
         reason=Reason(code="done", text=f"{skill.name}: {skill.description}"),
         actions=tuple(actions),
         facts=tuple(facts),
-        holds=(ANSWERED,) * bool(run.state.get("answer")),
+        holds=(ANSWERED,) * bool(run.state.answer),
         label=skill.name,
         context=(*(Change(what=fact.tool, after=_in_words(fact.value)[:500]) for fact in facts), *skipped),
         changes=tuple(
@@ -106,13 +110,20 @@ def _propose(run: Run, skill: Skill, actions: list[Action], facts: list[Fact], s
             for name, value in action.args.items()
             if name != "body"  # A card shows that in full, as a letter.
         ),
-        basis={"skill": skill.name, **run.state["task"]["values"]},
+        basis={"skill": skill.name, **_task(run).values},
     )
     for action in actions:
-        if not (action.late or run.shell.executor.authority.tool(action).precondition(proposal, action, run.requester)):
+        tool = office.tools[action.tool]
+        assert isinstance(tool, EffectTool)
+        if not (action.late or tool.precondition(proposal, action, run.requester)):
             text = f"The precondition of {action.tool} does not hold."
             return _refuse(run, rules.refusal("authorise", "precondition", text), skill)
-    return {"proposal": proposal.plain()}
+    return {"proposal": proposal}
+
+
+def _task(run: Run[TasksState]) -> Task:
+    assert run.state.task
+    return run.state.task
 
 
 def _in_words(value: object) -> str:
@@ -124,16 +135,16 @@ def _in_words(value: object) -> str:
     return "; ".join(map(_in_words, value)) or "nothing" if isinstance(value, list) else str(value)
 
 
-def _look_up_addresses(run: Run, skill: Skill, values: Json) -> list[Fact]:
+def _look_up_addresses(run: Run[TasksState], skill: Skill, values: Json) -> list[Fact]:
     """Puts a user's address in place of their name, if the requester may look them up."""
     facts = []
-    for slot in rules.names_for_addresses(skill, values) if QUERY_USER in run.powers.tools else ():
+    for slot in rules.names_for_addresses(skill, values):
         with suppress(OutOfScope, InputError, Declined):
             facts.append(run.observe(QUERY_USER, user=values[slot]))
             values[slot] = rules.address_in(facts[-1].value) or values[slot]
     return facts
 
 
-def _refuse(run: Run, why: Reason, skill: Skill | None = None) -> Json:
+def _refuse(run: Run[TasksState], why: Reason, skill: Skill | None = None) -> Update:
     run.note("refusal", why.text)
     return run.end(Status.DENIED, why, clause=skill and skill.name)

@@ -1,7 +1,7 @@
 """Cases as they leave the home: each as its whole record, or as an example of a LangSmith data set."""
 
 import heapq
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from membrane.checkpoints.database import Database, Transaction
@@ -11,7 +11,6 @@ from membrane.state.base import Json, digest
 from membrane.state.case import CaseRow, Event, Status
 from membrane.state.proposal import Proposal
 from membrane.state.ruling import RULING, Outcome, Ruling
-from membrane.state.settings import Privacy
 
 _SAID = {"channel", "verified", "received_at", "subject", "text", "fields"}
 
@@ -24,7 +23,7 @@ class Chosen(NamedTuple):
 
 def choose(
     db: Database,
-    privacy: Privacy,
+    may_export: Callable[[str], bool],
     *,
     graph: str | None,
     statuses: Collection[Status] | None,
@@ -37,7 +36,7 @@ def choose(
     for case in db.cases(statuses):
         if graph not in (None, case.graph) or case.referral == ERASED:
             continue
-        if privacy.keeps_from_exports(case.graph):
+        if not may_export(case.graph):
             private += 1
         elif not decided or _has_a_decision(db, case):
             fit.append(case.id)

@@ -22,6 +22,8 @@ from membrane.state.case import CaseRow, Status
 from membrane.state.proposal import EffectState, Grant, Proposal, Receipt
 from membrane.state.request import Request
 from membrane.state.ruling import RULING, Ruling
+from membrane.tools.connectors import Connectors
+from membrane.tools.refund.connect import source_name
 
 _GRAPH = "refund"
 _NO_DATE = datetime(1900, 1, 1, tzinfo=UTC)  # The clock while requests are read. None can be dated so early.
@@ -31,29 +33,31 @@ _CUT_OFF: Json = {"stripe": None, "shopify": None, "smtp": None, "imap": None, "
 class Backtest(Services):
     """The refund graph under a home's policy, cut off from its database and from every service but its model."""
 
-    level = "shadow"
     _now = _NO_DATE
 
     def __init__(self, home: Home, environ: Mapping[str, str], orders: Path, scratch: Path) -> None:
         kept = {name: value for name, value in environ.items() if name.startswith(("OPENAI_", "MEMBRANE_MODEL"))}
         alone = replace(home, settings=home.settings.model_copy(update=_CUT_OFF))
-        super().__init__(alone, Database(scratch, None, lambda: self._now), kept, orders=orders)
+        db = Database(scratch, None, lambda: self._now)
+        super().__init__(Connectors(alone, db, kept, paths={"orders": orders}), "shadow")
         self._export = orders
+        self._source = source_name(self.connectors)
         self._held: dict[str, Reason | None] = {}
 
     @classmethod
     @contextmanager
     def of(cls, home: Home, environ: Mapping[str, str], orders: Path) -> Iterator[Self]:
         with TemporaryDirectory() as scratch, cls(home, environ, orders, Path(scratch)) as backtest:
-            backtest.judge("small")  # A missing key or a bad export is said once, and at the start.
+            backtest.connectors.judge("small")  # A missing key or a bad export is said once, and at the start.
             backtest.source()
             yield backtest
 
-    def source(self, name: str | None = None) -> OrdersBefore:
-        return self.once("orders", lambda: OrdersBefore(self.db, self._export, self.settings))
+    def source(self) -> OrdersBefore:
+        """It takes the place of the export's own source."""
+        return self._once(f"source:{self._source}", lambda: OrdersBefore(self.db, self._export, self.settings))
 
     def driver(self, name: str) -> Callable[[CaseRow], None]:
-        graph = self.once(f"graph:{name}", self.definition(name).compile)
+        graph = self._once(f"graph:{name}", self.definition(name).compile)
 
         def drive(case: CaseRow) -> None:
             graph.invoke({"case": case.id}, interrupt_before=["gate"])
@@ -76,13 +80,13 @@ class Backtest(Services):
     def decide(self, request: Request) -> None:
         """Call this in order of arrival."""
         self._now = request.received_at.astimezone(UTC)
-        case = admit(self.db, _GRAPH, request, dial=self.dial, source=self.source_name())
+        case = admit(self.db, _GRAPH, request, dial=self.dial, source=self._source)
         if case.status is not Status.RUNNING:
             return
         case = run(self.db, case.id, self.driver(_GRAPH), retries=0)
         with self.db.write() as tx:
             if current := tx.proposals.current(case):
-                authority = self.definition(_GRAPH).shell.executor.authority
+                authority = self.definition(_GRAPH).harness.executor.authority
                 self._held[case.id] = next(
                     iter(authority.standing_objections(tx, case, current.proposal, "auto")), None
                 )
@@ -106,7 +110,7 @@ class Backtest(Services):
 
     def _suppose_done(self, tx: Transaction, case: CaseRow, proposal: Proposal) -> None:
         """Only in the ledger. So the next request meets the caps, the units and the question that this one left."""
-        executor = self.definition(_GRAPH).shell.executor
+        executor = self.definition(_GRAPH).harness.executor
         tx.proposals.grant(case, Grant(digest=proposal.digest, kind="owner", by="the backtest"))
         for action in (action for action in proposal.actions if not action.reports):
             tool = executor.authority.tool(action)

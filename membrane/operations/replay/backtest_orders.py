@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from membrane.checkpoints.database import Database
+from membrane.checkpoints.refund.orders import OrderIndex
+from membrane.settings import Settings
 from membrane.state.money import Money
 from membrane.state.refund.order import Order, UnreadableOrder, order_key
-from membrane.state.settings import Settings
 from membrane.tools.refund.exports import read_export
 
 _SOURCE = "export"
@@ -19,14 +20,16 @@ class OrdersBefore:
         self.refunded: dict[str, Money] = {}  # What is kept from the decisions, by each order's key.
         self._db = db
         with db.write() as tx:
-            tx.orders.load(_SOURCE, self._unrefunded(read_export(path, settings.orders, settings.shop.timezone)))
+            OrderIndex(tx.session).load(
+                _SOURCE, self._unrefunded(read_export(path, settings.orders, settings.shop.timezone))
+            )
 
     def prepare(self) -> None:
         """It was read whole at the start."""
 
     def order(self, key: str) -> Order | UnreadableOrder | None:
         with self._db.read() as tx:
-            found = [version.order for version in tx.orders.versions(key) if version.present]
+            found = [version.order for version in OrderIndex(tx.session).versions(key) if version.present]
         order = max(found, key=lambda order: order_key(order.number) == key, default=None)
         if not isinstance(order, Order):
             return order
@@ -35,7 +38,7 @@ class OrdersBefore:
 
     def of_customer(self, email: str) -> list[Order | UnreadableOrder]:
         with self._db.read() as tx:
-            orders = tx.orders.of_customer(_SOURCE, email)
+            orders = OrderIndex(tx.session).of_customer(_SOURCE, email)
         return [o for o in orders if not isinstance(o, Order) or (o.placed_at or o.fulfilled_at or tx.now) <= tx.now]
 
     def _unrefunded(self, orders: Iterator[Order | UnreadableOrder]) -> Iterator[Order | UnreadableOrder]:

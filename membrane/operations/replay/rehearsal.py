@@ -1,6 +1,6 @@
 """Runs recorded cases again in a throwaway database, with recorded facts and an executor that can't act."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -15,15 +15,17 @@ from membrane.checkpoints import tables
 from membrane.checkpoints.database import Database
 from membrane.home import Home
 from membrane.judges.base import Judge
+from membrane.nodes.halts import INTERRUPTED
 from membrane.operations.replay.tape import Tape, TapedExecutor, TapedJudge
 from membrane.runtime.runner import run
+from membrane.settings import Settings
 from membrane.state.case import CaseRow
 from membrane.state.request import Request
 from membrane.state.ruling import RULING, Outcome, Ruling
-from membrane.state.settings import Earned, Settings
+from membrane.state.settings import Earned
 from membrane.state.verdict import Size
 from membrane.tools.authority import Rules
-from membrane.tools.connectors import NO_KEYS
+from membrane.tools.connectors import Connectors, NoKeys
 from membrane.tools.executor import Executor
 
 
@@ -50,26 +52,9 @@ def untried(real: Settings, tried: Settings, *, asks_anew: bool) -> Iterator[str
         yield "the change to a cap or to earned autonomy, which depend on other cases. A backtest counts the caps."
 
 
-class Rehearsal(Services):
-    """A home's graphs, cut off from its database and from every service but a model that is named."""
-
+class _Taped(Connectors):
     tape: Tape
     asks_anew = False
-    _real: Database
-
-    @classmethod
-    @contextmanager
-    def of(cls, real: Services, home: Home, *, model: BaseChatModel | str | None = None) -> Iterator[Self]:
-        """`home` has the configuration to try. With no `model`, the recorded replies stand."""
-        kept = {name: value for name, value in real.environ.items() if name.startswith(("OPENAI_", "MEMBRANE_ENV"))}
-        environ: Mapping[str, str] = {**NO_KEYS, **kept, "MEMBRANE_MODEL": model if isinstance(model, str) else ""}
-        chat = None if isinstance(model, str) else model
-        with TemporaryDirectory() as folder, cls(home, Database(Path(folder), None), environ, model=chat) as rehearsal:
-            rehearsal.level, rehearsal.asks_anew, rehearsal._real = "auto", model is not None, real.db
-            with real.db.read() as source, rehearsal.db.write() as tx:
-                for user in source.users.all():
-                    tx.users.put(user)
-            yield rehearsal
 
     def judge(self, size: Size) -> Judge:
         return TapedJudge(self.tape, super().judge(size) if self.asks_anew else None)
@@ -77,18 +62,47 @@ class Rehearsal(Services):
     def embedded_judge(self) -> Judge:
         return TapedJudge(self.tape, None)
 
+
+class Rehearsal(Services):
+    """A home's graphs, cut off from its database and from every service but a model that is named."""
+
+    def __init__(self, connectors: _Taped, real: Database) -> None:
+        super().__init__(connectors, "auto")
+        self._taped, self._real = connectors, real
+        with real.read() as source, self.db.write() as tx:
+            for user in source.users.all():
+                tx.users.put(user)
+
+    @classmethod
+    @contextmanager
+    def of(cls, real: Services, home: Home, *, model: BaseChatModel | str | None = None) -> Iterator[Self]:
+        """`home` has the configuration to try. With no `model`, the recorded replies stand."""
+        kept = {name: value for name, value in real.environ.items() if name.startswith(("OPENAI_", "MEMBRANE_ENV"))}
+        name, chat = (model, None) if isinstance(model, str) else ("", model)
+        with TemporaryDirectory() as folder:
+            taped = _Taped(home, Database(Path(folder), None), NoKeys(kept, MEMBRANE_MODEL=name), model=chat)
+            taped.asks_anew = model is not None
+            with cls(taped, real.db) as rehearsal:
+                yield rehearsal
+
+    def check_model(self) -> None:
+        """So that a missing key is said once."""
+        Connectors.judge(self._taped, "small")
+
     def new_executor(self, rules: Rules) -> Executor:
-        return TapedExecutor(self.db, self.settings, self.dial, rules, lambda: self.tape)
+        return TapedExecutor(self.db, self.settings, self.dial, rules, lambda: self._taped.tape)
 
     def replay(self, cases: Iterable[CaseRow]) -> Iterator[Replayed]:
         for case in cases:
             with self._real.read() as tx:
                 events, requests = tx.cases.events(case.id), tx.requests.of(case.id)
                 # An example that came from this very case would give its answer away.
-                examples = [e for e in tx.examples.live(case.graph) if e.case != case.id] if self.asks_anew else []
+                examples = (
+                    [e for e in tx.examples.live(case.graph) if e.case != case.id] if self._taped.asks_anew else []
+                )
             start = 0
             for end in [at for at, event in enumerate(events) if event.kind == RULING]:
-                self.tape = Tape(events[start:end], events[:start], examples)
+                self._taped.tape = Tape(events[start:end], events[:start], examples)
                 yield self._decide(case, Ruling.in_event(events[end]), requests, first=not start)
                 start = end + 1
 
@@ -110,10 +124,13 @@ class Rehearsal(Services):
         run(self.db, case.id, drive, retries=0)
         with self.db.read() as tx:
             now = next((event for event in tx.cases.events(case.id)[seen:] if event.kind == RULING), None)
-        decision = None if self.tape.lacking or not now else Ruling.in_event(now).decision
-        return Replayed(case, ruling.decision, decision, self.tape.lacking, self.tape.reworded)
+        tape = self._taped.tape
+        decision = None if tape.lacking or not now else Ruling.in_event(now).decision
+        if decision and decision.reason == INTERRUPTED != ruling.decision.reason:
+            return Replayed(case, ruling.decision, None, "the answer to a step's interrupt()", tape.reworded)
+        return Replayed(case, ruling.decision, decision, tape.lacking, tape.reworded)
 
     def _drive(self, name: str, case: CaseRow) -> None:
         definition = self.definition(name)
-        graph = self.once(f"graph:{name}", definition.compile)
+        graph = self._once(f"graph:{name}", definition.compile)
         graph.invoke({"case": case.id}, interrupt_before=["gate", "close", "reply", "read_back"])

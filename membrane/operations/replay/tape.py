@@ -16,7 +16,7 @@ from membrane.state.case import CaseRow, Event
 from membrane.state.loop import Menu, Move
 from membrane.state.memory import Example
 from membrane.state.proposal import Effect, Fact
-from membrane.state.settings import Settings
+from membrane.state.settings import ShellSettings
 from membrane.state.verdict import Question, Verdict
 from membrane.tools.authority import Rules
 from membrane.tools.executor import Executor
@@ -87,7 +87,9 @@ class Tape:
 class TapedExecutor(Executor):
     """It calls no tool but those that read the policy, and no provider at all."""
 
-    def __init__(self, db: Database, settings: Settings, dial: Dial, rules: Rules, tape: Callable[[], Tape]) -> None:
+    def __init__(
+        self, db: Database, settings: ShellSettings, dial: Dial, rules: Rules, tape: Callable[[], Tape]
+    ) -> None:
         super().__init__(db, settings, dial, rules)
         self._tape = tape
 

@@ -8,14 +8,14 @@ from typing import Any, Literal
 from pydantic import ValidationError, create_model
 
 from membrane.policy.arrival import only_a_number
-from membrane.policy.labels import unfit, unusable
+from membrane.policy.labels import lane, unfit, unusable
 from membrane.policy.refund.identity import lines_with
 from membrane.policy.sentences import words_of
 from membrane.state.base import Reason
 from membrane.state.refund.claims import Claim, Item, Missing
 from membrane.state.refund.order import Order
+from membrane.state.refund.settings import RefundPolicy
 from membrane.state.request import Request
-from membrane.state.settings import RefundPolicy
 from membrane.state.verdict import Question, Reply, Verdict
 
 NOT_A_REFUND = "not_a_refund_request"
@@ -144,3 +144,8 @@ def _conflict(said: RefundVerdict, order: Order, policy: RefundPolicy) -> str | 
 
 def _reference(clause: str, policy: RefundPolicy) -> str:
     return f"policy:{policy.policy_version}#{clause}"
+
+
+def lane_of(failed: Missing | Reason) -> str:
+    """How a verdict that made no claim counts in the metrics."""
+    return "unknown" if isinstance(failed, Missing) else lane(failed)

@@ -14,7 +14,7 @@ from membrane.policy.refund.pricing import discrepancy, paid_for_shipping, price
 from membrane.state.base import Reason
 from membrane.state.refund.claims import Claim, Denial, History, Item, Refund
 from membrane.state.refund.order import Order
-from membrane.state.settings import Clause
+from membrane.state.refund.settings import Clause
 
 ALREADY_REFUNDED = "already_refunded"
 NOT_REFUNDABLE = "not_refundable"

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from string import Template
 
+from membrane.policy.letters import mail
 from membrane.state.proposal import Action, Report
 from membrane.state.request import Request
 
@@ -47,20 +48,6 @@ class Letters:
         return Template(self.templates[template]).substitute(shop=self.shop, **facts).strip()
 
     def mail(self, name: str, *paragraphs: str | None, to: str, reports: Report | None = None) -> Action:
-        """A mail in the customer's own thread. To any other address, it repeats nothing that they wrote."""
-        theirs = [r for r in self.requests if r.channel == "mail" and r.sender == to]
-        subject = " ".join(theirs[-1].subject.split())[:200] if theirs else ""
-        if subject and not subject.lower().startswith("re:"):
-            subject = f"Re: {subject}"
-        return Action(
-            name=name,
-            tool=SEND_MAIL,
-            args={
-                "to": to,
-                "subject": subject or " ".join(self.fill("subject").split()),
-                "body": self.fill("letter", body="\n\n".join(filter(None, paragraphs))) + "\n",
-                "references": [*theirs[-1].references, theirs[-1].id] if theirs else [],
-            },
-            text=f"Send the {name} to {to}",
-            reports=reports,
-        )
+        body = self.fill("letter", body="\n\n".join(filter(None, paragraphs)))
+        letter = mail(name, SEND_MAIL, self.requests, to=to, subject=self.fill("subject"), body=body)
+        return letter.model_copy(update={"reports": reports})

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from membrane.policy.letters import next_question
 from membrane.policy.refund.history import PAYOUT_LIST, describe, left_of
 from membrane.policy.refund.letters import Letters
 from membrane.state.base import Json, Reason
@@ -10,10 +11,9 @@ from membrane.state.case import Status
 from membrane.state.proposal import Action, Change, Confirmation, EffectState, Fact, Proposal, Report, Use
 from membrane.state.refund.claims import Claim, Denial, History, Missing, Refund
 from membrane.state.refund.order import Order, serial
-from membrane.state.settings import Clause
+from membrane.state.refund.settings import Clause
 
 READ_ORDER = "read_order"
-MOST_QUESTIONS = 2
 
 RETURN = Confirmation(
     name="return",
@@ -29,10 +29,9 @@ def money_resource(number: str) -> str:
 
 def ask(missing: Missing, letters: Letters, *, asked: int) -> Proposal | Reason:
     wanted = " and ".join(_WANTED[field] for field in missing.fields)
-    if asked >= MOST_QUESTIONS:
+    if not (name := next_question(asked)):
         return Reason(code="asked_enough", text=f"After {asked} questions we still lack the {wanted}.")
     questions = [letters.fill(f"ask_{field}") for field in missing.fields]
-    name = "second question" if asked else "question"
     return Proposal(
         outcome=Status.NEEDS_INFO,
         reason=Reason(code=f"missing_{missing.fields[0]}", text=f"The customer is asked for the {wanted}."),

@@ -27,13 +27,13 @@ def for_the_writer(by_task: Sequence[Sequence[Note]]) -> tuple[list[Note], int]:
     return chosen, len(unique) - len(chosen)
 
 
-def written(output: Json, notes: Sequence[Note], asked: str, screen: OutgoingFilter) -> Draft:
+def written(output: Json, notes: Sequence[Note], asked: str, outgoing: OutgoingFilter) -> Draft:
     claims = []
     for raw in [raw for raw in output["claims"] if raw["text"].strip()][:_MOST_CLAIMS]:
         cited = [notes[number - 1] for number in dict.fromkeys(raw["notes"]) if 1 <= number <= len(notes)]
         flaw = "" if cited else "It cites no note that exists."
         claims.append(Claim(text=one_line(raw["text"]), citations=tuple(cited[:_MOST_CITATIONS]), flaw=flaw))
-    remember = [text for text in _lines(output["remember"]) if not screen.objection(text, asked)]
+    remember = [text for text in _lines(output["remember"]) if not outgoing.objection(text, asked)]
     return Draft(
         claims=tuple(dict.fromkeys(claims)),
         open_questions=_lines(output["open_questions"])[:_MOST_OPEN],

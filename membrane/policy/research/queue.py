@@ -29,14 +29,14 @@ def extended(
     proposed: Sequence[Json],
     tools: Collection[str],
     asked: str,
-    screen: OutgoingFilter,
+    outgoing: OutgoingFilter,
 ) -> list[Task]:
     """With those tasks that are new. A query may leave the machine, so it passes the filter."""
     seen = {_gist(task) for task in (*queue, *(entry.task for entry in done))}
     longer = list(queue)
     for raw in proposed[:MOST_NEW]:
         task = Task(tool=raw["tool"], query=" ".join(raw["query"].split())[:LONGEST])
-        fit = task.tool in tools and _gist(task)[1] and not screen.objection(task.query, asked)
+        fit = task.tool in tools and _gist(task)[1] and not outgoing.objection(task.query, asked)
         if fit and _gist(task) not in seen:
             seen.add(_gist(task))
             longer.append(task)

@@ -20,7 +20,7 @@ from membrane.state.loop import Result
 from membrane.state.proposal import Action, Change, Fact, Proposal
 from membrane.state.refund.claims import Claim, Denial, History, Refund
 from membrane.state.refund.order import Order, order_key
-from membrane.state.settings import RefundPolicy
+from membrane.state.refund.settings import RefundPolicy
 from membrane.state.support.draft import Draft, Wish
 
 _UNCHECKED = Reason(code="reply_unchecked", text="The model's reply says something that code can't check.")

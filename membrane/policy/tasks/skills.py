@@ -5,14 +5,13 @@ from dataclasses import dataclass, field
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, FiniteFloat, create_model
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, create_model
 from pydantic.fields import FieldInfo
 
 from membrane.policy.labels import UNKNOWN
-from membrane.policy.outgoing import WRITTEN, Prose, addresses
+from membrane.policy.outgoing import WRITTEN, Prose, Recipient
 from membrane.policy.sentences import words_of
 from membrane.state.base import Frozen, Text
-from membrane.state.fields import Address
 from membrane.state.request import Request
 from membrane.state.tasks.skills import Step, Variables
 from membrane.state.verdict import Question
@@ -28,13 +27,6 @@ Copy addresses, names, ids and numbers exactly as the message has them. Leave ou
 Write a slot marked (text) yourself, briefly, with no link or address beyond the message's."""
 
 
-def _can_be_reached(address: str) -> str:
-    if addresses(address) != {address} or "." not in address.rpartition("@")[2]:
-        raise ValueError(f"{address!r} is not a mail address")
-    return address
-
-
-Recipient = Annotated[Address, AfterValidator(_can_be_reached), "address"]
 Sql = Annotated[Text, "sql"]  # It is never sent to anybody, and has a check of its own.
 
 _TYPES: dict[str, Any] = {

@@ -42,13 +42,15 @@ def named(name: str, values: Json, catalogue: Catalogue) -> tuple[Skill, Json] |
     )
 
 
-def not_the_requesters(skill: Skill, values: Mapping[str, str], request: str, screen: OutgoingFilter) -> Reason | None:
+def not_the_requesters(
+    skill: Skill, values: Mapping[str, str], request: str, outgoing: OutgoingFilter
+) -> Reason | None:
     """For a model's values: each is copied from the request, or else is text that passes the filter."""
     for name, slot in skill.slots.model_fields.items():
         kind, value = kind_of(slot), values.get(name)
         if value is None:
             continue
-        if kind == "prose" and (why := screen.objection(value, request)):
+        if kind == "prose" and (why := outgoing.objection(value, request)):
             return refusal("the filter", why.code, f"The model's {name} can't be sent. {why.text}")
         if kind in ("address", "copied") and not appears(value, request):
             if kind == "address" and value.lower() in request.lower().split():
@@ -58,7 +60,7 @@ def not_the_requesters(skill: Skill, values: Mapping[str, str], request: str, sc
 
 
 def typed(
-    skill: Skill, values: Json, screen: OutgoingFilter, *, late: Sequence[str] = ()
+    skill: Skill, values: Json, outgoing: OutgoingFilter, *, late: Sequence[str] = ()
 ) -> tuple[Json, list[str]] | Reason:
     """The values in their types, and the slots that are missing. Those in `late` are known only when it runs."""
     slots = skill.slots.model_fields
@@ -66,7 +68,7 @@ def typed(
         text = f"{skill.name} has no slot {min(unknown)[:60]!r}. It has: {', '.join(slots) or 'none'}."
         return refusal("validate", "unknown_slot", text)
     for name, value in values.items():
-        if why := screen.forbidden(str(value)):
+        if why := outgoing.forbidden(str(value)):
             return refusal("the filter", why.code, f"The {name} can't be sent. {why.text}")
     try:
         return skill.slots.model_validate(values).model_dump(mode="json"), []

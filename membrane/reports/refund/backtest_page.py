@@ -8,9 +8,9 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from membrane.reports.refund.backtest import Comparison, Mismatch, Report, Trial, count, worth
+from membrane.settings import Settings
 from membrane.state.case import Status
 from membrane.state.money import Money
-from membrane.state.settings import Settings
 
 FINDINGS = {
     Mismatch.SAME_REFUND: "Both refund the same",

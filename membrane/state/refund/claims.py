@@ -1,15 +1,13 @@
 """The refund desk's own data."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field, field_serializer
 
-from membrane.state.base import Frozen, Reason, Text
+from membrane.state.base import Frozen, Json, Reason, Text
+from membrane.state.fields import Typed
 from membrane.state.proposal import Change
 from membrane.state.refund.order import Order
-
-# A form or a reviewer may type an order's number or a SKU as a number.
-Typed = Annotated[Text, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 
 
 class Item(Frozen):
@@ -92,6 +90,18 @@ class History(Frozen):
     namesakes: int = 0  # What is reserved under the order's number, beyond `ours`: another store may use it too.
     unplaced: bool = False  # Units that were refunded match none of the order's present lines.
     doubts: tuple[Reason, ...] = ()  # Why these figures may be wrong.
+
+
+class Reading(Frozen):
+    """An order as it was read, and what has gone back on it."""
+
+    order: Order
+    history: History
+
+    @field_serializer("order")
+    def _without_its_refunds(self, order: Order) -> Json:
+        """The source's own sum of refunds grows when it learns of ours, so only `history` speaks of them."""
+        return order.model_dump(mode="json", exclude={"refunded", "doubt"})
 
 
 class Refund(Frozen):

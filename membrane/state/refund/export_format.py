@@ -1,27 +1,11 @@
 """How a table of orders is laid out. The defaults are Shopify's export."""
 
-import codecs
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
+from pydantic import Field
 
 from membrane.state.base import Frozen
-
-DateOrder = Literal["dmy", "mdy", "ymd"]
-Currency = Annotated[str, StringConstraints(pattern="^[A-Za-z]{3}$", to_upper=True)]
-
-any_case = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
-
-
-def _is_encoding(name: str) -> str:
-    try:
-        "".encode(name)
-        return codecs.lookup(name).name
-    except LookupError:
-        raise ValueError(f"{name!r} is not a text encoding") from None
-
-
-Encoding = Annotated[str, AfterValidator(_is_encoding)]
+from membrane.state.fields import Currency, DateOrder, Encoding, any_case
 
 
 class Columns(Frozen):

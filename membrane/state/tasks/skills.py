@@ -6,8 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringConstraints, model_validator
 
 from membrane.state.base import Frozen, Json, Text
-from membrane.state.fields import Address, Seconds, Target
-from membrane.state.refund.export_format import any_case
+from membrane.state.fields import Address, Seconds, Target, any_case
 
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
 # A slot is set by its name, beside a decision's own arguments.

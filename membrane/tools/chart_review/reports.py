@@ -10,7 +10,7 @@ from membrane.errors import Outage
 from membrane.reports.chart_review import reviews
 from membrane.state.base import Json, digest
 from membrane.state.case import Case
-from membrane.tools.research.workspace import write_whole
+from membrane.tools.files import write_whole
 from membrane.tools.tiers import Tool
 
 WRITE_REPORT = "write_report"

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from membrane.checkpoints.database import Database, Transaction
 from membrane.checkpoints.marks import PAUSED
-from membrane.checkpoints.refund.payouts import Payout
+from membrane.checkpoints.refund.payouts import Payout, Payouts
 from membrane.errors import DecisionError
 from membrane.policy.refund.history import PAYOUT_LIST
 from membrane.state.case import CaseRow
@@ -30,12 +30,12 @@ class PayoutList:
 
     def send(self, effect: Effect) -> Receipt:
         with self._db.write() as tx:
-            tx.payouts.add(effect.id)
+            Payouts(tx.session).add(effect.id)
         return Receipt(state=EffectState.PENDING, detail="On the payout list, for finance to pay.")
 
     def find(self, effect: Effect) -> Receipt | None:
         with self._db.read() as tx:
-            row = tx.payouts.get(effect.id)
+            row = Payouts(tx.session).get(effect.id)
         return row and Receipt(state=row.state, detail=row.note or "On the payout list, for finance to pay.")
 
     def export(self, rows: Sequence[Payout]) -> list[Payout]:
@@ -43,7 +43,7 @@ class PayoutList:
         with self._db.write() as tx:
             if tx.marks.get(PAUSED):
                 raise DecisionError("The desk is paused, so nothing is exported. `membrane resume` carries on.")
-            return tx.payouts.claim(rows)
+            return Payouts(tx.session).claim(rows)
 
     def close(self, case_id: str, *, batch: int | None, paid: bool, by: str, note: str) -> None:
         """Records finance's word. A paid row can still be marked failed, as when a transfer bounces."""
@@ -51,7 +51,7 @@ class PayoutList:
         with self._db.write() as tx:
             case = tx.cases.get(case_id, lock=True)
             tx.lock("payouts")
-            rows = [row for row in tx.payouts.of(case.id) if batch in (None, row.batch)]
+            rows = [row for row in Payouts(tx.session).of(case.id) if batch in (None, row.batch)]
             if not rows:
                 raise DecisionError(
                     f"Case {case.id} has nothing {f'in batch {batch}' if batch else 'on the payout list'}."
@@ -70,12 +70,12 @@ class PayoutList:
         with self._db.write() as tx:
             case = tx.cases.get(seen.case, lock=True)
             tx.lock("payouts")
-            if tx.payouts.get(seen.effect) == seen and seen.batch is None:
+            if Payouts(tx.session).get(seen.effect) == seen and seen.batch is None:
                 _close(tx, case, seen, EffectState.FAILED, why)
 
 
 def _close(tx: Transaction, case: CaseRow, row: Payout, state: EffectState, detail: str) -> None:
-    tx.payouts.close(row, state, detail)
+    Payouts(tx.session).close(row, state, detail)
     effect = tx.ledger.get(row.effect)
     assert effect
     reference = f"batch {row.batch}" if row.batch else None

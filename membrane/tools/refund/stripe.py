@@ -15,7 +15,7 @@ from membrane.state.money import Money
 from membrane.state.proposal import Effect, EffectState, Receipt
 from membrane.state.refund.claims import Payment, ProviderRefund
 from membrane.state.refund.order import Order
-from membrane.state.settings import Stripe
+from membrane.state.refund.settings import Stripe
 from membrane.tools.breaker import Breaker
 from membrane.tools.tiers import Declined, Uncertain
 

@@ -1,26 +1,24 @@
 """The refund graph's tools."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from membrane.checkpoints.database import Database, Transaction
-from membrane.checkpoints.refund.payouts import Payout
+from membrane.checkpoints.database import Transaction
+from membrane.checkpoints.refund.payouts import Payouts
 from membrane.policy.permission import money_caps, paid_to, reply_cap
-from membrane.policy.refund.history import reckon, why_not_now
+from membrane.policy.progress import questions_asked
+from membrane.policy.refund.history import reckon
 from membrane.policy.refund.letters import SEND_MAIL
 from membrane.policy.refund.numbers import Owner
 from membrane.policy.refund.proposals import READ_ORDER, may_pay, may_write, money_resource, order_behind, same_reading
 from membrane.state.base import Json
 from membrane.state.case import CaseRow
 from membrane.state.proposal import UNDONE, Action, Effect, EffectState, Use
-from membrane.state.refund.claims import History, OurRefund
+from membrane.state.refund.claims import History, OurRefund, Reading
 from membrane.state.refund.order import Order, UnreadableOrder, order_key, serial
-from membrane.state.settings import Settings
-from membrane.tools.executor import Executor
-from membrane.tools.refund.payers import Payer
+from membrane.tools.connectors import Connectors
+from membrane.tools.refund import connect
 from membrane.tools.refund.sources import OrderSource
-from membrane.tools.tiers import EffectTool, OutOfScope, Provider, Tool
+from membrane.tools.tiers import EffectTool, OutOfScope, Tool
 
 WHOSE_ORDERS = "whose_orders"
 RECENT_ORDERS = "recent_orders"
@@ -30,13 +28,16 @@ QUESTIONS_ASKED = "questions_asked"
 RECENT = timedelta(days=90)
 
 
-@dataclass(frozen=True, kw_only=True)
 class RefundTools:
-    db: Database
-    settings: Settings
-    source: Callable[[CaseRow], OrderSource]
-    payers: Sequence[Payer]  # The first that can pay an order does.
-    mailer: Provider
+    def __init__(self, home: Connectors) -> None:
+        self.db = home.db
+        self.settings = home.settings
+        self.payers = connect.payers(home)
+        self.mailer = home.mailer()
+        self._home = home
+
+    def source(self, case: CaseRow) -> OrderSource:
+        return connect.source(self._home, case.source)
 
     def all(self) -> list[Tool | EffectTool]:
         return [
@@ -44,7 +45,7 @@ class RefundTools:
             Tool(name=RECENT_ORDERS, tier=0, run=self._recent_orders, scope=_any_arguments),
             Tool(name=READ_CLAUSE, tier=0, run=self._read_clause, scope=_any_arguments, reads_policy=True),
             Tool(name=QUESTIONS_ASKED, tier=0, run=self._questions_asked, scope=_any_arguments),
-            Tool(name=READ_ORDER, tier=0, run=self.read_order, scope=self._may_read, same=same_reading),
+            Tool(name=READ_ORDER, tier=0, run=self.read_order, scope=_any_arguments, same=same_reading),
             EffectTool(name=SEND_MAIL, tier=2, provider=self.mailer, precondition=may_write, caps=self._mail_caps),
             *(
                 EffectTool(
@@ -80,35 +81,34 @@ class RefundTools:
 
     def _questions_asked(self, case: CaseRow) -> int:
         with self.db.read() as tx:
-            sent = tx.ledger.latest(case.id).values()
-        return sum(e.action.name.endswith("question") and e.state is not EffectState.VOID for e in sent)
+            return questions_asked(tx.ledger.latest(case.id))
 
-    def _may_read(self, case: CaseRow, number: str) -> bool:
-        """The sender's own order, or the one that a person named for this case."""
-        owner = self._whose_orders(case, [number])[number]
-        named = case.answer is not None and serial(case.answer.fields.get("order") or "") == serial(number)
-        return owner in ("sender", "unknown") or (owner == "other" and named)
+    def read_order(self, case: CaseRow, number: str, *, only_theirs: bool = False) -> Json:
+        """The sender's own order, or the one that a person named for this case.
 
-    def read_order(self, case: CaseRow, number: str) -> Json:
+        This checks its own scope, so that the order which is checked is the very one that is returned.
+        """
         order = self.source(case).order(number)
+        owner = _owner(order, case.sender)
+        named = case.answer is not None and serial(case.answer.fields.get("order") or "") == serial(number)
+        if not (owner == "sender" or (not only_theirs and (owner == "unknown" or (owner == "other" and named)))):
+            raise OutOfScope(f"{READ_ORDER} may not be used with the number {number!r} for this requester.")
         if not isinstance(order, Order):
-            return {"problem": order.problem if order else "It is gone from its source."}
+            return {"problem": order and order.problem}
         payer = next(payer for payer in self.payers if payer.pays(order))
         # The provider first: a refund that it shows is by then in our ledger, if it is ours.
         payment = payer.payment(order)
         ours, shown = self._our_refunds(case, order), self.settings.orders.shows_our_refunds
         history = reckon(order, ours, payment, case=case.id, payer=payer.name, shown=shown)
-        # The source's own sum of refunds grows when it learns of ours, so only `history` speaks of them.
-        return {"order": order.model_dump(mode="json", exclude={"refunded", "doubt"}), "history": history.plain()}
+        return Reading(order=order, history=history).plain()
 
     def _our_refunds(self, case: CaseRow, order: Order) -> list[OurRefund]:
         """Those under its number, and those to its customer's same payment, in case it has been renumbered."""
         with self.db.read() as tx:
-            effects = {effect.id: effect for effect in tx.ledger.using(money_resource(order.number))}
-            if payment := order.payment_reference:
-                theirs = tx.ledger.using(paid_to(order.email, order.currency))
-                effects |= {effect.id: effect for effect in theirs if effect.action.args.get("payment") == payment}
-            return [_our_refund(tx, e, case) for e in effects.values() if e.state not in UNDONE or e.reference]
+            found = tx.ledger.using(money_resource(order.number), paid_to(order.email, order.currency))
+            return [
+                _our_refund(tx, e, case) for e in found if _is_of(order, e) and (e.state not in UNDONE or e.reference)
+            ]
 
     def _money_caps(self, case: CaseRow, action: Action, now: datetime) -> list[Use]:
         assert action.money
@@ -121,25 +121,16 @@ class RefundTools:
         return [] if action.reports else [reply_cap(action.args["to"], most=self.settings.mail.daily_replies, now=now)]
 
 
-def reason_to_withhold(db: Database, executor: Executor, case: CaseRow, row: Payout) -> str | None:
-    """Why a row of the payout list must not go to finance, now that its order has been read again."""
-    with db.read() as tx:
-        effect = tx.ledger.get(row.effect)
-        then = effect and _as_proposed(tx, effect)
-    assert then and row.action.money
-    try:
-        now = executor.observe(case, READ_ORDER, {"number": order_key(then[0].number)}, offered=[READ_ORDER]).value
-    except OutOfScope:
-        return "The order now has another address, or is gone from its source."
-    if "problem" in now:
-        return f"The order can't be read any more. {now['problem']}"
-    return why_not_now(row.action.money.minor, then, (Order(**now["order"]), History(**now["history"])))
+def _is_of(order: Order, refund: Effect) -> bool:
+    args = refund.action.args
+    same_payment = bool(order.payment_reference) and args["payment"] == order.payment_reference
+    return same_payment or serial(args["order"]) == serial(order.number)
 
 
 def _our_refund(tx: Transaction, effect: Effect, asking: CaseRow) -> OurRefund:
-    money, args, row = effect.action.money, effect.action.args, tx.payouts.get(effect.id)
+    money, args, row = effect.action.money, effect.action.args, Payouts(tx.session).get(effect.id)
     assert money
-    then = _as_proposed(tx, effect)
+    then = as_proposed(tx, effect)
     erased = {"email": "", "currency": money.currency, "lines": (), "subtotal": 0, "total": 0}
     return OurRefund(
         effect=effect.id,
@@ -154,7 +145,7 @@ def _our_refund(tx: Transaction, effect: Effect, asking: CaseRow) -> OurRefund:
     )
 
 
-def _as_proposed(tx: Transaction, refund: Effect) -> tuple[Order, History] | None:
+def as_proposed(tx: Transaction, refund: Effect) -> tuple[Order, History] | None:
     """None once its case has been forgotten."""
     found = (
         order_behind(proposal, refund.action) for proposal, _ in tx.proposals.of(refund.case)[: refund.proposal][::-1]

@@ -1,18 +1,21 @@
 """Each stage's tools. They take the folder and the workspace from the case, never from an argument."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import lru_cache
 from pathlib import Path
 
-from membrane.errors import Outage
+from membrane.errors import ConfigError, Outage
 from membrane.judges.embedded.minilm import Embed
 from membrane.state.base import Json, storable
 from membrane.state.case import CaseRow
 from membrane.state.proposal import Effect, EffectState, Receipt
+from membrane.tools.connectors import Connectors
+from membrane.tools.files import write_whole
 from membrane.tools.research.documents import fingerprint
 from membrane.tools.research.library import Library
-from membrane.tools.research.workspace import Workspace, write_whole
+from membrane.tools.research.workspace import Workspace
 from membrane.tools.tiers import EffectTool, Tool
 
 LIST_SOURCES, SEARCH_SOURCES = "list_sources", "search_sources"
@@ -23,9 +26,23 @@ _LISTED = 30
 _NAMED = 10  # Of the files that were not read for one reason.
 
 
-def source_name(folder: Path, home: Path) -> str:
+def source_name(home: Connectors) -> str:
     """It names the folder as it is now, so that the same question about changed files is a new request."""
-    return f"{folder.relative_to(home) if folder.is_relative_to(home) else folder}#{fingerprint(folder)}"
+    if not (named := home.paths.get("sources") or home.settings.research.sources):
+        raise ConfigError('There are no documents to read. Give --sources DIR, or sources = "…" under [research].')
+    folder = home.folder / Path(named).expanduser()
+    return f"{folder.relative_to(home.folder) if folder.is_relative_to(home.folder) else folder}#{fingerprint(folder)}"
+
+
+def users_searches(declared: Mapping[str, Tool | EffectTool]) -> list[str]:
+    for name, tool in declared.items():
+        if not (isinstance(tool, Tool) and tool.parameters and "query" in tool.parameters.model_fields):
+            raise ConfigError(f"The research tool {name} must be declared with kit.tool, and take a `query`.")
+    return list(declared)
+
+
+def discard_notes(home: Connectors, case: str) -> None:
+    Workspace(home.home.storage, case).discard()
 
 
 def research_tools(home: Path, storage: Path, embed: Embed) -> list[Tool | EffectTool]:
@@ -57,9 +74,7 @@ def research_tools(home: Path, storage: Path, embed: Embed) -> list[Tool | Effec
         Tool(name=SEARCH_SOURCES, tier=0, run=search, scope=theirs, description="Search the folder of documents."),
         Tool(name=WRITE_NOTE, tier=1, run=write_note, scope=theirs, rewrites=True),
         Tool(name=READ_NOTE, tier=0, run=read_note, scope=theirs),
-        EffectTool(
-            name=SAVE_DRAFT, tier=2, provider=_Drafts(home / "drafts"), precondition=lambda *_: True, caps=lambda *_: []
-        ),
+        EffectTool(name=SAVE_DRAFT, tier=2, provider=_Drafts(home / "drafts"), precondition=lambda *_: True),
     ]
 
 

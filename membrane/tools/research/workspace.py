@@ -2,10 +2,10 @@
 
 import re
 import shutil
-import uuid
 from pathlib import Path
 
 from membrane.errors import Outage
+from membrane.tools.files import write_whole
 from membrane.tools.tiers import OutOfScope
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9-]{0,79}\.(json|md)")
@@ -37,10 +37,3 @@ class Workspace:
         if not _NAME.fullmatch(name) or path.resolve() != path:
             raise OutOfScope(f"{name[:80]!r} is not a file of this case's workspace.")
         return path
-
-
-def write_whole(path: Path, text: str) -> None:
-    """Whoever reads it sees all of it or none. A link at `path` is replaced, and not written through."""
-    draft = path.with_name(f".{uuid.uuid4().hex}")
-    draft.write_text(text, encoding="utf-8", newline="")
-    draft.replace(path)

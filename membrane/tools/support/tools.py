@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import partial
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -9,8 +10,9 @@ from membrane.policy.refund.proposals import READ_ORDER
 from membrane.policy.support.proposals import may_do
 from membrane.state.base import Json
 from membrane.state.case import CaseRow
+from membrane.state.fields import Typed
 from membrane.state.proposal import Effect, EffectState, Receipt
-from membrane.state.refund.claims import History, Typed
+from membrane.state.refund.claims import History
 from membrane.state.refund.order import Order, order_key
 from membrane.tools.refund.tools import RefundTools
 from membrane.tools.tiers import EffectTool, Tool
@@ -59,14 +61,13 @@ class SupportTools:
             )
 
         def by_staff(name: str, tier: int) -> EffectTool:
-            return EffectTool(
-                name=name, tier=2 if tier == 2 else 3, provider=WorkList(), precondition=may_do, caps=lambda *_: []
-            )
+            return EffectTool(name=name, tier=2 if tier == 2 else 3, provider=WorkList(), precondition=may_do)
 
         # With no limits, no standing rule can grant a refund here.
         shared = [replace(t, limits=None) if isinstance(t, EffectTool) else t for t in self.refunds.all()]
+        theirs = partial(self.refunds.read_order, only_theirs=True)
         return [
-            *(replace(t, scope=self._owns) if isinstance(t, Tool) and t.name == READ_ORDER else t for t in shared),
+            *(replace(t, run=theirs) if isinstance(t, Tool) and t.name == READ_ORDER else t for t in shared),
             tool(LIST_ORDERS, "The customer's orders, newest first."),
             tool(GET_ORDER, "One of their orders: items, shipping, payment, refunds and disputes.", OneOrder),
             tool(EARLIER_CASES, "Their earlier requests, and how each ended."),

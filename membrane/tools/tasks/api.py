@@ -23,8 +23,8 @@ from membrane.tools.breaker import Breaker
 from membrane.tools.tiers import MOST_KEPT, Declined, EffectTool, Tool, Uncertain
 
 
-def api_tool(name: str, endpoint: Endpoint, token: Callable[[], str], screen: OutgoingFilter) -> Tool | EffectTool:
-    api = _Api(name, endpoint, token, screen, Breaker(f"The endpoint {name}"))
+def api_tool(name: str, endpoint: Endpoint, token: Callable[[], str], outgoing: OutgoingFilter) -> Tool | EffectTool:
+    api = _Api(name, endpoint, token, outgoing, Breaker(f"The endpoint {name}"))
     described: Any = {
         "name": f"{CALL_API}:{name}",
         "description": endpoint.description or f"Call the API's {name.replace('_', ' ')}.",
@@ -32,8 +32,7 @@ def api_tool(name: str, endpoint: Endpoint, token: Callable[[], str], screen: Ou
     }
     if endpoint.method == "get":
         return Tool(**described, tier=0, run=api.look_up, scope=lambda case, /, **args: True)
-    checks: Any = {"precondition": lambda *_: True, "caps": lambda *_: []}
-    return EffectTool(**described, **checks, tier=endpoint.tier, provider=api, changes_facts=True)
+    return EffectTool(**described, precondition=lambda *_: True, tier=endpoint.tier, provider=api, changes_facts=True)
 
 
 @dataclass
@@ -41,7 +40,7 @@ class _Api:
     name: str
     endpoint: Endpoint
     token: Callable[[], str]
-    screen: OutgoingFilter
+    outgoing: OutgoingFilter
     breaker: Breaker
     polled: bool = False
     timeout: timedelta = field(init=False)
@@ -111,7 +110,7 @@ class _Api:
             data += chunk
             if len(data) > MOST_KEPT or time.monotonic() > deadline:
                 return None
-        text = self.screen.masked(data.decode(response.encoding or "utf-8", "replace"))
+        text = self.outgoing.masked(data.decode(response.encoding or "utf-8", "replace"))
         try:
             return to_jsonable_python(storable(json.loads(text)), inf_nan_mode="null")
         except (ValueError, RecursionError):

@@ -5,12 +5,11 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, create_model
 
-from membrane.policy.outgoing import Prose
+from membrane.policy.outgoing import Prose, Recipient
 from membrane.policy.permission import reply_cap
-from membrane.policy.tasks.skills import Recipient
+from membrane.settings import Settings
 from membrane.state.base import Frozen
 from membrane.state.proposal import Effect, Receipt
-from membrane.state.settings import Settings
 from membrane.tools.tiers import EffectTool, Provider
 
 _Subject = Annotated[Prose, Field(max_length=200), AfterValidator(lambda text: " ".join(text.split()))]

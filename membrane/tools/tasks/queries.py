@@ -11,7 +11,7 @@ from membrane.policy.tasks import sql as sql_rules
 from membrane.policy.tasks.skills import QUERY_USER, Sql
 from membrane.state.base import Frozen, Json, Reason, canonical, storable
 from membrane.state.case import CaseRow
-from membrane.state.refund.claims import Typed
+from membrane.state.fields import Typed
 from membrane.state.tasks.skills import TaskDatabase
 from membrane.tools.shop_database import BadQuery, ShopDatabase, TooSlow
 from membrane.tools.tiers import MOST_KEPT, Declined, Tool

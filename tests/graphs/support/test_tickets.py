@@ -141,7 +141,8 @@ def test_with_no_chat_model_a_person_gets_the_dossier_and_can_take_over(small_sh
     small_shop.sell(ADA), small_shop.sell(ADA, **{"Fulfilled at": ""})
     with small_shop.open() as desk:
         case = desk.submit("support", small_shop.mail(ADA, TEXT))
-        dossier = desk._services.definition("support").terms.context(desk._find(case.id))
+        definition = desk._services.definition("support")
+        dossier = definition.editor.context(definition.file(desk._find(case.id)))
         assert (case.reason, {row.what for row in dossier}) == (
             "no_chat_model",
             {"Order #1002", "Order #1001", "Earlier cases"},

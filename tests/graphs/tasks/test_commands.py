@@ -130,7 +130,7 @@ from membrane.kit import Prose, Recipient
 
 def add(kit):
     @kit.action(tier=2, precondition=lambda requester, to, **_: to.endswith("@example.com"))
-    def invite(to: Recipient, note: Prose, seats: int = 1, plan: Literal["free", "gold"] | None = None):
+    def invite(to: Recipient, note: Prose, seats: int = 1, plan: Literal["gold", "free"] | None = None):
         """Invite somebody to a trial."""
         Path(__file__).with_name("invited").write_text(repr((to, note, seats, plan)))
 

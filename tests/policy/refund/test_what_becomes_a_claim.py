@@ -3,7 +3,7 @@ import pytest
 from membrane.policy.refund.claims import check, claim_of_form, question, unfit_to_judge
 from membrane.policy.sentences import MOST_CHARACTERS
 from membrane.state.refund.claims import Missing
-from membrane.state.settings import RefundPolicy
+from membrane.state.refund.settings import RefundPolicy
 from membrane.state.verdict import Verdict
 from tests.policy.samples import ADA, POLICY, claim, line, order, reason, request
 

@@ -5,7 +5,7 @@ import pytest
 
 from membrane.policy.refund.decide import decide
 from membrane.state.refund.claims import Denial, Refund
-from membrane.state.settings import Clause
+from membrane.state.refund.settings import Clause
 from tests.policy.samples import DAMAGED, MISUSE, NOW, claim, codes, history, line, order, reason
 
 LATE = NOW + timedelta(days=31)

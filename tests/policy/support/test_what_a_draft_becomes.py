@@ -7,7 +7,7 @@ from membrane.policy.refund.proposals import READ_ORDER
 from membrane.policy.support.proposals import Account, may_do
 from membrane.state.loop import Result
 from membrane.state.proposal import Fact
-from membrane.state.settings import RefundPolicy
+from membrane.state.refund.settings import RefundPolicy
 from membrane.state.support.draft import Draft
 from tests.policy.samples import ADA, NOW, POLICY, RETURNABLE, codes, history, letters, order, request, usd
 

@@ -2,8 +2,8 @@
 
 from pydantic import create_model
 
-from membrane.policy.outgoing import Prose
-from membrane.policy.tasks.skills import Catalogue, Recipient, Skill, Sql
+from membrane.policy.outgoing import Prose, Recipient
+from membrane.policy.tasks.skills import Catalogue, Skill, Sql
 
 
 def skill(name, /, acts=True, **slots):

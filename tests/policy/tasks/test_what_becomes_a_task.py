@@ -3,9 +3,9 @@ from typing import Literal
 
 import pytest
 
-from membrane.policy.outgoing import OutgoingFilter, Prose
+from membrane.policy.outgoing import OutgoingFilter, Prose, Recipient
 from membrane.policy.tasks import validate as rules
-from membrane.policy.tasks.skills import Catalogue, Recipient, is_text, kind_of, question, slots_of
+from membrane.policy.tasks.skills import Catalogue, is_text, kind_of, question, slots_of
 from membrane.state.tasks.skills import Variable
 from tests.policy.samples import ADA, request
 from tests.policy.tasks.samples import CATALOGUE, CREATE, MAIL, QUERY, skill

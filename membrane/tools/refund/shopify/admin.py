@@ -11,7 +11,7 @@ import httpx
 from membrane.deadline import TimeUp, within
 from membrane.errors import Outage
 from membrane.state.base import Json
-from membrane.state.settings import Shopify
+from membrane.state.refund.settings import Shopify
 from membrane.tools.breaker import Breaker
 from membrane.tools.refund.shopify import queries
 from membrane.tools.tiers import Declined, Uncertain

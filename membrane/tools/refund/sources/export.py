@@ -1,23 +1,25 @@
 """An export file as an order source: imported once for each time that it is saved, and indexed after that."""
 
-from collections.abc import Callable
+import logging
 from pathlib import Path
 
 from membrane.checkpoints.database import Database
-from membrane.checkpoints.refund.orders import Version
+from membrane.checkpoints.refund.orders import IMPORTED, OrderIndex, Version
 from membrane.errors import ConfigError
 from membrane.policy.refund.identity import COUNTED, Sighting, kinship, shows_more
+from membrane.settings import Settings
 from membrane.state.base import digest
 from membrane.state.refund.order import Order, UnreadableOrder, order_key
-from membrane.state.settings import Settings
 from membrane.tools.refund.exports import read_export
+
+log = logging.getLogger(__name__)
 
 
 class ExportSource:
     """A newer export often comes under a new name, so what any later one shows counts for an old case too."""
 
     def __init__(
-        self, db: Database, folder: Path, name: str, settings: Settings, current: Callable[[], "ExportSource | None"]
+        self, db: Database, folder: Path, name: str, settings: Settings, current: "ExportSource | None"
     ) -> None:
         """`name` is the file's path, relative to the home if it is inside. New cases read `current`."""
         self._db = db
@@ -27,6 +29,7 @@ class ExportSource:
         self._zone = settings.shop.timezone
         self._current = current
         self._imported: str | None = None
+        self._is_missed = False
 
     def prepare(self) -> None:
         try:
@@ -36,20 +39,18 @@ class ExportSource:
         version = digest([saved.st_size, saved.st_mtime_ns, self._layout.plain(), self._zone.key])
         if version == self._imported:
             return
-        mark = f"imported:{self._name}"
+        mark = IMPORTED + self._name
         with self._db.write() as tx:
             tx.lock(mark)
             if (tx.marks.get(mark) or {}).get("version") != version:
-                tx.orders.load(self._name, read_export(self._path, self._layout, self._zone))
+                OrderIndex(tx.session).load(self._name, read_export(self._path, self._layout, self._zone))
                 tx.marks.set(mark, {"version": version, "saved": saved.st_mtime_ns})
         self._imported = version
 
     def order(self, key: str) -> Order | UnreadableOrder | None:
         self._refresh()
         with self._db.read() as tx:
-            versions = tx.orders.versions(key)
-            names = {self._name, *(version.source for version in versions)}
-            saved = {name: tx.marks.get(f"imported:{name}")["saved"] for name in names}
+            versions, saved = OrderIndex(tx.session).versions_and_times(key, self._name)
 
         def age(version: Version) -> tuple[int, bool, bool]:
             return saved[version.source], version.source == self._name, order_key(version.order.number) == key
@@ -65,13 +66,16 @@ class ExportSource:
     def of_customer(self, email: str) -> list[Order | UnreadableOrder]:
         self._refresh()
         with self._db.read() as tx:
-            return tx.orders.of_customer(self._name, email)
+            return OrderIndex(tx.session).of_customer(self._name, email)
 
     def _refresh(self) -> None:
         """A case outlives its file: with the file gone, its last import stands."""
-        for source in (self, self._current()):
-            if source and source._path.exists():
+        for source in filter(None, (self, self._current)):
+            if source._path.exists():
                 source.prepare()
+            elif source is (self._current or self) and not source._is_missed:
+                source._is_missed = True
+                log.warning("The order export %s is gone, so orders are read as it last showed them.", source._path)
 
 
 def _with_all_that_was_shown(order: Sighting, versions: list[Sighting]) -> Sighting:

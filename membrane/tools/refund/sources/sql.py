@@ -9,7 +9,7 @@ from sqlalchemy import TextClause, text
 from membrane.errors import ConfigError, Outage
 from membrane.state.refund.export_format import Columns
 from membrane.state.refund.order import Order, UnreadableOrder, order_key
-from membrane.state.settings import Orders
+from membrane.state.refund.settings import Orders
 from membrane.tools.breaker import Breaker
 from membrane.tools.refund.exports import read_orders
 from membrane.tools.refund.exports.header import word

@@ -3,7 +3,7 @@ import pytest
 from evals.peers.shopify import CLIENT_ID, CLIENT_SECRET, STORE, TOKEN
 from evals.shop import TOTAL
 from membrane.errors import Outage
-from membrane.state.settings import Shopify
+from membrane.state.refund.settings import Shopify
 from membrane.tools.refund.shopify import Admin, queries
 from membrane.tools.tiers import Uncertain
 

@@ -4,7 +4,7 @@ import pytest
 
 from evals.peers.shopify import STORE, TOKEN
 from evals.shop import TOTAL
-from membrane.state.settings import Shopify
+from membrane.state.refund.settings import Shopify
 from membrane.tools.refund.shopify import Admin, ShopifyOrders, ShopifyPayer
 
 MUG = [{"sku": "MUG", "quantity": 1}]

@@ -6,7 +6,7 @@ import pytest
 from evals.shop import ARRIVED
 from membrane.checkpoints.database import Database
 from membrane.errors import ConfigError
-from membrane.state.settings import Settings
+from membrane.settings import Settings
 from membrane.tools.refund.sources import export
 from membrane.tools.refund.sources.export import ExportSource
 
@@ -17,7 +17,7 @@ UTC = ZoneInfo("UTC")
 def source(shop):
     db = Database(shop.folder / ".membrane", shop.environ.get("MEMBRANE_DATABASE_URL"))
     yield lambda name="orders.csv", **settings: ExportSource(
-        db, shop.folder, name, Settings(shop=shop.config["shop"], orders=settings), lambda: None
+        db, shop.folder, name, Settings(shop=shop.config["shop"], orders=settings), None
     )
     db.close()
 

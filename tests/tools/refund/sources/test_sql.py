@@ -9,7 +9,7 @@ from evals.peers.postgres import Postgres
 from evals.shop import SHIPPED, Purchase
 from membrane.errors import ConfigError, Outage, Parked
 from membrane.state.refund.order import Line
-from membrane.state.settings import Orders
+from membrane.state.refund.settings import Orders
 from membrane.tools.refund.sources.sql import SqlSource
 
 TABLE = """CREATE TABLE sales (id integer, number text, email text, status text, currency text, total numeric(9, 2),

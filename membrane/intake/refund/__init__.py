@@ -1,0 +1,1 @@
+"""The refund desk's own files."""

@@ -1,0 +1,1 @@
+"""Workflow templates, from their files."""

@@ -1,0 +1,62 @@
+"""A case's stored record, for a graph's own code to read."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from membrane.policy.arrival import arrival
+from membrane.settings import Settings
+from membrane.state.base import Json
+from membrane.state.case import Answer, CaseRow
+from membrane.state.proposal import Effect, Fact, Proposal
+from membrane.state.request import Request
+
+if TYPE_CHECKING:
+    from membrane.nodes.harness import Harness
+
+
+class CaseFile:
+    """Nothing here changes the case. It is read from the case's rows, and so no edit to graph state shows in it."""
+
+    def __init__(self, harness: "Harness", case: CaseRow) -> None:
+        self._harness, self._case = harness, case
+        self.settings: Settings = harness.settings
+        self.id = case.id
+        self.revision = case.revision  # Goes up each time that the case is decided anew.
+        self.about = case.about
+        self.answer = case.answer
+        self.confirmed = case.confirmed  # The outside events that have come.
+
+    @property
+    def requests(self) -> list[Request]:
+        with self._harness.db.read() as tx:
+            return tx.requests.of(self.id)
+
+    @property
+    def proposal(self) -> Proposal | None:
+        with self._harness.db.read() as tx:
+            current = tx.proposals.current(self._case)
+        return current.proposal if current else None
+
+    @property
+    def effects(self) -> dict[str, Effect]:
+        """Each action's last attempt, by the action's name."""
+        with self._harness.db.read() as tx:
+            return tx.ledger.latest(self.id)
+
+    def notes(self, kind: str) -> list[Json]:
+        """The data of its events of one kind, oldest first. What a step observed is of the kind "fact"."""
+        with self._harness.db.read() as tx:
+            return [event.data for event in tx.cases.events(self.id) if event.kind == kind]
+
+    def arrival(self, request: Request) -> datetime:
+        """When the request came: at its own date, unless that is later than the case."""
+        return arrival(request, self._case)
+
+    def answered(self, fields: Json) -> "CaseFile":
+        """As if a reviewer had set these terms, so that they can be tried before they are stored."""
+        return CaseFile(self._harness, self._case.model_copy(update={"answer": Answer(by="", fields=fields)}))
+
+    def observe(self, tool: str, /, **args: object) -> Fact:
+        """With any tier 0 tool of the graph, within what the requester may touch. It isn't recorded."""
+        executor = self._harness.executor
+        return executor.observe(self._case, tool, args, offered=executor.tools)

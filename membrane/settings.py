@@ -1,0 +1,34 @@
+"""The whole of `membrane.toml`: the shell's sections, and those of each built-in graph."""
+
+import re
+
+from membrane.state.chart_review.settings import ChartReview
+from membrane.state.refund.settings import Orders, RefundPolicy, Shopify, Stripe
+from membrane.state.research.settings import Research
+from membrane.state.settings import ShellSettings
+from membrane.state.tasks.skills import Tasks
+
+
+class Settings(ShellSettings):
+    orders: Orders = Orders()
+    refund: RefundPolicy = RefundPolicy()
+    stripe: Stripe | None = None
+    shopify: Shopify | None = None
+    tasks: Tasks = Tasks()
+    research: Research = Research()
+    chart_review: ChartReview = ChartReview()
+
+    @property
+    def live_connectors(self) -> list[str]:
+        """The configured services through which an effect reaches the outside world."""
+        named = [name for name in ("stripe", "shopify", "smtp") if getattr(self, name)]
+        return named + ["the tasks' endpoints"] * bool(self.tasks.endpoints)
+
+    @property
+    def users_code(self) -> list[str]:
+        return [*self.graphs.values(), *self.tasks.skills, *self.research.tools]
+
+    @property
+    def blocked(self) -> tuple[re.Pattern[str], ...]:
+        """What no text that a model wrote may hold, in any graph."""
+        return self.tasks.blocked

@@ -1,0 +1,128 @@
+"""Everything that happens with time: recovery, deadlines, new mail and alerts. Doing it twice does no harm."""
+
+import logging
+from collections.abc import Callable
+from datetime import timedelta
+from functools import partial
+from hashlib import sha256
+
+from membrane import casework
+from membrane.bootstrap import Services
+from membrane.checkpoints.database import Database, Transaction
+from membrane.checkpoints.marks import PAUSED
+from membrane.errors import DatabaseError, InputError, MembraneError, Outage
+from membrane.policy.arrival import NO_ANSWER
+from membrane.policy.progress import OVERDUE
+from membrane.state.base import Reason
+from membrane.state.case import CaseRow, Status
+from membrane.state.request import Request
+
+log = logging.getLogger(__name__)
+
+_SHOWN = 4000  # Bytes of an unreadable mail: enough of its headers to find it by.
+
+
+def sweep(services: Services, *, hand_to: Callable[[CaseRow], CaseRow] | None = None) -> list[CaseRow]:
+    """Runs the cases itself, or has `hand_to` start them. Such a sweep may come every few seconds, and so waits
+    ever longer to retry after an outage.
+
+    Recovery comes first and the alerts go out whatever fails, so that no part's trouble can hold up another.
+    """
+    from membrane.tools.alerts import Alerts
+
+    db, connectors = services.db, services.connectors
+    run = hand_to or (lambda case: casework.run(services, case.id))
+    webhook = partial(connectors.secret, "MEMBRANE_ALERT_WEBHOOK", "[alerts] webhook")
+    alerts = Alerts(db=db, settings=services.settings, mailer=connectors.mailer, webhook=webhook)
+    services.dial.catch_up(db)
+    _settle(services)
+    _end_questions(db, timedelta(days=services.settings.alerts.question_days))
+    overdue = _end_waits(db)
+    with db.read() as tx:
+        in_shadow = services.dial.read(tx) == "shadow"
+        runnable = [tx.cases.get(case) for case in tx.cases.runnable()]
+        runnable = [case for case in runnable if not (hand_to and _is_resting(tx, case, in_shadow))]
+    try:
+        swept = {case.id: run(case) for case in runnable}
+        return [*overdue, *(swept | {case.id: run(case) for case in _poll(services)}).values()]
+    finally:
+        if not in_shadow:
+            alerts.send()
+
+
+def _settle(services: Services) -> None:
+    with services.db.read() as tx:
+        open_effects = tx.ledger.to_check()
+    for effect in open_effects:
+        try:
+            services.definition(effect.graph).harness.executor.settle(effect)
+        except DatabaseError:
+            raise
+        except (Exception, SystemExit) as error:
+            log.warning("Case %s: %s", effect.case, error, exc_info=not isinstance(error, MembraneError))
+
+
+def _end_questions(db: Database, patience: timedelta) -> None:
+    """A requester who hasn't answered in time leaves their case to a person."""
+    with db.read() as tx:
+        silent = tx.waiting.overdue("customer", since=tx.now - patience, alerts=0)
+    for seen in silent:
+        with db.write() as tx:
+            case = tx.cases.get(seen.id, lock=True)
+            if (case.status, case.revision) == (Status.NEEDS_INFO, seen.revision):
+                tx.cases.reopen(case, referral=NO_ANSWER)
+
+
+def _end_waits(db: Database) -> list[CaseRow]:
+    """So does an outside event that hasn't come by its deadline. The grant stands, in case it comes late."""
+    with db.read() as tx:
+        late, ended = tx.cases.past_their_deadline(), []
+    for name in late:
+        with db.write() as tx:
+            case = tx.cases.get(name, lock=True)
+            if case.status is Status.WAITING and case.due_at and case.due_at <= tx.now:
+                text = f"Its deadline passed on {case.due_at:%Y-%m-%d at %H:%M} UTC. {case.reason.text}"
+                ended.append(tx.cases.set_status(case, Status.NEEDS_REVIEW, Reason(code=OVERDUE, text=text)))
+    return ended
+
+
+def _is_resting(tx: Transaction, case: CaseRow, in_shadow: bool) -> bool:
+    if case.reason.code == "paused":
+        return bool(tx.marks.switches.get(PAUSED))
+    if case.reason.code == "shadow_mode":
+        return in_shadow
+    patience = timedelta(minutes=2 ** min(case.setbacks, 6))
+    return case.reason.code == "outage" and abs(tx.now - case.updated_at) < patience
+
+
+def _poll(services: Services) -> list[CaseRow]:
+    if not (imap := services.settings.imap):
+        return []
+    from membrane.intake.polling import poll
+
+    arrived: list[CaseRow] = []
+    try:
+        poll(
+            services.db, services.connectors.mailbox(), lambda mail: arrived.append(_admit(services, imap.graph, mail))
+        )
+    except Outage as error:
+        log.warning("%s", error)
+    return list({case.id: case for case in arrived}.values())
+
+
+def _admit(services: Services, graph: str, mail: bytes) -> CaseRow:
+    """Nobody is there to be told of a mail that can't be read, so it becomes a case for a person."""
+    try:
+        return casework.admit(services, graph, mail)
+    except InputError as error:
+        stand_in = Request(
+            id=sha256(mail).hexdigest()[:32],
+            sender="",
+            channel="mail",
+            verified=False,
+            received_at=services.db.now(),
+            text="",
+            full_text=mail[:_SHOWN].decode(errors="replace"),
+        )
+        why = Reason(code="unreadable_mail", text=f"Find this mail in the mailbox, and answer it there. {error}")
+        return casework.refer(services, graph, stand_in, why)

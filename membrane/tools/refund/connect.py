@@ -1,0 +1,86 @@
+"""The order sources and payers that a home names."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from membrane.errors import ConfigError
+from membrane.tools.connectors import Connectors
+from membrane.tools.refund.payers import Payer
+from membrane.tools.refund.payouts import PayoutList
+from membrane.tools.refund.sources import OrderSource
+
+if TYPE_CHECKING:
+    from membrane.tools.refund.shopify import Admin
+
+
+def source_name(home: Connectors) -> str:
+    """The name by which a new case remembers where its orders are read."""
+    orders = home.settings.orders
+    if path := _export(home):
+        whole = path.absolute()  # Not resolved: a link may be pointed at each new export.
+        return f"file:{whole.relative_to(home.folder) if whole.is_relative_to(home.folder) else whole}"
+    if orders.query or home.settings.shopify:
+        return "sql" if orders.query else "shopify"
+    raise ConfigError('There are no orders to read. Give --orders FILE, or file = "…" under [orders].')
+
+
+def source_for_new_cases(home: Connectors) -> str:
+    name = source_name(home)
+    source(home, name).prepare()
+    return name
+
+
+def source(home: Connectors, name: str | None) -> OrderSource:
+    return home.once(f"source:{name}", lambda: _source(home, name or ""))
+
+
+def payers(home: Connectors) -> list[Payer]:
+    """The first that can pay an order does."""
+    return home.once("payers", lambda: _payers(home))
+
+
+def shopify(home: Connectors) -> "Admin":
+    from membrane.tools.refund.shopify import Admin
+
+    store = home.settings.shopify
+    if store is None:
+        raise ConfigError("This case reads its orders from Shopify, which is no longer configured.")
+    variable = "SHOPIFY_CLIENT_SECRET" if store.client_id else "SHOPIFY_ACCESS_TOKEN"
+    return home.once("shopify", lambda: home.keep_open(closing(Admin(store, home.secret(variable, "[shopify]")))))
+
+
+def _export(home: Connectors) -> Path | None:
+    file = home.settings.orders.file
+    return home.paths.get("orders") or (home.folder / Path(file).expanduser() if file else None)
+
+
+def _source(home: Connectors, name: str) -> OrderSource:
+    if name == "shopify":
+        from membrane.tools.refund.shopify import ShopifyOrders
+
+        return ShopifyOrders(shopify(home))
+    if name == "sql":
+        from membrane.tools.refund.sources.sql import SqlSource
+
+        url = home.secret("MEMBRANE_ORDERS_URL", "[orders] query")
+        return home.keep_open(closing(SqlSource(url, home.settings.orders, home.settings.shop.timezone)))
+    from membrane.tools.refund.sources.export import ExportSource
+
+    # A change to the home builds every source anew, so the one that new cases read can be bound now.
+    current = source(home, source_name(home)) if _export(home) and name != source_name(home) else None
+    newer = current if isinstance(current, ExportSource) else None
+    return ExportSource(home.db, home.folder, name.removeprefix("file:"), home.settings, newer)
+
+
+def _payers(home: Connectors) -> list[Payer]:
+    found: list[Payer] = []
+    if home.settings.stripe:
+        from membrane.tools.refund.stripe import StripePayer
+
+        found.append(StripePayer(home.settings.stripe, home.secret("STRIPE_API_KEY", "[stripe]")))
+    if home.settings.shopify:
+        from membrane.tools.refund.shopify import ShopifyPayer
+
+        found.append(ShopifyPayer(shopify(home)))
+    return [*found, PayoutList(home.db)]

@@ -1,0 +1,122 @@
+"""The refund desk's part in `membrane doctor` and `membrane forget`."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from membrane.checkpoints.refund.orders import OrderIndex
+from membrane.checkpoints.refund.payouts import Payouts
+from membrane.errors import ConfigError, MembraneError
+from membrane.policy.refund.claims import question
+from membrane.policy.refund.pricing import discrepancy
+from membrane.state.health import Health, Remarks
+from membrane.state.refund.order import Line, Order
+from membrane.state.request import Request
+from membrane.tools.connectors import Connectors
+from membrane.tools.refund import connect
+
+
+def forget(home: Connectors, email: str, cases: Sequence[str]) -> None:
+    with home.db.write() as tx:
+        OrderIndex(tx.session).erase(email)
+        for case in cases:
+            Payouts(tx.session).erase_notes(case)
+
+
+def check_policy(home: Connectors) -> Remarks:
+    settings = home.settings
+    if not settings.refund.clauses:
+        raise ConfigError("The policy has no clause. Add one as [refund.clauses.ID]; `membrane init` shows six.")
+    yield "ok", f"{len(settings.refund.clauses)} clauses, at the {settings.autonomy} level."
+    if settings.autonomy == "auto" and not settings.refund.auto_limit:
+        yield "warning", "No refund runs alone until you set auto_limit under [refund]."
+
+
+def check_orders(home: Connectors) -> Remarks:
+    from membrane.tools.refund.sources.sql import SqlSource
+
+    name = connect.source_name(home)
+    source = connect.source(home, name)
+    if isinstance(source, SqlSource):
+        source.ping()
+        yield "ok", "The query runs, and gives the columns that are needed."
+    elif name == "shopify":
+        connect.shopify(home).ping()
+        yield "ok", "Shopify answers."
+    else:
+        export = _export(home)
+        yield "ok", f"{export.orders:,} orders in {export.path}."
+        if problems := export.problems:
+            yield "warning", f"Requests about {len(problems):,} of them will go to a person. The first is {problems[0]}"
+
+
+@dataclass
+class _Export:
+    path: Path
+    orders: int = 0
+    readable: int = 0
+    by_stripe: int = 0
+    problems: list[str] = field(default_factory=list)
+
+
+def _export(home: Connectors) -> _Export:
+    from membrane.tools.refund.exports import read_export
+    from membrane.tools.refund.stripe import StripePayer
+
+    def read() -> _Export:
+        export = _Export(home.folder / connect.source_name(home).removeprefix("file:"))
+        for order in read_export(export.path, home.settings.orders, home.settings.shop.timezone):
+            export.orders += 1
+            export.readable += isinstance(order, Order)
+            export.by_stripe += isinstance(order, Order) and StripePayer.pays(order)
+            if problem := discrepancy(order) if isinstance(order, Order) else order.problem:
+                export.problems.append(f"{order.number}: {problem}")
+        return export
+
+    return home.once("checked export", read)
+
+
+def check_model(home: Connectors) -> Remarks:
+    if home.model_name is None:
+        yield "ok", "None is set, so a person decides free text. To change that, set small under [models]."
+        return
+    text = "The mug arrived broken, and I would like a refund."
+    request = Request(id="1", sender="", channel="form", verified=False, received_at=home.db.now(), text=text)
+    mug = Line(sku="MUG", name="Mug", quantity=1, price=1)
+    order = Order(number="1", email="", currency="USD", lines=(mug,), subtotal=1, total=1)
+    try:
+        verdict = home.judge("small").ask(question([request], order, home.settings.refund))
+    except MembraneError as error:
+        raise ConfigError(f"{error} Check OPENAI_API_KEY, OPENAI_BASE_URL and the model's name.") from None
+    if verdict.failure:
+        raise ConfigError(f"{verdict.failure.text} Choose a model with structured output, or raise max_tokens.")
+    yield "ok", f"{home.model_name} answered a made-up request in the right shape."
+
+
+def check_payer(home: Connectors) -> Remarks:
+    from membrane.tools.refund.stripe import StripePayer
+
+    for payer in connect.payers(home):
+        if isinstance(payer, StripePayer):
+            payer.ping()
+            yield "ok", "Stripe accepts the key."
+    if home.settings.shopify:
+        yield from (("warning", warning) for warning in connect.shopify(home).ping())
+        yield "ok", "Shopify allows refunds."
+    if not (home.settings.stripe or home.settings.shopify):
+        yield "ok", "Refunds go on the payout list, for finance to pay."
+        return
+    with suppress(ConfigError):  # The check of the orders has said so.
+        if connect.source_name(home).startswith("file:"):
+            yield _shares(_export(home), stripe=bool(home.settings.stripe))
+
+
+def _shares(export: _Export, *, stripe: bool) -> tuple[Health, str]:
+    by_stripe = export.by_stripe * stripe
+    rest = export.readable - by_stripe
+    text = f"Of the export's orders, Stripe would take {by_stripe:,}, and the payout list {rest:,}."
+    why = (
+        "Stripe needs a Payment Reference like pi_…, ch_… or py_…, and Shopify pays only orders that are read from it."
+    )
+    return ("warning", f"{text} {why}") if rest else ("ok", text)

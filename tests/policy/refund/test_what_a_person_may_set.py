@@ -1,0 +1,42 @@
+import pytest
+
+from membrane.policy.refund.claims import lane_of
+from membrane.policy.refund.terms import claim_of, merged
+from membrane.state.base import Reason
+from membrane.state.refund.claims import Missing
+from membrane.state.refund.settings import RefundPolicy
+from tests.policy.samples import DAMAGED, MISUSE, order
+
+POLICY = RefundPolicy(clauses={"damaged": DAMAGED, "misuse": MISUSE})
+MUG = [{"sku": "MUG", "quantity": 1}]
+CURRENT = {"order": "#1", "clause": "damaged", "items": MUG, "amount": "5", "reply": "Sorry."}
+
+
+@pytest.mark.parametrize(
+    ("changes", "others"),
+    [
+        ({"order": "1"}, {}),
+        ({"order": "2"}, {"items": [], "amount": None, "reply": None}),
+        ({"clause": "misuse"}, {"amount": None, "reply": None}),
+        ({"items": []}, {"amount": None}),
+    ],
+)
+def test_a_change_drops_the_terms_that_were_set_for_something_else(changes, others):
+    assert merged(CURRENT, changes, POLICY) == CURRENT | changes | others
+
+
+@pytest.mark.parametrize("items", [{"MUG": 1}, '[{"sku": "MUG"}]'])
+def test_terms_are_read_as_people_type_them(items):
+    terms = merged(CURRENT, {"items": items, "amount": " 7,5"}, POLICY)
+    claim = claim_of(terms, order())
+    assert (terms["items"], claim.amount, claim.source) == (MUG, 750, "person")
+
+
+@pytest.mark.parametrize(("changes", "named"), [({"amount": "0"}, "amount"), ({"clause": "lost"}, "lost")])
+def test_terms_that_cannot_be_used_say_which(changes, named):
+    assert named in merged(CURRENT, changes, POLICY).text
+
+
+def test_a_verdict_that_asks_for_more_is_unknown_and_one_that_is_caught_out_is_rejected():
+    failures = Missing(fields=("order",)), Reason(code="bad_evidence", text="")
+    assert [lane_of(failed) for failed in failures] == ["unknown", "rejected"]
