@@ -9,6 +9,7 @@ from membrane.intake.mail.headers import address_in, syntax
 
 _REPORT = "a bounce, or a delivery or read report"
 _AUTO_REPLY = "an automatic message"
+_NOTICE = "a notice of an order"
 _BULK = "list or bulk mail"
 
 # A header, the start of a value that gives the mail away, and what the mail then is.
@@ -24,6 +25,8 @@ _SIGNS = (
     ("Precedence", r"auto.?reply", _AUTO_REPLY),
     ("X-Precedence", r"auto.?reply", _AUTO_REPLY),
     ("Subject", r"(automatic reply|auto.?reply|out of office( auto.?reply)?):", _AUTO_REPLY),
+    # WooCommerce and Shopify tell a shop of each order, with the buyer in Reply-To as a form would have it.
+    ("Subject", r"\[.+\]:? *((you.ve got a )?new (customer )?order|order \S+ (placed by|has ))", _NOTICE),
     ("Return-Path", r"<\s*>", _REPORT),
     ("From", r"(?:[^<@]*<\s*>|mailer-daemon|[^<@]*<mailer-daemon>)$", _REPORT),
     ("Precedence", r"bulk|junk|list", _BULK),

@@ -11,6 +11,7 @@ from membrane.policy.refund.discounts import readings
 from membrane.policy.refund.history import left_of
 from membrane.policy.refund.identity import lines_with
 from membrane.policy.refund.pricing import discrepancy, paid_for_shipping, price_units
+from membrane.policy.refund.totals import possible_tip
 from membrane.state.base import Reason
 from membrane.state.refund.claims import Claim, Denial, History, Item, Refund
 from membrane.state.refund.order import Order
@@ -83,7 +84,7 @@ def decide(
         return Denial(reason=refusal, holds=tuple(holds))
     elif refusal:
         holds.append(Reason(code="policy_exception", text=f"This goes beyond the policy. {refusal.text}"))
-    holds += [*_unclear_lines(order, units, history.units), *_undelivered(order)]
+    holds += [*_unclear_lines(order, units, history.units), *_undelivered(order), *_unclear_tip(order)]
     return _priced(claim, order, history, clause, units, holds, order_wide)
 
 
@@ -145,6 +146,15 @@ def _split_payment(order: Order, history: History, *, whole: bool) -> list[Reaso
     else:
         return []
     return [Reason(code="split_payment", text=text)]
+
+
+def _unclear_tip(order: Order) -> list[Reason]:
+    if not (line := possible_tip(order)):
+        return []
+    text = (
+        f"{line.name} is priced as goods here. The order adds up as well if it is a tip, and shipping was discounted."
+    )
+    return [Reason(code="tip_unclear", text=text)]
 
 
 def _undelivered(order: Order) -> list[Reason]:

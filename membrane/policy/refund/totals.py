@@ -16,6 +16,14 @@ def reconciled(order: Order) -> Order:
     return next((reading for reading in (*free, *cheaper) if not discrepancy(reading)), order)
 
 
+def possible_tip(order: Order) -> Line | None:
+    """A line that was read as goods, although the order adds up as well if it is a tip and shipping was discounted."""
+    for reading in () if order.tip else _with_a_tip(order, shipped=True):
+        if not discrepancy(_with_cheaper_shipping(reading)):
+            return next(line for line, read in zip(order.lines, reading.lines, strict=True) if line != read)
+    return None
+
+
 def as_edited(order: Order, kept: Sequence[Line], collected: int) -> Order:
     """Shopify's lines, and perhaps its totals, still hold the units that an edit removed. `kept` doesn't."""
     edited = order.model_copy(update={"lines": tuple(kept)})

@@ -214,6 +214,23 @@ def test_a_tip_stays_with_the_shop_and_free_shipping_is_not_paid_back(small_shop
         assert (case.status, case.amount) == ("refund_pending", 50)
 
 
+def test_a_line_that_may_be_a_tip_as_large_as_the_free_shipping_is_left_to_a_person(small_shop):
+    order = small_shop.sell(**{"Discount Code": "SHIP", "Discount Amount": "5.00", "Total": "55.00"})
+    tip = {"Name": order.number, "Lineitem name": "Tip", "Lineitem quantity": 1, "Lineitem price": "5.00"}
+    small_shop.rows.append(tip | {"Lineitem fulfillment status": "fulfilled"})
+    small_shop.export()
+    with small_shop.open() as desk:
+        case = desk.submit("refund", small_shop.form(order))
+        assert (case.status, case.reason) == ("needs_approval", "tip_unclear")
+
+
+@pytest.mark.parametrize(("status", "reason"), [("wc-refunded", "already_refunded"), ("wc-completed", "pending")])
+def test_a_status_means_the_same_with_woocommerces_prefix(small_shop, status, reason):
+    order = small_shop.sell(**{"Financial Status": status})
+    with small_shop.open() as desk:
+        assert desk.submit("refund", small_shop.form(order)).reason == reason
+
+
 @pytest.mark.parametrize(("days", "reason"), [(30, "pending"), (31, "window_unknown")])
 def test_a_shipped_line_of_a_partly_shipped_order_is_never_denied_for_want_of_a_date(small_shop, days, reason):
     placed = (ARRIVED - timedelta(days=days)).isoformat()

@@ -2,7 +2,7 @@ import pytest
 
 from membrane.policy.refund.discounts import readings
 from membrane.policy.refund.pricing import discrepancy, paid_for_lines, paid_for_shipping
-from membrane.policy.refund.totals import as_edited, reconciled
+from membrane.policy.refund.totals import as_edited, possible_tip, reconciled
 from membrane.state.refund.order import Line
 from tests.policy.samples import line, order
 
@@ -80,3 +80,10 @@ def test_the_first_line_has_several_prices_only_if_several_readings_fit(bought, 
     none = [0] * len(bought.lines)
     assert [row.after[:-4] for row in readings(bought, [1, *none[1:]], none, order_wide)] == costs
     assert readings(bought, [1] * len(none), none, order_wide) == []
+
+
+@pytest.mark.parametrize(("discount", "unclear"), [(500, True), (None, False)])
+def test_a_line_that_could_be_a_tip_or_goods_is_named(discount, unclear):
+    tip = TIP.model_copy(update={"price": 500})
+    read = reconciled(order(POT, tip, subtotal=4000, discount=discount))
+    assert possible_tip(read) == (tip if unclear else None)

@@ -5,6 +5,7 @@ import pytest
 
 from membrane.policy.refund.decide import decide
 from membrane.state.refund.claims import Denial, Refund
+from membrane.state.refund.order import Line
 from membrane.state.refund.settings import Clause
 from tests.policy.samples import DAMAGED, MISUSE, NOW, claim, codes, history, line, order, reason
 
@@ -196,3 +197,10 @@ def test_nothing_is_provably_left_of_an_order_that_shows_as_unpaid():
 )
 def test_a_split_payment_is_held_unless_every_tender_gets_all_of_its_own(case, held):
     assert codes(decided(**case).holds) == ["split_payment"] * held
+
+
+def test_an_order_that_adds_up_both_with_and_without_a_tip_is_held():
+    bought = order(
+        line("POT", 1, 4000), Line(sku="Tip", name="Tip", quantity=1, price=500), subtotal=4000, discount=500
+    )
+    assert [hold.code for hold in decided(bought=bought).holds] == ["tip_unclear"]

@@ -85,7 +85,7 @@ def _text(cell: object) -> str:
 
 
 def _keyword(cell: object) -> str:
-    return word(_text(cell))
+    return word(_text(cell).lower().removeprefix("wc-"))  # As WooCommerce stores a status.
 
 
 def _flag(cell: object) -> bool:
