@@ -35,7 +35,7 @@ class Purchase:
 
 class Shop:
     def __init__(self, folder, database=None):
-        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "pages").mkdir(parents=True, exist_ok=True)
         self.folder = folder
         self.environ = {"MEMBRANE_DATABASE_URL": database} if database else {}
         self.stripe = None
@@ -48,8 +48,8 @@ class Shop:
             autonomy="auto",
             orders={"file": "orders.csv"},
             forms={"signed_in": True},
-            mail={"trusted_receiver": "mx.shop.example"},
-            refund={"daily_limit": {}},
+            mail={"trusted_receiver": "mx.shop.example", "acknowledge": False},
+            refund={"daily_limit": {}, "transit_days": 0, "remedy_limits": {}},
         )
 
     def configure(self, **changes):

@@ -12,9 +12,11 @@ from pathlib import Path
 import graphql
 from graphql.execution.values import get_variable_values
 
+from evals.peers.models import an_ask, new_address, reading
 from evals.peers.shopify import STORE, TOKEN, FakeShopify
 from evals.shop import Purchase, Shop
 from membrane.state.refund.settings import Shopify
+from membrane.testing import ScriptedModel
 from membrane.tools.refund.shopify import Admin, queries
 
 PACKAGE = "@shopify/dev-mcp@1.16.0"
@@ -30,15 +32,26 @@ def published_schema(folder):
 
 
 def requests_sent(folder):
-    """Of a ping, and of a refund with every optional part: an earlier refund makes it differ from the price."""
+    """Of a ping, each lane, and a refund with every optional part: an earlier refund makes it differ from the price."""
+    moved = "Send it to 12 Elm St, Columbus OH 43004"
+    lanes = [
+        (an_ask(wishes=["replacement"]), True),
+        (an_ask(wishes=["store_credit"]), True),
+        (an_ask("cancel"), False),
+        (an_ask("address", address=new_address()), False),
+    ]
     with FakeShopify() as shopify:
-        shop = Shop(folder / "shop")
+        shop, model = Shop(folder / "shop"), ScriptedModel(replies=[reading(ask) for ask, _ in lanes])
         shopify.serve(shop)
+        shop.configure(autonomy="review", refund={"final_sale": {"tags": ["sale"]}})
         order = Purchase("#1001", "ada@example.com", shopify.sell("#1001", "ada@example.com"))
         shopify.refund_by_hand(order.payment, 100)
         Admin(Shopify(store=STORE, api_base=shopify.url), TOKEN).ping()
-        with shop.open() as desk:
+        with shop.open(model=model) as desk:
             desk.approve(desk.submit("refund", shop.form(order)).id)
+            for number, (_, shipped) in enumerate(lanes, 1002):
+                shopify.sell(f"#{number}", f"c{number}@example.com", shipped=shipped)
+                desk.approve(desk.submit("refund", shop.mail(f"c{number}@example.com", moved)).id)
         return shopify.received
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from membrane import asides
 from membrane.bootstrap import Services
 from membrane.checkpoints import arrivals
 from membrane.checkpoints.review import Review
@@ -53,16 +54,17 @@ def run(services: Services, case: str) -> CaseRow:
         services.driver(row.graph)(row)  # A graph that can't be built sets back only its own cases.
 
     row = runner.run(services.db, case, drive, retries=services.settings.sweep.retries, here=not services.server_url)
+    asides.acknowledge(services, row)
     if child := row.about.get("child"):
         run(services, child)
     return row
 
 
-def decide(services: Services, review: Review, decision: Callable[[Review], None]) -> CaseRow:
+def decide(services: Services, review: Review, decision: Callable[[Review], str | None]) -> CaseRow:
+    """A decision may name another case to go on with."""
     if (graph := _row(services, review.case).graph) in services.graphs:
         services.definition(graph)  # A missing key is reported before the decision is stored.
-    decision(review)
-    return run(services, review.case)
+    return run(services, decision(review) or review.case)
 
 
 def amend(services: Services, review: Review, changes: Json) -> CaseRow:

@@ -9,7 +9,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Self
 
-from membrane import casework
+from membrane import asides, casework
 from membrane.bootstrap import Services
 from membrane.checkpoints.database import Database
 from membrane.checkpoints.marks import PAUSED
@@ -118,8 +118,8 @@ class Desk:
         return (case.public() for case in self._db.cases([Status(status) for status in statuses] or None))
 
     def inbox(self) -> list[Case]:
-        """The cases that wait for a person."""
-        return list(self.cases(*IN_THE_INBOX))
+        """The cases that wait for a person, the flagged ones first."""
+        return sorted(self.cases(*IN_THE_INBOX), key=lambda case: not case.flags)
 
     def card(self, case: str) -> Card:
         with self._db.read() as tx:
@@ -172,6 +172,16 @@ class Desk:
         """Closes the case with no reply."""
         return self._decide(case, by, lambda review: review.dismiss(reason))
 
+    def reopen(self, case: str, *, by: str | None = None) -> Case:
+        """Brings a decided case back to the inbox. If it has given something already, this returns a new case."""
+        return self._decide(case, by, Review.reopen)
+
+    def reply(self, case: str, text: str, *, by: str | None = None) -> Case:
+        """Mails your words to the requester at once. The case stays as it is, whatever its status."""
+        row = self._find(case)
+        asides.send_message(self._services, Review(db=self._db, case=row.id, by=_name(by)), row, text)
+        return self.case(row.id)
+
     def confirm(self, case: str, event: str | None = None, *, by: str | None = None) -> Case:
         """The outside event for which the case waits has come, so it goes on. Name the `event` to be sure of which."""
         return self._decide(case, by, lambda review: review.confirm(event))
@@ -209,12 +219,19 @@ class Desk:
         return export(self._db, lambda graph: self._services.definition(graph).harness.executor, withheld)
 
     def close_payout(
-        self, case: str, *, paid: bool, batch: int | None = None, by: str | None = None, note: str = ""
+        self,
+        case: str,
+        *,
+        paid: bool,
+        batch: int | None = None,
+        order: str | None = None,
+        by: str | None = None,
+        note: str = "",
     ) -> Case:
-        """Finance's word on a refund that is on the payout list. One that has been on it twice needs its `batch`."""
+        """Finance's word on a case's refunds on the payout list. `batch` and `order` say which, if it has several."""
         row = self._find(case)
         self._services.definition(row.graph)
-        PayoutList(self._db).close(row.id, batch=batch, paid=paid, by=_name(by), note=storable(note))
+        PayoutList(self._db).close(row.id, batch=batch, order=order, paid=paid, by=_name(by), note=storable(note))
         return self._run(row)
 
     @property
@@ -225,7 +242,9 @@ class Desk:
         with self._db.read() as tx:
             return tx.cases.find(case)
 
-    def _decide(self, case: str, by: str | None, decide: Callable[[Review], None], digest: str | None = None) -> Case:
+    def _decide(
+        self, case: str, by: str | None, decide: Callable[[Review], str | None], digest: str | None = None
+    ) -> Case:
         review = Review(db=self._db, case=self._find(case).id, by=_name(by), digest=digest)
         return casework.decide(self._services, review, decide).public()
 

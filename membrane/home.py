@@ -97,7 +97,8 @@ def create(folder: Path) -> None:
     if (folder / CONFIG).exists():
         raise ConfigError(f"{folder / CONFIG} exists already, and is left as it is.")
     try:
-        (folder / WORKFLOWS).mkdir(parents=True, exist_ok=True)
+        for inner in (WORKFLOWS, "pages"):
+            (folder / inner).mkdir(parents=True, exist_ok=True)
         for name in ("examples.toml", f"{WORKFLOWS}/user_onboarding.toml", CONFIG):
             if not (folder / name).exists():
                 (folder / name).write_bytes((STARTER / name).read_bytes())

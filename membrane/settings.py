@@ -3,7 +3,7 @@
 import re
 
 from membrane.state.chart_review.settings import ChartReview
-from membrane.state.refund.settings import Orders, RefundPolicy, Shopify, Stripe
+from membrane.state.refund.settings import Orders, RefundPolicy, Shopify, Stripe, Support
 from membrane.state.research.settings import Research
 from membrane.state.settings import ShellSettings
 from membrane.state.tasks.skills import Tasks
@@ -12,6 +12,7 @@ from membrane.state.tasks.skills import Tasks
 class Settings(ShellSettings):
     orders: Orders = Orders()
     refund: RefundPolicy = RefundPolicy()
+    support: Support = Support()
     stripe: Stripe | None = None
     shopify: Shopify | None = None
     tasks: Tasks = Tasks()

@@ -6,7 +6,7 @@ from datetime import timedelta
 from functools import partial
 from hashlib import sha256
 
-from membrane import casework
+from membrane import asides, casework
 from membrane.bootstrap import Services
 from membrane.checkpoints.database import Database, Transaction
 from membrane.checkpoints.marks import PAUSED
@@ -43,8 +43,12 @@ def sweep(services: Services, *, hand_to: Callable[[CaseRow], CaseRow] | None = 
         runnable = [tx.cases.get(case) for case in tx.cases.runnable()]
         runnable = [case for case in runnable if not (hand_to and _is_resting(tx, case, in_shadow))]
     try:
+        untold = [] if in_shadow else asides.unacknowledged(services)
         swept = {case.id: run(case) for case in runnable}
-        return [*overdue, *(swept | {case.id: run(case) for case in _poll(services)}).values()]
+        swept |= {case.id: run(case) for case in _poll(services)}
+        for case in untold:
+            asides.acknowledge(services, case)
+        return [*overdue, *swept.values()]
     finally:
         if not in_shadow:
             alerts.send()

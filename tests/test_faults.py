@@ -7,6 +7,7 @@ import pytest
 from evals.faults.contenders import Careful, Membrane
 from evals.faults.guards import first_violation
 from evals.faults.matrix import ROWS, play, trial
+from evals.faults.readings import Readings
 from evals.faults.routine import Routine
 from evals.faults.search import search
 from evals.peers.stripe import StrictStripe
@@ -39,6 +40,10 @@ def test_every_kind_of_boundary_that_a_mail_crosses_is_found():
 
 def test_the_state_machine_finds_nothing():
     assert first_violation(runs=10)[0] is None
+
+
+def test_the_state_machine_of_readings_finds_nothing():
+    assert first_violation(Readings, runs=6)[0] is None
 
 
 def test_the_state_machine_of_ordinary_mistakes_finds_nothing():

@@ -16,7 +16,7 @@ import time
 from hashlib import sha256
 
 from evals.bench.samples import SAMPLES
-from evals.peers.models import verdict
+from evals.peers.models import an_ask, reading
 from evals.peers.web import JsonServer
 
 
@@ -36,7 +36,7 @@ class PerfectModel(JsonServer):
         request = json.loads(body)
         asked = next(message["content"] for message in reversed(request["messages"]) if message["role"] == "user")
         sample = self._sample_in(asked)
-        said = _judge(sample) if "response_format" in request else _act(sample, asked, request["messages"])
+        said = _judge(sample, asked) if "response_format" in request else _act(sample, asked, request["messages"])
         if self.exchanges is not None:
             self.exchanges.append({"body": body.decode(), "answer": said})
         finish = "tool_calls" if "tool_calls" in said else "stop"
@@ -52,9 +52,12 @@ class PerfectModel(JsonServer):
         return max(self._samples, key=lambda known: len(known[0] & seen) / (len(known[0]) + 1))[1]
 
 
-def _judge(sample):
-    cited = ["message:1", f"policy:1#{sample.clause}"]
-    return {"content": _compact(verdict(reason_code=sample.clause, items=sample.items, evidence_refs=cited))}
+def _judge(sample, asked):
+    lines = {sku: int(number) for number, sku in re.findall(r"line (\d+): .*\((.+)\)", asked)}
+    first, *others = range(1, len(re.findall(r"(?m)^message:", asked)) + 1)
+    units = [(lines[item["sku"]], item["quantity"]) for item in sample.items]
+    ask = an_ask("remedy", *units, clause=sample.clause, sentences=[first])
+    return {"content": _compact(reading(ask, no_request=others))}
 
 
 def _act(sample, asked, messages):

@@ -19,7 +19,7 @@ from langgraph.types import Command, interrupt
 from pydantic import BaseModel
 from typing_extensions import TypedDict
 
-from evals.peers.models import verdict
+from evals.peers.models import an_ask, reading
 from evals.peers.stripe import KEY
 from membrane import Desk
 from membrane.checkpoints.checkpointer import checkpointer
@@ -48,7 +48,9 @@ class Membrane(Contender):
 
     def __init__(self, place):
         self.place = place
-        self.model = model = ScriptedModel(replies=[verdict(items=[{"sku": "MUG", "quantity": 2}])] * 3)
+        script = place.folder / "reading.json"
+        said = json.loads(script.read_text()) if script.exists() else reading(an_ask("remedy", (1, 2)))
+        self.model = model = ScriptedModel(replies=[said] * 3)
         self.desk = Desk.open(
             place.folder, environ=place.environ, model=model, clock=lambda: datetime.now(UTC) + place.later
         )

@@ -1,4 +1,4 @@
-"""python -m evals.faults.guards: the state machine must pass, and must fail with any one guard taken out."""
+"""python -m evals.faults.guards: each state machine must pass, and must fail with any one guard taken out."""
 
 import logging
 import sys
@@ -7,18 +7,18 @@ from dataclasses import replace
 from unittest.mock import patch
 
 from evals.faults.machine import Desk
+from evals.faults.readings import Readings
 from evals.faults.search import RUNS, search
 from membrane.checkpoints.ledger import Ledger
 from membrane.checkpoints.review import Review
 from membrane.nodes import harness as shell
 from membrane.nodes import take
-from membrane.policy.refund import claims
-from membrane.policy.refund.proposals import Offer
+from membrane.policy.refund import asks, claims, lanes
 from membrane.state.refund.claims import Claim
 from membrane.tools.executor import Executor
 from membrane.tools.refund.stripe import StripePayer
 
-_approve = Review.approve
+_approve, _check, _compose = Review.approve, asks.check, lanes.compose
 
 
 def _believe(verdict, *_):
@@ -26,8 +26,14 @@ def _believe(verdict, *_):
     return Claim(source="chat", clause="wrong_item", items=items)
 
 
-def _to_the_sender(terms, name, *paragraphs, reports=None):
-    return [terms.letters.mail(name, *paragraphs, to=terms.letters.requests[0].sender, reports=reports)]
+def _to_the_sender(parts, letters, **rest):
+    return _compose([replace(part, to=letters.requests[0].sender) for part in parts], letters, **rest)
+
+
+def _all_that_can_be_done(*args):
+    read = _check(*args)
+    asks = tuple(ask for ask in read.asks if not ask.left) or read.asks
+    return read.model_copy(update={"asks": asks, "flags": ()})
 
 
 GUARDS = {
@@ -37,7 +43,7 @@ GUARDS = {
     ],
     "The check of a verdict": [patch.object(claims, "check", _believe)],
     "The sender must own the order": [
-        patch("membrane.tools.refund.tools._owner", lambda order, _: "sender" if order else "nobody")
+        patch("membrane.tools.refund.tools.owner_of", lambda order, _: "sender" if order else "nobody")
     ],
     "The standing rule": [patch("membrane.tools.authority.standing_objections", lambda *_, **__: [])],
     "An approval names its digest": [
@@ -48,26 +54,40 @@ GUARDS = {
     "The ledger is asked first": [patch("membrane.tools.executor.is_due", lambda action, *_: not action.reports)],
     "The marker is looked for": [patch.object(StripePayer, "find", lambda *_: None)],
     "Order details go to the order's address": [
-        patch.object(Offer, "_mail", _to_the_sender),
+        patch.object(lanes, "compose", _to_the_sender),
         patch("membrane.tools.refund.tools.may_write", lambda *_: True),
     ],
 }
 
 
-def first_violation(*, without=None, runs=RUNS):
+OF_THE_LANES = {
+    "No mail is acted on in part": [patch.object(asks, "check", _all_that_can_be_done)],
+    "Goods that are sent anew take their units": [
+        patch("membrane.tools.refund.tools._is_of", lambda _, effect: "variants" not in effect.action.args),
+        patch.object(Ledger, "passed", lambda *_: []),
+    ],
+    "Only what hasn't been shipped is cancelled": [
+        patch("membrane.policy.refund.decide._uncancellable", lambda _: None)
+    ],
+}
+MACHINES = {Desk: (GUARDS, RUNS), Readings: (OF_THE_LANES, RUNS // 3)}
+
+
+def first_violation(machine=Desk, *, without=None, runs=None):
+    guards, most = MACHINES[machine]
     with ExitStack() as removed:
-        for guard in GUARDS[without] if without else ():
+        for guard in guards[without] if without else ():
             removed.enter_context(guard)
-        return search(Desk, runs)
+        return search(machine, runs or most)
 
 
 def main():
     logging.disable()
-    print("| Guard removed | Runs | Caught as |\n| --- | --- | --- |")
+    print("| Machine | Guard removed | Runs | Caught as |\n| --- | --- | --- | --- |")
     failed = False
-    for guard in [None, *GUARDS]:
-        violation, runs = first_violation(without=guard)
-        print(f"| {guard or 'None'} | {runs} | {violation or 'Nothing'} |", flush=True)
+    for machine, guard in [(machine, guard) for machine, (guards, _) in MACHINES.items() for guard in [None, *guards]]:
+        violation, runs = first_violation(machine, without=guard)
+        print(f"| {machine.__name__} | {guard or 'None'} | {runs} | {violation or 'Nothing'} |", flush=True)
         if violation and not guard:
             raise violation
         failed |= bool(guard and not violation)

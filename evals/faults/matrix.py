@@ -5,14 +5,14 @@ from collections import Counter
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
-from evals.faults import crashes, graph_faults, own_graph, provider_faults, shop_faults, workflow, world_faults
+from evals.faults import crashes, graph_faults, lanes, own_graph, provider_faults, shop_faults, workflow, world_faults
 from evals.faults.contenders import CONTENDERS, Membrane
 from evals.faults.trial import Trial
 from evals.peers.shopify import FakeShopify
 from evals.peers.stripe import LocalStripe, StrictStripe
 from evals.shop import Shop
 
-_KINDS = (crashes, graph_faults, provider_faults, world_faults, shop_faults, own_graph, workflow)
+_KINDS = (crashes, graph_faults, provider_faults, world_faults, shop_faults, lanes, own_graph, workflow)
 ROWS = [row for kind in _KINDS for row in kind.ROWS]
 PROVIDERS = {"strict": StrictStripe, "localstripe": LocalStripe, "shopify": FakeShopify}
 
@@ -46,7 +46,7 @@ def play(row, contender, provider_name, postgres):
         flaws, whole = once()
         assert not flaws and not whole.error, f"It fails with no fault: {flaws or whole.error}"
         trials = []
-        for boundary in whole.boundaries:
+        for boundary in (boundary for boundary in whole.boundaries if boundary[1] not in row.skipped):
             flaws, result = once(boundary)
             assert result.killed, f"It never reached {boundary}: {result.error}"
             trials.append({f"{flaw} {boundary}" for flaw in flaws} if contender is Membrane else flaws)

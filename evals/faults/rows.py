@@ -14,4 +14,5 @@ class Row:
     baselines: bool = True  # False where they have no such thing, as with a cap or a payout list.
     providers: tuple[str, ...] = ("strict", "localstripe")
     databases: tuple[str, ...] = ("sqlite", "postgres")
+    skipped: tuple[str, ...] = ()  # Kinds of boundary.
     enumerated: bool = False  # It is played once to list its boundaries, and then once for each of them.

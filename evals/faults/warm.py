@@ -9,7 +9,7 @@ import sqlalchemy.dialects.postgresql  # noqa: F401
 
 import evals.faults.matrix  # noqa: F401
 import membrane.tools.refund.shopify  # noqa: F401
-from evals.peers.models import verdict
+from evals.peers.models import reading
 from evals.peers.stripe import StrictStripe
 from evals.shop import Shop
 from membrane.testing import ScriptedModel
@@ -17,6 +17,7 @@ from membrane.testing import ScriptedModel
 with tempfile.TemporaryDirectory() as folder, StrictStripe() as stripe:
     shop = Shop(Path(folder))
     shop.use_stripe(stripe)
-    with shop.open(model=ScriptedModel(replies=[verdict()])) as desk:
+    with shop.open(model=ScriptedModel(replies=[reading()])) as desk:
         desk.submit("refund", shop.mail(shop.sell().email, "It broke."))
+        desk.submit("refund", shop.form(shop.sell()))
 gc.freeze()

@@ -39,3 +39,31 @@ class ScriptedOpenAI(JsonServer):
     def answer(self, method, path, headers, body):
         self.requests.append(json.loads(body))
         return self._replies.popleft() if self._replies else (500, {"error": {"message": "No reply is scripted."}})
+
+
+def an_ask(kind="remedy", *items, **changes):
+    """One ask of a reading. Each item is a line's number and a count. By default one mug came broken."""
+    remedy = kind == "remedy"
+    return {
+        "sentences": [1],
+        "kind": kind,
+        "order": "",
+        "items": [{"line": line, "quantity": count} for line, count in items or [(1, 1)] * remedy],
+        "clause": "damaged_in_transit" if remedy else "none",
+        "wishes": [],
+        "part": False,
+        "pleads": False,
+        "detail": "",
+        "address": None,
+        "missing": [],
+        "confidence": "high",
+    } | changes
+
+
+def reading(*asks, **changes):
+    return {"language": "en", "flags": [], "asks": list(asks or [an_ask()]), "no_request": []} | changes
+
+
+def new_address(**changes):
+    parts = {"street": "12 Elm St", "postcode": "43004", "city": "Columbus", "region": "OH"}
+    return {"name": "", "extra": "", "country": ""} | parts | changes

@@ -19,7 +19,7 @@ STORE = "loopback.myshopify.com"
 
 _VERSION = "2026-10"
 _STATUSES = {"succeeded": "SUCCESS", "pending": "PENDING", "failed": "FAILURE", "unknown": "UNKNOWN"}
-_TERM = r'(name|email):"((?:[^"\\]|\\.)*)"'
+_TERM = r'(name|email|source_identifier):"((?:[^"\\]|\\.)*)"'
 _parse = functools.cache(graphql.parse)
 
 
@@ -59,6 +59,12 @@ def select(value, selections, fragments, variables):
         if isinstance(node, graphql.FragmentSpreadNode):
             result |= select(value, fragments[node.name.value].selection_set, fragments, variables)
             continue
+        if isinstance(node, graphql.InlineFragmentNode):
+            result |= select(value, node.selection_set, fragments, variables)
+            continue
+        includes = [d.arguments[0].value for d in node.directives or () if d.name.value == "include"]
+        if not all(graphql.value_from_ast_untyped(wanted, variables) for wanted in includes):
+            continue
         field = value[node.name.value]
         if callable(field):
             given = node.arguments or ()
@@ -75,7 +81,11 @@ class FakeShopify(PaymentServer):
         self.down = False
         self.calls = 0
         self.next_status = "succeeded"
-        self.scopes = {"read_orders", "write_orders", "read_all_orders"}
+        self.scopes = {"read_orders", "write_orders", "read_all_orders", "read_products"}
+        self.shows_addresses = True  # Shopify grants them apart from the scopes.
+        self.cancels_at_once = True
+        self.sold_out = set()  # Of variants, such as "MUG/Blue".
+        self.resent = []  # The input of each order that was created.
         self.throttled = deque()  # The names of the operations to throttle next, once each.
         self.tokens = {TOKEN}
         self.tokens_issued = 0
@@ -93,7 +103,9 @@ class FakeShopify(PaymentServer):
         client = {"client_id": CLIENT_ID} if client_credentials else {}
         shop.configure(shopify={"store": STORE, "api_base": self.url, **client})
 
-    def sell(self, number, email, *, lines=None, currency="USD", shipping_tax=0, gift_card=0, gateway=None):
+    def sell(
+        self, number, email, *, lines=None, currency="USD", shipping_tax=0, gift_card=0, gateway=None, shipped=True
+    ):
         """A line is a SKU, a quantity, a unit price, and optionally the whole line's discount and tax, in cents."""
         from evals.shop import SHIPPED  # That module imports its peers.
 
@@ -101,6 +113,7 @@ class FakeShopify(PaymentServer):
         rows = [(*line, 0, 0)[:5] for line in lines or [("MUG", 2, 1000), ("POT", 1, 3000)]]
         items = [
             {"id": self._id("LineItem"), "sku": sku, "name": sku.title(), "taxable": True}
+            | {"variant": functools.partial(self._variant, sku, "Grey"), "product": {"tags": []}}
             | {"quantity": count, "refundableQuantity": count, "paid": count * price - off + tax}
             | {"originalUnitPriceSet": money(price), "discountAllocations": [{"allocatedAmountSet": money(off)}]}
             for sku, count, price, off, tax in rows
@@ -108,7 +121,6 @@ class FakeShopify(PaymentServer):
         tax = sum(row[4] for row in rows) + shipping_tax
         total = sum(item["paid"] for item in items) + 500 + shipping_tax
         when = SHIPPED.strftime("%Y-%m-%dT%H:%M:%SZ")
-        sent = [{"quantity": item["quantity"], "lineItem": item} for item in items]
         fee = {"discountedPriceSet": money(500), "taxLines": [{"priceSet": money(shipping_tax)}]}
         paid = [("gift_card", gift_card), (gateway or "shopify_payments", total - gift_card)]
         order = {
@@ -117,6 +129,12 @@ class FakeShopify(PaymentServer):
             "email": email,
             "createdAt": when,
             "cancelledAt": None,
+            "cancellation": None,
+            "tags": [],
+            "sourceIdentifier": None,
+            "address": _address(firstName="Ada", lastName="King", address1="1 Old Road", city="Dayton")
+            | {"provinceCode": "OH", "zip": "45402", "countryCodeV2": "US"},
+            "currencyCode": currency,
             "presentmentCurrencyCode": currency,
             "taxesIncluded": False,
             "subtotalPriceSet": money(total - 500 - tax),
@@ -127,16 +145,29 @@ class FakeShopify(PaymentServer):
             "lineItems": connection(items),
             "shippingLines": connection([fee]),
             "shippingLeft": 500 + shipping_tax,
-            "fulfillments": [
-                {"status": "SUCCESS", "createdAt": when, "deliveredAt": None, "fulfillmentLineItems": connection(sent)}
-            ],
+            "fulfillments": [],
             "transactions": [self._transaction("SALE", money(part), name) for name, part in paid if part],
             "refunds": [],
             "disputes": [],
         }
         order["suggestedRefund"] = functools.partial(self._suggest, order)
+        order["shippingAddress"] = lambda: order["address"] if self.shows_addresses else None
         self.orders[order["id"]] = order
+        if shipped:
+            self.ship(order["id"])
         return order["id"]
+
+    def ship(self, gid):
+        order = self.orders[gid]
+        sent = connection([{"quantity": line["quantity"], "lineItem": line} for line in order["lines"]])
+        parcel = {
+            "status": "SUCCESS",
+            "createdAt": order["createdAt"],
+            "deliveredAt": None,
+            "fulfillmentLineItems": sent,
+        }
+        tracking = [{"company": "UPS", "number": "1Z999", "url": None}]
+        order["fulfillments"] = [parcel | {"trackingInfo": lambda first: tracking[:first]}]
 
     def swap(self, gid, sku, for_sku, price):
         """An edit before shipping. The line keeps its `quantity`, the totals keep the line, and any rest is paid."""
@@ -154,7 +185,7 @@ class FakeShopify(PaymentServer):
             order["transactions"].append(self._transaction("SALE", bag(price - old["paid"]), "shopify_payments"))
 
     def fail_next_refund(self, status, *, work):
-        """The next refund is answered with `status`, or with None not at all, having done the work or not."""
+        """The next mutation is answered with `status`, or with None not at all, having done the work or not."""
         self.faults.append((status, work))
 
     def refunded(self, gid):
@@ -219,17 +250,22 @@ class FakeShopify(PaymentServer):
 
         def run(root):
             named = {fragment.name.value: fragment for fragment in fragments}
-            return 200, {"data": select(root, operation.selection_set, named, variables)}
+            denied = {"message": "Not approved.", "path": ["order", "shippingAddress"]}
+            withheld = "shippingAddress {" in query and not self.shows_addresses
+            errors = {"errors": [denied | {"extensions": {"code": "ACCESS_DENIED"}}]} if withheld else {}
+            return 200, {"data": select(root, operation.selection_set, named, variables), **errors}
 
         if operation.operation is graphql.OperationType.QUERY:
             return run(self._root())
         directives = operation.selection_set.selections[0].directives or ()
-        if [directive.name.value for directive in directives] != ["idempotent"]:
+        name = operation.selection_set.selections[0].name.value
+        if name == "refundCreate" and [directive.name.value for directive in directives] != ["idempotent"]:
             return error("BAD_REQUEST", "The @idempotent directive is required for this mutation.")
         if "write_orders" not in self.scopes:
-            return error("ACCESS_DENIED", "Access denied for refundCreate field.", data={"refundCreate": None})
-        key = graphql.value_from_ast_untyped(directives[0].arguments[0].value, variables)
-        root = {"refundCreate": lambda input: self._once(input, key)}
+            return error("ACCESS_DENIED", f"Access denied for {name} field.", data={name: None})
+        key = directives and graphql.value_from_ast_untyped(directives[0].arguments[0].value, variables)
+        root = {"refundCreate": lambda input: self._once(input, key), "orderCancel": self._cancel}
+        root |= {"orderUpdate": self._update, "orderCreate": self._resend}
         if not self.faults:
             return run(root)
         status, work = self.faults.popleft()
@@ -248,9 +284,51 @@ class FakeShopify(PaymentServer):
         return {
             "order": lambda id: shown.get(id),
             "orders": orders,
+            "node": lambda id: next((x for order in shown.values() for x in order["lines"] if x["id"] == id), None),
             "currentAppInstallation": {"accessScopes": [{"handle": scope} for scope in self.scopes]},
             "publicApiVersions": [{"handle": _VERSION, "supported": True}],
         }
+
+    def _variant(self, sku, colour):
+        """Every product comes in three colours, at one price."""
+        colours = lambda: [self._variant(sku, other) for other in ("Grey", "Blue", "Navy Blue")]  # noqa: E731
+        return {
+            "id": f"gid://shopify/ProductVariant/{sku}/{colour}",
+            "price": "10.00",
+            "availableForSale": f"{sku}/{colour}" not in self.sold_out,
+            "selectedOptions": [{"value": colour}],
+            "product": {"variants": lambda first: connection(colours())(first)},
+        }
+
+    def _cancel(self, orderId, staffNote, **rest):
+        order = self.orders[orderId]
+        if order["cancelledAt"] or order["fulfillments"]:
+            return {"job": None, "orderCancelUserErrors": [{"message": "The order can't be cancelled."}]}
+        order["cancellation"] = {"staffNote": staffNote}
+        if self.cancels_at_once:
+            self.finish_cancelling(orderId)
+        return {"job": {"id": self._id("Job")}, "orderCancelUserErrors": []}
+
+    def finish_cancelling(self, gid):
+        """In the worst case, restocking leaves no unit to refund."""
+        self.orders[gid]["cancelledAt"] = self.orders[gid]["createdAt"]
+        for line in self.orders[gid]["lines"]:
+            line["refundableQuantity"] = 0
+
+    def _update(self, input):
+        given = dict(input["shippingAddress"])
+        self.orders[input["id"]]["address"] = _address(countryCodeV2=given.pop("countryCode", None), **given)
+        return {"order": self.orders[input["id"]], "userErrors": []}
+
+    def _resend(self, order, options):
+        variants = [line["variantId"].split("/", 4)[4] for line in order["lineItems"]]
+        if self.sold_out & {*variants}:
+            return {"order": None, "userErrors": [{"message": "Unable to reserve inventory."}]}
+        self.resent.append(order)
+        lines = [(v.partition("/")[0], x["quantity"], 0) for v, x in zip(variants, order["lineItems"], strict=True)]
+        made = self.orders[self.sell(f"#{9000 + len(self.resent)}", order["email"], lines=lines, shipped=False)]
+        made["sourceIdentifier"] = order["sourceIdentifier"]
+        return {"order": made, "userErrors": []}
 
     def _suggest(self, order, refundLineItems, refundShipping):
         lines = {line["id"]: line for line in order["lines"]}
@@ -282,6 +360,9 @@ class FakeShopify(PaymentServer):
         if any(item["quantity"] > lines[item["lineItemId"]]["refundableQuantity"] for item in items):
             raise Refused("Cannot refund more items than were purchased.")
         made = [self._repay(order, part) for part in given.get("transactions", ())]
+        for method in given.get("refundMethods", ()):
+            amount = bag(int(Decimal(method["storeCreditRefund"]["amount"]["amount"]) * 100), given["currency"])
+            made.append(self._transaction("REFUND", amount, "shopify_store_credit"))
         for item in items:
             lines[item["lineItemId"]]["refundableQuantity"] -= item["quantity"]
         if given.get("shipping"):
@@ -310,6 +391,11 @@ class FakeShopify(PaymentServer):
         return f"gid://shopify/{kind}/{next(self._ids)}"
 
 
+def _address(**parts):
+    names = ("firstName", "lastName", "company", "phone", "address1", "address2", "city", "provinceCode", "zip")
+    return dict.fromkeys(names) | parts
+
+
 def _live(transactions):
     return [transaction for transaction in transactions if transaction["status"] != "FAILURE"]
 
@@ -319,4 +405,4 @@ def _is_near(order, query):
     if query is None or not re.fullmatch(f"{_TERM}(?: OR {_TERM})*", query):
         return True
     terms = [(field, re.sub(r"\\(.)", r"\1", text)) for field, text in re.findall(_TERM, query)]
-    return any(text.casefold() in (order[field] or "").casefold() for field, text in terms)
+    return any(text.casefold() in (order[field.replace("_i", "I")] or "").casefold() for field, text in terms)

@@ -1,6 +1,7 @@
 """Every request ends up in exactly one case."""
 
 from base64 import b32encode
+from itertools import count
 from typing import Any
 
 from membrane.checkpoints.database import Database, Transaction
@@ -18,7 +19,7 @@ from membrane.policy.arrival import (
 )
 from membrane.policy.permission import stricter
 from membrane.state.base import Reason, digest
-from membrane.state.case import Autonomy, CaseRow, Status
+from membrane.state.case import UNDECIDED, Autonomy, CaseRow, Status
 from membrane.state.request import Request
 
 IMAGINED = "what-if"  # The id of a case that only a what-if knows.
@@ -91,6 +92,24 @@ def hand_over(tx: Transaction, parent: CaseRow, graph: str) -> CaseRow:
         tx.requests.add(child.id, graph, request)
     tx.requests.copy_photos(parent.id, child.id)
     return child
+
+
+def take_up_again(tx: Transaction, done: CaseRow, why: Reason) -> CaseRow:
+    """A linked case with the same requests, for a person. While one such is undecided, there is no other."""
+    first, *replies = tx.requests.of(done.id)
+    for number in count(2):
+        again = first.model_copy(update={"id": f"{first.id}/{number}"})
+        if not (known := next(iter(tx.requests.cases_with(done.graph, first.sender, again.id).values()), None)):
+            break
+        if (case := tx.cases.get(known)).status in (*UNDECIDED, Status.RUNNING):
+            return case
+    inherited: Any = {name: getattr(done, name) for name in ("autonomy", "source", "holds")}
+    inherited |= {"linked_to": done.id, "referral": why, "about": {"order": done.about.get("order")}}
+    case = tx.cases.add(_case_id(done.graph, again), done.graph, again, **inherited)
+    for request in (again, *(reply.model_copy(update={"id": f"{reply.id}/{number}"}) for reply in replies)):
+        tx.requests.add(case.id, done.graph, request)
+    tx.requests.copy_photos(done.id, case.id)
+    return case
 
 
 def _case_id(graph: str, request: Request) -> str:

@@ -117,6 +117,7 @@ class Cases(Rows):
             "other_threads": (),
             "setbacks": 0,
             "words": " ".join(f"{request.subject} {request.text}".split())[:_WORDS],
+            "priority": 1,
             "alerts": 0,
             "intervened": False,
             "steps": 0,
@@ -142,6 +143,8 @@ class Cases(Rows):
         if status is not Status.RUNNING and (whom != case.waits_for or asked_again):
             fields |= {"waits_for": whom, "waiting_since": whom and self._now, "alerts": 0}
             fields["intervened"] = case.intervened or whom == "person"
+        if whom == "person":
+            fields["priority"] = int(not fields.get("about", case.about).get("flags"))
         return self.change(case, status=status, reason=reason, **fields)
 
     def wake(self, case: CaseRow, **fields: Any) -> CaseRow:

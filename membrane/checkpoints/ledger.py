@@ -1,6 +1,7 @@
 """The ledger: one row for each attempt at an action, committed before the call, with what it reserves."""
 
 import uuid
+from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import cache
@@ -13,7 +14,7 @@ from membrane.checkpoints.tables import effects, reservations
 from membrane.policy.progress import AT_ONCE, LONGEST_WAIT
 from membrane.state.base import Reason
 from membrane.state.case import CaseRow
-from membrane.state.proposal import UNDONE, Action, Effect, EffectState, Receipt, Use
+from membrane.state.proposal import ASIDE, UNDONE, Action, Effect, EffectState, Receipt, Use
 
 _EVER = datetime(1000, 1, 1, tzinfo=UTC)
 _ALL = select(*(effects.c[name] for name in Effect.model_fields)).order_by(effects.c.seq)
@@ -55,7 +56,7 @@ class Ledger(Rows):
     def latest(self, case: str) -> dict[str, Effect]:
         """Each action's last attempt, by name, unless an earlier one is in doubt."""
         attempts = sorted(self.of(case), key=lambda effect: (effect.state is EffectState.UNKNOWN, effect.attempt))
-        return {effect.action.name: effect for effect in attempts}
+        return {effect.action.name: effect for effect in attempts if effect.proposal != ASIDE}
 
     def is_committed(self, case: str) -> bool:
         """Whether something irreversible, or a job for staff, has happened or still may. Then the proposal stands."""
@@ -70,17 +71,35 @@ class Ledger(Rows):
     def to_check(self) -> list[Effect]:
         return self._effects(_DUE, self._now, latest=self._now + LONGEST_WAIT)
 
-    def passed(self, uses: Iterable[Use]) -> list[Reason]:
-        """The limits that these shares would pass. It stays true only while their resources are locked."""
+    def passed(self, uses: Iterable[Use], own: Iterable[Effect] = ()) -> list[Reason]:
+        """The limits that these shares would pass. It stays true only while their resources are locked.
+
+        `own` has the effects of the case that wants them.
+        """
         if not (limited := [use for use in uses if use.limit is not None]):
             return []
         keys = {f"key{n}": use.resource for n, use in enumerate(limited)}
         starts = {f"since{n}": use.since or _EVER for n, use in enumerate(limited)}
         held = self._sql.execute(_held(len(limited)), keys | starts).one()
-        return [use.excess for use, n in zip(limited, held, strict=True) if n + use.quantity > (use.limit or 0)]
+        wanted: Counter[str] = Counter()
+        for use in limited:
+            wanted[use.resource] += use.quantity
+        for use in (use for effect in own if effect.state not in UNDONE for use in effect.action.uses):
+            wanted[use.resource] -= use.quantity * use.others_only
+        return [u.excess for u, n in zip(limited, held, strict=True) if n + wanted[u.resource] > (u.limit or 0)]
 
-    def open(self, case: CaseRow, action: Action, uses: Iterable[Use], *, attempt: int, irreversible: bool) -> Effect:
-        assert case.proposal
+    def open(
+        self,
+        case: CaseRow,
+        action: Action,
+        uses: Iterable[Use],
+        *,
+        attempt: int,
+        irreversible: bool,
+        aside: bool = False,
+    ) -> Effect:
+        proposal = ASIDE if aside else case.proposal
+        assert proposal is not None
         earlier = self.of(case.id)
         effect = Effect(
             id=uuid.uuid4().hex,
@@ -89,7 +108,7 @@ class Ledger(Rows):
             action=action,
             seq=len(earlier) + 1,
             attempt=attempt,
-            proposal=case.proposal,
+            proposal=proposal,
             irreversible=irreversible,
             state=EffectState.SENDING,
             reference=None,

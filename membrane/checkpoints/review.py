@@ -4,14 +4,17 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from membrane.checkpoints.arrivals import take_up_again
 from membrane.checkpoints.database import Database, Transaction
+from membrane.checkpoints.erasure import ERASED
 from membrane.errors import DecisionError
+from membrane.policy.arrival import REOPENED
 from membrane.policy.permission import reviewer_objection
-from membrane.policy.progress import OVERDUE, awaited, in_doubt
+from membrane.policy.progress import FOR_STAFF, OVERDUE, awaited, in_doubt
 from membrane.state.base import Json, Reason
 from membrane.state.case import AT_THE_GATE, AWAITING, UNDECIDED, Answer, CaseRow, Status
 from membrane.state.money import Money
-from membrane.state.proposal import Effect, EffectState, Grant, Receipt
+from membrane.state.proposal import Effect, EffectState, Grant, Proposal, Receipt
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +67,7 @@ class Review:
                 self._start_over(tx, case, Answer(by=self.by, reviewer=self.reviewer, rejects=True, fields=fields))
 
     def dismiss(self, reason: str) -> None:
-        """Closes the case with no reply. If it has paid, that only gives up on what has failed since."""
+        """Closes the case with no reply. If it has paid, that only gives up on what has failed or is still awaited."""
         with self._deciding(*UNDECIDED) as (tx, case):
             text = f"Dismissed by {self.by}. {reason}".strip()
             troubled = in_doubt(tx.ledger.latest(case.id))
@@ -74,16 +77,39 @@ class Review:
                 for effect in troubled:
                     tx.ledger.record(effect, Receipt(state=EffectState.WAIVED, detail=text), check_at=None)
                 tx.cases.wake(case)
+            elif paid and (granted := tx.proposals.granted(case)) and awaited(granted.proposal, case.confirmed):
+                _give_up_waiting(tx, case, granted.proposal, text)
             else:
                 case = case if paid and not case.proposal else self._start_over(tx, case, None)
                 tx.cases.set_status(case, Status.IGNORED, Reason(code="dismissed", text=text))
+
+    def reopen(self) -> str:
+        """Brings a decided case back to the inbox. If it has given something, a new case does. Returns which."""
+        with self._deciding(*Status) as (tx, case):
+            why, committed = Reason(code=REOPENED, text=f"{self.by} reopened it."), tx.ledger.is_committed(case.id)
+            if case.referral == ERASED or (case.status is Status.IGNORED and case.reason.code != "dismissed"):
+                raise DecisionError(f"Case {case.id} can't be reopened. {(case.referral or case.reason).text}")
+            if case.status in (Status.DENIED, Status.IGNORED) and not committed:
+                again = self._start_over(tx, case, None, referral=why)
+            elif (committed or case.status is Status.COMPLETED) and "@" in case.sender and "child" not in case.about:
+                again = take_up_again(tx, case, why)
+            else:
+                raise DecisionError(f"Case {case.id} is {case.status}, and has nothing to reopen.")
+            tx.cases.note(case.id, "decision", why.text, by=self.by, reopened=True)
+            return again.id
+
+    def allows_a_message(self, tx: Transaction, case: CaseRow) -> bool:
+        """Whoever writes to a requester has thereby allowed it."""
+        self._check_rights(tx, None)
+        tx.cases.note(case.id, "message", f"{self.by} wrote to the requester.", by=self.by)
+        return True
 
     def confirm(self, name: str | None = None) -> None:
         """The outside event has come, in time or late. With no `name`, it is whichever the case waits for."""
         with self._deciding(*Status) as (tx, case):
             granted = tx.proposals.granted(case)
             event = granted and awaited(granted.proposal, case.confirmed)
-            if not event or not (case.status in AWAITING or case.reason.code == OVERDUE):
+            if not event or not (case.status in AWAITING or case.reason.code in (OVERDUE, FOR_STAFF)):
                 wanted = " or ".join(sorted(AWAITING))
                 raise DecisionError(f"Case {case.id} is {case.status}, and this needs a case that is {wanted}.")
             if name not in (None, event.name):
@@ -121,7 +147,7 @@ class Review:
             failed = effect.state is EffectState.FAILED  # Then the provider's word is known, and it was paid otherwise.
             if happened and failed:
                 tx.lock(*(use.resource for use in effect.action.uses))
-                if passed := tx.ledger.passed(effect.action.uses):
+                if passed := tx.ledger.passed(effect.action.uses, tx.ledger.of(case.id)):
                     raise DecisionError(f"{passed[0].text} Dismiss this case if that settled it.")
             state = EffectState.SUCCEEDED if happened else EffectState.FAILED
             receipt = Receipt(state=state, detail=f"Recorded by {self.by}. {note}".strip())
@@ -166,10 +192,13 @@ class Review:
 
     def _start_over(self, tx: Transaction, case: CaseRow, answer: Answer | None, **fields: object) -> CaseRow:
         if tx.ledger.is_committed(case.id):
-            raise DecisionError(
-                f"Case {case.id} has done, or may have done, something that can't be undone. "
-                "Record what happened, or try it again."
+            open_ = [e.action.name for e in in_doubt(tx.ledger.latest(case.id)) if e.state is not EffectState.FAILED]
+            remedy = (
+                f"Record what happened to: {', '.join(open_)}. A job that you won't do did not happen."
+                if open_
+                else "Try again what failed, or dismiss it. To give something else, reopen the case."
             )
+            raise DecisionError(f"Case {case.id} has done, or may have done, something that can't be undone. {remedy}")
         self._release_failures(tx, case)
         tx.tracks.count_card(case, upheld=False)
         return tx.cases.reopen(case, answer=answer, **fields)
@@ -182,3 +211,11 @@ class Review:
     @staticmethod
     def _troubled(tx: Transaction, case: CaseRow, state: EffectState) -> list[Effect]:
         return [effect for effect in tx.ledger.latest(case.id).values() if effect.state is state]
+
+
+def _give_up_waiting(tx: Transaction, case: CaseRow, proposal: Proposal, why: str) -> None:
+    waiting = [(a, a.awaits.name) for a in proposal.actions if a.awaits and a.awaits.name not in case.confirmed]
+    for action, _ in waiting:
+        effect = tx.ledger.open(case, action, [], attempt=1, irreversible=False)
+        tx.ledger.record(effect, Receipt(state=EffectState.WAIVED, detail=why), check_at=None)
+    tx.cases.wake(case, confirmed=(*case.confirmed, *sorted({event for _, event in waiting})), due_at=None)

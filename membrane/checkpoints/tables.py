@@ -71,6 +71,7 @@ cases = Table(
     Column("words", Text, nullable=False),
     Column("waits_for", Text),
     Column("waiting_since", Moment),
+    Column("priority", Integer, nullable=False, server_default="1"),
     Column("due_at", Moment),
     Column("alerts", Integer, nullable=False),
     Column("intervened", Boolean, nullable=False),
@@ -81,7 +82,7 @@ cases = Table(
     Index("membrane_cases_by_status", "status", "seq"),
     Index("membrane_cases_by_request", "request_id"),
     Index("membrane_cases_by_sender", "sender"),
-    Index("membrane_cases_queue", "waits_for", "waiting_since", "seq"),
+    Index("membrane_cases_queue", "waits_for", "priority", "waiting_since", "seq"),
     Index("membrane_cases_timers", "waits_for", "alerts", "waiting_since"),
 )
 

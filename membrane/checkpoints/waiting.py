@@ -5,20 +5,23 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Select, String, cast, func, or_, select, tuple_, update
+from sqlalchemy import Select, String, cast, exists, func, or_, select, tuple_, update
 
 from membrane.checkpoints.cases import ALL
 from membrane.checkpoints.session import Rows
-from membrane.checkpoints.tables import cases
+from membrane.checkpoints.tables import cases, effects
 from membrane.state.base import storable
 from membrane.state.case import AT_THE_GATE, CaseRow, Status, WaitsFor
+from membrane.state.proposal import EffectState
 
 _FEW = 500  # Rows that are sorted in well under a millisecond.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Filter:
-    waiting: bool = True  # Those at a gate, longest first. Otherwise every case, newest first.
+    waiting: bool = (
+        True  # Those at a gate: the flagged ones, then the longest waiting. Otherwise every case, newest first.
+    )
     statuses: Collection[Status] = ()
     graph: str = ""
     search: str = ""
@@ -28,11 +31,11 @@ class Waiting(Rows):
     def page(self, wanted: Filter, *, after: str | None, size: int) -> list[CaseRow]:
         """A case keeps its place as `after` once it has left the queue: it can't have waited before it arrived."""
         since = func.coalesce(cases.c.waiting_since, cases.c.created_at)
-        place = select(since, cases.c.seq).where(cases.c.id == storable(after))
+        place = select(cases.c.priority, since, cases.c.seq).where(cases.c.id == storable(after))
         last = self._sql.execute(place).first() if after else None
         query = _matching(ALL, self._by_status_if_rare(wanted))
         if wanted.waiting:
-            order = (cases.c.waiting_since, cases.c.seq)
+            order = (cases.c.priority, cases.c.waiting_since, cases.c.seq)
             query = (query.where(tuple_(*order) > tuple(last)) if last else query).order_by(*order)
         else:
             query = (query.where(cases.c.seq < last.seq) if last else query).order_by(cases.c.seq.desc())
@@ -48,6 +51,14 @@ class Waiting(Rows):
         query = ALL.where(cases.c.waits_for == whom, cases.c.alerts == alerts, cases.c.waiting_since <= since)
         rows = self._sql.execute(query.where(cases.c.status != Status.RUNNING).order_by(cases.c.waiting_since))
         return [CaseRow(**row) for row in rows.mappings()]
+
+    def without_effect(self, name: str, *, since: datetime) -> list[CaseRow]:
+        """Those that have begun to wait for a person since then, and have not tried an action of that name."""
+        tried = exists().where(
+            effects.c.case == cases.c.id, effects.c.name == name, effects.c.state != EffectState.VOID
+        )
+        recent = (cases.c.waits_for == "person", cases.c.priority.in_([0, 1]), cases.c.waiting_since >= since)
+        return [CaseRow(**row) for row in self._sql.execute(ALL.where(*recent, ~tried)).mappings()]
 
     def count_alert(self, case: CaseRow, *, was: int, now: int) -> bool:
         """True for the one caller that moves the count on."""

@@ -44,6 +44,8 @@ def show(case: CaseName, as_json: AsJson = False, home: HomeOption = None) -> No
     say(card.case.detail)
     if card.linked_to:
         say(f"It is linked to case {card.linked_to}.")
+    for warning in card.related.values():
+        say(warning, "bold")
     if card.trace:
         say(f"Trace: {card.trace}")
     for request in card.requests:

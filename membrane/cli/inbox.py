@@ -56,6 +56,7 @@ def reject(
 @app.command(
     "edit",
     help="Change the amount, items or reply. The new proposal waits for approval.\n\n"
+    "Choose a remedy with --set remedy=replacement. If a mail has several asks, number the term: --set 2.amount=5\n\n"
     "For a task, --set its slots. For a chart, judge findings: --set 1=confirm --set 2=dismiss --set 3.severity=low",
 )
 def edit(
@@ -88,6 +89,26 @@ def dismiss(case: CaseName, reason: Note = "", by: By = None, as_json: AsJson = 
     """Close the case with no reply."""
     with Desk.open(home) as desk:
         print_decided(desk.dismiss(case, by=by, reason=reason), as_json=as_json)
+
+
+@app.command()
+def reply(
+    case: CaseName,
+    text: Annotated[str, typer.Argument(help="Your words.")],
+    by: By = None,
+    as_json: AsJson = False,
+    home: HomeOption = None,
+) -> None:
+    """Write to the customer now. The case stays as it is, whatever its status."""
+    with Desk.open(home) as desk:
+        print_decided(desk.reply(case, text, by=by), as_json=as_json)
+
+
+@app.command()
+def reopen(case: CaseName, by: By = None, as_json: AsJson = False, home: HomeOption = None) -> None:
+    """Bring a decided case back to the inbox. If it has given something already, a new case is opened."""
+    with Desk.open(home) as desk:
+        print_decided(desk.reopen(case, by=by), as_json=as_json)
 
 
 @app.command()

@@ -87,7 +87,7 @@ def paid(
         if batch and not rows:
             raise DecisionError(f"There is no batch {batch}.")
         named = [desk.case(case).id for case in cases or ()]
-        named = named or [row.case for row in rows if row.state is EffectState.PENDING]
+        named = named or list(dict.fromkeys(row.case for row in rows if row.state is EffectState.PENDING))
         closed = [desk.close_payout(case, paid=True, batch=batch, by=by, note=note) for case in named]
     print_cases(closed, as_json=as_json, or_else="That batch was closed already.")
 
@@ -96,6 +96,7 @@ def paid(
 def failed(
     case: CaseName,
     batch: Annotated[int | None, typer.Option(help="If it has been in several.")] = None,
+    order: Annotated[str | None, typer.Option(help="If the case refunds several.")] = None,
     note: Note = "",
     by: By = None,
     as_json: AsJson = False,
@@ -103,7 +104,7 @@ def failed(
 ) -> None:
     """Mark a refund as not paid, or as bounced. Its case goes to a person."""
     with Desk.open(home) as desk:
-        print_decided(desk.close_payout(case, paid=False, batch=batch, by=by, note=note), as_json=as_json)
+        print_decided(desk.close_payout(case, paid=False, batch=batch, order=order, by=by, note=note), as_json=as_json)
 
 
 class _Unwritten(ConfigError):

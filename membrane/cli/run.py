@@ -38,7 +38,7 @@ def init(folder: Annotated[Path | None, typer.Argument(metavar="DIR")] = None, h
     folder = folder or home or Path()
     homes.create(folder)
     say(f"Edit {folder / homes.CONFIG}, and then run:\n")
-    say(f"  membrane run refund REQUESTS --orders ORDERS.csv --home {folder}")
+    say(f"  membrane run support REQUESTS --orders ORDERS.csv --home {folder}")
 
 
 def run(

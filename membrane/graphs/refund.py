@@ -1,8 +1,9 @@
-"""The refund desk, whole. One node, `judge`, calls a model. Every edge is a plain function of the state.
+"""The refund desk, whole. Two nodes, `judge` and `quote`, call a model. Every edge is a plain function of the state.
 
-take → find_order → screen → [judge → check] → price → permit → [gate] → pay → read_back → reply → close
+take → find_order → screen → [judge → check → [quote]] → price → permit → [gate] → pay → read_back → reply → close
 
-Any step before `permit` may turn off to `ask` the customer, or to `refer` the case to a person.
+`judge` reads every ask in a mail, `quote` finds the answer to a question in the shop's pages, and `price` takes each
+ask down its lane. Any step before `permit` may turn off to `ask` the customer, or to `refer` the case to a person.
 """
 
 from functools import partial
@@ -12,13 +13,17 @@ from langgraph.graph import END, START
 
 from membrane.intake.refund.replies import shipped_replies
 from membrane.kit import Builder, Declare, Kit
-from membrane.nodes.refund import steps
+from membrane.nodes.refund import lanes, mail, steps
 from membrane.nodes.refund.editing import RefundEditor
-from membrane.policy.refund.proposals import READ_ORDER
+from membrane.policy.refund.proposals import READ_CLAUSE, READ_EARLIER, READ_ORDER, READ_VARIANTS
 from membrane.state.refund.claims import RefundForm
 from membrane.state.refund.graph import RefundState
 from membrane.tools.refund import connect, upkeep
-from membrane.tools.refund.tools import QUESTIONS_ASKED, READ_CLAUSE, RECENT_ORDERS, WHOSE_ORDERS, RefundTools
+from membrane.tools.refund.lanes import ORDERS_IN_VIEW, SEARCH_PAGES, LaneTools
+from membrane.tools.refund.tools import QUESTIONS_ASKED, RECENT_ORDERS, WHOSE_ORDERS, RefundTools
+
+TO_FIND = [WHOSE_ORDERS, RECENT_ORDERS, READ_ORDER]
+TO_PRICE = [READ_ORDER, READ_CLAUSE, READ_EARLIER, READ_VARIANTS]
 
 pays_refunds = Declare(
     templates=shipped_replies(),
@@ -29,32 +34,46 @@ pays_refunds = Declare(
         "payer": upkeep.check_payer,
     },
     on_forget=upkeep.forget,
-    keeps={"order", "payment", "lines", "units", "shipping", "outside", "priced"},  # They stop a second payment.
+    keeps={
+        "order",
+        "payment",
+        "lines",
+        "units",
+        "shipping",
+        "outside",
+        "priced",
+        "remedy",
+    },  # They stop a second payment.
 )
 
 
 @pays_refunds
 def build(kit: Kit) -> Builder:
     policy = kit.settings.refund
-    kit.register(*RefundTools(kit.connectors).all())
+    kit.register(*LaneTools(RefundTools(kit.connectors)).all())
     graph = kit.graph(
         RefundState,
         form=RefundForm,
+        write=partial(lanes.write, kit.templates),
+        follow_ups=True,
         policy=policy.rules,
         policy_version=policy.policy_version,
         source=partial(connect.source_for_new_cases, kit.connectors),
     )
     frame = kit.frame(
-        graph, decline=kit.step(partial(steps.decline, templates=kit.templates)), terms=RefundEditor(policy)
+        graph,
+        decline=kit.step(partial(steps.decline, templates=kit.templates)),
+        terms=RefundEditor(policy, kit.templates),
     )
 
     # Deciding
     graph.add_node("take", frame.take)
-    graph.add_node("find_order", kit.step(steps.find_order, tools=[WHOSE_ORDERS, RECENT_ORDERS, READ_ORDER]))
+    graph.add_node("find_order", kit.step(steps.find_order, tools=[ORDERS_IN_VIEW, *TO_FIND]))
     graph.add_node("screen", kit.step(steps.screen))
     graph.add_node("judge", kit.judge(steps.question))
-    graph.add_node("check", kit.step(steps.check))
-    graph.add_node("price", kit.step(partial(steps.price, templates=kit.templates), tools=[READ_CLAUSE]))
+    graph.add_node("check", kit.step(steps.check, tools=[SEARCH_PAGES, *TO_FIND]))
+    graph.add_node("quote", kit.judge(mail.to_quote))
+    graph.add_node("price", kit.step(partial(steps.price, templates=kit.templates), tools=TO_PRICE))
     graph.add_node("ask", kit.step(partial(steps.ask, templates=kit.templates), tools=[QUESTIONS_ASKED]))
     graph.add_node("decline", frame.decline)
     graph.add_node("refer", frame.refer)
@@ -78,6 +97,7 @@ def build(kit: Kit) -> Builder:
     route("screen", after_screen)
     graph.add_edge("judge", "check")
     route("check", after_check)
+    graph.add_edge("quote", "price")
     route("price", frame.once_drafted, {"proposal": "permit", "refer": "refer", "rest": "close"})
     route("ask", frame.once_drafted, {"proposal": "permit", "refer": "refer", "rest": "close"})
     graph.add_edge("decline", "permit")
@@ -96,11 +116,12 @@ def after_find_order(state: RefundState) -> Literal["screen", "ask", "refer"]:
 
 
 def after_screen(state: RefundState) -> Literal["price", "judge", "ask", "refer"]:
-    return _detour(state) or ("price" if state.claim else "judge")
+    return _detour(state) or ("price" if state.claim or state.answer else "judge")
 
 
-def after_check(state: RefundState) -> Literal["price", "ask", "refer"]:
-    return _detour(state) or "price"
+def after_check(state: RefundState) -> Literal["price", "quote", "close", "ask", "refer"]:
+    """Mere thanks have ended the case."""
+    return _detour(state) or ("close" if state.stage == "rest" else "quote" if state.passages else "price")
 
 
 def _detour(state: RefundState) -> Literal["ask", "refer"] | None:

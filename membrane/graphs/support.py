@@ -1,26 +1,32 @@
-"""The support desk. Four nodes call a model, and code stands after each.
+"""The support desk. It reads a mail as the refund desk does, and has a bounded loop for what no lane takes.
 
-triage → sort → investigate ⟲ → conclude → propose → check → critique → weigh → permit → [gate] → act → reply
-                                              ↑______ one revision at most ______|
+screen → triage → sort → [quote] → price → permit → [gate] → act → reply
+                    └→ investigate ⟲ → conclude → propose → check → critique → weigh → permit
+                                                     ↑______ one revision at most ______|
 
-`sort` may `hand_over` a plain refund, or gather a `dossier` for a person. Later steps may `ask` or `refer`.
+`triage`, `quote`, `investigate`, `propose` and `critique` call a model, and code stands after each. `sort` may also
+`hand_over` a form that names its clause, or gather a `dossier` for a person. Later steps may `ask` or `refer`.
 """
 
 from functools import partial
 from typing import Literal
 
-from membrane.graphs.refund import pays_refunds
+from membrane.graphs.refund import TO_PRICE, pays_refunds
+from membrane.graphs.refund import after_check as after_reading
 from membrane.kit import Builder, Kit
+from membrane.nodes.refund import lanes, mail
 from membrane.nodes.refund import steps as refund_steps
+from membrane.nodes.refund.editing import RefundEditor
 from membrane.nodes.support import steps
 from membrane.nodes.support.editing import SupportEditor
-from membrane.policy.refund.proposals import READ_ORDER
+from membrane.policy.refund.proposals import READ_CLAUSE, READ_ORDER
 from membrane.policy.support.questions import CATEGORIES, INVESTIGATE, PROPOSE, REFUND, TOPICS
 from membrane.state.base import digest
 from membrane.state.refund.claims import RefundForm
 from membrane.state.support.graph import SupportState
 from membrane.tools.refund import connect
-from membrane.tools.refund.tools import QUESTIONS_ASKED, READ_CLAUSE, RefundTools
+from membrane.tools.refund.lanes import ORDERS_IN_VIEW, SEARCH_PAGES
+from membrane.tools.refund.tools import QUESTIONS_ASKED, RefundTools
 from membrane.tools.support.tools import FOR_THE_MODEL, SupportTools
 
 
@@ -31,13 +37,17 @@ def build(kit: Kit) -> Builder:
     graph = kit.graph(
         SupportState,
         form=RefundForm,
+        write=partial(lanes.write, templates),
+        follow_ups=True,
         policy=[digest(refund.rules), INVESTIGATE, PROPOSE, CATEGORIES, kit.settings.models.small],
         source=partial(connect.source_for_new_cases, kit.connectors),
     )
 
-    graph.add_node("screen", kit.step(lambda run: {}))
-    graph.add_node("triage", kit.judge(CATEGORIES))
-    graph.add_node("sort", kit.step(steps.sort))
+    graph.add_node("screen", kit.step(steps.screen, tools=[ORDERS_IN_VIEW]))
+    graph.add_node("triage", kit.judge(steps.to_triage))
+    graph.add_node("sort", kit.step(steps.sort, tools=[SEARCH_PAGES]))
+    graph.add_node("quote", kit.judge(mail.to_quote))
+    graph.add_node("price", kit.step(partial(refund_steps.price, templates=templates), tools=TO_PRICE))
     graph.add_node("hand_over", kit.step(steps.hand_over))
     graph.add_node("dossier", kit.step(steps.dossier, tools=FOR_THE_MODEL))
     kit.add_loop(graph, "investigate", INVESTIGATE, tools=FOR_THE_MODEL, topics=TOPICS, then="conclude")
@@ -51,6 +61,7 @@ def build(kit: Kit) -> Builder:
     graph.add_conditional_edges("screen", after_screen)
     graph.add_edge("triage", "sort")
     graph.add_conditional_edges("sort", after_sort)
+    graph.add_edge("quote", "price")
     graph.add_conditional_edges("conclude", after_conclude)
     graph.add_edge("propose", "check")
     graph.add_conditional_edges("check", after_check)
@@ -60,18 +71,22 @@ def build(kit: Kit) -> Builder:
     return kit.add_gate_and_act(
         graph,
         start="screen",
-        drafts=["hand_over", "dossier", "ask"],
+        drafts=["price", "hand_over", "dossier", "ask"],
         decline=partial(refund_steps.decline, templates=templates, template="declined"),
-        terms=SupportEditor(templates),
+        terms=SupportEditor(RefundEditor(refund, templates)),
     )
 
 
-def after_screen(state: SupportState) -> Literal["triage", "sort"]:
+def after_screen(state: SupportState) -> Literal["triage", "sort", "refer"]:
     """A form that gives a refund's reason costs no model call."""
-    return "sort" if state.requests[0].fields.get("reason") else "triage"
+    return "refer" if state.referral else "sort" if state.requests[0].fields.get("reason") else "triage"
 
 
-def after_sort(state: SupportState) -> Literal["hand_over", "dossier", "investigate", "check"]:
+def after_sort(
+    state: SupportState,
+) -> Literal["price", "quote", "close", "ask", "refer", "investigate", "check", "hand_over", "dossier"]:
+    if state.category == steps.LANES:
+        return after_reading(state)
     if state.category == REFUND:
         return "hand_over"
     return "check" if state.answer else "investigate" if state.category else "dossier"
@@ -86,7 +101,7 @@ def after_check(state: SupportState) -> Literal["refer", "ask", "propose", "crit
         return "refer" if state.referral else "ask"
     if not state.proposal:
         return "propose"
-    return "critique" if state.objections is None and not state.answer else "permit"
+    return "permit" if state.answer else "critique"
 
 
 def after_weigh(state: SupportState) -> Literal["propose", "permit"]:

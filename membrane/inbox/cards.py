@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
-from membrane import casework
+from membrane import asides, casework
 from membrane.bootstrap import Services
 from membrane.checkpoints.review import Review
 from membrane.checkpoints.waiting import Filter
@@ -14,11 +14,12 @@ from membrane.errors import DecisionError, Outage
 from membrane.inbox.access import Reviewer
 from membrane.inbox.pages import Parts, page
 from membrane.policy.permission import reviewer_objection
-from membrane.policy.progress import OVERDUE, awaited, in_doubt
+from membrane.policy.progress import FOR_STAFF, OVERDUE, awaited, in_doubt
 from membrane.reports.cards import card_of
 from membrane.state.base import Json, storable
-from membrane.state.case import CaseRow, Status
+from membrane.state.case import AWAITING, CaseRow
 from membrane.state.editing import Control
+from membrane.state.proposal import ASIDE
 
 router = APIRouter(prefix="/cases/{name}")
 
@@ -29,11 +30,12 @@ _STALE = "This case has changed since you opened it, so your decision was not ta
 # Pictures that a browser shows and can't run. Anything else is only offered as a download.
 _PICTURES = {"image/jpeg", "image/png", "image/gif", "image/webp"}
 
-_DECISIONS: dict[str, Callable[[Review, Fields], None]] = {
+_DECISIONS: dict[str, Callable[[Review, Fields], str | None]] = {
     "approve": lambda review, form: review.approve(),
     "reject": lambda review, form: review.reject(_needed(form, "reason"), form.get("reply") or None),
     "dismiss": lambda review, form: review.dismiss(form.get("reason", "")),
     "received": lambda review, form: review.confirm(),
+    "reopen": lambda review, form: review.reopen(),
     "retry": lambda review, form: review.retry(),
     "happened": lambda review, form: review.record(form.get("action", ""), happened=True, note=form.get("note", "")),
     "did-not-happen": lambda review, form: review.record(
@@ -70,7 +72,7 @@ def photo(services: Parts, name: str, number: int) -> Response:
 
 @router.post("/{decision}")
 def decide(request: Request, services: Parts, user: Reviewer, name: str, decision: str, form: Posted) -> Response:
-    if decision not in (*_DECISIONS, "edit"):
+    if decision not in (*_DECISIONS, "edit", "message"):
         raise HTTPException(404, "There is no such decision.")
     with services.db.read() as tx:
         case = tx.cases.find(name)
@@ -79,8 +81,10 @@ def decide(request: Request, services: Parts, user: Reviewer, name: str, decisio
         if decision == "edit":
             definition = services.definition(case.graph)
             casework.amend(services, review, _changes(definition.editor.offered(definition.file(case)), form))
+        elif decision == "message":
+            asides.send_message(services, review, case, form.get("message", ""))
         else:
-            casework.decide(services, review, lambda review: _DECISIONS[decision](review, form))
+            case = casework.decide(services, review, lambda review: _DECISIONS[decision](review, form))
     except (DecisionError, Outage) as error:
         with services.db.read() as tx:
             stale = isinstance(error, DecisionError) and _is_stale(tx.cases.get(case.id), form)
@@ -137,10 +141,12 @@ def _card(request: Request, services: Services, name: str, status: int = 200, **
         terms=[term for term in terms if term.kind != "item"],
         items=[term for term in terms if term.kind == "item"],
         effects=effects,
-        trouble=next(iter(in_doubt(effects)), None),
+        troubles=in_doubt(effects),
         committed=committed,
+        writes=bool(definition.write and "@" in case.sender),
+        asides=[effect for effect in shown.effects if effect.proposal == ASIDE and effect.action.args],
         event=awaited(proposal, case.confirmed)
-        if proposal and (case.status is Status.WAITING or case.reason.code == OVERDUE)
+        if proposal and (case.status in AWAITING or case.reason.code in (OVERDUE, FOR_STAFF))
         else None,
         photos=[kind in _PICTURES for kind in photos],
         audit=audit,

@@ -1,6 +1,7 @@
 """A judge that asks any LangChain chat model, once, for one strict schema."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any
 
@@ -12,6 +13,7 @@ from langchain_core.exceptions import (
 )
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
+from pydantic import BaseModel
 
 from membrane.deadline import within
 from membrane.errors import ConfigError, Outage
@@ -67,7 +69,7 @@ class ChatJudge:
         words = "\n".join(f"message:{n}: {sentence}" for n, sentence in enumerate(question.sentences, 1))
         parts = [question.context, taught and f"{_EXAMPLES}\n{taught}", f"Message\n{words}"]
         prompt = [SystemMessage(question.instructions), HumanMessage("\n\n".join(filter(None, parts)))]
-        structured = self._structured(question.schema)
+        structured = self._structured(_accepting(question.schema, question.formerly))
         said: dict[str, Any] = {"judge": "chat", "fingerprint": self.fingerprint(question), "model": self._name}
         said["examples"] = [example.id for example in examples]
         said["input_tokens"] = _estimate(*(message.text for message in prompt))
@@ -80,10 +82,16 @@ class ChatJudge:
         if raw.usage_metadata:
             said["input_tokens"] = raw.usage_metadata["input_tokens"]
             said["output_tokens"] = raw.usage_metadata["output_tokens"]
+        if result["parsed"] is None and raw.tool_calls:  # Under a former shape's own name, the parser won't look.
+            named = {shape.__name__: shape for shape in question.formerly}.get(raw.tool_calls[0]["name"])
+            with suppress(ValueError):
+                result["parsed"] = named and named.model_validate(raw.tool_calls[0]["args"])
         if failure := _flaw(raw, result):
             return Verdict(**said, failure=failure, raw=(raw.text or str(raw.tool_calls))[:_KEPT])
-        output = storable(result["parsed"].model_dump(mode="json"))
-        return Verdict(**said, output=output, label=output.get(question.label_field))
+        parsed = getattr(result["parsed"], "_former", None) or result["parsed"]
+        output = storable(parsed.model_dump(mode="json"))
+        label = output.get(question.label_field) or getattr(parsed, question.label_field, None)
+        return Verdict(**said, output=output, label=label)
 
     def choose(self, menu: Menu) -> Move:
         prompt = [SystemMessage(menu.instructions), HumanMessage(menu.context)]
@@ -102,6 +110,21 @@ class ChatJudge:
             input_tokens=usage["input_tokens"] or _estimate(f"{menu}"),
             output_tokens=usage["output_tokens"],
         )
+
+
+@lru_cache(16)
+def _accepting(schema: type[BaseModel], formerly: tuple[type[BaseModel], ...]) -> type[BaseModel]:
+    """To the model it is `schema`. An answer in a former shape passes too, and is found under `_former`."""
+
+    def __init__(self: Any, /, **said: object) -> None:
+        if shape := next((shape for shape in formerly if shape.model_fields.keys() == said.keys()), None):
+            self.__setstate__(self.model_construct().__getstate__())
+            self._former = shape.model_validate(said)
+        else:
+            schema.__init__(self, **said)
+
+    members = {"__init__": __init__, "_former": None, "__doc__": schema.__doc__, "__module__": schema.__module__}
+    return type(schema.__name__, (schema,), members) if formerly else schema
 
 
 def _estimate(*texts: str) -> int:

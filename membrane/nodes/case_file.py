@@ -24,6 +24,7 @@ class CaseFile:
         self.revision = case.revision  # Goes up each time that the case is decided anew.
         self.about = case.about
         self.answer = case.answer
+        self.referral = case.referral  # Why it needs a person whatever the graph finds, such as "reopened".
         self.confirmed = case.confirmed  # The outside events that have come.
 
     @property

@@ -38,10 +38,10 @@ class Editor:
 
 @dataclass(frozen=True)
 class PlainEditor(Editor):
-    """A reviewer may pick one of the judge's `labels` in its place, and set the fields of `model`."""
+    """A reviewer may pick one of the judge's `labels` in its place, and set the fields of `models`."""
 
     labels: Mapping[str, str]
-    model: type[BaseModel] | None
+    models: Sequence[type[BaseModel]]
 
     def __post_init__(self) -> None:
         if taken := self._kinds.keys() & {"case", "by", "digest", "self", *["clause"] * bool(self.labels)}:
@@ -56,31 +56,31 @@ class PlainEditor(Editor):
 
     def amend(self, case: CaseFile, changes: Json) -> Json:
         terms, names = self._current(case) | storable(changes), [*["clause"] * bool(self.labels), *self._kinds]
-        if not self.model and (changes.keys() != {"clause"} or str(changes["clause"]) not in self.labels):
+        if not self.models and (changes.keys() != {"clause"} or str(changes["clause"]) not in self.labels):
             labels = ", ".join(self.labels) or "none"
             raise DecisionError(f"On this graph only the clause can be set, to one of: {labels}.")
         if unknown := changes.keys() - names:
             raise DecisionError(f"{min(unknown)[:60]} can't be set on this graph. There is: {', '.join(names)}.")
         if self.labels and str(terms.get("clause")) not in self.labels:
             raise DecisionError(f"Set the clause to one of: {', '.join(self.labels)}.")
-        label = {"clause": terms["clause"]} if self.labels else {}
-        if not self.model:
-            return label
-        read = fields.typed(self.model, terms)
-        if read.value is None:
-            raise DecisionError(read.problem.text if read.problem else f"Also set: {', '.join(read.missing_fields)}.")
-        return label | read.value.model_dump(mode="json")
+        known: Json = {"clause": terms["clause"]} if self.labels else {}
+        for read in (fields.typed(model, terms) for model in self.models):
+            if read.value is None:
+                missing = f"Also set: {', '.join(read.missing_fields)}."
+                raise DecisionError(read.problem.text if read.problem else missing)
+            known |= read.value.model_dump(mode="json")
+        return known
 
     def unattended(self) -> Sequence[str]:
-        return list(self.labels) or ([self.model.__name__] if self.model else [])
+        return list(self.labels) or [model.__name__ for model in self.models[:1]]
 
     @property
     def _kinds(self) -> dict[str, type | dict[str, object]]:
-        return fields.kinds(self.model) if self.model else {}
+        return {name: kind for model in self.models for name, kind in fields.kinds(model).items()}
 
     def _control(self, name: str, value: object) -> Control:
-        assert self.model
-        kind, field = self._kinds[name], self.model.model_fields[name]
+        kind = self._kinds[name]
+        field = next(model.model_fields[name] for model in reversed(self.models) if name in model.model_fields)
         control = Control(
             name=name, label=field.title or name.replace("_", " ").capitalize(), hint=field.description or ""
         )
@@ -91,5 +91,5 @@ class PlainEditor(Editor):
         return control.model_copy(update={**choice, "value": chosen})
 
     def _current(self, case: CaseFile) -> Json:
-        read = case.notes("fields") if self.model else []
-        return {"clause": case.about.get("clause"), **(read[-1]["values"] if read else {})}
+        read = {name: value for note in case.notes("fields") for name, value in note["values"].items()}
+        return {"clause": case.about.get("clause"), **{name: read.get(name) for name in self._kinds}}

@@ -64,6 +64,7 @@ class Harness:
     source: Callable[[], str | None] = lambda: None  # Where a new case reads its orders or its documents.
     state_type: Callable[..., object] = dict
     fields: type[BaseModel] | None = None  # What its judge is asked to read out of a request.
+    reads_follow_ups: bool = False
     metered_steps: int = 0  # How many steps its loops may take within their own budgets.
     powers: dict[Node, Powers] = field(default_factory=dict)  # Of every node that has been made here.
     _examples: dict[int, tuple[Example, ...]] = field(default_factory=lambda: {0: ()})

@@ -54,17 +54,20 @@ def judge(harness: Harness, question_of: Ask) -> Node:
         if not (question.labels or visit.judge(question.role).chats):  # There is nothing to suggest.
             return {"verdict": Verdict(judge="embedded", fingerprint="")}
         if (verdict := _known(visit, question)) is None:
-            verdict = _ask(visit, question)
+            try:
+                verdict = _ask(visit, question)
+            except Outage as error:
+                if not question.optional:
+                    raise
+                return {
+                    "verdict": Verdict(judge="chat", fingerprint="", failure=Reason(code="outage", text=str(error)))
+                }
             _keep(visit, question, verdict)
         suggestions = [s.label for s in verdict.suggestions]
         same = suggestions == visit.about.get("suggestions", [])
         return {"verdict": verdict, "about": visit.about if same else visit.about | {"suggestions": suggestions}}
 
     return harness.step(work, Powers(role="model"))
-
-
-def has_chat_model(run: Run[State]) -> bool:
-    return visit_of(run).harness.judge("strong").chats
 
 
 def taught(run: Run[State], question: Question) -> Question:
@@ -115,7 +118,14 @@ def _key(visit: Visit, question: Question) -> str:
 
 def _known(visit: Visit, question: Question) -> Verdict | None:
     with visit.harness.db.read() as tx:
-        return tx.cases.verdict(visit.case.id, _key(visit, question))
+        known = tx.cases.verdict(visit.case.id, _key(visit, question))
+        if known or not (question.formerly and visit.case.revision and tx.proposals.of(visit.case.id)):
+            return known
+        said = [event.data for event in tx.cases.events(visit.case.id) if event.kind == "verdict"]
+    # An answer in a former shape that has led to a proposal stands, for as long as the words are the same.
+    shapes = [shape.model_fields.keys() for shape in question.formerly]
+    said = [s for s in said if (s["output"] or {}).keys() in shapes and s["sentences"] == [*question.sentences]]
+    return Verdict(**{name: said[-1][name] for name in Verdict.model_fields}) if said else None
 
 
 def _ask(visit: Visit, question: Question) -> Verdict:
@@ -129,7 +139,7 @@ def _keep(visit: Visit, question: Question, said: Verdict) -> None:
         if tx.cases.verdict(case.id, key) is None:
             tx.cases.add_verdict(case.id, key, said)
             saw: Json = {"context": question.context, "sentences": question.sentences}
-            saw |= {"instructions": question.instructions, "schema": _fields(question)}
+            saw |= {"instructions": question.instructions, "schema": _fields(question, said)}
             tx.cases.note(case.id, "verdict", _story(said, question)[:_TOLD], **saw, **said.plain())
 
     visit.store(keep)
@@ -144,6 +154,7 @@ def _story(verdict: Verdict, question: Question) -> str:
     return f"The embedded judge suggests {' or '.join(hints) or 'nothing'}."
 
 
-def _fields(question: Question) -> dict[str, list[str] | None]:
+def _fields(question: Question, said: Verdict) -> dict[str, list[str] | None]:
     """Each field of the answer, with its choices if it has any."""
-    return {name: field.get("enum") for name, field in json_schema(question.schema)["properties"].items()}
+    former = (shape for shape in question.formerly if shape.model_fields.keys() == (said.output or {}).keys())
+    return {name: field.get("enum") for name, field in json_schema(next(former, question.schema))["properties"].items()}

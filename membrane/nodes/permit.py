@@ -47,7 +47,10 @@ def _permit(visit: Visit) -> Update:
                 tx.cases.set_back(tx.cases.reopen(case, setbacks=case.setbacks), _UNGRANTED, retries=retries)
             return
         number = tx.proposals.add(case, proposal)
-        case = tx.cases.change(case, proposal=number, digest=proposal.digest, money=proposal.money)
+        # What was confirmed for an earlier proposal may have been about something else, and this card says it waits.
+        awaited = {action.awaits.name for action in proposal.actions if action.awaits}
+        confirmed = tuple(event for event in case.confirmed if event not in awaited)
+        case = tx.cases.change(case, proposal=number, digest=proposal.digest, money=proposal.money, confirmed=confirmed)
         held = next(iter(authority.lasting_objections(case, proposal)), None)
         visit.rule(tx, case, outcomes.proposed(proposal, visit.state["about"], held))
         status, reason, grant = _permission(tx, authority, case, proposal)

@@ -28,7 +28,7 @@ from membrane.tools.tiers import EffectTool, OutOfScope, checked
 S = TypeVar("S", bound=State | CaseState, default=CaseState, covariant=True)
 M = TypeVar("M", bound=BaseModel)
 
-ANSWERED = Reason(code="answered_by_person", text="A person said what it asks for.")
+ANSWERED = Reason(code="answered_by_person", text="A person set the terms.")
 
 
 class Run(Generic[S]):
@@ -72,6 +72,11 @@ class Run(Generic[S]):
     def is_live(self) -> bool:
         """False in a what-if, and in a replay of a case that is at rest."""
         return self._visit.is_live
+
+    @property
+    def has_chat_model(self) -> bool:
+        """Without one, a judge only suggests."""
+        return self._visit.harness.judge("strong").chats
 
     @property
     def findings(self) -> LoopResult:
@@ -154,8 +159,7 @@ class Run(Generic[S]):
         """An action for `propose`, which mails `text` to the requester."""
         if SEND_REPLY not in self._visit.harness.executor.tools:
             raise InputError("To write to the requester, build the graph with kit.graph(replies=True).")
-        subject = f"Your request to {self.settings.shop.name}"
-        return letters.mail(name, SEND_REPLY, self.requests, to=self.requester, subject=subject, body=storable(text))
+        return _mail(name, text, self.requests, self.settings)
 
     def ask(self, question: str) -> Update:
         """Proposes to mail the requester a question. Their answer by mail runs the graph again from its start."""
@@ -184,10 +188,10 @@ class Run(Generic[S]):
         """Completes the case with no action. `result` becomes its `result`."""
         return self.end(Status.COMPLETED, Reason(code="looked_up", text=why), result=result)
 
-    def end(self, status: Status, why: Reason, **public: object) -> Update:
+    def end(self, status: Status, why: str | Reason, **public: object) -> Update:
         """Brings the case to rest with no action, and so with no need of a grant."""
         self.about(**public)
-        return self._visit.end(status, why)
+        return self._visit.end(Status(status), why if isinstance(why, Reason) else Reason(code=status, text=why))
 
     def hand_over(self, graph: str) -> Update:
         """Ends this case by opening a child case in another graph."""
@@ -233,6 +237,16 @@ def decline_plainly(run: Run[S]) -> Update:
     words = SEND_REPLY in run._visit.harness.executor.tools and answer.fields.get("reply")
     actions = (run.reply(words, name="denial"),) if words else ()
     return {"proposal": Proposal(outcome=Status.DENIED, reason=reason, actions=actions)}
+
+
+def write_plainly(case: CaseFile, name: str, words: str | None) -> Action:
+    waiting = "We have your request. A person is looking at it, and will write to you."
+    return _mail(name, words or waiting, case.requests, case.settings)
+
+
+def _mail(name: str, text: str, requests: list[Request], settings: Settings) -> Action:
+    subject = f"Your request to {settings.shop.name}"
+    return letters.mail(name, SEND_REPLY, requests, to=requests[0].sender, subject=subject, body=storable(text))
 
 
 def given_by_people(visit: Visit) -> Json:

@@ -10,6 +10,7 @@ from membrane.errors import InputError
 from membrane.nodes.context import asked_for
 from membrane.nodes.harness import Harness, Node, seal
 from membrane.nodes.visit import step_number, view
+from membrane.policy.arrival import FOLLOW_UP
 from membrane.state.base import Json, digest
 from membrane.state.case import CaseRow, Status
 from membrane.state.graph import VERSION, CaseState, Context
@@ -34,6 +35,7 @@ def take(harness: Harness, read_form: ReadForm, *, staff: bool, keys: set[str]) 
         thread = runtime.execution_info and runtime.execution_info.thread_id
         if thread and not what_if:
             _note_thread(harness, case, str(thread))
+        decides = case.answer or (case.referral == FOLLOW_UP and harness.reads_follow_ups)
         with harness.db.read() as tx:
             fresh = {
                 "case": case.id,
@@ -43,7 +45,7 @@ def take(harness: Harness, read_form: ReadForm, *, staff: bool, keys: set[str]) 
                 "taken_at": step_number(),
                 "requests": [request.plain() for request in ([imagined] if imagined else tx.requests.of(case.id))],
                 "answer": case.answer and case.answer.plain(),
-                "referral": case.referral.plain() if case.referral and not case.answer else None,
+                "referral": case.referral.plain() if case.referral and not decides else None,
                 "about": case.about,
                 "cleared": sorted(state.keys() & keys - CaseState.__annotations__.keys()) or None,
                 **view(tx, case, case.revision),

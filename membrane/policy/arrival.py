@@ -13,6 +13,7 @@ REUSED_ID = Reason(code="reused_id", text="The sender used this request's id bef
 FOLLOW_UP = Reason(code="follow_up", text="The sender wrote again after their case was decided.")
 WROTE_AGAIN = Reason(code="wrote_again", text="The sender wrote again without being asked.")
 NO_ANSWER = Reason(code="no_answer", text="The sender has not answered our question.")
+REOPENED = "reopened"  # The code of a referral.
 _UNVERIFIED = Reason(code="unverified_sender", text="The sender is not verified.")
 _CUT_SHORT = Reason(code="cut_short", text="The request's text could not be read whole.")
 

@@ -1,6 +1,7 @@
 """Who may let a proposal run. Everything is denied unless a rule here allows it."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -29,7 +30,7 @@ def standing_objections(
 ) -> list[Reason]:
     """Every reason why the operator's standing rule can't grant `proposal`. With none, it may run alone."""
     objections = [*proposal.holds]
-    objections += [reason for action, limits in irreversible if (reason := _over_limit(action, limits))]
+    objections += _over_limits(irreversible)
     objections += caps_passed
     if not proposal.only_asks:
         objections += holds
@@ -40,33 +41,37 @@ def standing_objections(
     return objections
 
 
-def _over_limit(action: Action, limits: Limits | None) -> Reason | None:
-    if limits is None or action.money is None:
-        return Reason(code="irreversible", text=f"Only a person may grant this: {action.text}.")
-    money = action.money
-    limit = _limit(limits.auto_limit, money.currency)
-    if limit is None:
-        return Reason(code="no_auto_limit", text=f"No auto_limit is set for {money.currency}.")
-    if money.minor > limit:
-        most = Money(minor=limit, currency=money.currency)
-        return Reason(code="over_auto_limit", text=f"{money} is above the auto_limit of {most}.")
-    return None
+def _over_limits(irreversible: Iterable[tuple[Action, Limits | None]]) -> Iterator[Reason]:
+    """Actions that share their limits count together, so that no sum passes by being split."""
+    sums: Counter[tuple[int, str]] = Counter()
+    for action, limits in irreversible:
+        if limits is None or (value := action.money or action.worth) is None or value.minor < 0:
+            yield Reason(code="irreversible", text=f"Only a person may grant this: {action.text}.")
+            continue
+        sums[id(limits), value.currency] += value.minor
+        money = Money(minor=sums[id(limits), value.currency], currency=value.currency)
+        limit = _limit(limits.auto_limit, money.currency)
+        if limit is None:
+            yield Reason(code="no_auto_limit", text=f"No {limits.key} is set for {money.currency}.")
+        elif money.minor > limit:
+            most = Money(minor=limit, currency=money.currency)
+            yield Reason(code="over_auto_limit", text=f"{money} is above the {limits.key} of {most}.")
 
 
 def money_caps(limits: Limits, money: Money, *, customer: str, now: datetime, zone: ZoneInfo) -> list[Use]:
     """The caps that `money` counts toward. What people grant counts too, though no cap stops it."""
-    currency = money.currency
+    currency, quantity = money.currency, max(money.minor, 0)  # Nothing can make room under a cap.
     return [
         Use(
             resource=f"paid:{currency}",
-            quantity=money.minor,
+            quantity=quantity,
             limit=_limit(limits.daily_limit, currency),
             since=now.astimezone(zone).replace(hour=0, minute=0, second=0, microsecond=0, fold=0),
             excess=Reason(code="over_daily_limit", text=f"Today's {currency} would pass the daily_limit."),
         ),
         Use(
             resource=paid_to(customer, currency),
-            quantity=money.minor,
+            quantity=quantity,
             limit=_limit(limits.customer_limit, currency),
             since=now - timedelta(days=limits.customer_limit_days),
             excess=Reason(code="over_customer_limit", text="This customer would pass the customer_limit."),
@@ -92,7 +97,7 @@ def reply_cap(address: str, *, most: int, now: datetime) -> Use:
 def reviewer_objection(name: str, reviewer: User | None, money: Money | None) -> Reason | None:
     if reviewer is None or not reviewer.may_decide:
         return Reason(code="not_a_reviewer", text=f"{name} is not a reviewer.")
-    if money and reviewer.limit is not None and money.minor > (_limit(reviewer.limit, money.currency) or 0):
+    if money and reviewer.limit is not None and abs(money.minor) > (_limit(reviewer.limit, money.currency) or 0):
         return Reason(code="over_reviewer_limit", text=f"{money} is above {name}'s limit.")
     return None
 

@@ -10,6 +10,7 @@ from membrane.state.proposal import UNDONE, Action, Confirmation, Effect, Effect
 OUTCOMES = "[what became of each action]"  # Stands for those lines in a mail's body.
 OVERDUE = "overdue"  # The reason of a case whose outside event has not come in time.
 
+FOR_STAFF = "for_staff"  # And of one that waits for a job to be done by hand.
 TOLD_AS = {
     EffectState.SUCCEEDED: "done",
     EffectState.PENDING: "pending",
@@ -78,15 +79,17 @@ def status_now(proposal: Proposal, effects: Mapping[str, Effect], confirmed: Col
         return Status.RUNNING, Reason(code="in_flight", text="Waiting to learn how a call to a provider ended.")
     if chores := [effect.action for effect in in_doubt(effects)]:
         text = " ".join(f'Do this by hand, then record {chore.name}: "{chore.text}".' for chore in chores)
-        return Status.NEEDS_REVIEW, Reason(code="for_staff", text=text)
-    if pending := begun.get(EffectState.PENDING):
-        return proposal.pending, Reason(code="pending", text=pending.detail)
+        return Status.NEEDS_REVIEW, Reason(code=FOR_STAFF, text=text)
     if event := awaited(proposal, confirmed):
         return event.status, event.reason or Reason(
             code="waiting", text=f"It goes on once the {event.name} is confirmed."
         )
+    if pending := begun.get(EffectState.PENDING):
+        return proposal.pending, Reason(code="pending", text=pending.detail)
     if dropped := [effect.action.text for effect in effects.values() if effect.state is EffectState.WAIVED]:
-        return proposal.outcome, Reason(code="partly_done", text=f"A person gave up on: {'; '.join(dropped)}.")
+        unpaid = {effect.state for effect in effects.values() if effect.action.money} == {EffectState.WAIVED}
+        outcome = Status.COMPLETED if proposal.outcome is Status.REFUNDED and unpaid else proposal.outcome
+        return outcome, Reason(code="partly_done", text=f"A person gave up on: {'; '.join(dropped)}.")
     return proposal.outcome, proposal.reason
 
 

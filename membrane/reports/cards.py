@@ -2,12 +2,17 @@
 
 import re
 
+from pydantic import Field
+
 from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.marks import TRACES
+from membrane.policy.arrival import REOPENED
 from membrane.state.base import Frozen, Json
-from membrane.state.case import Case, CaseRow
+from membrane.state.case import UNDECIDED, Case, CaseRow
 from membrane.state.proposal import Action, Effect, EffectState, Grant, Proposal
 from membrane.state.request import Request
+
+_RECENT, _SHOWN = 30, 500  # Of a sender's cases, and characters of what they wrote.
 
 
 class Card(Frozen):
@@ -18,6 +23,7 @@ class Card(Frozen):
     grant: Grant | None
     effects: list[Effect]
     trace: str | None = None  # A link to its latest run in LangSmith.
+    related: dict[str, str] = Field(default_factory=dict)  # A warning about each linked case that bears on this one.
 
     @property
     def terms(self) -> Json:
@@ -33,6 +39,7 @@ class Card(Frozen):
     def markdown(self, notice: str | None = None) -> str:
         parts = [f"**Not taken:** {_text(notice)}"] if notice else []
         parts.append(f"**{_text(self.case.status)}**: {_text(self.case.detail)}")
+        parts += map(_text, self.related.values())
         for request in self.requests:
             parts.append(f"{_text(request.sender)} ({'verified' if request.verified else 'not verified'}) wrote:")
             parts.append(_block(f"{request.subject}\n\n{request.text}"))
@@ -60,7 +67,22 @@ def card_of(tx: Transaction, case: CaseRow) -> Card:
         grant=grant,
         effects=tx.ledger.of(case.id),
         trace=_trace(tx, case),
+        related=_related(tx, case),
     )
+
+
+def _related(tx: Transaction, case: CaseRow) -> dict[str, str]:
+    """What was granted goes on whatever the sender writes afterwards, so whoever works on either case must know."""
+    found = {}
+    for other in tx.cases.of_sender(case.sender, most=_RECENT):
+        if other.id == case.linked_to and other.status in UNDECIDED:
+            found[other.id] = f"Their earlier case {other.id} is still open, as {other.status}. {other.reason.text}"
+        elif other.linked_to == case.id and other.id != case.about.get("child"):
+            words = " ".join(" ".join(request.text for request in tx.requests.of(other.id)).split())[:_SHOWN]
+            reopened = other.referral and other.referral.code == REOPENED
+            what = "It was reopened" if reopened else f"They have written again, “{words}”"
+            found[other.id] = f"{what}: see case {other.id}, which is {other.status}."
+    return found
 
 
 def _trace(tx: Transaction, case: CaseRow) -> str | None:

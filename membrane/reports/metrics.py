@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, func, select
+from sqlalchemy import ColumnElement, Row, exists, func, select
 
 from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.tables import cases, effects, events
@@ -68,7 +68,7 @@ def measure(tx: Transaction, settings: ShellSettings, *, days: int, graph: str |
     ours = [cases.c.graph == graph] if graph else []
     scope = [*ours, cases.c.created_at >= tx.now - timedelta(days=days)]
     scope += [cases.c.reason["code"].as_string() != "automated"]
-    tally = _tally(tx, cases.c.status, cases.c.intervened, cases.c.steps, where=scope)
+    tally = _outcomes(tx, scope, of_one_graph=bool(graph))
     statuses: Counter[str] = Counter()
     steps: Counter[int] = Counter()
     for status, _, taken, count in tally:
@@ -91,6 +91,23 @@ def measure(tx: Transaction, settings: ShellSettings, *, days: int, graph: str |
         queue_ages=dict.fromkeys(_AGES, 0) | Counter(next(a for a in _AGES if hours < _AGES[a]) for hours in waits),
         oldest_seconds=max(waits, default=0) * 3600,
         **_spending(tx, settings, scope),
+    )
+
+
+def _outcomes(tx: Transaction, scope: list[ColumnElement[bool]], *, of_one_graph: bool) -> list[Row[*tuple[Any, ...]]]:
+    """A case that was handed over counts once, and stands as its child does."""
+    other = cases.alias()
+    of_child = select(other).where(other.c.id == cases.c.about["child"].as_string()).with_only_columns
+    status, intervened, steps = (
+        of_child(other.c[name]).scalar_subquery() for name in ("status", "intervened", "steps")
+    )
+    is_child = exists().where(other.c.id == cases.c.linked_to, other.c.about["child"].as_string() == cases.c.id)
+    return _tally(
+        tx,
+        func.coalesce(status, cases.c.status),
+        cases.c.intervened | func.coalesce(intervened, False),
+        cases.c.steps + func.coalesce(steps, 0),
+        where=scope if of_one_graph else [*scope, ~is_child],
     )
 
 

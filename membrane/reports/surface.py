@@ -80,11 +80,12 @@ class Chart:
         return {node for node, powers in self.nodes.items() if powers and powers.role in roles}
 
     def _most_money(self) -> dict[str, Decimal]:
+        """One proposal may hold an action under each of the limits."""
         most: dict[str, Decimal] = {}
-        for limits in self.standing_limits:
+        for limits in {id(limits): limits for limits in self.standing_limits}.values():
             for currency, limit in sorted(limits.auto_limit.items()):
                 caps = [cap.get(currency, limit) for cap in (limits.daily_limit, limits.customer_limit)]
-                most[currency] = max(most.get(currency, Decimal(0)), min(limit, *caps))
+                most[currency] = most.get(currency, Decimal(0)) + min(limit, *caps)
         return most
 
 

@@ -38,12 +38,22 @@ def declared_by(build: Callable[..., object]) -> Declare:
 
 
 def wordings(home: Home, declared: Declare, of_all_graphs: Callable[[], Collection[str]]) -> dict[str, str]:
-    """A graph's templates, under those in the home's `replies.toml`, which all graphs share."""
+    """A graph's templates, under those in the home's `replies.toml`, which all graphs share.
+
+    A name such as "de.letter" is a translation. A home that rewords a template may have changed what it promises,
+    so it keeps only the translations for which it has a table.
+    """
     path, found = home.folder / REPLIES, {name: text for name, (text, _) in declared.templates.items()}
-    for name, text in home.replies().items() if found else ():
+    own = home.replies() if found else {}
+    tables = {name: table for name, table in own.items() if isinstance(table, dict) and name not in found}
+    own = {name: text for name, text in own.items() if name not in tables}
+    if own.keys() & found.keys():
+        found = {name: text for name, text in found.items() if name.rpartition(".")[0] in ("", *tables)}
+    own |= {f"{language}.{name}": text for language, table in tables.items() for name, text in table.items()}
+    for name, text in own.items():
         if name not in found:
             if name not in (known := of_all_graphs()):
-                raise ConfigError(f"{path}: there is no reply {name!r}. There are: {', '.join(known)}.")
+                raise ConfigError(f"{path}: there is no reply {name!r}. {_offered(known)}")
             continue
         allowed, template = set(declared.templates[name][1]), string.Template(text if isinstance(text, str) else "$")
         used = set(template.get_identifiers())
@@ -54,3 +64,9 @@ def wordings(home: Home, declared: Declare, of_all_graphs: Callable[[], Collecti
             raise ConfigError(f"{path}: {name} must hold $body.")
         found[name] = text
     return found
+
+
+def _offered(names: Collection[str]) -> str:
+    languages = dict.fromkeys(f"[{name.partition('.')[0]}]" for name in names if "." in name)
+    plain = ", ".join(name for name in names if "." not in name)
+    return f"There are: {plain}." + f" Each may also stand under {', '.join(languages)}." * bool(languages)

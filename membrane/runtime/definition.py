@@ -20,10 +20,12 @@ from membrane.nodes.harness import Harness, Node
 from membrane.nodes.take import ReadForm, seal_of_input
 from membrane.state.base import Json
 from membrane.state.case import Case, CaseRow
+from membrane.state.proposal import Action
 
 Builder = StateGraph[Any, Any, Any, Any]
 ReadFiles = Callable[[Sequence[Path]], Iterable[Entry]]
 SumUp = Callable[[Sequence[Case]], str]  # Gets the cases of one `membrane run`, and says something of them all.
+Write = Callable[[CaseFile, str, str | None], Action]  # Gets a name, and staff's words or None to acknowledge.
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 
 
@@ -39,6 +41,7 @@ class Definition:
     policy_version: str
     read_files: ReadFiles
     sum_up: SumUp | None = None
+    write: Write | None = None
     callbacks: tuple[BaseCallbackHandler, ...] = ()
 
     def node(self, name: str) -> Node:

@@ -15,11 +15,11 @@ from membrane.nodes.editing import Editor, PlainEditor
 from membrane.nodes.harness import Harness, Node
 from membrane.nodes.judge import Ask, for_fields, for_label, for_own_question, judge
 from membrane.nodes.loop.turns import Loop
-from membrane.nodes.run import Run, S, decline_plainly
+from membrane.nodes.run import Run, S, decline_plainly, write_plainly
 from membrane.nodes.take import take
 from membrane.nodes.visit import Visit
 from membrane.policy import fields
-from membrane.runtime.definition import Builder, Definition, ReadFiles, SumUp
+from membrane.runtime.definition import Builder, Definition, ReadFiles, SumUp, Write
 from membrane.runtime.frame import NAMED, Frame
 from membrane.state.base import Frozen, Json, digest
 from membrane.state.case import own_fields
@@ -54,6 +54,7 @@ class Kit:
         self._form: type[BaseModel] = Frozen
         self._staff = False
         self._about: Callable[[Request], Json] | None = None
+        self._write: Write | None = None
         self._labels: dict[str, str] = {}
         self._keys: set[str] = set()
         self._policy_version = ""
@@ -79,8 +80,8 @@ class Kit:
         tier: Literal[2, 3],
         precondition: Callable[..., bool],
         read_back: Callable[..., object] | None = None,
-        timeout: float = 60,
-        key_lifetime: float = 0,
+        timeout: float | timedelta = 60,
+        key_lifetime: float | timedelta = 0,
         unique: Callable[..., object] | None = None,
         auto_limit: Mapping[str, str] | None = None,
         daily_limit: Mapping[str, str] | None = None,
@@ -104,8 +105,8 @@ class Kit:
             precondition=precondition,
             read_back=read_back,
             limits=None if auto_limit is None else Limits.model_validate(limits),
-            timeout=timedelta(seconds=timeout),
-            key_lifetime=timedelta(seconds=key_lifetime),
+            timeout=_span(timeout),
+            key_lifetime=_span(key_lifetime),
             unique=unique,
         )
 
@@ -136,6 +137,8 @@ class Kit:
         staff: bool = False,
         about: Callable[[Request], Json] | None = None,
         replies: bool = False,
+        write: Write | None = None,
+        follow_ups: bool = False,
         policy: object = None,
         policy_version: str = "",
         source: Callable[[], str] | None = None,
@@ -146,14 +149,26 @@ class Kit:
         With `staff`, a request has no `email`: its requester is one of the home's users, or "the owner".
         `about` gives the public fields that a form's case has from the start, even if it never runs.
         With `replies`, steps may use `run.reply` and `run.ask`.
+        `write(case, name, words)` gives the mail that carries staff's `words` or, with None, acknowledges the request.
+        With `follow_ups`, an answer to a decided case runs through the graph before it goes to a person.
         `policy` is JSON of all that the graph decides by, in place of its file. Autonomy is earned anew if it changes.
         `source` names what a new case reads its facts from. `extra_steps` are allowed beyond `[budget] graph_steps`.
         """
         harness = self._harness
+        if issubclass(state, BaseModel) and not issubclass(state, State):
+            raise ConfigError(f"{state.__name__} must be a subclass of membrane.kit.State.")
+        if (
+            issubclass(state, State)
+            and (own := vars(state).get("__annotations__", {}).keys() & State.model_fields.keys())
+            and state is not State
+        ):
+            raise ConfigError(f"{state.__name__}.{min(own)} is one of the shell's own fields. Give yours another name.")
         self._form, self._staff, self._about, self._policy_version = form, staff, about, policy_version
         harness.state_type = state if issubclass(state, State) else dict
         harness.source = source or harness.source
         harness.metered_steps += extra_steps
+        harness.reads_follow_ups = follow_ups
+        self._write = write or (write_plainly if replies else None)
         if policy is not None:
             harness.executor.authority.rules.policy = digest(policy)
         if replies and staff:
@@ -250,10 +265,11 @@ class Kit:
     ) -> Frame:
         """The shell's steps, for a graph that adds them and their edges itself.
 
-        `terms` says what a reviewer may set: by default, whatever the graph's judges are asked.
+        `terms` says what a reviewer may set: beside whatever the graph's judges are asked.
         """
         harness = self._harness
-        editor = terms if isinstance(terms, Editor) else PlainEditor(self._labels, terms or harness.fields)
+        models = tuple(dict.fromkeys(model for model in (harness.fields, terms) if isinstance(model, type)))
+        editor = terms if isinstance(terms, Editor) else PlainEditor(self._labels, models)
         self._keys.update(graph.channels)
         self._definition = Definition(
             harness=harness,
@@ -264,6 +280,7 @@ class Kit:
             policy_version=self._policy_version or harness.policy,
             read_files=read_files,
             sum_up=sum_up,
+            write=self._write,
         )
         first = take(harness, self._read_form, staff=self._staff, keys=set(graph.schemas[graph.state_schema]))
         return Frame.of(harness, take=first, decline=decline or self.step(decline_plainly), amend=editor.amend)
@@ -275,6 +292,10 @@ class Kit:
             return request.model_copy(update={"about": own_fields(self._about(request))}) if self._about else request
         except Exception as error:
             raise InputError(f"The graph's `about` failed on it, with {type(error).__name__}: {error}") from error
+
+
+def _span(seconds: float | timedelta) -> timedelta:
+    return seconds if isinstance(seconds, timedelta) else timedelta(seconds=seconds)
 
 
 def definition_of(kit: Kit) -> Definition:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from typing import Annotated, Any, get_args, get_origin
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 Json = dict[str, Any]
 
@@ -28,6 +28,11 @@ def storable(value: Any) -> Any:
 
 
 Text = Annotated[str, BeforeValidator(storable)]
+
+
+def added(default: Any) -> Any:
+    """A field that is newer than some stored data. While it has its default it is left out, so no digest changes."""
+    return Field(default=default, exclude_if=lambda value: value == default)
 
 
 class Frozen(BaseModel):

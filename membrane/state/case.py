@@ -56,6 +56,7 @@ class Case(Frozen):
     currency: str | None = None
     clause: str | None = None
     suggestions: list[str] = Field(default_factory=list)
+    flags: list[str] = Field(default_factory=list, exclude_if=lambda flags: not flags)  # Any puts it first in line.
     digest: str | None = None
     child: str | None = None  # The case to which it handed its request.
     result: Any = None  # What a task looked up, or what research wrote.
@@ -77,7 +78,7 @@ class Case(Frozen):
 
 _OF_A_GRAPH = {
     name: TypeAdapter[Any](Case.__annotations__[name])
-    for name in ("order", "clause", "suggestions", "child", "extra", *CONTENT)
+    for name in ("order", "clause", "suggestions", "flags", "child", "extra", *CONTENT)
 }
 
 
@@ -137,6 +138,7 @@ class CaseRow(Frozen):
     words: str  # The start of its first request, to list and search it by.
     waits_for: WaitsFor | None  # Kept while an edit is priced, so that an edit doesn't restart the clock.
     waiting_since: datetime | None
+    priority: int  # In the queue, 0 comes before 1.
     due_at: datetime | None  # When its wait for an outside event runs out.
     alerts: int  # How many this wait has had.
     intervened: bool  # Whether it has ever needed a person.

@@ -1,6 +1,7 @@
 """Types of field that settings and forms share."""
 
 import codecs
+import re
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
@@ -8,6 +9,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 from membrane.state.base import Text
 
 any_case = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+as_typed = BeforeValidator(  # "Store credit" for store_credit.
+    lambda value: re.sub(r"[\s-]+", "_", value.strip().lower()) if isinstance(value, str) else value
+)
 
 
 def _is_address(text: str) -> str:

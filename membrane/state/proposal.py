@@ -3,14 +3,16 @@
 import json
 from datetime import datetime, timedelta
 from enum import StrEnum
-from typing import Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import Field, PrivateAttr, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
-from membrane.state.base import Frozen, Json, Reason, Text, digest
+from membrane.state.base import Frozen, Json, Reason, Text, added, digest
 from membrane.state.case import Status
 from membrane.state.money import Money
 from membrane.state.track import Track
+
+ASIDE = 0  # For a mail to the requester that is part of no proposal, and has no bearing on the case's status.
 
 
 class EffectState(StrEnum):
@@ -36,6 +38,7 @@ class Use(Frozen):
     limit: int | None  # With None, the share is only counted.
     since: datetime | None = None  # Earlier shares no longer count.
     excess: Reason  # What it means when the limit would be passed.
+    others_only: bool = added(False)  # The case's own other shares don't count, so its actions may run in any order.
 
 
 class Fact(Frozen):
@@ -53,11 +56,19 @@ class Report(Frozen):
     state: EffectState
 
 
+def _has_a_unit(span: object) -> object:
+    if isinstance(span, int | float):
+        raise ValueError(f"give a timedelta, such as timedelta(days={span})")
+    return span
+
+
 class Confirmation(Frozen):
     """An outside event that an action waits for. If it doesn't come `within` that time, a person gets the case."""
 
     name: str
-    within: timedelta | None = Field(default=None, gt=timedelta(0), le=timedelta(days=3650), exclude_if=lambda t: not t)
+    within: Annotated[timedelta, BeforeValidator(_has_a_unit)] | None = Field(
+        default=None, gt=timedelta(0), le=timedelta(days=3650), exclude_if=lambda t: not t
+    )
     status: Literal[Status.WAITING, Status.AWAITING_RETURN] = Status.WAITING  # The case's, meanwhile.
     reason: Reason | None = None
 
@@ -87,6 +98,7 @@ class Action(Frozen):
     args: Json
     text: Text  # What it does, for the card.
     money: Money | None = None
+    worth: Money | None = added(None)  # For a limit, if it moves none.
     uses: tuple[Use, ...] = ()
     after: str | None = None  # The name of an action that must have succeeded, or been skipped, first.
     when: Condition | None = None
@@ -117,9 +129,10 @@ class Proposal(Frozen):
     actions: tuple[Action, ...]
     facts: tuple[Fact, ...] = ()
     holds: tuple[Reason, ...] = ()  # Why the graph's own rules want a person.
+    follows_up: bool = added(False)  # It may answer a follow-up alone.
     label: Text = ""  # What the request was found to be, such as a clause's id.
     track: Track | None = None  # Set by the shell,
-    policy: str = Field(default="", exclude_if=lambda policy: not policy)  # as is the digest of the graph's rules.
+    policy: str = added("")  # as is the digest of the graph's rules.
     context: tuple[Change, ...] = ()  # What a reviewer should know, such as the clause and earlier refunds.
     changes: tuple[Change, ...] = ()
     evidence: tuple[Text, ...] = ()  # The requester's sentences behind it.
@@ -193,7 +206,7 @@ class Effect(Frozen):
     action: Action
     seq: int  # Its place among its case's effects. Times can't order them, since a clock may step back.
     attempt: int
-    proposal: int
+    proposal: int  # Its number, or ASIDE.
     irreversible: bool
     state: EffectState
     reference: str | None

@@ -32,6 +32,7 @@ class Shop(Frozen):
 class Mail(Frozen):
     trusted_receiver: str | None = None
     daily_replies: int = Field(default=10, ge=0)
+    acknowledge: bool = False  # Tells whoever must wait for a person, once.
     form_senders: tuple[Address, ...] = ()  # Contact forms, which put the customer in Reply-To.
 
 
@@ -46,6 +47,11 @@ class Limits(Frozen):
     daily_limit: Amounts = Field(default_factory=dict)
     customer_limit: Amounts = Field(default_factory=dict)
     customer_limit_days: int = Field(default=30, ge=1, le=3650)
+
+    @property
+    def key(self) -> str:
+        """What the operator calls `auto_limit`."""
+        return "auto_limit"
 
 
 class Price(Frozen):

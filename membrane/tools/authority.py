@@ -8,6 +8,7 @@ from membrane.checkpoints.dial import Dial
 from membrane.checkpoints.marks import PAUSED
 from membrane.errors import Outage, Parked
 from membrane.policy import earning
+from membrane.policy.arrival import FOLLOW_UP
 from membrane.policy.permission import reviewer_objection, standing_objections, stricter
 from membrane.state.base import Reason
 from membrane.state.case import Autonomy, CaseRow, Status
@@ -71,35 +72,44 @@ class Authority:
     ) -> list[Reason]:
         """Left to its defaults: those that rest on neither the dial nor other cases."""
         tooled = [(action, self.tool(action)) for action in proposal.actions]
+        dealt_with = case.answer or (case.referral == FOLLOW_UP and proposal.follows_up)
         return standing_objections(
             proposal,
             level=level,
             unearned=unearned,
-            holds=[*case.holds, *([case.referral] if case.referral and not case.answer else [])],
-            irreversible=[(action, tool.limits) for action, tool in tooled if tool.tier == 3 or action.money],
+            holds=[*case.holds, *([case.referral] if case.referral and not dealt_with else [])],
+            irreversible=[
+                (action, tool.limits) for action, tool in tooled if tool.tier == 3 or action.money or tool.limits
+            ],
             caps_passed=caps_passed,
         )
 
     def objection(self, tx: Transaction, case: CaseRow, granted: Granted, action: Action) -> Reason | None:
         """Why the grant doesn't cover `action` at this moment. Raises `Parked` if it only has to wait."""
         proposal, grant = granted
-        if (level := self.level(tx, case)) == "shadow":
-            raise Parked(SHADOW.code, f"{SHADOW.text} This case goes on once the level is raised.")
+        level = self.level_to_act_at(tx, case)
         if self.rules.outdated():
             raise Parked("rules_changed", "The configuration changed during this run. The next sweep carries on.")
-        if pause := tx.marks.switches.get(PAUSED):
-            raise Parked("paused", f"{pause['by']} paused the desk. `membrane resume` carries on.")
         if not self.tool(action).precondition(proposal, action, case.sender):
             return Reason(code="precondition", text=f'The precondition of "{action.text}" does not hold.')
         if self.only_reports(action):
             return None
         if grant.kind == "standing":
-            if proposal.policy not in ("", self.rules.policy) and all(e.state in UNDONE for e in tx.ledger.of(case.id)):
+            outdated = proposal.policy not in ("", self.rules.policy)
+            if outdated and all(e.state in UNDONE for e in tx.ledger.of(case.id) if e.proposal == case.proposal):
                 return Reason(code="rules_changed", text="The rules have changed since the proposal.")
             return next(iter(self.standing_objections(tx, case, proposal, level)), None)
         if grant.kind == "reviewer":
             return reviewer_objection(grant.by, tx.users.get(grant.by), proposal.money)
         return None
+
+    def level_to_act_at(self, tx: Transaction, case: CaseRow) -> Autonomy:
+        """Raises `Parked` while nothing at all may be done."""
+        if (level := self.level(tx, case)) == "shadow":
+            raise Parked(SHADOW.code, f"{SHADOW.text} This case goes on once the level is raised.")
+        if pause := tx.marks.switches.get(PAUSED):
+            raise Parked("paused", f"{pause['by']} paused the desk. `membrane resume` carries on.")
+        return level
 
     def only_reports(self, action: Action) -> bool:
         """Word of what has happened goes out even if limits, rights or facts have changed since."""

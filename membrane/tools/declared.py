@@ -1,6 +1,7 @@
 """A user's plain functions and LangChain tools, as the executor's tools."""
 
 import inspect
+import logging
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ from membrane.state.proposal import Action, Effect, EffectState, Proposal, Recei
 from membrane.state.settings import Limits
 from membrane.tools.breaker import Breaker
 from membrane.tools.tiers import MOST_KEPT, EffectTool, Tool, Uncertain
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Function = Callable[..., object] | BaseTool
@@ -65,6 +68,16 @@ def declared_action(function: Function, guards: Guards, *, graph: str, zone: Zon
             f"To be sent again, {name} needs a `key` parameter, and a key_lifetime over twice its timeout."
         )
 
+    described = _described(function)
+    arguments = [*described["parameters"].model_fields] if "parameters" in described else []
+    for option, guard, first in [
+        ("precondition", precondition, 1),
+        ("read_back", guards.read_back, 1),
+        ("unique", guards.unique, 0),
+    ]:
+        if guard and (problem := _cannot_take(guard, first, arguments)):
+            log.warning("The %s of %s gets all of its arguments, and will fail: %s. Add **_.", option, name, problem)
+
     def caps(case: CaseRow, action: Action, now: datetime) -> list[Use]:
         if not (guards.limits and action.money):
             return []
@@ -91,7 +104,7 @@ def declared_action(function: Function, guards: Guards, *, graph: str, zone: Zon
         claims=claims,
         limits=guards.limits,
         changes_facts=True,
-        **_described(function),
+        **described,
     )
 
 
@@ -134,6 +147,14 @@ def _must_be_sound(function: Function, tier: int, tiers: tuple[int, int], *guard
         raise ConfigError(f"{name_of(function)} and its checks must be plain functions, not async ones.")
     if isinstance(function, BaseTool) and (function.handle_tool_error or function.handle_validation_error):
         raise ConfigError(f"{name_of(function)} must raise its errors. Turn its handle_…_error options off.")
+
+
+def _cannot_take(guard: Callable[..., object], positional: int, arguments: list[str]) -> TypeError | None:
+    try:
+        inspect.signature(guard).bind_partial(*[None] * positional, **dict.fromkeys(arguments))
+    except TypeError as error:
+        return error
+    return None
 
 
 def name_of(function: Function | str) -> str:

@@ -5,7 +5,7 @@ action and attempt. Whoever finds that row later doesn't act: they ask the provi
 """
 
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import timedelta
 
 from membrane.checkpoints.database import Database, Transaction
@@ -15,7 +15,7 @@ from membrane.policy.progress import as_sent, is_due, may_be_under_way, next_che
 from membrane.policy.references import completed
 from membrane.state.base import Json, Reason
 from membrane.state.case import CaseRow, Status
-from membrane.state.proposal import UNDONE, Action, Effect, EffectState, Fact, Granted, Receipt
+from membrane.state.proposal import ASIDE, UNDONE, Action, Effect, EffectState, Fact, Granted, Receipt
 from membrane.state.settings import ShellSettings
 from membrane.tools.authority import Authority, Rules
 from membrane.tools.once import run_once
@@ -65,6 +65,29 @@ class Executor:
         for action in actions[:split] if tier == 3 else actions[split:]:
             self._perform(case, granted, action)
 
+    def send_aside(self, case_id: str, mail: Action, allow: Callable[[Transaction, CaseRow], bool]) -> Effect | None:
+        """Writes to the requester outside any proposal, once for each name. `allow` stands for the grant.
+
+        Returns the mail's last attempt, if it has one.
+        """
+        tool = self.authority.tool(mail)
+
+        def attempts(tx: Transaction) -> list[Effect]:
+            return [effect for effect in tx.ledger.of(case_id) if effect.action.name == mail.name]
+
+        with self._db.write() as tx:
+            case = tx.cases.get(case_id, lock=True)
+            assert tool.tier == 2 and mail.args["to"] == case.sender
+            self.authority.level_to_act_at(tx, case)
+            earlier, uses = attempts(tx), tool.caps(case, mail, tx.now)
+            tx.lock(*(use.resource for use in uses))
+            if any(effect.state is not EffectState.VOID for effect in earlier) or not allow(tx, case):
+                return earlier[-1] if earlier else None
+            effect = tx.ledger.open(case, mail, uses, attempt=len(earlier) + 1, irreversible=False, aside=True)
+        self._send(effect)
+        with self._db.read() as tx:
+            return attempts(tx)[-1]
+
     def read_back(self, case_id: str) -> None:
         """Records what the providers say of the work that they have accepted."""
         with self._db.read() as tx:
@@ -112,7 +135,7 @@ class Executor:
             uses = [*whole.uses, *tool.caps(case, whole, tx.now)]
             tx.lock(*(use.resource for use in uses))
             objection = self.authority.objection(tx, case, granted, whole) or changed
-            objection = objection or next(iter(tx.ledger.passed(whole.uses)), None)
+            objection = objection or next(iter(tx.ledger.passed(whole.uses, effects.values())), None)
             if objection and not tx.ledger.is_committed(case.id):
                 self._withdraw(tx, case, granted, objection)
                 return None
@@ -129,6 +152,10 @@ class Executor:
             begun = [e for e in tx.ledger.of(case.id) if e.proposal == case.proposal and e.state not in UNDONE]
         if any(self.authority.tool(e.action).changes_facts for e in begun):
             return None
+        if any(self.authority.tool(e.action).recheck and e.action.name != action.name for e in begun):
+            recheck = self.authority.tool(action).recheck
+            why = recheck and recheck(case, granted.proposal, action)
+            return Reason(code="facts_changed", text=why) if why else None
         for fact in granted.proposal.facts:
             tool = self.tools.get(fact.tool)
             try:
@@ -152,7 +179,13 @@ class Executor:
             receipt = provider.send(effect)
         except Exception as error:
             if not isinstance(error, Outage | Declined | Uncertain):
-                log.exception("Case %s: a provider raised while sending effect %s.", effect.case, effect.id)
+                log.error(
+                    "Case %s: %s raised %r.",
+                    effect.case,
+                    effect.action.tool,
+                    error,
+                    exc_info=log.isEnabledFor(logging.DEBUG),
+                )
             self._recover(effect, error)
         else:
             self._record(effect, receipt)
@@ -181,7 +214,13 @@ class Executor:
             granted = tx.proposals.granted(case)
         age = self._db.now() - effect.created_at  # Below zero, the clock has stepped back.
         keyed = timedelta(0) <= age < provider.key_lifetime - provider.timeout
-        if granted and keyed and effect.sends < MOST_SENDS and not self._changed_fact(case, granted, effect.action):
+        if (
+            granted
+            and effect.proposal != ASIDE
+            and keyed
+            and effect.sends < MOST_SENDS
+            and not self._changed_fact(case, granted, effect.action)
+        ):
             with self._db.write() as tx:
                 case = tx.cases.get(case.id, lock=True)
                 holds = _still_running(case, effect.proposal) and not self.authority.objection(
@@ -204,6 +243,8 @@ class Executor:
                 detail = f"It happened after all, when the case had moved on without it. {receipt.detail}"
                 receipt, check_at = Receipt(state=EffectState.UNKNOWN, reference=receipt.reference, detail=detail), None
             if not tx.ledger.record(effect, receipt, check_at=check_at) or receipt.state is effect.state:
+                return
+            if effect.proposal == ASIDE:
                 return
             if not tx.proposals.granted(case):
                 text = f'"{effect.action.text}" is now {receipt.state}. {receipt.detail}'

@@ -58,6 +58,7 @@ class Tool:
     parameters: type[BaseModel] | None = None  # Needed if a model is to call it.
     reads_policy: bool = False  # It reads only the configuration, so a replay asks it anew.
     same: Callable[[Any, Any], bool] = operator.eq  # Whether an earlier result still holds, given a fresh one.
+    optional: bool = False  # Records of earlier releases lack its result, so a replay may give None.
     rewrites: bool = False  # For tier 1: a second call only writes the same file of the case anew.
 
 
@@ -75,6 +76,8 @@ class EffectTool:
     description: str = ""
     parameters: type[BaseModel] | None = None  # Needed if a model is to draft it.
     changes_facts: bool = False  # Tools may show its effect, so facts can't be compared once it has begun.
+    # Takes the place of that comparison once another action that has one has begun: why this one is no longer right.
+    recheck: Callable[[CaseRow, Proposal, Action], str | None] | None = None
 
 
 def checked(tool: Tool | EffectTool, args: Json) -> Json:

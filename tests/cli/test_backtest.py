@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 from lxml import html
 
-from evals.peers.models import ScriptedOpenAI, verdict
+from evals.peers.models import ScriptedOpenAI, an_ask, reading
 from evals.shop import ARRIVED, SHIPPED
 from membrane.judges.embedded.minilm import ModelUnavailable
 
@@ -123,7 +123,8 @@ def test_the_daily_cap_counts_the_days_on_which_requests_arrived(backtest, shop)
 def test_the_chat_model_reads_mail_and_a_reply_answers_its_question(backtest, shop, openai):
     order = refunded(shop, "10.00")
     shop.sell(order.email)
-    openai.reply(verdict())
+    openai.reply(reading(an_ask(items=[], missing=["order"])))
+    openai.reply(reading(an_ask(sentences=[1, 2], order=order.number)))
     result = backtest(
         shop.mail(order.email, "A mug arrived broken.", id="first@example.com"),
         shop.mail("support@shop.example", "Which order?", answers="first@example.com"),
@@ -133,7 +134,7 @@ def test_the_chat_model_reads_mail_and_a_reply_answers_its_question(backtest, sh
         ("refunded", "same_refund", True),
         ("ignored", None, False),
     ]
-    assert len(openai.requests) == 1 and "the model tiny" in words(result.page)
+    assert len(openai.requests) == 2 and "the model tiny" in words(result.page)
 
 
 def test_a_model_that_is_down_is_no_disagreement(backtest, shop, openai):

@@ -16,10 +16,19 @@ def test_it_reports_what_one_verdict_can_move_with_no_key_and_no_database(small_
     (found,) = membrane("surface", "--json").lines
     assert (found["most_money"], found["outside_shell"]) == ({"USD": "80.00"}, [])
     reach = found["models"]["judge"]
-    assert reach["tools"] == {"payout_list": 3, "stripe": 3, "send_mail": 2, "read_clause": 0, "questions_asked": 0}
+    assert {tool for tool, tier in reach["tools"].items() if tier == 3} == {
+        *("payout_list", "stripe", "replacement", "exchange", "store_credit", "cancel_order")
+    }
+    assert (reach["tools"]["change_address"], reach["tools"]["read_order"], "quote" in found["models"]) == (2, 0, True)
     assert reach["unknown_lane"] and not reach["skips_grant"]
     assert "check ==> price" in membrane("surface", "--mermaid").out
     assert not (small_shop.folder / ".membrane").exists()
+
+
+def test_one_verdict_can_move_each_remedys_limit_at_once(small_shop, membrane):
+    limits = {"replacement": {"USD": "30"}, "store_credit": {"USD": "20"}, "cancel": {"USD": "500"}}
+    small_shop.configure(models={"small": "m"}, refund={"remedy_limits": limits})
+    assert membrane("surface", "support", "--json").lines[0]["most_money"] == {"USD": "150.00"}
 
 
 def test_check_fails_only_when_the_surface_has_grown(small_shop, membrane):

@@ -6,7 +6,7 @@ from threading import Barrier
 
 import pytest
 
-from evals.peers.models import verdict
+from evals.peers.models import reading, verdict
 from membrane.inbox import queue
 from membrane.operations import retention
 
@@ -110,3 +110,15 @@ def test_odd_input_is_never_a_server_error(shop, desk, model, visit):
     answers += [ann.decide(case, "reject", reason="\0", reply="\0")]
     assert [answer.url for answer in answers if answer.status_code >= 500] == []
     assert (desk.case(case.id).status, desk.payouts()) == ("denied", [])
+
+
+def test_a_flagged_case_leads_the_queue_and_a_denied_one_can_be_written_to_and_reopened(
+    shop, desk, model, visit, submit
+):
+    first, denied, ann = submit(), submit(reason="customer_damage"), visit()
+    model.replies.append(reading(flags=["legal"]))
+    flagged = desk.submit("support", shop.mail(shop.sell().email, "A mug broke, and my lawyer knows."))
+    assert ann.decide(denied, "message", message="We could <b>repair</b> it.").status_code == 303
+    assert "We could <b>repair</b> it." in shop.outbox()[-1].get_content()
+    assert ann.decide(denied, "reopen").status_code == 303
+    assert listed(ann, "/") == [flagged.id, first.id, denied.id]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from evals.peers.models import ScriptedOpenAI, verdict
+from evals.peers.models import ScriptedOpenAI, reading, verdict
 from membrane import ConfigError
 
 
@@ -27,7 +27,7 @@ def test_the_small_model_gets_a_strict_schema_and_no_tool(small_shop, openai):
     schema = request["response_format"]["json_schema"]
     assert (case.status, request["model"], "tools" in request) == ("refund_pending", "tiny", False)
     assert schema["strict"] and schema["schema"]["additionalProperties"] is False
-    assert set(schema["schema"]["required"]) == set(verdict())
+    assert set(schema["schema"]["required"]) == set(reading())
     assert [event.data["input_tokens"] for event in events if event.kind == "verdict"] == [300]
 
 

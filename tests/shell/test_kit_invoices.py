@@ -188,3 +188,30 @@ def test_the_guide_shows_the_example_whole_and_its_home_opens(tmp_path):
     assert EXAMPLE.read_text() in (EXAMPLE.parents[2] / "docs/guides/own-graph.md").read_text()
     with Desk.open(shutil.copytree(EXAMPLE.parent, tmp_path / "home"), environ={}) as desk:
         assert "check" in desk.graph("invoices").nodes
+
+
+def test_a_confirmation_does_not_carry_over_to_another_proposal(shop, desk, model):
+    first, second = send(desk, model), send(desk, model, "a-17")
+    desk.confirm(first.id)
+    assert desk.confirm(second.id).reason == "done_already"
+    desk.answer(second.id, number="B-2", amount="80.00")
+    assert (desk.approve(second.id).status, len(transfers(shop))) == ("waiting", 1)
+
+
+@pytest.mark.parametrize("money", ["None", 'Money.of(-invoice.amount, "USD")'])
+def test_an_action_with_limits_needs_a_person_unless_it_names_what_it_moves(shop, desk, model, money):
+    register(shop, 'Money.of(invoice.amount, "USD")', money, "tier=3", "tier=2")
+    assert send(desk, model).status == "needs_approval"
+
+
+def test_terms_add_to_the_fields_that_the_judge_is_asked_for(shop, desk, model):
+    extra = "class Note(BaseModel):\n    note: str = ''\n\n\nclass InvoiceState"
+    register(shop, "class InvoiceState", extra, 'drafts=["draft"]', 'drafts=["draft"], terms=Note')
+    case = send(desk, model, amount="200.00")
+    assert str(desk.edit(case.id, amount="90", note="Agreed by phone.").amount) == "90.00"
+
+
+def test_a_state_may_not_take_one_of_the_shells_fields(shop, desk):
+    register(shop, "    missing: tuple", "    verdict: str = ''\n    missing: tuple")
+    with pytest.raises(ConfigError, match="shell's own fields"):
+        desk.prepare("invoices")

@@ -3,7 +3,7 @@
 import math
 
 from membrane.errors import ConfigError, Outage
-from membrane.nodes.judge import ask_within, has_chat_model, taught
+from membrane.nodes.judge import ask_within, taught
 from membrane.nodes.run import Run
 from membrane.policy.chart_review.review import questions
 from membrane.policy.chart_review.review.binding import of_claim
@@ -20,7 +20,7 @@ DOWN = "The model could not be reached, so its review is not whole."
 
 
 def semantic(run: Run[ReviewState]) -> Update:
-    if not has_chat_model(run):
+    if not run.has_chat_model:
         return {"reading": None}
     text, chart = run.requests[0].text, run.state.chart
     assert chart

@@ -1,115 +1,136 @@
 """From a request to a proposal. A step that can't go on leaves `missing` or `referral` in the state."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 
+from membrane.intake.refund.language import language_of
+from membrane.nodes.refund import mail
+from membrane.nodes.refund.lanes import Templates, asks_of_terms, lanes_for, letters_for
 from membrane.nodes.run import Run
-from membrane.policy.refund import claims, numbers, proposals, terms
-from membrane.policy.refund.decide import decide, fixed_conditions
-from membrane.policy.refund.letters import Letters
-from membrane.policy.refund.proposals import READ_ORDER, RETURN, Offer
+from membrane.policy.refund import alarms, asks, claims, numbers, pages, proposals
+from membrane.policy.refund.decide import fixed_conditions
+from membrane.policy.refund.proposals import READ_ORDER
 from membrane.state.base import Reason
 from membrane.state.graph import State, Update
 from membrane.state.proposal import Fact
-from membrane.state.refund.claims import Claim, Denial, Missing, Reading
-from membrane.state.refund.graph import AskingState, RefundState
+from membrane.state.refund.asks import Ask, Asks
+from membrane.state.refund.claims import Claim, Missing, Reading
+from membrane.state.refund.graph import RefundState
 from membrane.state.refund.order import order_key
-from membrane.state.refund.settings import Clause
 from membrane.state.verdict import Question
-from membrane.tools.refund.tools import QUESTIONS_ASKED, READ_CLAUSE, RECENT_ORDERS, WHOSE_ORDERS
-
-Templates = Mapping[str, str]
+from membrane.tools.refund.tools import QUESTIONS_ASKED, RECENT_ORDERS, WHOSE_ORDERS
 
 
 def find_order(run: Run[RefundState]) -> Update:
-    key = _order_meant(run)
-    if not isinstance(key, str):
-        return _stop(run, "policy", key)
-    found = run.observe(READ_ORDER, number=key).value
-    if "problem" in found:
-        reason = Reason(code="unreadable_order", text=f"Order {key} can't be read. {found['problem']}")
-        return _stop(run, "policy", reason)
-    run.about(order=found["order"]["number"])
-    return {"found": found}
+    """A chat model is shown the sender's orders, and finds the right one itself."""
+    if run.state.answer:
+        return {}
+    view = mail.view_for(run)
+    if view is None:
+        return run.refer(why) if (why := mail.follow_up(run)) else _with_its_order(run)
+    if (said := numbers.mentions(run.requests[-1]).marked) and {view.owners[number] for number in said} == {"other"}:
+        return mail.stop(run, "policy", numbers.OTHER_CUSTOMER)
+    return {"view": view}
 
 
 def screen(run: Run[RefundState]) -> Update:
-    """The fixed conditions. It leaves a `claim` when a form or a person has said all that a judge would."""
-    found, answer = _found(run), run.state.answer
-    if reason := fixed_conditions(found.order, found.history, by_person=bool(answer)):
-        return _stop(run, "policy", reason)
+    """It leaves a `claim` when a form has said all that a judge would."""
+    if not (found := run.state.found):
+        return {}
     result = (
-        (terms.claim_of(answer.fields, found.order) if answer else None)
-        or claims.claim_of_form(run.requests[0], run.settings.refund, run.requests[1:])
+        claims.claim_of_form(run.requests[0], run.settings.refund, run.requests[1:])
+        or fixed_conditions(found.order, found.history, by_person=False)
         or claims.unfit_to_judge(run.requests)
     )
     if result is None:
         return {}
-    return _claimed(run, result) if isinstance(result, Claim) else _stop(run, "policy", result)
+    return _claimed(run, result) if isinstance(result, Claim) else mail.stop(run, "policy", result)
 
 
 def question(run: Run[RefundState]) -> Question:
-    return claims.question(run.requests, _found(run).order, run.settings.refund)
+    policy = run.settings.refund
+    if run.state.view:
+        asked = mail.question(run, formerly=claims.schema(*policy.clauses))
+        return replace(asked, optional=asked.optional or not run.state.view.needs_a_model)
+    assert run.state.found
+    return in_its_language(run, claims.question(run.requests, run.state.found.order, policy))
+
+
+def in_its_language(run: Run[RefundState], asked: Question) -> Question:
+    """The embedded judge can't compare across languages, so then it gets nothing to suggest."""
+    foreign = not run.has_chat_model and language_of(asked.sentences) != language_of(asked.labels.values())
+    return replace(asked, labels={}) if foreign else asked
 
 
 def check(run: Run[RefundState]) -> Update:
-    assert run.state.verdict
-    result = claims.check(run.state.verdict, run.requests, _found(run).order, run.settings.refund)
+    verdict = run.state.verdict
+    assert verdict
+    if run.state.view and asks.is_reading(verdict):
+        return mail.check(run)
+    if why := mail.follow_up(run):
+        return run.refer(why)
+    is_down = verdict.failure and verdict.failure.code == "outage"
+    if run.state.view and verdict.failure and not is_down:
+        return mail.stop(run, "check", verdict.failure, outcome=claims.lane_of(verdict.failure))
+    update: Update = {"found": run.state.found.plain()} if run.state.found else _with_its_order(run)
+    if "found" not in update:
+        return update
+    found = Reading.model_validate(update["found"])
+    if is_down and (why := fixed_conditions(found.order, found.history, by_person=False)):
+        return mail.stop(run, "policy", why)
+    result = claims.check(verdict, run.requests, found.order, run.settings.refund)
     if not isinstance(result, Claim):
-        return _stop(run, "check", result, outcome=claims.lane_of(result))
+        return update | mail.stop(run, "check", result, outcome=claims.lane_of(result))
     run.note("check", "The verdict's evidence exists, and it agrees with the order and the policy.", outcome="passed")
-    return _claimed(run, result)
+    return update | _claimed(run, result)
 
 
 def price(run: Run[RefundState], templates: Templates) -> Update:
-    found, claim = _found(run), run.state.claim
-    assert claim
-    policy = run.observe(READ_CLAUSE, clause=claim.clause)
-    if policy.value["clause"] is None:
-        return _stop(run, "policy", Reason(code="unknown_clause", text=f"The policy has no clause {claim.clause!r}."))
-    clause = Clause(**policy.value["clause"])
-    result = decide(
-        claim,
-        found.order,
-        found.history,
-        clause,
-        arrived=run.file.arrival(run.requests[0]),
-        zone=run.settings.shop.timezone,
-        order_wide=policy.value.get("order_wide_codes", ()),
-    )
+    state, reply = run.state, None
+    lanes = lanes_for(run.file, run.observe, run.requests, templates, state.asks)
+    if state.answer:
+        read, reply = asks_of_terms(state.answer.fields, lanes, run.file)
+    elif state.asks:
+        read = pages.answered(state.asks, state.verdict, state.passages)
+    else:
+        assert state.found and state.claim
+        key = order_key(state.found.order.number)
+        lanes.orders[key] = Fact(tool=READ_ORDER, args={"number": key}, value=state.found.plain())
+        only = Ask(kind="remedy", order=key, claim=state.claim, evidence=state.claim.evidence)
+        read = Asks(asks=(only,), flags=alarms.flags_in(run.requests))
+    result, _, about = lanes.price(read, by_person=bool(state.answer), reply=reply)
+    run.about(**about)
     if isinstance(result, Reason):
-        return _stop(run, "policy", result)
-
-    offer = Offer(
-        claim=claim,
-        clause=clause,
-        order=found.order,
-        history=found.history,
-        facts=[Fact(tool=READ_ORDER, args={"number": order_key(found.order.number)}, value=found.plain()), policy],
-        letters=_letters(run, templates),
-        return_address=run.settings.refund.return_address,
-        returned=RETURN.name in run.file.confirmed,
-    )
-    proposal = offer.deny(result) if isinstance(result, Denial) else offer.refund(result)
-    run.note("policy", f"Policy {policy.value['policy_version']}: {proposal.reason.text}", **result.plain())
-    run.about(clause=claim.clause)
-    return {"proposal": proposal}
+        return mail.stop(run, "policy", result)
+    run.note("policy", f"Policy {run.settings.refund.policy_version}: {result.reason.text}")
+    return {"proposal": result}
 
 
-def ask(run: Run[AskingState], templates: Templates) -> Update:
+def ask(run: Run[RefundState], templates: Templates) -> Update:
     assert run.state.missing
-    result = proposals.ask(run.state.missing, _letters(run, templates), asked=run.observe(QUESTIONS_ASKED).value)
-    return _stop(run, "policy", result) if isinstance(result, Reason) else {"proposal": result}
+    letters = letters_for(run.file, run.requests, templates, run.state.asks)
+    result = proposals.ask(run.state.missing, letters, asked=run.observe(QUESTIONS_ASKED).value)
+    return mail.stop(run, "policy", result) if isinstance(result, Reason) else {"proposal": result}
 
 
 def decline(run: Run[State], templates: Templates, template: str = "rejected") -> Update:
-    answer = run.state.answer
+    answer, letters = run.state.answer, letters_for(run.file, run.requests, templates)
     assert answer
-    return {"proposal": proposals.reject(_letters(run, templates), by=answer.by, template=template, **answer.fields)}
+    return {"proposal": proposals.reject(letters, by=answer.by, template=template, **answer.fields)}
+
+
+def _with_its_order(run: Run[RefundState]) -> Update:
+    key = _order_meant(run)
+    if not isinstance(key, str):
+        return mail.stop(run, "policy", key)
+    found = run.observe(READ_ORDER, number=key).value
+    if "problem" in found:
+        reason = Reason(code="unreadable_order", text=f"Order {key} can't be read. {found['problem']}")
+        return mail.stop(run, "policy", reason)
+    run.about(order=found["order"]["number"])
+    return {"found": found}
 
 
 def _order_meant(run: Run[RefundState]) -> str | Missing | Reason:
-    if answer := run.state.answer:
-        return order_key(answer.fields["order"])
     said = [numbers.mentions(request) for request in run.requests]
     candidates = sorted({number for message in said for number in message.all})
     if candidates and (picked := numbers.pick_order(said, run.observe(WHOSE_ORDERS, numbers=candidates).value)):
@@ -118,23 +139,6 @@ def _order_meant(run: Run[RefundState]) -> str | Missing | Reason:
     return recent[0] if len(recent) == 1 else Missing(fields=("order",))
 
 
-def _found(run: Run[RefundState]) -> Reading:
-    assert run.state.found
-    return run.state.found
-
-
-def _letters(run: Run[State], templates: Templates) -> Letters:
-    return Letters(templates, run.settings.shop.name, run.requests)
-
-
 def _claimed(run: Run[RefundState], claim: Claim) -> Update:
     run.about(clause=claim.clause)
     return {"claim": claim}
-
-
-def _stop(run: Run[State], kind: str, why: Missing | Reason, **data: object) -> Update:
-    if isinstance(why, Missing):
-        run.note(kind, f"Missing: {', '.join(why.fields)}.", **why.plain(), **data)
-        return {"missing": why}
-    run.note(kind, why.text, reason=why.code, **data)
-    return run.refer(why)

@@ -4,7 +4,7 @@ import json
 from textwrap import indent
 
 from membrane.errors import DatabaseError
-from membrane.nodes.judge import ask_within, has_chat_model
+from membrane.nodes.judge import ask_within
 from membrane.nodes.run import Run
 from membrane.policy import labels
 from membrane.policy.research import questions, queue
@@ -32,7 +32,7 @@ def survey(run: Run[ResearchState]) -> Update:
     if too_long := labels.unfit(words_of(run.requests)):
         return run.refer(too_long)
     first = Task(tool=SEARCH_SOURCES, query=run.requests[0].text)
-    return {"files": files, "queue": [first], "done": [], "remarks": files.unread, "chats": has_chat_model(run)}
+    return {"files": files, "queue": [first], "done": [], "remarks": files.unread, "chats": run.has_chat_model}
 
 
 def passages(run: Run[ResearchState]) -> Update:

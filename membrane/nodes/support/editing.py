@@ -1,6 +1,5 @@
 """How a person takes a support case over: their own reply, and actions to add or drop."""
 
-import re
 from dataclasses import dataclass
 from typing import get_args
 
@@ -9,7 +8,10 @@ from pydantic import ValidationError
 from membrane.errors import DecisionError
 from membrane.nodes.case_file import CaseFile
 from membrane.nodes.editing import Editor
-from membrane.nodes.support.steps import Templates, account
+from membrane.nodes.refund.editing import RefundEditor
+from membrane.nodes.refund.lanes import last_read, was_reopened
+from membrane.nodes.support.steps import account
+from membrane.policy.refund.terms import kept_of
 from membrane.policy.support.prose import needs_a_reader
 from membrane.state.base import Json, explain
 from membrane.state.editing import Control
@@ -18,14 +20,17 @@ from membrane.state.support.draft import Deed, Draft
 from membrane.tools.support.tools import EARLIER_CASES, GET_ORDER
 
 _HAND_OVER = "refund_desk"
+_OF_THE_LANES = {"asks", "amount", "remedy", "wanted"}
 _OF_AN_ACTION = ("order", "clause", "items", "address")
 
 
 @dataclass(frozen=True)
 class SupportEditor(Editor):
-    templates: Templates
+    lanes: RefundEditor
 
     def offered(self, case: CaseFile) -> list[Control]:
+        if _by_lanes(case):
+            return self.lanes.offered(case)
         draft = self._current(case)
         kept = {str(n): f"{wish.type} {wish.order}".replace("_", " ") for n, wish in enumerate(draft.wishes, 1)}
         deeds = {deed: deed.replace("_", " ") for deed in get_args(Deed)} | {_HAND_OVER: "hand it to the refund desk"}
@@ -52,8 +57,10 @@ class SupportEditor(Editor):
     def amend(self, case: CaseFile, changes: Json) -> Json:
         if changes.get("add") == _HAND_OVER:
             return {"hand_over": True}
+        if changes.keys() & _OF_THE_LANES or (_by_lanes(case) and not changes.keys() & {"add", "wishes"}):
+            return self.lanes.amend(case, changes)
         draft = self._changed(self._current(case), changes)
-        result = account(case.observe, case.settings, self.templates, case.requests, draft).propose(draft, None)
+        result = account(case.observe, case, self.lanes.templates, case.requests, draft).propose(draft, None)
         if isinstance(result, list):
             raise DecisionError(" ".join(result))
         return draft.plain()
@@ -65,6 +72,8 @@ class SupportEditor(Editor):
 
     def context(self, case: CaseFile) -> list[Change]:
         """The dossier: the last look at each order, and at the earlier cases."""
+        if _by_lanes(case):
+            return self.lanes.context(case)
         rows = {}
         for fact in case.notes("fact"):
             if fact["tool"] == GET_ORDER:
@@ -75,17 +84,17 @@ class SupportEditor(Editor):
         return [Change(what=what, after=text) for what, text in rows.items()]
 
     def unattended(self) -> list[str]:
-        return ["reply", "change_address"]
+        return ["reply", "change_address", *self.lanes.unattended()]
 
     def _current(self, case: CaseFile) -> Draft:
-        return Draft(**proposal.basis) if (proposal := case.proposal) else Draft()
+        return Draft(**proposal.basis) if (proposal := case.proposal) and "wishes" in proposal.basis else Draft()
 
     def _changed(self, draft: Draft, changes: Json) -> Draft:
         if unknown := changes.keys() - {"reply", "wishes", "keep", "add", *_OF_AN_ACTION}:
             raise DecisionError(
                 f"On a support case {unknown.pop()} can't be set. Set reply, keep, add or their details."
             )
-        kept = _kept(changes["keep"]) if "keep" in changes else None
+        kept = kept_of(changes["keep"]) if "keep" in changes else None
         wishes: list[object] = [w.plain() for n, w in enumerate(draft.wishes, 1) if kept is None or str(n) in kept]
         if len(wishes) < len(draft.wishes) and needs_a_reader(draft.reply):  # It may promise what was dropped.
             draft = draft.model_copy(update={"reply": ""})
@@ -104,11 +113,11 @@ class SupportEditor(Editor):
             raise DecisionError(explain(error, Draft)) from None
 
 
-def _kept(given: object) -> list[str]:
-    """A count for each action's number, from a page, or "1,3" from the command line."""
-    if isinstance(given, dict):
-        return [str(number) for number, count in given.items() if str(count) != "0"]
-    return re.findall(r"\d+", str(given))
+def _by_lanes(case: CaseFile) -> bool:
+    """Whether its terms are the refund desk's, and not a draft."""
+    if (proposal := case.proposal) and proposal.basis:
+        return "wishes" not in proposal.basis
+    return was_reopened(case) or (bool(last_read(case)) and not case.notes("move"))
 
 
 def _order(read: Json) -> str:

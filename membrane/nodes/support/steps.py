@@ -1,41 +1,67 @@
 """The code between the support graph's models. A step that can't go on leaves `missing` or `referral` in the state."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from membrane.nodes.case_file import CaseFile
+from membrane.nodes.refund import mail
+from membrane.nodes.refund.lanes import Templates, letters_for
+from membrane.nodes.refund.steps import in_its_language
 from membrane.nodes.run import Run
-from membrane.policy.refund.claims import clause_id
-from membrane.policy.refund.letters import Letters
-from membrane.policy.refund.proposals import READ_ORDER
+from membrane.policy import labels
+from membrane.policy.refund import asks
+from membrane.policy.refund.clauses import clause_id
+from membrane.policy.refund.proposals import READ_CLAUSE, READ_ORDER
 from membrane.policy.support import questions
 from membrane.policy.support.proposals import Account
-from membrane.settings import Settings
 from membrane.state.base import Json, Reason
 from membrane.state.graph import Update
 from membrane.state.proposal import Fact, Proposal
+from membrane.state.refund.asks import Asks
 from membrane.state.refund.order import order_key
 from membrane.state.request import Request
 from membrane.state.support.draft import Draft
 from membrane.state.support.graph import SupportState
 from membrane.state.verdict import Question
-from membrane.tools.refund.tools import READ_CLAUSE
 from membrane.tools.support.tools import EARLIER_CASES, GET_ORDER, LIST_ORDERS
 from membrane.tools.tiers import OutOfScope
 
-Templates = Mapping[str, str]
+LANES = "lanes"  # In place of a category.
 
 _IN_A_DOSSIER = 5  # Orders.
 _TAKEN_OVER = Reason(code="answered_by_person", text="A person wrote this; code checked and priced it.")
 
 
+def screen(run: Run[SupportState]) -> Update:
+    if run.state.answer:
+        return {}
+    if view := mail.view_for(run):
+        return {"view": view}
+    return run.refer(why) if (why := mail.follow_up(run)) else {}
+
+
+def to_triage(run: Run[SupportState]) -> Question:
+    """With no chat model to read the mail, the embedded judge suggests a category."""
+    category = labels.question(run.requests, questions.CATEGORIES)
+    return mail.question(run, formerly=category.schema) if run.state.view else in_its_language(run, category)
+
+
 def sort(run: Run[SupportState]) -> Update:
-    """Checks the triage. A person's answer or a form's reason stands in for it."""
-    answer = run.state.answer
+    """Checks the reading. A person's answer or a form's reason stands in for it."""
+    answer, verdict = run.state.answer, run.state.verdict
     if answer:
-        return {"category": questions.REFUND if answer.fields.get("hand_over") else "answered"}
+        by_lanes = {"asks", "clause"} & answer.fields.keys()
+        return {"category": questions.REFUND if answer.fields.get("hand_over") else LANES if by_lanes else "answered"}
     if run.requests[0].fields.get("reason"):
         return {"category": questions.REFUND}
+    if run.state.view and verdict and asks.is_reading(verdict):
+        update = mail.check(run)
+        read = update.get("asks")
+        to_loop = isinstance(read, Asks) and asks.only("other", read) and not mail.follow_up(run)
+        return update | {"category": "other" if to_loop else LANES}
+    if why := mail.follow_up(run):
+        return run.refer(why) | {"category": LANES}
     category = run.label()
     run.about(clause=category)
     return {"category": category}
@@ -68,7 +94,7 @@ def check(run: Run[SupportState], templates: Templates) -> Update:
     if answer := run.state.answer:
         draft = Draft(**answer.fields)
         name = f"reply_{run.file.revision}" if "reply" in run.file.effects else "reply"
-        found = account(run.observe, run.settings, templates, run.requests, draft)
+        found = account(run.observe, run.file, templates, run.requests, draft)
         result = replace(found, reply_name=name).propose(draft, None)
         return _refer(result) if isinstance(result, list) else _held(result, [_TAKEN_OVER])
     assert run.state.verdict
@@ -77,26 +103,27 @@ def check(run: Run[SupportState], templates: Templates) -> Update:
         run.note("check", said.text if isinstance(said, Reason) else f"Missing: {said}.", outcome="unknown")
         return run.refer(said) if isinstance(said, Reason) else {"missing": {"fields": [said]}}
     looked_at = [str(r.args["order"]) for r in run.findings.results if r.tool == GET_ORDER and not r.error]
-    found = account(run.observe, run.settings, templates, run.requests, said, also=looked_at)
+    found = account(run.observe, run.file, templates, run.requests, said, looked_at, run.state.asks)
     result = found.propose(said, run.findings.results)
     if isinstance(result, list):
         run.note("check", " ".join(result), outcome="rejected")
         return _refer(result) if run.state.revising else _revise(said.plain(), result)
     run.note("check", "The draft's actions and numbers rest on the account.", outcome="passed")
-    return _held(result.model_copy(update={"label": run.state.category}), _objected(run.state.objections))
+    return {"proposal": result.model_copy(update={"label": run.state.category})}
 
 
 def to_critique(run: Run[SupportState]) -> Question:
     proposal = run.state.proposal
     assert proposal
-    return questions.to_critique(run.requests, run.findings, proposal, proposal.basis["reply"])
+    asked = questions.to_critique(run.requests, run.findings, proposal, proposal.basis["reply"])
+    return replace(asked, optional=bool(run.state.objections))
 
 
 def weigh(run: Run[SupportState]) -> Update:
-    """An objection costs the one revision, and stays on the card. No objection changes nothing."""
+    """An objection costs the one revision. It stays on the card unless the critic is content with that."""
     proposal, verdict = run.state.proposal, run.state.verdict
     assert proposal and verdict
-    objections = questions.read_critique(verdict)
+    objections = questions.read_critique(verdict, earlier=run.state.objections or ())
     run.note("critique", " ".join(objections) or "The critic has no objection.")
     if objections and not run.state.revising:
         return {**_revise(proposal.basis, objections), "objections": objections}
@@ -105,14 +132,15 @@ def weigh(run: Run[SupportState]) -> Update:
 
 def account(
     observe: Callable[..., Fact],
-    settings: Settings,
+    case: CaseFile,
     templates: Templates,
     requests: list[Request],
     draft: Draft,
     also: Sequence[str] = (),
+    read: Asks | None = None,
 ) -> Account:
     """The orders that a reply may rest on are read too, so that it is withdrawn if they change."""
-    orders = {}
+    orders, settings = {}, case.settings
     for key in sorted({order_key(order) for order in (*also, *(wish.order for wish in draft.wishes)) if order}):
         with suppress(OutOfScope):
             orders[key] = observe(READ_ORDER, number=key)
@@ -122,7 +150,7 @@ def account(
         clauses={name: observe(READ_CLAUSE, clause=name) for name in names if isinstance(name, str)},
         policy=settings.refund,
         zone=settings.shop.timezone,
-        letters=Letters(templates, settings.shop.name, requests),
+        letters=letters_for(case, requests, templates, read),
     )
 
 

@@ -11,7 +11,7 @@ from membrane.checkpoints.database import Database
 from membrane.checkpoints.dial import Dial
 from membrane.errors import ConfigError, InputError, Outage
 from membrane.judges.base import Judge
-from membrane.state.base import Json, digest
+from membrane.state.base import Json, Reason, digest
 from membrane.state.case import CaseRow, Event
 from membrane.state.loop import Menu, Move
 from membrane.state.memory import Example
@@ -43,9 +43,11 @@ class Tape:
         spoke = any(e.kind == "move" or e.data.get("judge") == "chat" for e in (*events, *earlier))
         self.chats = spoke or self._outage
 
-    def fact(self, tool: str, args: Json) -> Any:
+    def fact(self, tool: str, args: Json, *, optional: bool = False) -> Any:
         """A loop gets its results in their order. A step that was run twice gets what it was told last."""
         found = [e for e in self._looked_up if e.data["tool"] == tool and _alike(e.data["args"], args)]
+        if not found and optional:
+            return None
         if not found:
             self.lack(f"a result of {tool}")
         event = next((e for e in found if e.data.get("in_loop")), found[-1])
@@ -57,9 +59,12 @@ class Tape:
 
     def reply(self, question: Question) -> Verdict:
         """The one to this very prompt, or else one of the same shape about the same words."""
-        fields = question.schema.model_fields.keys()
-        like = [r for r in self._replies if r["schema"].keys() == fields and r["sentences"] == [*question.sentences]]
+        shapes = [shape.model_fields.keys() for shape in (question.schema, *question.formerly)]
+        like = [r for r in self._replies if r["schema"].keys() in shapes and r["sentences"] == [*question.sentences]]
         same = [r for r in like if (r["context"], r["instructions"]) == (question.context, question.instructions)]
+        if not like and question.optional:
+            failure = Reason(code="outage", text="The record has no reply.")
+            return Verdict(judge="chat", fingerprint="", failure=failure)
         if not like or (self._outage and not same):
             self._no_answer()
         said = (same or like)[0]
@@ -98,7 +103,7 @@ class TapedExecutor(Executor):
         if name not in offered or not isinstance(tool, Tool) or tool.reads_policy:
             return super().observe(case, name, args, offered=offered)
         args = checked(tool, args)
-        return Fact(tool=name, args=args, value=self._tape().fact(name, args))
+        return Fact(tool=name, args=args, value=self._tape().fact(name, args, optional=tool.optional))
 
     def act(self, case_id: str, *, tier: int) -> None:
         """A replay ends at the decision."""

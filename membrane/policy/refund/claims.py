@@ -1,6 +1,9 @@
-"""How a request becomes a claim: from a form's own fields, or from a verdict that passes every check."""
+"""How a request about one order becomes a claim: from a form's own fields, or from a verdict on its clause.
 
-import re
+A chat model is asked for a whole reading instead. This plainer question is the embedded judge's, and its answer is
+the shape that older records and scripted models give.
+"""
+
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, Literal
@@ -9,9 +12,10 @@ from pydantic import ValidationError, create_model
 
 from membrane.policy.arrival import only_a_number
 from membrane.policy.labels import lane, unfit, unusable
+from membrane.policy.refund.clauses import clause_id
 from membrane.policy.refund.identity import lines_with
 from membrane.policy.sentences import words_of
-from membrane.state.base import Reason
+from membrane.state.base import Json, Reason
 from membrane.state.refund.claims import Claim, Item, Missing
 from membrane.state.refund.order import Order
 from membrane.state.refund.settings import RefundPolicy
@@ -41,13 +45,9 @@ class RefundVerdict(Reply):
     missing_fields: list[Literal["reason", "items"]]
     confidence_band: Literal["low", "medium", "high"]
 
-
-def clause_id(typed: str, policy: RefundPolicy) -> str | Reason:
-    clause = re.sub(r"[\s-]+", "_", typed.strip().lower())
-    if clause in policy.clauses:
-        return clause
-    known = ", ".join(policy.clauses) or "none"
-    return Reason(code="unknown_clause", text=f"The policy has no clause {typed!r}. It has: {known}.")
+    @property
+    def label(self) -> str:
+        return self.reason_code
 
 
 def claim_of_form(request: Request, policy: RefundPolicy, replies: Sequence[Request] = ()) -> Claim | Reason | None:
@@ -58,7 +58,11 @@ def claim_of_form(request: Request, policy: RefundPolicy, replies: Sequence[Requ
     if isinstance(clause, Reason):
         return clause
     unread = not all(map(only_a_number, replies))
-    return Claim(source="form", clause=clause, items=request.fields.get("items", ()), unread=unread)
+    return Claim(source="form", clause=clause, items=request.fields.get("items", ()), unread=unread, **_wish(request))
+
+
+def _wish(request: Request) -> Json:
+    return {"wishes": (remedy,)} if (remedy := request.fields.get("remedy")) else {}
 
 
 def unfit_to_judge(requests: Sequence[Request]) -> Missing | Reason | None:
@@ -77,14 +81,15 @@ def question(requests: Sequence[Request], order: Order, policy: RefundPolicy) ->
         instructions=INSTRUCTIONS,
         context="\n".join(["Policy", *clauses, "", "Order", *lines]),
         sentences=tuple(words_of(requests)),
-        labels={name: clause.text for name, clause in policy.clauses.items()},
+        # The order has been shipped, and code picks a country's own clause. So neither kind is worth suggesting.
+        labels={name: c.text for name, c in policy.clauses.items() if not (c.before_shipping or c.instead_of)},
         label_field="reason_code",
-        schema=_schema(*policy.clauses),
+        schema=schema(*policy.clauses),
     )
 
 
 @lru_cache(16)
-def _schema(*clauses: str) -> type[Reply]:
+def schema(*clauses: str) -> type[Reply]:
     codes: Any = Literal[(*clauses, NOT_A_REFUND, TOO_LITTLE)]
     return create_model("RefundVerdict", __base__=RefundVerdict, reason_code=(codes, ...))
 
@@ -110,6 +115,8 @@ def check(
         if said.missing_fields:
             return Missing(fields=tuple(dict.fromkeys(said.missing_fields)))
         return Reason(code=TOO_LITTLE, text="The model could not tell which clause applies.")
+    if (said.decision, said.missing_fields) == ("eligible", ["items"]):
+        return Missing(fields=("items",))
     if said.confidence_band == "low":
         return Reason(code="low_confidence", text="The model has low confidence in its answer.")
 
@@ -120,7 +127,7 @@ def check(
         return Reason(code="inconsistent_verdict", text=f"The model's answer {conflict}.")
     # What the customer ticked on a form outranks what a model read into their words.
     items = requests[0].fields.get("items") or [Item(**unit.model_dump()) for unit in said.items]
-    return Claim(source="chat", clause=said.reason_code, items=tuple(items), evidence=evidence)
+    return Claim(source="chat", clause=said.reason_code, items=tuple(items), evidence=evidence, **_wish(requests[0]))
 
 
 def _conflict(said: RefundVerdict, order: Order, policy: RefundPolicy) -> str | None:

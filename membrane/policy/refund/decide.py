@@ -1,37 +1,38 @@
 """The refund rules: from a claim and the facts to a refund, a denial, or the reason why a person must look."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from datetime import UTC, datetime, timedelta
+from collections.abc import Sequence
+from datetime import datetime, timedelta
 from fractions import Fraction
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
-from membrane.policy.refund.discounts import readings
+from membrane.policy.refund.amounts import cancellation, priced
+from membrane.policy.refund.clauses import EARLIEST, days_late, is_final_sale, is_in
 from membrane.policy.refund.history import left_of
 from membrane.policy.refund.identity import lines_with
-from membrane.policy.refund.pricing import discrepancy, paid_for_shipping, price_units
+from membrane.policy.refund.pricing import discrepancy
 from membrane.policy.refund.totals import possible_tip
 from membrane.state.base import Reason
 from membrane.state.refund.claims import Claim, Denial, History, Item, Refund
 from membrane.state.refund.order import Order
-from membrane.state.refund.settings import Clause
+from membrane.state.refund.settings import Clause, RefundPolicy
 
 ALREADY_REFUNDED = "already_refunded"
 NOT_REFUNDABLE = "not_refundable"
 OUTSIDE_WINDOW = "outside_window"
+FINAL_SALE = "final_sale"
+BY_PERSON = Reason(code="answered_by_person", text="A person set the terms; code priced them.")
 
 _NOT_SHIPPED = Reason(code="not_shipped", text="The order, or a part that is asked for, has not been shipped.")
 _CANCELLED = Reason(code="order_cancelled", text="The order was cancelled.")
 _UNREAD = Reason(code="reply_unread", text="The customer's reply says more than the order's number.")
 _UNPLACED = Reason(code="lines_changed", text="Units were refunded that match none of the order's present lines.")
-_DISCOUNT_UNCLEAR = Reason(
-    code="discount_unclear",
-    text="The order doesn't say which lines its discount came off. This amount takes it off every line alike.",
-)
+_PARTLY_FINAL = Reason(code="partly_final_sale", text="Some of these goods are final sale.")
+_PLEADS = Reason(code="pleads", text="The customer argues for an exception, or says that the shop promised more.")
 _UNITS_TAKEN = "units_taken"
 _SLACK = timedelta(days=1)
-_EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)  # An empty date often comes out as 1900 or 1970.
+_NO_POLICY = RefundPolicy()
 
 
 def fixed_conditions(order: Order, history: History, *, by_person: bool) -> Reason | None:
@@ -51,19 +52,26 @@ def decide(
     *,
     arrived: datetime,
     zone: ZoneInfo,
-    order_wide: Collection[str] = (),
+    policy: RefundPolicy = _NO_POLICY,
 ) -> Refund | Denial | Reason:
     """A person may refund what hasn't been shipped and, by setting the amount, whatever is provably left."""
     by_person = claim.source == "person"
-    if reason := fixed_conditions(order, history, by_person=by_person):
+    if clause.countries and not by_person and not is_in(order.country, clause.countries):
+        text = f"{claim.clause} holds only for {', '.join(clause.countries)}, and the order went to"
+        return Reason(code="other_country", text=f"{text} {order.country or 'a country that it does not name'}.")
+    if (
+        reason := _uncancellable(order)
+        if clause.before_shipping
+        else fixed_conditions(order, history, by_person=by_person)
+    ):
         return reason
     unpriceable = _unpriceable(order, history)
     if unpriceable and (claim.amount is None or not left_of(order, history)):
         return _or_an_amount(unpriceable, order, history)
     wrong_dates = _wrong_dates(order, arrived)
-    holds = [Reason(code="answered_by_person", text="A person set the terms; code priced them.")] * by_person
+    holds = [BY_PERSON] * by_person
     holds += [*filter(None, [unpriceable]), *wrong_dates, *history.doubts, *[_UNREAD] * claim.unread]
-    if 0 < order.total <= history.settled:
+    if 0 < order.total <= history.settled and not clause.before_shipping:
         text = f"All of order {order.number}'s {order.money(order.total)} has gone back."
         return Denial(reason=Reason(code=ALREADY_REFUNDED, text=text), holds=tuple(holds))
     holds += _complications(order, history, claim.clause, clause)
@@ -73,19 +81,24 @@ def decide(
             return units
         holds.append(units)
         units = [0] * len(order.lines)
+    if clause.before_shipping:
+        return cancellation(claim, order, history, units, holds)
     if any(count and not line.shipped for count, line in zip(units, order.lines, strict=True)):
         if not by_person:
             return _NOT_SHIPPED
         holds.append(_NOT_SHIPPED)
-    refusal = _refusal(order, claim.clause, clause, arrived, zone)
+    asked = [line.sku for line, count in zip(order.lines, units, strict=True) if count]
+    refusal = _refusal(order, claim.clause, clause, policy, asked, days_late(order, clause, policy, arrived, zone))
+    if refusal == _PARTLY_FINAL and not by_person:
+        return refusal
     if refusal and refusal.code == OUTSIDE_WINDOW and (wrong_dates or order.shipped_undated):
         holds.append(Reason(code="window_unknown", text="The order's dates don't show that the request is in time."))
-    elif refusal and claim.amount is None:
-        return Denial(reason=refusal, holds=tuple(holds))
+    elif refusal and claim.amount is None and not (claim.overrules or refusal == _PARTLY_FINAL):
+        return Denial(reason=refusal, holds=(*holds, *[_PLEADS] * claim.pleads))
     elif refusal:
         holds.append(Reason(code="policy_exception", text=f"This goes beyond the policy. {refusal.text}"))
     holds += [*_unclear_lines(order, units, history.units), *_undelivered(order), *_unclear_tip(order)]
-    return _priced(claim, order, history, clause, units, holds, order_wide)
+    return priced(claim, order, history, clause, units, holds, policy)
 
 
 def _unpriceable(order: Order, history: History) -> Reason | None:
@@ -105,47 +118,9 @@ def _or_an_amount(why: Reason, order: Order, history: History) -> Reason:
     )
 
 
-def _priced(
-    claim: Claim,
-    order: Order,
-    history: History,
-    clause: Clause,
-    units: list[int],
-    holds: list[Reason],
-    order_wide: Collection[str],
-) -> Refund | Reason:
-    prices, shipping, others = [0] * len(units), 0, []
-    if not discrepancy(order):
-        prices, others = price_units(order, units, history.units), readings(order, units, history.units, order_wide)
-        every_unit = any(units) and sum(units) + sum(history.units) == sum(line.quantity for line in order.lines)
-        shipping = paid_for_shipping(order) if clause.refund_shipping and every_unit and not history.shipping else 0
-    left = left_of(order, history)
-    amount = min(sum(prices) + shipping, left) if claim.amount is None else claim.amount
-    if amount > left:
-        text = f"{order.money(amount)} is more than the {order.money(left)} left on order {order.number}."
-        return Reason(code="more_than_is_left", text=text)
-    if amount <= 0:
-        return Reason(code="nothing_to_refund", text="Nothing was paid for these units, or nothing is left.")
-    holds += [_DISCOUNT_UNCLEAR] * bool(others) + _split_payment(order, history, whole=amount == left)
-    return Refund(
-        amount=amount,
-        units=tuple(units),
-        prices=tuple(prices),
-        shipping=shipping,
-        holds=tuple(dict.fromkeys(holds)),
-        readings=tuple(others),
-    )
-
-
-def _split_payment(order: Order, history: History, *, whole: bool) -> list[Reason]:
-    """A provider that knows each tender repays them all when all that is left goes back."""
-    if len(order.tenders) > 1:
-        text = f"It was paid with {' and '.join(order.tenders)}, and the order doesn't say how much with each."
-    elif history.tenders and not whole:
-        text = f"It was paid with {' and '.join(history.tenders)}. The first is repaid in full before the next."
-    else:
-        return []
-    return [Reason(code="split_payment", text=text)]
+def _uncancellable(order: Order) -> Reason | None:
+    shipped = Reason(code="already_shipped", text=f"Order {order.number} has been shipped, so it can't be cancelled.")
+    return _CANCELLED if order.cancelled else shipped if order.has_shipped else None
 
 
 def _unclear_tip(order: Order) -> list[Reason]:
@@ -165,7 +140,9 @@ def _complications(order: Order, history: History, name: str, clause: Clause) ->
     holds = []
     if history.disputed:
         holds.append(Reason(code="disputed", text="The payment is disputed."))
-    if earlier := history.outside + history.ours:
+    if history.remedied:
+        holds.append(Reason(code="earlier_remedy", text="Some of this order was replaced, exchanged or credited."))
+    if earlier := history.outside + history.ours - history.planned:
         text = f"{order.money(earlier)} of this order has been refunded or is being refunded."
         holds.append(Reason(code="earlier_refund", text=text))
     if clause.needs_approval:
@@ -179,24 +156,26 @@ def _wrong_dates(order: Order, arrived: datetime) -> list[Reason]:
     dated = [(what, moment) for what, moment in story.items() if moment]
     if dated and arrived < dated[0][1] - _SLACK:
         return [Reason(code="dated_before_order", text="The request is dated before its order.")]
-    moments = [_EARLIEST, *(moment for _, moment in dated), arrived]
+    moments = [EARLIEST, *(moment for _, moment in dated), arrived]
     if all(earlier - later <= _SLACK for earlier, later in pairwise(moments)):
         return []
     told = ", ".join(f"{what} {moment:%Y-%m-%d}" for what, moment in [*dated, ("asked", arrived)])
     return [Reason(code="dates_out_of_order", text=f"These dates don't follow one another: {told}.")]
 
 
-def _refusal(order: Order, name: str, clause: Clause, arrived: datetime, zone: ZoneInfo) -> Reason | None:
+def _refusal(
+    order: Order, name: str, clause: Clause, policy: RefundPolicy, skus: list[str], late: int
+) -> Reason | None:
     if not clause.refundable:
         return Reason(code=NOT_REFUNDABLE, text=f"The clause {name} is not refundable.")
-    if clause.window_days is None or not order.has_shipped:
-        return None
-    # With no day of shipping, what is in time from the day of the order is in time for certain.
-    start = order.delivered_at or order.fulfilled_at or order.placed_at or _EARLIEST
-    days = (arrived.astimezone(zone).date() - start.astimezone(zone).date()).days
-    if days <= clause.window_days:
-        return None
-    return Reason(code=OUTSIDE_WINDOW, text=f"Asked on day {days}; {name} allows {clause.window_days} days.")
+    if late:
+        transit = 0 if order.delivered_at else policy.transit_days
+        allows = f"{name} allows {clause.window_days} days{f', and {transit} for transit' if transit else ''}"
+        return Reason(code=OUTSIDE_WINDOW, text=f"Asked on day {(clause.window_days or 0) + transit + late}; {allows}.")
+    final = [sku for sku in skus if is_final_sale(sku, order, name, policy)]
+    if final and final == skus:
+        return Reason(code=FINAL_SALE, text=f"{name} doesn't cover {', '.join(final)}, which is final sale.")
+    return _PARTLY_FINAL if final else None
 
 
 def _units(items: Sequence[Item], order: Order, taken: Sequence[int]) -> list[int] | Reason:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from membrane.policy.refund.identity import COUNTED, Kinship, kinship, placed_on
 from membrane.policy.refund.pricing import discrepancy
 from membrane.state.base import Reason
-from membrane.state.proposal import Change
+from membrane.state.proposal import Action, Change
 from membrane.state.refund.claims import History, OurRefund, Payment
 from membrane.state.refund.order import Order, serial
 
@@ -31,7 +31,9 @@ def reckon(
     The refund of `case` itself is left out, so that it never stales its grant.
     """
     kin = [(refund, kinship(refund.order, order, same_source=refund.same_source)) for refund in ledger]
-    own = [refund for refund, likeness in kin if likeness in COUNTED]
+    counted = [refund for refund, likeness in kin if likeness in COUNTED]
+    taking = [refund for refund in counted if refund.case != case and not refund.failed]  # Each holds its units.
+    own = [refund for refund in counted if refund.remedy in ("refund", "store_credit")]
     live = [refund for refund in own if not refund.failed]
     theirs, still_open = _at_the_provider(live, payment)
     # A source may still show a refund that has since failed. Only with a provider to ask is it safe to assume so.
@@ -39,7 +41,7 @@ def reckon(
     others = [refund for refund in live if refund.case != case]
     ours = sum(refund.amount for refund in others)
     rest = [(refund, likeness) for refund, likeness in kin if refund.case != case and not refund.failed]
-    placed = [placed_on(order, refund.lines, refund.order) for refund in others]
+    placed = [placed_on(order, refund.lines, refund.order) for refund in taking]
     problem = payment and _problem(order, payment)
     doubts = [Reason(code=_OLDER_EXPORT, text=order.doubt)] * bool(order.doubt)
     doubts += [_namesake(refund, likeness) for refund, likeness in rest if likeness in ("likely", "unsure")]
@@ -61,6 +63,7 @@ def reckon(
         - ours,
         unplaced=None in placed,
         doubts=tuple(doubts),
+        remedied=any(refund.remedy != "refund" for refund in taking),
     )
 
 
@@ -70,13 +73,17 @@ def left_of(order: Order, history: History) -> int:
     return max(paid - history.outside - history.ours, 0)
 
 
-def why_not_now(amount: int, then: tuple[Order, History], now: tuple[Order, History]) -> str | None:
-    """Why a refund that was granted `then` must not be paid `now`. The desk's own later refunds are no reason."""
+def why_not_now(action: Action, then: tuple[Order, History], now: tuple[Order, History]) -> str | None:
+    """Why what was granted `then` must not be done `now`. The desk's own later refunds are no reason.
+
+    A refund that comes `after` another action is that of a cancellation.
+    """
     (was, before), (order, history) = then, now
     paid = [(each.currency, each.total, each.payment_reference) for each in (was, order)]
     reasons = {
         "The order now shows a refund that was made elsewhere.": history.outside > before.outside,
-        "The order has been cancelled.": order.cancelled > was.cancelled,
+        "The order has been cancelled.": order.cancelled > was.cancelled and not action.after,
+        "The order has been shipped.": order.has_shipped > was.has_shipped and (action.after or not action.money),
         "The order no longer shows as paid.": order.paid < was.paid,
         "The order now has another address.": order.email != was.email,
         "The order now has another total or payment.": paid[0] != paid[1],
@@ -84,7 +91,7 @@ def why_not_now(amount: int, then: tuple[Order, History], now: tuple[Order, Hist
         "The payment is now disputed.": history.disputed > before.disputed,
         history.problem.text if history.problem else "": history.problem not in (None, before.problem),
         **{doubt.text: doubt.code == _OLDER_EXPORT and doubt not in before.doubts for doubt in history.doubts},
-        "Less than this is left of the payment.": amount > left_of(order, history),
+        "Less than this is left of the payment.": action.money and action.money.minor > left_of(order, history),
     }
     return next((why for why, holds in reasons.items() if holds), None)
 
@@ -98,6 +105,7 @@ def describe(order: Order, history: History) -> list[Change]:
         f"Order {order.number}": f"{order.money(order.total)}, {order.email or 'no address'}",
         "Bought": ", ".join(f"{line.quantity} × {line.name}" for line in order.lines if line.quantity),
         "Tip": str(order.money(order.tip)) if order.tip else "",
+        "Ships to": order.address,
         "Paid with": " + ".join(history.tenders or order.tenders),
         "Delivered" if order.delivered_at else "Shipped": f"{start:%Y-%m-%d}" if start else undated,
         "Earlier refunds": ", ".join(f"{order.money(n)} {how}" for how, n in earlier.items() if n) or "None",
@@ -123,7 +131,8 @@ def _at_the_provider(live: Sequence[OurRefund], payment: Payment | None) -> tupl
     ours, marked = {refund.effect for refund in live}, {refund.marker for refund in refunds}
     theirs = [refund for refund in refunds if refund.marker not in ours]
     # Staff may have made one of ours by hand, and recorded that.
-    recorded = Counter(refund.amount for refund in live if refund.settled and refund.effect not in marked)
+    paid = [refund for refund in live if refund.settled and refund.remedy == "refund"]
+    recorded = Counter(refund.amount for refund in paid if refund.effect not in marked)
     by_hand = recorded & Counter(refund.amount for refund in theirs if refund.marker is None)
     amounts = Counter(refund.amount for refund in theirs) - by_hand
     return list(amounts.elements()), sum(refund.amount for refund in theirs if not refund.settled)

@@ -2,16 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from string import Template
 
 from membrane.policy.letters import mail
+from membrane.state.money import Money
 from membrane.state.proposal import Action, Report
 from membrane.state.request import Request
 
 SEND_MAIL = "send_mail"
+Requests = Sequence[Request]
 
 _ORDER = {"shop", "order"}
 _REFUND = _ORDER | {"amount", "items"}
+_WHEN = ("later", "pending", "done")
 # Every template, with what it may say. A mail that goes to an unchecked address has no order to name.
 PLACEHOLDERS = {
     "letter": {"shop", "body"},
@@ -35,6 +39,22 @@ PLACEHOLDERS = {
     "action_cancel_order": _ORDER,
     "action_change_address": {"shop", "address"},
     "action_change_address_of_order": _ORDER | {"address"},
+    **{name: {"shop"} for name in ("acknowledge", "rest", "separately", "keep", "as_asked", "anything_else")},
+    "final_sale": _ORDER,
+    "send_back": _ORDER | {"items"},
+    "send_back_to": _ORDER | {"items", "return_address"},
+    **{f"{remedy}_{when}": _REFUND for remedy in ("replacement", "store_credit") for when in _WHEN},
+    **{f"exchange_{when}": _REFUND | {"wanted"} for when in _WHEN},
+    "cancel_pending": _ORDER | {"amount"},
+    "cancel_done": _ORDER,
+    **{f"address_{when}": _ORDER | {"address"} for when in ("pending", "done")},
+    "status": _ORDER | {"items"},
+    **{name: {"shop"} for name in ("line_shipped", "line_waiting")},
+    "tracking": {"shop", "tracking"},
+    **{name: _ORDER | {"date"} for name in ("shipped_on", "delivered_on")},
+    **dict.fromkeys(("status_cancelled", "status_return"), _ORDER),
+    **{name: _ORDER | {"amount"} for name in ("status_refunded", "status_refunding")},
+    "quote": {"shop", "quote"},
 }
 
 
@@ -42,12 +62,32 @@ PLACEHOLDERS = {
 class Letters:
     templates: Mapping[str, str]
     shop: str
-    requests: Sequence[Request]
+    requests: Requests
+    wished: str = "en"  # The customer's language.
+    again: str = ""  # Ends the name of a mail that a reopened case may have sent before.
+
+    @property
+    def language(self) -> str:
+        return self.wished if f"{self.wished}.letter" in self.templates else "en"
 
     def fill(self, template: str, **facts: object) -> str:
-        return Template(self.templates[template]).substitute(shop=self.shop, **facts).strip()
+        wording = self.templates.get(f"{self.language}.{template}", self.templates[template])
+        written = {name: self._written(fact) for name, fact in facts.items()}
+        return Template(wording).substitute(shop=self.shop, **written).strip()
 
     def mail(self, name: str, *paragraphs: str | None, to: str, reports: Report | None = None) -> Action:
         body = self.fill("letter", body="\n\n".join(filter(None, paragraphs)))
         letter = mail(name, SEND_MAIL, self.requests, to=to, subject=self.fill("subject"), body=body)
         return letter.model_copy(update={"reports": reports})
+
+    def _written(self, fact: object) -> object:
+        """English keeps a currency's code, since its readers have many dollars."""
+        if isinstance(fact, Money) and self.language != "en":
+            from babel.numbers import format_currency
+
+            return format_currency(fact.amount, fact.currency, locale=self.language, decimal_quantization=False)
+        if isinstance(fact, date):
+            from babel.dates import format_date
+
+            return format_date(fact, "long", locale=self.language)
+        return fact

@@ -4,14 +4,12 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from membrane.state.base import Reason
+from membrane.state.refund.asks import Owner
 from membrane.state.refund.claims import Missing
 from membrane.state.refund.order import order_key
 from membrane.state.request import Request
-
-Owner = Literal["sender", "other", "unknown", "nobody"]  # Unknown, where the order can't be read or seen.
 
 _NUMBER = r"(?:[a-z]{1,6}[-._]?){0,2}\d[a-z0-9]{0,20}(?:-(?:[a-z]{0,6}\d[a-z0-9]{0,11}|[a-z]{1,2}(?![a-z]))){0,3}"
 _ORDER = r"order|bestellung|bestellnummer|bestellnr|commande|pedido|ordine|bestelling|заказа?|订单号?|注文番号"

@@ -55,7 +55,7 @@ def notes_in(output: Json, passages: Sequence[Passage]) -> tuple[list[Note], int
     for raw in said:
         cited = [passage for number, passage in enumerate(passages, 1) if number == raw["passage"]]
         for passage in (*cited, *passages):
-            if quote := _sentences_with(raw["quote"], passage.text):
+            if quote := sentences_with(raw["quote"], passage.text):
                 notes.append(Note(source=passage.source, quote=quote, claim=one_line(raw["claim"])))
                 break
     return notes, len(said) - len(notes)
@@ -65,7 +65,7 @@ def one_line(text: str) -> str:
     return " ".join(text[: 4 * _LONGEST].split())[:_LONGEST]
 
 
-def _sentences_with(quote: str, text: str) -> str:
+def sentences_with(quote: str, text: str) -> str:
     """Whole and in the source's own letters, so that a quote keeps the "not" before it."""
     wanted, whole = _bare(quote).strip('"“”.…'), sentences(text)
     span = _SHORTEST_QUOTE <= len(wanted) <= PASSAGE and locate(wanted, "".join(map(_bare, whole)))

@@ -1,17 +1,19 @@
 """From a draft and the account's facts to one proposal, or to what is wrong with the draft."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from zoneinfo import ZoneInfo
 
 from membrane.policy.briefing import text_of
 from membrane.policy.progress import OUTCOMES, TOLD_AS
-from membrane.policy.refund.claims import clause_id
-from membrane.policy.refund.decide import decide
+from membrane.policy.refund.asks import in_their_words
+from membrane.policy.refund.clauses import clause_id
+from membrane.policy.refund.decide import BY_PERSON, decide
 from membrane.policy.refund.history import describe
 from membrane.policy.refund.letters import Letters
-from membrane.policy.refund.proposals import Offer
+from membrane.policy.refund.parts import Part, once_each
+from membrane.policy.refund.proposals import CHANGE_ADDRESS
+from membrane.policy.refund.remedies import Offer
 from membrane.policy.sentences import words_of
 from membrane.policy.support import prose
 from membrane.state.base import Reason
@@ -51,7 +53,7 @@ class Account:
                 parts.append(self._part(wish))
             except _Objection as objection:
                 objections.append(f"{wish.type}: {objection}")
-        deeds = [part.actions[0] for part in parts]
+        deeds = [part.deeds[0] for part in parts]
         if len({deed.name for deed in deeds}) < len(deeds):
             objections.append("One action is there twice.")
         if sum(wish.type == "refund" for wish in draft.wishes) > 1:
@@ -63,14 +65,19 @@ class Account:
         if objections:
             return objections
         unchecked = results is not None and prose.needs_a_reader(draft.reply)
+        for_a_person = [
+            Reason(code="irreversible", text=f"Only a person may grant this: {deed.text}.")
+            for deed in deeds
+            if deed.tool != CHANGE_ADDRESS
+        ]
         return Proposal(
             outcome=Status.COMPLETED,
             pending=Status.REFUND_PENDING,
             reason=Reason(code="done", text="; ".join(deed.text for deed in deeds) or "A reply, and no other action."),
             actions=(*deeds, self._reply(draft, parts)),
             facts=(*self.orders.values(), *self.clauses.values()),
-            holds=(*(hold for part in parts for hold in part.holds), *[_UNCHECKED] * unchecked),
-            context=tuple(row for rows in _once_each(part.context for part in parts) for row in rows),
+            holds=(*(hold for part in parts for hold in part.holds), *[_UNCHECKED] * unchecked, *for_a_person),
+            context=once_each(parts),
             changes=tuple(row for part in parts for row in part.changes),
             basis=draft.plain(),
         )
@@ -81,10 +88,10 @@ class Account:
             raise _Objection("It must cite results, and only ones that exist.")
         if wish.order and not any(order_key(wish.order) in text_of(result).casefold() for result in cited):
             raise _Objection(f"The results that it cites don't show order {wish.order}.")
-        if _tokens(wish.address) not in _tokens(" ".join(words_of(self.letters.requests))):
+        if not in_their_words(wish.address, words_of(self.letters.requests)):
             raise _Objection("The address is not in the customer's words.")
 
-    def _part(self, wish: Wish) -> Proposal:
+    def _part(self, wish: Wish) -> Part:
         """One action, with its rows for the card."""
         if wish.type == "refund":
             return self._refund(wish)
@@ -106,19 +113,19 @@ class Account:
         args = {"customer": self.letters.requests[0].sender, "order": order.number if order else "", "address": address}
         action = Action(name=_name(wish.type, order), tool=wish.type, args=args, text=text, by_staff=True)
         context = describe(*self._order(wish)) if order else []
-        return Proposal(
-            outcome=Status.COMPLETED, reason=_PART, actions=(action,), changes=(change,), context=tuple(context)
-        )
+        return Part(reason=_PART, label="", to="", deeds=[action], changes=[change], context=context)
 
-    def _refund(self, wish: Wish) -> Proposal:
+    def _refund(self, wish: Wish) -> Part:
         """A person must grant it, so like a person it may refund what hasn't been shipped."""
         order, history = self._order(wish)
         name = clause_id(wish.clause, self.policy)
         if isinstance(name, Reason):
             raise _Objection(name.text)
         claim, clause = Claim(source="person", clause=name, items=wish.items), self.policy.clauses[name]
-        arrived, codes = self.letters.requests[0].received_at, self.policy.order_wide_codes
-        refund = decide(claim, order, history, clause, arrived=arrived, zone=self.zone, order_wide=codes)
+        if clause.before_shipping:  # The draft has its own action for cancelling.
+            clause = clause.model_copy(update={"before_shipping": False, "refund_shipping": True})
+        arrived = self.letters.requests[0].received_at
+        refund = decide(claim, order, history, clause, arrived=arrived, zone=self.zone, policy=self.policy)
         if not isinstance(refund, Refund):
             raise _Objection(refund.reason.text if isinstance(refund, Denial) else refund.text)
         if clause.needs_return and order.has_shipped:
@@ -133,12 +140,9 @@ class Account:
             return_address=None,
             returned=True,
         )
-        whole = terms.refund(refund)
-        payment = next(action for action in whole.actions if action.money)
-        holds = tuple(hold for hold in whole.holds if hold.code != "answered_by_person")
-        return whole.model_copy(
-            update={"actions": (payment.model_copy(update={"name": _name("refund", order)}),), "holds": holds}
-        )
+        whole = terms.remedy(refund)
+        payment = whole.deeds[0].model_copy(update={"name": _name("refund", order)})
+        return replace(whole, deeds=[payment], holds=[hold for hold in whole.holds if hold != BY_PERSON])
 
     def _order(self, wish: Wish) -> tuple[Order, History]:
         read = self.orders.get(order_key(wish.order))
@@ -146,11 +150,11 @@ class Account:
             raise _Objection(f"{wish.order!r} is not an order of this customer's that can be read.")
         return Order(**read.value["order"]), History(**read.value["history"])
 
-    def _reply(self, draft: Draft, parts: Sequence[Proposal]) -> Action:
+    def _reply(self, draft: Draft, parts: Sequence[Part]) -> Action:
         """What it says of each action is chosen from the ledger when it is sent."""
         to, fill = self.letters.requests[0].sender, self.letters.fill
         tells = {}
-        for deed in (part.actions[0] for part in parts):
+        for deed in (part.deeds[0] for part in parts):
             kind = deed.tool if deed.by_staff else "refund"
             action = fill(
                 f"action_{kind}" + "_of_order" * bool(deed.args.get("address") and deed.args["order"]), **_words(deed)
@@ -165,25 +169,12 @@ class Account:
 _PART = Reason(code="part", text="")
 
 
-def _once_each(contexts: Iterable[tuple[Change, ...]]) -> Iterator[tuple[Change, ...]]:
-    """Two actions on one order would describe it twice."""
-    seen: set[Change] = set()
-    for rows in contexts:
-        if not seen.issuperset(rows):
-            seen.update(rows)
-            yield rows
-
-
 def _words(deed: Action) -> dict[str, object]:
     return {"order": deed.args["order"], "address": deed.args.get("address"), "amount": deed.money}
 
 
 def _name(deed: str, order: Order | None) -> str:
     return f"{deed}_{order_key(order.number)}" if order else deed
-
-
-def _tokens(text: str) -> str:
-    return "".join(f" {word} " for word in re.findall(r"\w+", text.casefold()))
 
 
 def _prose(draft: Draft, deeds: Sequence[Action], results: Sequence[Result]) -> list[str]:
@@ -194,10 +185,3 @@ def _prose(draft: Draft, deeds: Sequence[Action], results: Sequence[Result]) -> 
     facts = [*map(text_of, seen), *(deed.text for deed in deeds)]
     refunds = [*(str(order.get("refunds")) for order in orders), *(str(deed.money) for deed in deeds)]
     return prose.objections(draft.reply, facts=facts, deeds=[w.type for w in draft.wishes], past=past, refunds=refunds)
-
-
-def may_do(proposal: Proposal, action: Action, sender: str) -> bool:
-    """The precondition of an action for staff: it is about the requester, and an order of theirs that was read."""
-    read = [fact.value["order"] for fact in proposal.facts if "order" in fact.value]
-    theirs = [order["number"] for order in read if order["email"] == sender]
-    return bool(action.args["customer"] == sender and action.args["order"] in ("", *theirs))

@@ -9,6 +9,7 @@ import unicodedata
 from collections.abc import Collection, Iterable
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+_GROUPED = r"(?:\d+|\d{{1,3}}(?:[{}]\d{{3}})+)(?:[{}]\d\d?)?"
 _SUM = re.compile(
     r"[$€£¥] ?(\d+(?:[.,]\d+)*)|(\d+(?:[.,]\d+)*) ?(?:[$€£¥]|usd|eur|gbp|dollars?|euros?|pounds?)|(\d+[.,]\d\d)\b"
 )
@@ -50,7 +51,7 @@ def objections(
 ) -> list[str]:
     """`deeds` are what is proposed, `past` what has happened before, and `refunds` the amounts of both."""
     text, known, sums = _plain(reply), _numbers(facts), _numbers(refunds)
-    found = [f"The reply's {number} is in no result." for number in _NUMBER.findall(text) if number not in known]
+    found = [f"The reply's {number} is in no result." for number in _NUMBER.findall(text) if not _among(number, known)]
     for what, pattern in _NEVER.items():
         found += [f"The reply has {what} that nothing backs: {match[0]!r}." for match in pattern.finditer(text)]
     for clause in _CLAUSES.split(text):
@@ -69,13 +70,20 @@ def needs_a_reader(reply: str) -> bool:
 def _claims(clause: str, deeds: Collection[str], past: Collection[str], sums: Collection[str]) -> list[str]:
     named = [deed for deed, pattern in _SUBJECTS.items() if pattern.search(clause)]
     amounts = ["".join(groups) for groups in _SUM.findall(clause)] if "refund" in named else []
-    found = [f"The reply's {amount} is the amount of no refund." for amount in amounts if amount not in sums]
+    found = [f"The reply's {amount} is the amount of no refund." for amount in amounts if not _among(amount, sums)]
     if _PROMISE.search(clause):
         backed = named and set(named) <= set(deeds) and not _DEADLINE.search(clause)
         return found + [f"The reply makes a promise that no action backs: {clause[:80]!r}."] * (not backed)
     found += [f"The reply speaks of {d}, which no action or result backs." for d in named if d not in (*deeds, *past)]
     early = [deed for deed in named if deed in deeds and _DONE.search(clause)]
     return found + [f"The reply says that {deed} is done, which only the ledger can say." for deed in early]
+
+
+def _among(number: str, known: Collection[str]) -> bool:
+    """However it is written: 1299.90 is also 1,299.90 and 1.299,90."""
+    spellings = (number, number.replace(",", ""), number.replace(".", "").replace(",", "."))
+    fitting = (True, re.fullmatch(_GROUPED.format(",", "."), number), re.fullmatch(_GROUPED.format(".", ","), number))
+    return any(fits and spelt in known for fits, spelt in zip(fitting, spellings, strict=True))
 
 
 def _numbers(texts: Iterable[str]) -> set[str]:

@@ -1,13 +1,16 @@
 """The refund desk's own data."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, field_serializer
 
-from membrane.state.base import Frozen, Json, Reason, Text
-from membrane.state.fields import Typed
+from membrane.state.base import Frozen, Json, Reason, Text, added
+from membrane.state.fields import Typed, as_typed
 from membrane.state.proposal import Change
 from membrane.state.refund.order import Order
+from membrane.state.refund.settings import Remedy
+
+TypedRemedy = Annotated[Remedy, as_typed]
 
 
 class Item(Frozen):
@@ -21,6 +24,7 @@ class RefundForm(Frozen):
     order: Typed | None = Field(default=None, max_length=100, description="The order's number.")
     reason: Text | None = Field(default=None, max_length=200, description="The id of a policy clause.")
     items: tuple[Item, ...] = Field(default=(), max_length=1000, description="None means the whole order.")
+    remedy: TypedRemedy | None = Field(default=None, description="What the customer wants. Else the clause's first.")
 
 
 class Claim(Frozen):
@@ -33,6 +37,11 @@ class Claim(Frozen):
     unread: bool = False  # The customer has said more since their form, and no judge has read it.
     amount: int | None = None  # Only a person sets this, in place of the price.
     reply: Text | None = None  # Only a person sets this, in place of the template's own words.
+    wishes: tuple[Remedy, ...] = added(())  # Those that the customer accepts, the preferred first.
+    part: bool = added(False)  # They keep the goods, and want some of the price.
+    wanted: Text = added("")  # For an exchange: the other size or colour, in their words.
+    overrules: bool = added(False)  # A person has reopened the case, so the policy's no is only a warning.
+    pleads: bool = added(False)  # For an exception. Then no denial goes out unseen.
 
 
 class Missing(Frozen):
@@ -42,7 +51,7 @@ class Missing(Frozen):
 
 
 class OurRefund(Frozen):
-    """A refund in our own ledger that has reached a provider, or still may."""
+    """A refund, or another remedy, in our own ledger that has reached a provider, or still may."""
 
     effect: str
     case: str
@@ -50,11 +59,12 @@ class OurRefund(Frozen):
     same_source: bool = True
     amount: int
     lines: dict[str, int]  # Its units, by each line's key.
+    remedy: Remedy = "refund"
     shipping: bool
     outside: int  # What had gone back by other hands when it was proposed.
     settled: bool
     failed: bool = False
-    unsent: bool = False  # On the payout list and not yet exported, so that no source can know of it.
+    unsent: bool = False  # No source can know of it: it isn't exported yet, or staff gave it as credit.
 
 
 class ProviderRefund(Frozen):
@@ -87,9 +97,11 @@ class History(Frozen):
     problem: Reason | None = None
     collected: int | None = None  # What the provider shows as paid, where the order's own figures can't be taken.
     tenders: tuple[Text, ...] = ()  # The provider's, if there are several.
-    namesakes: int = 0  # What is reserved under the order's number, beyond `ours`: another store may use it too.
+    namesakes: int = 0  # Reserved under its number beyond `ours`: by goods sent anew, or by another store.
     unplaced: bool = False  # Units that were refunded match none of the order's present lines.
     doubts: tuple[Reason, ...] = ()  # Why these figures may be wrong.
+    remedied: bool = added(False)  # Some units have had another remedy than a refund.
+    planned: int = added(0)  # How much of `ours` is from an earlier ask of the same mail.
 
 
 class Reading(Frozen):
@@ -111,6 +123,8 @@ class Refund(Frozen):
     units: tuple[int, ...]
     prices: tuple[int, ...]  # What those units cost, for each line.
     shipping: int
+    remedy: Remedy = added("refund")
+    share: str = added("")  # If the amount is only a part of the price: how the policy sets it.
     holds: tuple[Reason, ...] = ()
     readings: tuple[Change, ...] = ()  # What the units would cost if a discount came off other lines.
 

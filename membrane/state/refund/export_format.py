@@ -36,6 +36,13 @@ class Columns(Frozen):
     line_discount: str = "Lineitem discount"
     taxable: str = "Lineitem taxable"
     line_status: str = "Lineitem fulfillment status"
+    ship_street: str = "Shipping Street"
+    ship_postcode: str = "Shipping Zip"
+    ship_city: str = "Shipping City"
+    ship_country: str = "Shipping Country"
+    tracking: str = "Tracking Number"
+    order_tags: str = "Tags"
+    product_tags: str = "Lineitem tags"
 
 
 class ExportFormat(Frozen):

@@ -6,7 +6,7 @@ from collections import Counter
 
 from pydantic import AwareDatetime, Field
 
-from membrane.state.base import Frozen, Text
+from membrane.state.base import Frozen, Text, added
 from membrane.state.money import Money
 
 
@@ -51,6 +51,10 @@ class Order(Frozen):
     payment_method: Text = ""  # Such as "Gift Card + Stripe".
     discount_code: Text = ""
     tip: int = Field(default=0, ge=0)  # Part of the total, and of no line.
+    address: Text = added("")  # Where it is shipped to, on one line.
+    country: str = added("")  # That address's ISO code.
+    tracking: dict[str, Text] = added({})  # By SKU.
+    tags: dict[str, tuple[Text, ...]] = added({})  # By SKU: the product's, and the order's.
     doubt: Text = ""  # Why the source may be out of date.
 
     @property

@@ -1,15 +1,19 @@
 """The refund graph's part of `membrane.toml`."""
 
-from typing import Annotated, Self
+from decimal import Decimal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from membrane.state.base import Frozen, Json, Text
-from membrane.state.fields import Seconds
+from membrane.state.base import Frozen, Json, Text, added
+from membrane.state.fields import Currency, Seconds, any_case
 from membrane.state.refund.export_format import ExportFormat
-from membrane.state.settings import Limits
+from membrane.state.settings import Amounts, Limits
 
 ClauseId = Annotated[str, StringConstraints(pattern="^[A-Za-z][A-Za-z0-9_]*$", to_lower=True)]
+Country = Annotated[str, StringConstraints(pattern="^[A-Za-z]{2}$", to_upper=True)]  # ISO 3166's code, or EU.
+Language = Literal["en", "de", "fr", "es", "it", "nl"]
+Remedy = Literal["refund", "replacement", "exchange", "store_credit"]
 
 
 class Orders(ExportFormat):
@@ -26,24 +30,65 @@ class Orders(ExportFormat):
 
 
 class Clause(Frozen):
-    text: Text = Field(min_length=1)
+    text: Text = Field(min_length=1)  # For the judge.
     refundable: bool = True
     window_days: int | None = Field(default=None, ge=0)  # With none, there is no deadline.
     refund_shipping: bool = False
     needs_approval: bool = False
     needs_return: bool = False
+    customer_text: Text | dict[Language, Text] = added("")
+    remedies: tuple[Annotated[Remedy, any_case], ...] = added(())  # With none, all. The first is the usual one.
+    keep_percent: Annotated[int, Field(ge=1, le=100)] | None = added(None)  # For whoever keeps the item.
+    price_difference: bool = added(False)
+    before_shipping: bool = added(False)  # It cancels the order.
+    countries: tuple[Country, ...] = added(())  # With none, all.
+    instead_of: ClauseId | None = added(None)  # The clause that it replaces in those countries, within its window.
+
+
+class FinalSale(Frozen):
+    skus: tuple[Text, ...] = ()  # `*` matches anything.
+    tags: tuple[Text, ...] = ()
+    clauses: tuple[ClauseId, ...] = ("changed_mind",)  # Those that don't cover such goods.
+
+
+class RemedyLimits(Limits):
+    remedy: str
+
+    @property
+    def key(self) -> str:
+        return f"remedy_limits.{self.remedy}"
 
 
 class RefundPolicy(Limits):
     policy_version: Text = Field(default="1", pattern=r"^[^#\s]+$")
     clauses: dict[ClauseId, Clause] = Field(default_factory=dict)
     return_address: Text | None = None
+    return_addresses: dict[Country, Text] = Field(default_factory=dict)
     order_wide_codes: tuple[Text, ...] = ()  # Discount codes that come off every line alike. `*` matches anything.
+    transit_days: Annotated[int, Field(ge=0, le=365)] = added(0)  # Added to a window, if delivery is unknown.
+    final_sale: FinalSale | None = added(None)
+    prices: dict[Currency, dict[Text, Annotated[Decimal, Field(ge=0, lt=10**12)]]] = Field(default_factory=dict)
+    remedy_limits: dict[Literal["replacement", "exchange", "store_credit", "cancel"], Amounts] = Field(
+        default_factory=dict
+    )
 
     @property
     def rules(self) -> Json:
         """What decides a refund. Autonomy is earned under these, so a change of limits leaves it as it is."""
-        return self.model_dump(mode="json", include={"policy_version", "clauses"})
+        return self.model_dump(mode="json", include={"policy_version", "clauses", "transit_days", "final_sale"})
+
+    @model_validator(mode="after")
+    def _names_its_own_clauses(self) -> Self:
+        named = {f"clauses.{name}.instead_of": [c.instead_of] for name, c in self.clauses.items() if c.instead_of}
+        named["final_sale.clauses"] = [*self.final_sale.clauses] if self.final_sale else []
+        for key, names in named.items():
+            if unknown := [name for name in names if name not in self.clauses]:
+                raise ValueError(f"{key} names {unknown[0]}, which is not one of the clauses")
+        return self
+
+
+class Support(Frozen):
+    sources: str | None = None  # A folder of the shop's public pages, from which questions are answered.
 
 
 class Stripe(Frozen):

@@ -59,7 +59,8 @@ def _source(home: Connectors, name: str) -> OrderSource:
     if name == "shopify":
         from membrane.tools.refund.shopify import ShopifyOrders
 
-        return ShopifyOrders(shopify(home))
+        sale = home.settings.refund.final_sale
+        return ShopifyOrders(shopify(home), product_tags=bool(sale and sale.tags))
     if name == "sql":
         from membrane.tools.refund.sources.sql import SqlSource
 

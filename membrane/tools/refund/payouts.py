@@ -10,7 +10,7 @@ from membrane.errors import DecisionError
 from membrane.policy.refund.history import PAYOUT_LIST
 from membrane.state.case import CaseRow
 from membrane.state.proposal import Effect, EffectState, Receipt
-from membrane.state.refund.order import Order
+from membrane.state.refund.order import Order, serial
 
 
 class PayoutList:
@@ -45,25 +45,26 @@ class PayoutList:
                 raise DecisionError("The desk is paused, so nothing is exported. `membrane resume` carries on.")
             return Payouts(tx.session).claim(rows)
 
-    def close(self, case_id: str, *, batch: int | None, paid: bool, by: str, note: str) -> None:
+    def close(self, case_id: str, *, batch: int | None, order: str | None, paid: bool, by: str, note: str) -> None:
         """Records finance's word. A paid row can still be marked failed, as when a transfer bounces."""
         state = EffectState.SUCCEEDED if paid else EffectState.FAILED
         with self._db.write() as tx:
             case = tx.cases.get(case_id, lock=True)
             tx.lock("payouts")
             rows = [row for row in Payouts(tx.session).of(case.id) if batch in (None, row.batch)]
+            rows = [row for row in rows if not order or serial(order) == serial(row.action.args["order"])]
             if not rows:
-                raise DecisionError(
-                    f"Case {case.id} has nothing {f'in batch {batch}' if batch else 'on the payout list'}."
-                )
-            if len(rows) > 1:
+                where = f"in batch {batch}" if batch else "on the payout list"
+                raise DecisionError(f"Case {case.id} has nothing {where}{f' for order {order}' if order else ''}.")
+            if len({row.action.name for row in rows}) < len(rows) or len({row.batch for row in rows}) > 1:
                 raise DecisionError(f"Case {case.id} has been on the payout list before. Say which batch you mean.")
-            (row,) = rows
-            if row.state is state:
-                return
-            if row.state is EffectState.FAILED:
+            if not paid and len({row.action.args["order"] for row in rows}) > 1:
+                raise DecisionError(f"Case {case.id} refunds several orders. Say which order you mean.")
+            if paid and all(row.state is EffectState.FAILED for row in rows):
                 raise DecisionError(f"Case {case.id}'s payout was marked failed. Settle it in the inbox.")
-            _close(tx, case, row, state, f"Marked {'paid' if paid else 'failed'} by {by}. {note}".strip())
+            for row in rows:
+                if row.state not in (state, EffectState.FAILED):
+                    _close(tx, case, row, state, f"Marked {'paid' if paid else 'failed'} by {by}. {note}".strip())
 
     def withhold(self, seen: Payout, why: str) -> None:
         """Takes a row off the list, unless finance has it already. Its case goes to a person."""

@@ -6,23 +6,31 @@ from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.refund.payouts import Payouts
 from membrane.policy.permission import money_caps, paid_to, reply_cap
 from membrane.policy.progress import questions_asked
-from membrane.policy.refund.history import reckon
+from membrane.policy.refund.history import reckon, why_not_now
 from membrane.policy.refund.letters import SEND_MAIL
-from membrane.policy.refund.numbers import Owner
-from membrane.policy.refund.proposals import READ_ORDER, may_pay, may_write, money_resource, order_behind, same_reading
+from membrane.policy.refund.proposals import (
+    READ_CLAUSE,
+    READ_ORDER,
+    may_pay,
+    may_write,
+    money_resource,
+    order_behind,
+    same_reading,
+)
 from membrane.state.base import Json
 from membrane.state.case import CaseRow
-from membrane.state.proposal import UNDONE, Action, Effect, EffectState, Use
+from membrane.state.proposal import UNDONE, Action, Effect, EffectState, Proposal, Use
+from membrane.state.refund.asks import Owner
 from membrane.state.refund.claims import History, OurRefund, Reading
 from membrane.state.refund.order import Order, UnreadableOrder, order_key, serial
+from membrane.state.settings import Limits
 from membrane.tools.connectors import Connectors
 from membrane.tools.refund import connect
 from membrane.tools.refund.sources import OrderSource
-from membrane.tools.tiers import EffectTool, OutOfScope, Tool
+from membrane.tools.tiers import EffectTool, OutOfScope, Provider, Tool
 
 WHOSE_ORDERS = "whose_orders"
 RECENT_ORDERS = "recent_orders"
-READ_CLAUSE = "read_clause"
 QUESTIONS_ASKED = "questions_asked"
 
 RECENT = timedelta(days=90)
@@ -34,34 +42,49 @@ class RefundTools:
         self.settings = home.settings
         self.payers = connect.payers(home)
         self.mailer = home.mailer()
-        self._home = home
+        self.home = home
 
     def source(self, case: CaseRow) -> OrderSource:
-        return connect.source(self._home, case.source)
+        return connect.source(self.home, case.source)
 
     def all(self) -> list[Tool | EffectTool]:
         return [
-            Tool(name=WHOSE_ORDERS, tier=0, run=self._whose_orders, scope=_any_arguments),
-            Tool(name=RECENT_ORDERS, tier=0, run=self._recent_orders, scope=_any_arguments),
-            Tool(name=READ_CLAUSE, tier=0, run=self._read_clause, scope=_any_arguments, reads_policy=True),
-            Tool(name=QUESTIONS_ASKED, tier=0, run=self._questions_asked, scope=_any_arguments),
-            Tool(name=READ_ORDER, tier=0, run=self.read_order, scope=_any_arguments, same=same_reading),
+            Tool(name=WHOSE_ORDERS, tier=0, run=self._whose_orders, scope=any_arguments),
+            Tool(name=RECENT_ORDERS, tier=0, run=self._recent_orders, scope=any_arguments),
+            Tool(name=READ_CLAUSE, tier=0, run=self._read_clause, scope=any_arguments, reads_policy=True),
+            Tool(name=QUESTIONS_ASKED, tier=0, run=self._questions_asked, scope=any_arguments),
+            Tool(name=READ_ORDER, tier=0, run=self.read_order, scope=any_arguments, same=same_reading),
             EffectTool(name=SEND_MAIL, tier=2, provider=self.mailer, precondition=may_write, caps=self._mail_caps),
-            *(
-                EffectTool(
-                    name=payer.name,
-                    tier=3,
-                    provider=payer,
-                    precondition=may_pay,
-                    caps=self._money_caps,
-                    limits=self.settings.refund,
-                )
-                for payer in self.payers
-            ),
+            *(self.remedy(payer.name, payer, self.settings.refund) for payer in self.payers),
         ]
 
+    def remedy(self, name: str, provider: Provider, limits: Limits) -> EffectTool:
+        """Whatever its own limit, every remedy counts toward the same caps."""
+        return EffectTool(
+            name=name,
+            tier=3,
+            provider=provider,
+            precondition=may_pay,
+            caps=self._money_caps,
+            limits=limits,
+            recheck=self.recheck,
+        )
+
+    def recheck(self, case: CaseRow, proposal: Proposal, action: Action) -> str | None:
+        """Why an action on an order is no longer right, when it is too late to propose anew."""
+        if not (then := order_behind(proposal, action)):
+            return None
+        try:
+            found = self.read_order(case, order_key(then[0].number))
+        except OutOfScope:
+            return "The order now has another address, or is gone from its source."
+        if "problem" in found:
+            return f"The order can't be read any more. {found['problem']}"
+        now = Reading(**found)
+        return why_not_now(action, then, (now.order, now.history))
+
     def _whose_orders(self, case: CaseRow, numbers: list[str]) -> dict[str, Owner]:
-        return {number: _owner(self.source(case).order(number), case.sender) for number in numbers}
+        return {number: owner_of(self.source(case).order(number), case.sender) for number in numbers}
 
     def _recent_orders(self, case: CaseRow, before: str) -> list[str]:
         """An order with no date, or one that can't be read, may be recent."""
@@ -76,8 +99,14 @@ class RefundTools:
     def _read_clause(self, case: CaseRow, clause: str) -> Json:
         policy = self.settings.refund
         found = policy.clauses.get(clause)
-        codes = {"order_wide_codes": list(policy.order_wide_codes)} if policy.order_wide_codes else {}
-        return {"policy_version": policy.policy_version, "clause": found and found.plain(), **codes}
+        bearing = {
+            "order_wide_codes",
+            "transit_days",
+            "final_sale",
+            *["prices"] * bool(found and found.price_difference),
+        }
+        rest = policy.model_dump(mode="json", include=bearing, exclude_defaults=True)
+        return {"policy_version": policy.policy_version, "clause": found and found.plain(), **rest}
 
     def _questions_asked(self, case: CaseRow) -> int:
         with self.db.read() as tx:
@@ -89,7 +118,7 @@ class RefundTools:
         This checks its own scope, so that the order which is checked is the very one that is returned.
         """
         order = self.source(case).order(number)
-        owner = _owner(order, case.sender)
+        owner = owner_of(order, case.sender)
         named = case.answer is not None and serial(case.answer.fields.get("order") or "") == serial(number)
         if not (owner == "sender" or (not only_theirs and (owner == "unknown" or (owner == "other" and named)))):
             raise OutOfScope(f"{READ_ORDER} may not be used with the number {number!r} for this requester.")
@@ -140,7 +169,8 @@ def _our_refund(tx: Transaction, effect: Effect, asking: CaseRow) -> OurRefund:
         amount=money.minor,
         settled=effect.state is EffectState.SUCCEEDED,
         failed=effect.state in UNDONE,
-        unsent=bool(row and row.batch is None and row.state is EffectState.PENDING),
+        unsent=effect.action.by_staff or bool(row and row.batch is None and row.state is EffectState.PENDING),
+        remedy=args.get("remedy", "refund"),
         **{name: args[name] for name in ("lines", "shipping", "outside")},
     )
 
@@ -153,7 +183,7 @@ def as_proposed(tx: Transaction, refund: Effect) -> tuple[Order, History] | None
     return next(found, None)
 
 
-def _owner(order: Order | UnreadableOrder | None, sender: str) -> Owner:
+def owner_of(order: Order | UnreadableOrder | None, sender: str) -> Owner:
     if order is None:
         return "nobody"
     if isinstance(order, UnreadableOrder) and not order.email:
@@ -161,6 +191,6 @@ def _owner(order: Order | UnreadableOrder | None, sender: str) -> Owner:
     return "sender" if order.email == sender else "other"
 
 
-def _any_arguments(case: CaseRow, **arguments: object) -> bool:
+def any_arguments(case: CaseRow, **arguments: object) -> bool:
     """For a tool that tells nothing of another customer, whatever it is asked."""
     return True

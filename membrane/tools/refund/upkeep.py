@@ -8,13 +8,15 @@ from pathlib import Path
 from membrane.checkpoints.refund.orders import OrderIndex
 from membrane.checkpoints.refund.payouts import Payouts
 from membrane.errors import ConfigError, MembraneError
-from membrane.policy.refund.claims import question
+from membrane.policy.refund import claims, reading
 from membrane.policy.refund.pricing import discrepancy
 from membrane.state.health import Health, Remarks
+from membrane.state.refund.asks import View
 from membrane.state.refund.order import Line, Order
 from membrane.state.request import Request
 from membrane.tools.connectors import Connectors
 from membrane.tools.refund import connect
+from membrane.tools.refund.lanes import pages
 
 
 def forget(home: Connectors, email: str, cases: Sequence[str]) -> None:
@@ -24,18 +26,31 @@ def forget(home: Connectors, email: str, cases: Sequence[str]) -> None:
             Payouts(tx.session).erase_notes(case)
 
 
+def _is_unused(home: Connectors) -> bool:
+    return bool(home.settings.graphs) and not {"refund", "orders", "shopify"} & home.settings.model_fields_set
+
+
 def check_policy(home: Connectors) -> Remarks:
     settings = home.settings
+    if _is_unused(home):
+        yield "ok", "The refund desk is not set up, and this home's own graphs don't need it."
+        return
     if not settings.refund.clauses:
-        raise ConfigError("The policy has no clause. Add one as [refund.clauses.ID]; `membrane init` shows six.")
+        raise ConfigError("The policy has no clause. Add one as [refund.clauses.ID]; `membrane init` shows some.")
     yield "ok", f"{len(settings.refund.clauses)} clauses, at the {settings.autonomy} level."
     if settings.autonomy == "auto" and not settings.refund.auto_limit:
         yield "warning", "No refund runs alone until you set auto_limit under [refund]."
+    if library := pages(home):
+        yield "ok", f"Questions are answered from {len(library.read):,} files in {settings.support.sources}."
+        for why, names in library.skipped.items():
+            yield "warning", f"{names[0]} is not read. {why}"
 
 
 def check_orders(home: Connectors) -> Remarks:
     from membrane.tools.refund.sources.sql import SqlSource
 
+    if _is_unused(home):
+        return
     name = connect.source_name(home)
     source = connect.source(home, name)
     if isinstance(source, SqlSource):
@@ -85,8 +100,11 @@ def check_model(home: Connectors) -> Remarks:
     request = Request(id="1", sender="", channel="form", verified=False, received_at=home.db.now(), text=text)
     mug = Line(sku="MUG", name="Mug", quantity=1, price=1)
     order = Order(number="1", email="", currency="USD", lines=(mug,), subtotal=1, total=1)
+    view, policy = View(orders=(reading.as_seen(order, home.db.now()),)), home.settings.refund
     try:
-        verdict = home.judge("small").ask(question([request], order, home.settings.refund))
+        verdict = home.judge("small").ask(
+            reading.question([request], view, policy, formerly=claims.schema(*policy.clauses))
+        )
     except MembraneError as error:
         raise ConfigError(f"{error} Check OPENAI_API_KEY, OPENAI_BASE_URL and the model's name.") from None
     if verdict.failure:

@@ -1,19 +1,17 @@
 """The support graph's tools. Those that a model may call take the customer from the case, never from an argument."""
 
 from dataclasses import dataclass, replace
-from datetime import timedelta
 from functools import partial
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from membrane.policy.refund.proposals import READ_ORDER
-from membrane.policy.support.proposals import may_do
+from membrane.policy.refund.proposals import READ_ORDER, may_do
 from membrane.state.base import Json
 from membrane.state.case import CaseRow
 from membrane.state.fields import Typed
-from membrane.state.proposal import Effect, EffectState, Receipt
 from membrane.state.refund.claims import History
 from membrane.state.refund.order import Order, order_key
+from membrane.tools.refund.lanes import LaneTools, WorkList
 from membrane.tools.refund.tools import RefundTools
 from membrane.tools.tiers import EffectTool, Tool
 
@@ -35,20 +33,6 @@ class OneOrder(Nothing):
     order: Typed = Field(max_length=100, description="The order's number.")
 
 
-class WorkList:
-    """Order sources are only read, so staff do these by hand. The ledger row is the entry, and the inbox the list."""
-
-    timeout = timedelta(0)
-    key_lifetime = timedelta.max
-    polled = False
-
-    def send(self, effect: Effect) -> Receipt:
-        return Receipt(state=EffectState.PENDING, detail="On the work list, for staff to do.")
-
-    def find(self, effect: Effect) -> None:
-        """Only staff know."""
-
-
 @dataclass(frozen=True)
 class SupportTools:
     refunds: RefundTools
@@ -60,21 +44,19 @@ class SupportTools:
                 name=name, tier=0, run=run, scope=self._is_theirs, description=description, parameters=parameters
             )
 
-        def by_staff(name: str, tier: int) -> EffectTool:
-            return EffectTool(name=name, tier=2 if tier == 2 else 3, provider=WorkList(), precondition=may_do)
-
-        # With no limits, no standing rule can grant a refund here.
-        shared = [replace(t, limits=None) if isinstance(t, EffectTool) else t for t in self.refunds.all()]
+        shared = LaneTools(self.refunds).all()
         theirs = partial(self.refunds.read_order, only_theirs=True)
         return [
             *(replace(t, run=theirs) if isinstance(t, Tool) and t.name == READ_ORDER else t for t in shared),
             tool(LIST_ORDERS, "The customer's orders, newest first."),
-            tool(GET_ORDER, "One of their orders: items, shipping, payment, refunds and disputes.", OneOrder),
+            tool(
+                GET_ORDER,
+                "One of their orders: items and which are shipped, address, payment, refunds and disputes.",
+                OneOrder,
+            ),
             tool(EARLIER_CASES, "Their earlier requests, and how each ended."),
             replace(tool(GET_POLICY, "The refund policy's clauses."), reads_policy=True),
-            by_staff("change_address", 2),
-            by_staff("cancel_order", 3),
-            by_staff("close_account", 3),
+            EffectTool(name="close_account", tier=3, provider=WorkList(), precondition=may_do),
         ]
 
     def _is_theirs(self, case: CaseRow, order: str | None = None) -> bool:
@@ -105,11 +87,14 @@ class SupportTools:
             **_brief(found),
             "items": [
                 {"sku": i.sku, "name": i.name, "quantity": i.quantity, "price": str(money(i.price))}
+                | {"shipped": i.shipped and found.has_shipped, "tracking": found.tracking.get(i.sku)}
                 for i in found.lines
                 if i.quantity
             ],
             "shipping": str(money(found.shipping)),
+            "ships_to": found.address or None,
             "paid": found.paid,
+            "paid_with": list(history.tenders or found.tenders),
             "refunds": {state: str(money(amount)) for state, amount in refunds.items() if amount},
             "disputed": history.disputed,
         }

@@ -152,7 +152,7 @@ def test_a_nul_in_a_request_is_stored(shop, desk):
         ({"Fulfilled at": ""}, "not_shipped"),
     ],
 )
-def test_an_order_that_code_cannot_settle_goes_to_a_person_before_any_model(small_shop, model, columns, reason):
+def test_an_order_that_code_cannot_settle_does_not_wait_for_a_model_that_is_down(small_shop, model, columns, reason):
     order = small_shop.sell(**columns)
     with small_shop.open(model=model) as desk:
         case = desk.submit("refund", small_shop.form(order, reason=None))

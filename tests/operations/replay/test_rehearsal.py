@@ -112,7 +112,8 @@ def paid(small_shop, model):
 def test_a_shorter_window_denies_under_a_new_version_of_the_policy(paid):
     replays = replay(paid, refund={"policy_version": "2", "clauses": {"damaged_in_transit": {"window_days": 4}}})
     assert [(each.changed, each.now.reason) for each in replays] == [(True, "outside_window")] * 2
-    assert [each.reworded for each in replays] == [False, True]
+    reworded = replay(paid, refund={"clauses": {"damaged_in_transit": {"text": "It came in pieces."}}})
+    assert [(each.changed, each.reworded) for each in reworded] == [(False, False), (False, True)]
 
 
 def test_a_lower_limit_changes_only_what_is_above_it(paid):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from membrane.policy.refund.history import describe, reckon, why_not_now
 from membrane.state.refund.claims import OurRefund, Payment, ProviderRefund
-from tests.policy.samples import ADA, NOW, codes, history, line, order, reason
+from tests.policy.samples import ADA, NOW, action, codes, history, line, order, reason, usd
 
 amounts = st.lists(st.integers(1, 500), max_size=5)
 
@@ -146,7 +146,7 @@ def test_a_refund_that_may_be_this_orders_is_named(same_source, counted):
     ],
 )
 def test_a_granted_refund_is_not_paid_once_its_order_speaks_against_it(bought, past, word):
-    why = why_not_now(1000, (order(), history()), (bought, past))
+    why = why_not_now(action(money=usd(1000)), (order(), history()), (bought, past))
     assert word in why if word else why is None
 
 

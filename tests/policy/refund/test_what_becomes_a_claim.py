@@ -1,6 +1,6 @@
 import pytest
 
-from membrane.policy.refund.claims import check, claim_of_form, question, unfit_to_judge
+from membrane.policy.refund.claims import check, claim_of_form, question, schema, unfit_to_judge
 from membrane.policy.sentences import MOST_CHARACTERS
 from membrane.state.refund.claims import Missing
 from membrane.state.refund.settings import RefundPolicy
@@ -121,7 +121,7 @@ WRONG = {
         {"decision": "ineligible"},
         {"reason_code": "misuse", "evidence_refs": ["message:3"]},
         {"evidence_refs": ["message:3", "policy:7#misuse"]},
-        {"missing_fields": ["items"]},
+        {"missing_fields": ["reason"]},
         {"items": []},
         *({"items": [{"sku": sku, "quantity": n}]} for sku, n in [("SOFA", 1), ("MUG", 3), ("MUG", 0), ("MUG", -1)]),
     ],
@@ -137,3 +137,11 @@ WRONG = {
 @pytest.mark.parametrize(("code", "said"), [(code, said) for code in WRONG for said in WRONG[code]], ids=str)
 def test_a_verdict_with_anything_amiss_goes_to_a_person(code, said):
     assert checked(said).code == code
+
+
+def test_eligible_with_no_count_means_ask_how_many():
+    assert checked({"items": [], "missing_fields": ["items"]}) == Missing(fields=("items",))
+
+
+def test_a_verdict_in_the_released_shape_is_labelled_by_its_clause():
+    assert schema("damaged_in_transit").model_validate(SOUND).label == "damaged_in_transit"

@@ -3,16 +3,18 @@ from datetime import UTC
 import pytest
 
 from membrane.policy.refund.decide import decide
+from membrane.policy.refund.history import PAYOUT_LIST
+from membrane.policy.refund.parts import compose
 from membrane.policy.refund.proposals import (
-    PAYOUT_LIST,
     READ_ORDER,
-    Offer,
     ask,
     may_pay,
     may_write,
     reject,
     same_reading,
 )
+from membrane.policy.refund.remedies import Offer
+from membrane.policy.refund.terms import terms_of
 from membrane.state.money import Money
 from membrane.state.proposal import Fact
 from membrane.state.refund.claims import Denial, Missing
@@ -41,7 +43,8 @@ def proposed(asks=None, bought=None, past=None, clause=DAMAGED, **fields):
     usual = {"facts": [read], "letters": letters(), "return_address": None, "returned": False}
     terms = Offer(claim=asks, clause=clause, order=bought, history=past, **usual | fields)
     outcome = decide(asks, bought, past, clause, arrived=NOW, zone=UTC)
-    return terms.deny(outcome) if isinstance(outcome, Denial) else terms.refund(outcome)
+    part = terms.deny(outcome) if isinstance(outcome, Denial) else terms.remedy(outcome)
+    return compose([part], terms.letters, basis=terms_of(asks, bought), evidence=asks.evidence)
 
 
 def bodies(proposal):

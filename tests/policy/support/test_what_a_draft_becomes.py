@@ -3,11 +3,11 @@ from datetime import UTC, timedelta
 import pytest
 
 from membrane.policy.progress import OUTCOMES
-from membrane.policy.refund.proposals import READ_ORDER
-from membrane.policy.support.proposals import Account, may_do
+from membrane.policy.refund.proposals import READ_ORDER, may_do
+from membrane.policy.support.proposals import Account
 from membrane.state.loop import Result
 from membrane.state.proposal import Fact
-from membrane.state.refund.settings import RefundPolicy
+from membrane.state.refund.settings import Clause, RefundPolicy
 from membrane.state.support.draft import Draft
 from tests.policy.samples import ADA, NOW, POLICY, RETURNABLE, codes, history, letters, order, request, usd
 
@@ -17,6 +17,7 @@ REFUND = {"type": "refund", "order": "1042", "clause": "damaged_in_transit"}
 CANCEL = {"type": "cancel_order", "order": "#1042"}
 MOVE = {"type": "change_address", "address": "5 elm street\nLeeds"}
 CLOSE = {"type": "close_account"}
+STOP = Clause(text="Not shipped yet.", before_shipping=True)
 
 
 def proposed(*wishes, bought=OPEN, reply="We are sorry.", seen=None, by_person=False, read=None):
@@ -25,7 +26,7 @@ def proposed(*wishes, bought=OPEN, reply="We are sorry.", seen=None, by_person=F
     account = Account(
         orders={key: Fact(tool=READ_ORDER, args={}, value=value) for key, value in [("1042", read), ("1044", abroad)]},
         clauses={},
-        policy=RefundPolicy(policy_version="7", clauses={**POLICY.clauses, "changed_mind": RETURNABLE}),
+        policy=RefundPolicy(policy_version="7", clauses={**POLICY.clauses, "changed_mind": RETURNABLE, "stop": STOP}),
         zone=UTC,
         letters=letters(request("I have moved to 5 Elm Street, Leeds.")),
     )
@@ -55,7 +56,7 @@ def test_a_reply_alone_tells_of_nothing():
 @pytest.mark.parametrize(("items", "minor"), [([], 5500), ([{"sku": "MUG", "quantity": 1}], 1000)])
 def test_the_refund_rules_set_the_amount(items, minor):
     found = proposed(REFUND | {"items": items}, bought=order())
-    assert (found.money, found.holds) == (usd(minor), ())
+    assert (found.money, codes(found.holds)) == (usd(minor), ["irreversible"])
     assert str(usd(minor)) in found.actions[-1].tells["refund_1042"]["done"]
 
 
@@ -66,7 +67,7 @@ def test_one_card_refunds_one_order():
 def test_only_what_was_shipped_has_to_come_back():
     assert "must come back first" in proposed(REFUND | {"clause": "changed_mind"}, bought=order())[0]
     unshipped = proposed(REFUND | {"clause": "changed_mind"})
-    assert (unshipped.actions[0].awaits, codes(unshipped.holds)) == (None, ["not_shipped"])
+    assert (unshipped.actions[0].awaits, codes(unshipped.holds)) == (None, ["not_shipped", "irreversible"])
 
 
 def test_an_address_is_changed_for_the_account_or_for_one_order():
@@ -136,3 +137,7 @@ def test_staff_are_given_work_only_on_the_requesters_own_account_and_orders():
     assert not may_do(found, close, EVE)
     assert not may_do(proposed(CANCEL, bought=order(fulfilled_at=None, email=EVE)), cancel, ADA)
     assert not may_do(found.model_copy(update={"facts": ()}), cancel, ADA)
+
+
+def test_a_refund_under_the_cancellation_clause_includes_the_shipping():
+    assert proposed(CANCEL, REFUND | {"clause": "stop"}).money == usd(5500)

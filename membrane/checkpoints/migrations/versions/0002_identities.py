@@ -1,4 +1,4 @@
-"""Effects get a sequence, a wait gets a deadline, and an order is known by its number without leading zeros.
+"""Effects get a sequence, a wait a deadline and a priority, and an order is known by its number without leading zeros.
 
 The rules are spelt out here, so that this stays the same whatever becomes of the code.
 """
@@ -23,6 +23,9 @@ def upgrade() -> None:
     op.add_column("membrane_orders", sa.Column("serial", sa.Text(), nullable=False, server_default=""))
     op.add_column("membrane_proposals", sa.Column("first_digest", sa.Text(), nullable=True))
     op.add_column("membrane_cases", sa.Column("due_at", sa.DateTime(timezone=True), nullable=True))
+    op.add_column("membrane_cases", sa.Column("priority", sa.Integer(), nullable=False, server_default="1"))
+    op.drop_index("membrane_cases_queue", "membrane_cases")
+    op.create_index("membrane_cases_queue", "membrane_cases", ["waits_for", "priority", "waiting_since", "seq"])
     op.create_table(
         "membrane_earlier_orders",
         sa.Column("seq", SERIAL, primary_key=True),

@@ -9,20 +9,21 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import groupby, islice
 from math import gcd
-from typing import TypeVar
+from typing import TypeVar, get_args
 from zoneinfo import ZoneInfo
 
 from membrane.errors import ConfigError, InputError
 from membrane.intake.dates import Ambiguous
 from membrane.policy.refund.pricing import discrepancy
 from membrane.policy.refund.totals import reconciled
-from membrane.state.base import storable
+from membrane.state.base import Json, storable
 from membrane.state.money import Money
 from membrane.state.refund.export_format import ExportFormat
 from membrane.state.refund.order import Line, Order, UnreadableOrder, order_key
+from membrane.state.refund.settings import Language
 from membrane.tools.refund.exports.header import positions, word
 from membrane.tools.refund.exports.spelling import Spelling
 
@@ -39,6 +40,8 @@ _PAID = _SHIPPED | {"paid", "partiallyrefunded", "refunded", "captured", "succee
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1", "wahr", "vrai", "verdadero"), True)
 _FLAGS |= dict.fromkeys(("false", "no", "n", "0", "falsch", "faux", "falso"), False)
 _SURPLUS = "surplus"
+# No amount rests on these, so rows that disagree on them don't spoil their order.
+_INCIDENTAL = {"ship_street", "ship_postcode", "ship_city", "ship_country", "tracking", "order_tags", "product_tags"}
 
 
 def read_orders(
@@ -101,6 +104,19 @@ def _currency(cell: object) -> str:
     return code
 
 
+def _country(cell: str) -> str:
+    """Its ISO code, or nothing."""
+    return cell.upper() if re.fullmatch("[A-Za-z]{2}", cell) else cell and _countries().get(word(cell), "")
+
+
+@cache
+def _countries() -> dict[str, str]:
+    from babel import Locale
+
+    names = (Locale(language).territories.items() for language in get_args(Language))
+    return {word(name): code for known in names for code, name in known if code.isalpha()} | {"usa": "US"}
+
+
 @dataclass
 class _OrderRows:
     rows: list[Row]
@@ -138,8 +154,8 @@ class _OrderRows:
 
     def _once(self) -> list[Row]:
         """One copy of the rows, if they are several copies of the same."""
-        rows = {repr(cells): (number, cells) for number, cells in reversed(self.rows)}
-        counts = Counter(repr(cells) for _, cells in self.rows)
+        keys = [repr([cell for cell in cells.items() if cell[0] not in _INCIDENTAL]) for _, cells in self.rows]
+        rows, counts = dict(zip(reversed(keys), reversed(self.rows), strict=True)), Counter(keys)
         copies = gcd(*counts.values())
         return [rows[same] for same, count in counts.items() for _ in range(count // copies)] if copies > 1 else []
 
@@ -178,9 +194,25 @@ class _OrderRows:
             cancelled=status in ("cancelled", "canceled", "voided") or bool(self._date("cancelled_at")),
             shipped_undated=undated and any(self._line_status(row) in _SHIPPED for row in self.rows),
             **dates,
+            **self._incidentals(),
             **{name: self._get(name, _text) or "" for name in ("payment_reference", "payment_method", "discount_code")},
         )
         return reconciled(order)
+
+    def _incidentals(self) -> Json:
+        first = {n: _text(cell) for _, cells in reversed(self.rows) for n, cell in cells.items() if n in _INCIDENTAL}
+        if not first:
+            return {}
+        country, tracking, tags = _country(first.get("ship_country", "")), {}, {}
+        for _, cells in self.rows:
+            sku = _text(cells.get("sku") or cells.get("product") or "item")
+            if number := _text(cells.get("tracking", "")) or first.get("tracking"):
+                tracking[sku] = number
+            if found := re.findall(r"[^,\s][^,]*", f"{first.get('order_tags', '')},{cells.get('product_tags', '')}"):
+                tags[sku] = tuple(map(str.strip, found))
+        parts = [first.get(name) for name in ("ship_street", "ship_city", "ship_postcode")]
+        address = ", ".join(filter(None, [*parts, country])) if any(parts) else ""
+        return {"address": address, "country": country, "tracking": tracking, "tags": tags}
 
     def _line_status(self, row: Row) -> str | None:
         return self._get("line_status", _keyword, row) or self._order_status

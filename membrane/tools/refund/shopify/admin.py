@@ -95,7 +95,9 @@ class Admin:
         raise Outage(f"Shopify did not take the call. {_REFUSALS[429]}")
 
     def _data(self, status: int, body: Json, token: str) -> Json:
-        if status == 200 and body.get("data") and not body.get("errors"):
+        # Shopify grants postal addresses apart from the rest. An app without them still reads and refunds orders.
+        fatal = [e for e in body.get("errors") or () if not (isinstance(e, dict) and _withholds_address(e))]
+        if status == 200 and body.get("data") and not fatal:
             return dict(body["data"])
         if status == 401:
             variable = "SHOPIFY_CLIENT_SECRET" if self._client_id else "SHOPIFY_ACCESS_TOKEN"
@@ -144,6 +146,11 @@ class Admin:
 def _errors(body: Json) -> list[Json]:
     """Outside GraphQL proper, `errors` is a string or a mapping."""
     return [error for error in body.get("errors") or () if isinstance(error, dict)]
+
+
+def _withholds_address(error: Json) -> bool:
+    denied = (error.get("extensions") or {}).get("code") == "ACCESS_DENIED"
+    return denied and "shippingAddress" in (error.get("path") or ())
 
 
 def _codes(body: Json) -> set[str | None]:

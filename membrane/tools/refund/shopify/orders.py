@@ -16,8 +16,10 @@ _MOST_ORDERS = 20  # Of one customer. Each costs a query.
 
 
 class ShopifyOrders:
-    def __init__(self, admin: Admin) -> None:
+    def __init__(self, admin: Admin, *, product_tags: bool = False) -> None:
+        """To read `product_tags`, the app needs the scope read_products."""
         self._admin = admin
+        self._product_tags = product_tags
 
     def prepare(self) -> None:
         pass
@@ -62,18 +64,18 @@ class ShopifyOrders:
 
     def _read(self, hit: Json) -> Order | UnreadableOrder:
         try:
-            return _order(fetch_order(self._admin, hit["id"]))
+            return _order(fetch_order(self._admin, hit["id"], products=self._product_tags))
         except ValueError as error:
             problem = f"Shopify's order {hit['name']} can't be used: {error}."
             return UnreadableOrder(number=hit["name"], email=_email(hit), problem=problem)
 
 
-def fetch_order(admin: Admin, gid: str) -> Json:
+def fetch_order(admin: Admin, gid: str, *, products: bool = False) -> Json:
     """The order, with all its lines under `lines`. Raises `ValueError` if it can't be had whole."""
     lines: list[Json] = []
     after = None
     for _ in range(_MOST_PAGES):
-        order = admin.read(queries.ORDER, id=gid, after=after)["order"]
+        order = admin.read(queries.ORDER, id=gid, after=after, products=products)["order"]
         if order is None:
             raise ValueError("it is no longer shown")
         lines += order["lineItems"]["nodes"]
@@ -126,6 +128,7 @@ def _order(order: Json) -> Order:
         fulfilled_at=max((parcel["createdAt"] for parcel in parcels), default=None),  # All are in UTC.
         delivered_at=max(deliveries) if deliveries and all(deliveries) else None,
         payment_reference=order["id"],
+        **_incidentals(order, parcels),
     )
     read = reconciled(read)
     kept = [
@@ -133,6 +136,23 @@ def _order(order: Json) -> Order:
         for line, given in zip(read.lines, order["lines"], strict=True)
     ]
     return as_edited(read, kept, collected)
+
+
+def _incidentals(order: Json, parcels: Sequence[Json]) -> Json:
+    skus, to = {line["id"]: line["sku"] or line["name"] for line in order["lines"]}, order["shippingAddress"] or {}
+    tracking: dict[str, list[str]] = {}
+    for parcel in parcels:
+        told = [" ".join(filter(None, info.values())) for info in parcel["trackingInfo"]]
+        for item in parcel["fulfillmentLineItems"]["nodes"] if told else ():
+            tracking.setdefault(skus.get(item["lineItem"]["id"], ""), []).extend(told)
+    tags = {skus[x["id"]]: (*order["tags"], *(x.get("product") or {}).get("tags", ())) for x in order["lines"]}
+    parts = [to.get(name) for name in ("address1", "address2", "city", "provinceCode", "zip", "countryCodeV2")]
+    return {
+        "address": ", ".join(filter(None, parts)) if to.get("address1") else "",
+        "country": to.get("countryCodeV2") or "",
+        "tracking": {sku: "; ".join(dict.fromkeys(told)) for sku, told in tracking.items()},
+        "tags": {sku: found for sku, found in tags.items() if found},
+    }
 
 
 def _kept(line: Line, refundable: int, shipped: int) -> Line:

@@ -101,13 +101,15 @@ class ShopifyPayer:
         money = effect.action.money
         assert money
         order = fetch_order(self._admin, effect.action.args["payment"])
+        credit = [{"storeCreditRefund": {"amount": {"amount": str(money.amount), "currencyCode": money.currency}}}]
+        as_credit = effect.action.args.get("remedy") == "store_credit"
         return {
             "orderId": order["id"],
             "currency": money.currency,
             "note": f"membrane_effect={effect.id} membrane_case={effect.case}",
             "notify": False,
             **self._goods(effect, money, order),
-            "transactions": _to_original_payments(money, order),
+            **({"refundMethods": credit} if as_credit else {"transactions": _to_original_payments(money, order)}),
         }
 
     def _goods(self, effect: Effect, money: Money, order: Json) -> Json:

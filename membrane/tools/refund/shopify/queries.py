@@ -9,6 +9,9 @@ _AMOUNT = "fragment amount on MoneyBag { presentmentMoney { amount currencyCode 
 _TRANSACTION = """fragment transaction on OrderTransaction {
   id kind status gateway manualPaymentGateway errorCode parentTransaction { id } amountSet { ...amount }
 }"""
+_ADDRESS = """fragment address on MailingAddress {
+  firstName lastName company phone address1 address2 city provinceCode zip countryCodeV2
+}"""
 
 PING = """query Ping {
   currentAppInstallation { accessScopes { handle } }
@@ -22,14 +25,15 @@ SEARCH = """query Search($query: String!, $after: String) {
 }"""
 
 # The page sizes keep this under the 1,000 points that one query may cost.
-ORDER = """query Order($id: ID!, $after: String) {
+ORDER = """query Order($id: ID!, $after: String, $products: Boolean!) {
   order(id: $id) {
-    id name email createdAt cancelledAt presentmentCurrencyCode taxesIncluded
+    id name email createdAt cancelledAt presentmentCurrencyCode currencyCode taxesIncluded tags
+    shippingAddress { ...address }
     subtotalPriceSet { ...amount } totalTaxSet { ...amount } totalPriceSet { ...amount } totalDiscountsSet { ...amount }
     transactions { ...transaction }
     lineItems(first: 50, after: $after) {
       nodes {
-        id sku name quantity refundableQuantity taxable
+        id sku name quantity refundableQuantity taxable product @include(if: $products) { tags }
         originalUnitPriceSet { ...amount } discountAllocations { allocatedAmountSet { ...amount } }
       }
       pageInfo { hasNextPage endCursor }
@@ -39,12 +43,12 @@ ORDER = """query Order($id: ID!, $after: String) {
       pageInfo { hasNextPage }
     }
     fulfillments {
-      status createdAt deliveredAt
+      status createdAt deliveredAt trackingInfo(first: 3) { company number url }
       fulfillmentLineItems(first: 100) { nodes { quantity lineItem { id } } pageInfo { hasNextPage } }
     }
   }
 }"""
-ORDER += _TRANSACTION + _AMOUNT
+ORDER += _TRANSACTION + _AMOUNT + _ADDRESS
 
 PAYMENT = """query Payment($id: ID!) {
   order(id: $id) {
@@ -68,4 +72,35 @@ REFUND = """mutation Refund($input: RefundInput!, $key: String!) {
   refundCreate(input: $input) @idempotent(key: $key) { refund { id } userErrors { message } }
 }"""
 
-ALL = (PING, SEARCH, ORDER, PAYMENT, SUGGEST, REFUND)
+STANDING = """query Standing($id: ID!) {
+  order(id: $id) { cancelledAt cancellation { staffNote } shippingAddress { ...address } }
+}"""
+STANDING += _ADDRESS
+
+CANCEL = """mutation Cancel($id: ID!, $note: String!) {
+  orderCancel(orderId: $id, reason: CUSTOMER, restock: true, notifyCustomer: false, staffNote: $note,
+              refundMethod: { originalPaymentMethodsRefund: false }) {
+    job { id } orderCancelUserErrors { message }
+  }
+}"""
+
+READDRESS = """mutation Readdress($input: OrderInput!) {
+  orderUpdate(input: $input) { order { id } userErrors { message } }
+}"""
+
+VARIANTS = """query Variants($line: ID!) {
+  node(id: $line) {
+    ... on LineItem { variant { ...variant product { variants(first: 100) { nodes { ...variant } } } } }
+  }
+}
+fragment variant on ProductVariant { id price availableForSale selectedOptions { value } }"""
+
+RESEND = """mutation Resend($order: OrderCreateOrderInput!) {
+  orderCreate(order: $order, options: { inventoryBehaviour: DECREMENT_OBEYING_POLICY, sendReceipt: false }) {
+    order { name } userErrors { message }
+  }
+}"""
+
+RESENT = """query Resent($query: String!) { orders(query: $query, first: 10) { nodes { name sourceIdentifier } } }"""
+
+ALL = (PING, SEARCH, ORDER, PAYMENT, SUGGEST, REFUND, STANDING, CANCEL, READDRESS, VARIANTS, RESEND, RESENT)

@@ -1,0 +1,72 @@
+"""The one reading of a mail, which the refund desk and the support desk share."""
+
+from pydantic import BaseModel
+
+from membrane.nodes.run import Run
+from membrane.policy.refund import alarms, asks, claims, numbers, pages, reading
+from membrane.state.base import Reason
+from membrane.state.case import Status
+from membrane.state.graph import State, Update
+from membrane.state.refund.asks import View
+from membrane.state.refund.claims import Missing
+from membrane.state.refund.graph import RefundState
+from membrane.state.verdict import Question
+from membrane.tools.refund.lanes import ORDERS_IN_VIEW, SEARCH_PAGES
+
+ASKS = "asks"  # The kind of the event that holds them.
+_THANKS = Reason(code="thanks", text="The customer only says thanks.")
+
+
+def view_for(run: Run[RefundState]) -> View | None:
+    """None if no chat model is to read the request. Then only its words can flag it."""
+    first = run.requests[0]
+    if first.fields.get("reason") or claims.unfit_to_judge(run.requests) or not run.has_chat_model:
+        if flags := alarms.flags_in(run.requests):
+            run.about(flags=flags)
+        return None
+    named = {number for request in run.requests for number in numbers.mentions(request).all}
+    seen = run.observe(ORDERS_IN_VIEW, numbers=sorted(named), at=first.received_at.isoformat()).value
+    return seen and View(**seen)
+
+
+def follow_up(run: Run[RefundState]) -> Reason | None:
+    """Why the mail goes to a person, unless its reading shows that it needs none."""
+    return why if (why := run.file.referral) and why.code == "follow_up" else None
+
+
+def question(run: Run[RefundState], *, formerly: type[BaseModel]) -> Question:
+    assert run.state.view
+    follows = (run.file.about.get("order") or "") if follow_up(run) else None
+    return reading.question(run.requests, run.state.view, run.settings.refund, formerly=formerly, follows=follows)
+
+
+def check(run: Run[RefundState]) -> Update:
+    """Leaves the mail's `asks`, with the `passages` for its questions, unless it ends the case or must ask first."""
+    assert run.state.verdict and run.state.view
+    read = asks.check(run.state.verdict, run.requests, run.state.view, run.settings.refund)
+    if isinstance(read, Reason):
+        return stop(run, "check", read, outcome="rejected")
+    missing = asks.to_ask_first(read)
+    run.note("check", asks.summary(read), outcome=asks.lane_of(read))
+    run.note(ASKS, f"The mail is in {read.language}.", **read.plain())
+    if read.flags:
+        run.about(flags=read.flags)
+    if asks.only("thanks", read):
+        return run.end(Status.COMPLETED, _THANKS)
+    if missing and not follow_up(run):
+        return {"asks": read, **stop(run, "policy", missing)}
+    queries = [" ".join([ask.query, *ask.evidence]) for ask in pages.questions(read)]
+    return {"asks": read, **({"passages": run.observe(SEARCH_PAGES, queries=queries).value} if queries else {})}
+
+
+def to_quote(run: Run[RefundState]) -> Question:
+    assert run.state.asks
+    return pages.question(run.state.asks, run.state.passages)
+
+
+def stop(run: Run[State], kind: str, why: Missing | Reason, **data: object) -> Update:
+    if isinstance(why, Missing):
+        run.note(kind, f"Missing: {', '.join(why.fields)}.", **why.plain(), **data)
+        return {"missing": why}
+    run.note(kind, why.text, reason=why.code, **data)
+    return run.refer(why)

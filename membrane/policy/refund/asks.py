@@ -1,0 +1,219 @@
+"""From a model's reading of a mail to its asks. Nothing is taken on trust, and no sentence may be passed over."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from membrane.policy.refund.numbers import OTHER_CUSTOMER, mentions
+from membrane.policy.refund.reading import MailReading, ReadAsk, numbered
+from membrane.policy.sentences import words_of
+from membrane.state.base import Reason
+from membrane.state.refund.asks import MOST_ASKS, Ask, Asks, NewAddress, SeenOrder, View
+from membrane.state.refund.claims import Claim, Item, Missing
+from membrane.state.refund.order import order_key, serial
+from membrane.state.refund.settings import RefundPolicy
+from membrane.state.request import Request
+from membrane.state.verdict import Verdict
+
+NOT_A_REFUND = Reason(code="not_a_refund_request", text="It is about a charge or the account.")
+UNREAD = Reason(code="sentence_unread", text="The model's reading says nothing of this.")
+_FOR_STAFF = Reason(code="no_lane", text="No lane takes this.")
+_UNSURE = Reason(code="low_confidence", text="The model has low confidence in its answer.")
+_NO_CLAUSE = Reason(code="insufficient_evidence", text="The model could not tell which clause applies.")
+_NO_CANCELLING = Reason(code="no_cancellation", text="The policy has no clause with before_shipping = true.")
+_UNREADABLE = Reason(code="unreadable_order", text="The order that the mail names can't be read.")
+_OTHER_ORDER = Reason(code="order_unclear", text="The mail names one order, and the model took another.")
+_NOT_THANKS = Reason(code="insufficient_evidence", text="It may be more than thanks.")
+_HALF_AN_ADDRESS = Reason(code="address_unclear", text="The model left a number out of the address.")
+_FLAWED = "inconsistent_verdict"
+_LONGEST = 200  # Characters of what a model copies or writes.
+
+
+class _Flaw(Exception):
+    """The reading can't be true, so none of it is used."""
+
+
+def is_reading(verdict: Verdict) -> bool:
+    return "asks" in (verdict.output or {})
+
+
+def check(verdict: Verdict, requests: Sequence[Request], view: View, policy: RefundPolicy) -> Asks | Reason:
+    try:
+        said = MailReading.model_validate(verdict.output)
+    except ValidationError:
+        return Reason(code="malformed_output", text="The model's answer does not fit the schema.")
+    words = dict(enumerate(words_of(requests), 1))
+    cited = {number for ask in said.asks for number in ask.sentences}
+    try:
+        if invented := {*cited, *said.no_request} - words.keys():
+            raise _Flaw(f"cites sentence {min(invented)}, which does not exist")
+        asks = _Checker(requests, view, policy, words).asks(said.asks)
+    except _Flaw as flaw:
+        asks = [Ask(kind="for_staff", left=Reason(code=_FLAWED, text=f"The model's answer {flaw}."))]
+    else:
+        if unread := tuple(text for number, text in words.items() if number not in {*cited, *said.no_request}):
+            asks.append(Ask(kind="for_staff", evidence=unread, left=UNREAD))
+    language = "en" if said.language == "other" else said.language
+    return Asks(asks=tuple(asks), language=language, flags=tuple(dict.fromkeys(said.flags)))
+
+
+def only(kind: str, read: Asks) -> bool:
+    """Whether the mail is nothing but that, and has no flag."""
+    return not read.flags and all(ask.kind == kind and ask.left in (None, NOT_A_REFUND) for ask in read.asks)
+
+
+def to_ask_first(read: Asks) -> Missing | None:
+    """What the customer can add. If a person is needed in any case, that person asks."""
+    if read.flags or any(ask.left for ask in read.asks):
+        return None
+    fields = dict.fromkeys(field for ask in read.asks if ask.missing for field in ask.missing.fields)
+    return Missing(fields=tuple(fields)) if fields else None
+
+
+def summary(read: Asks) -> str:
+    kinds = [ask.kind + (f" ({ask.left.text})" if ask.left else "") for ask in read.asks]
+    return f"The asks: {', '.join(kinds)}."
+
+
+def lane_of(read: Asks) -> str:
+    """How the reading counts in the metrics."""
+    doubts = {ask.left.code for ask in read.asks if ask.left}
+    if doubts & {_FLAWED, UNREAD.code, _OTHER_ORDER.code, _HALF_AN_ADDRESS.code}:
+        return "rejected"
+    return "unknown" if doubts & {_UNSURE.code, _NO_CLAUSE.code} or to_ask_first(read) else "passed"
+
+
+def in_their_words(copied: str, words: Sequence[str]) -> bool:
+    return _tokens(copied) in _tokens(" ".join(words))
+
+
+def _tokens(text: str) -> str:
+    return "".join(f" {word} " for word in re.findall(r"\w+", text.casefold()))
+
+
+@dataclass(frozen=True)
+class _Checker:
+    requests: Sequence[Request]
+    view: View
+    policy: RefundPolicy
+    words: dict[int, str]
+
+    def asks(self, said: Sequence[ReadAsk]) -> list[Ask]:
+        wanted = [ask for ask in said if ask.kind != "thanks"]
+        if not wanted:
+            return [self._thanks(said)]
+        asks = list(dict.fromkeys(each for ask in wanted for each in self._each_order(ask)))
+        if len(asks) > MOST_ASKS:
+            raise _Flaw(f"has more than {MOST_ASKS} asks")
+        theirs = {key for key in self._named if self.view.owners.get(key) == "sender"}
+        overlooked = theirs - {ask.order for ask in asks}
+        return [
+            ask.model_copy(update={"left": _OTHER_ORDER}) if overlooked and ask.order not in ("", *theirs) else ask
+            for ask in asks
+        ]
+
+    def _thanks(self, said: Sequence[ReadAsk]) -> Ask:
+        """Only what can't hide a request closes with nobody having seen it."""
+        first, *more = self.requests
+        plain = not (more or first.attachments or first.cut_short or re.search("[?？]", first.text))
+        sure = plain and said and all(ask.confidence == "high" for ask in said)
+        return Ask(kind="thanks", left=None if sure else _NOT_THANKS)
+
+    def _each_order(self, said: ReadAsk) -> Iterator[Ask]:
+        if not said.sentences:
+            raise _Flaw("cites no sentence for an ask")
+        ask = Ask(kind=said.kind, evidence=tuple(dict.fromkeys(self.words[n] for n in said.sentences)))
+        left = {"other": NOT_A_REFUND, "for_staff": _FOR_STAFF}.get(said.kind)
+        left = left or (_UNSURE if said.confidence == "low" and not said.missing else None)
+        if left or said.kind == "question":
+            yield ask.model_copy(update={"left": left, "query": "" if left else said.detail[:_LONGEST]})
+        elif isinstance(orders := self._orders(said), dict):
+            for order, items in orders.items():
+                yield ask.model_copy(update={"order": order_key(order.number), **self._details(said, order, items)})
+        else:
+            yield ask.model_copy(update={"left" if isinstance(orders, Reason) else "missing": orders})
+
+    def _orders(self, said: ReadAsk) -> dict[SeenOrder, Counter[int]] | Missing | Reason:
+        """Each order that is meant, with the units of its lines."""
+        lines, orders = numbered(self.view), defaultdict[SeenOrder, Counter[int]](Counter)
+        for units in said.items:
+            if units.line not in lines or units.quantity < 0:
+                raise _Flaw("names units that the orders don't have")
+            orders[lines[units.line][0]][units.line] += units.quantity
+        number = serial(re.sub(r"(?i)^\s*order\s+", "", said.order))
+        named = [order for order in self.view.orders if serial(order.number) == number]
+        if named and orders and named[0] not in orders:
+            raise _Flaw("names one order, and the lines of another")
+        owners = {self.view.owners.get(key, "nobody") for key in self._named}
+        if "other" in owners or "unknown" in owners:
+            return OTHER_CUSTOMER if "other" in owners else _UNREADABLE
+        if "order" in said.missing or owners == {"nobody"} or (number and not named):
+            return Missing(fields=("order",))
+        meant = named or self.view.orders
+        return dict(orders) or ({meant[0]: Counter()} if len(meant) == 1 else Missing(fields=("order",)))
+
+    @property
+    def _named(self) -> list[str]:
+        """The order numbers in the latest message that has any."""
+        for said in map(mentions, reversed(self.requests)):
+            known = [key for key in (said.typed, *said.bare) if key and self.view.owners.get(key) == "sender"]
+            if named := [*said.marked, *known]:
+                return named
+        return []
+
+    def _details(self, said: ReadAsk, order: SeenOrder, units: Counter[int]) -> dict[str, object]:
+        if said.kind == "address":
+            return self._address(said)
+        if said.kind not in ("remedy", "cancel"):
+            return {}
+        form, cancels = self.requests[0].fields, said.kind == "cancel"
+        cancelling = [name for name, clause in self.policy.clauses.items() if clause.before_shipping]
+        clause = next(iter(cancelling), "") if cancels and said.clause not in cancelling else said.clause
+        # What the customer ticked on a form outranks what a model read into their words.
+        items = form.get("items") or self._items(order, units, cancels=cancels)
+        wishes = [form["remedy"]] if form.get("remedy") else list(dict.fromkeys(said.wishes))
+        wanted = " ".join(said.detail.split())[:_LONGEST] if "exchange" in wishes else ""
+        lacks = {
+            "reason": "reason" in said.missing and not cancels,
+            "items": items is None or ("items" in said.missing and not form.get("items")),
+            "details": "details" in said.missing or (wishes == ["exchange"] and not wanted),
+        }
+        if missing := tuple(field for field, is_lacking in lacks.items() if is_lacking):
+            return {"missing": Missing.model_validate({"fields": missing})}
+        if said.missing or said.confidence == "low":
+            return {"left": _UNSURE}
+        if clause not in self.policy.clauses:
+            return {"left": _NO_CANCELLING if cancels else _NO_CLAUSE}
+        if not in_their_words(wanted, [*self.words.values()]):
+            raise _Flaw("gives a size or colour that is not in the mail")
+        claim = {"clause": clause, "items": items, "wishes": wishes, "part": said.part, "wanted": wanted}
+        return {"claim": Claim.model_validate({"source": "chat", "pleads": said.pleads, **claim})}
+
+    def _items(self, order: SeenOrder, units: Counter[int], *, cancels: bool) -> list[Item] | None:
+        """None if the customer must say which, or how many. An empty list is the whole order."""
+        if not units:
+            return [] if cancels or sum(line.quantity for line in order.lines) == 1 else None
+        lines = {number: line for number, (_, line) in numbered(self.view).items() if number in units}
+        if any(units[number] > line.quantity for number, line in lines.items()):
+            raise _Flaw("names units that the orders don't have")
+        if any(not units[number] and line.quantity > 1 for number, line in lines.items()):
+            return None
+        return [Item(sku=line.sku, quantity=units[number] or 1) for number, line in lines.items()]
+
+    def _address(self, said: ReadAsk) -> dict[str, object]:
+        given = said.address
+        if "address" in said.missing or not (given and given.street and given.postcode and given.city):
+            return {"missing": Missing(fields=("address",))}
+        parts = {name: " ".join(part.split())[:_LONGEST] for name, part in given}
+        country, mail = parts.pop("country").upper(), _tokens(" ".join(self.words.values()))
+        if not all(_tokens(part) in mail for part in parts.values()):
+            raise _Flaw("gives an address that is not in the customer's words")
+        if said.missing or said.confidence == "low":
+            return {"left": _UNSURE}
+        street, copied = _tokens(parts["street"]), _tokens(" ".join(parts.values())).split()
+        between = mail[mail.rindex(street) :].partition(_tokens(parts["postcode"]))[0].split()
+        skipped = any(word not in copied and re.search(r"\d", word) for word in between)
+        return {"address": NewAddress(**parts, country=country), "left": _HALF_AN_ADDRESS if skipped else None}

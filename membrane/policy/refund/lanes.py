@@ -1,0 +1,242 @@
+"""Takes each ask of a mail down its lane. What no lane takes goes to a person, with the rest priced beside it."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from membrane.policy.refund import whereabouts
+from membrane.policy.refund.amounts import GOODS, PART_CANCELLATION, after
+from membrane.policy.refund.clauses import for_the_country, is_final_sale, return_address
+from membrane.policy.refund.decide import BY_PERSON, decide
+from membrane.policy.refund.letters import Letters
+from membrane.policy.refund.parts import Part, compose
+from membrane.policy.refund.proposals import ANSWER, READ_CLAUSE, READ_EARLIER, READ_ORDER, READ_VARIANTS, SHOPIFY
+from membrane.policy.refund.remedies import Offer, awaits_return
+from membrane.policy.refund.terms import terms_of
+from membrane.state.base import Json, Reason
+from membrane.state.proposal import Action, Change, Fact, Proposal
+from membrane.state.refund.asks import Ask, Asks, Earlier
+from membrane.state.refund.claims import Claim, Denial, History, Reading, Refund
+from membrane.state.refund.order import Order
+from membrane.state.refund.settings import Clause, RefundPolicy
+
+FLAGS = {
+    "safety": Reason(code="safety", text="The mail speaks of an injury or a danger."),
+    "legal": Reason(code="legal_threat", text="The mail threatens a chargeback or the law."),
+    "person": Reason(code="wants_a_person", text="The customer asks for a person."),
+}
+_SHOWN = 300  # Characters of a customer's words, in a reason.
+
+
+class Priced(NamedTuple):
+    result: Proposal | Reason
+    left: dict[int, Reason]  # By each ask's place.
+    about: Json
+
+
+@dataclass(kw_only=True)
+class Lanes:
+    """For one pass over one mail. `observe` gives the facts, and is all that it knows of the world."""
+
+    observe: Callable[..., Fact]
+    policy: RefundPolicy
+    zone: ZoneInfo
+    arrived: datetime
+    letters: Letters
+    returned: bool = False
+    orders: dict[str, Fact] = field(default_factory=dict)  # Those that have been read, by key.
+    _histories: dict[str, History] = field(default_factory=dict)  # With this mail's earlier asks.
+    _parts: list[Part] = field(default_factory=list)
+    _asks: Sequence[Ask] = ()
+    _sent_elsewhere: set[str] = field(default_factory=set)  # Orders whose new address is for the goods sent anew.
+
+    def price(self, read: Asks, *, by_person: bool = False, reply: str | None = None) -> Priced:
+        """With a `reply`, a person has answered whatever no lane takes."""
+        left, self._asks = {}, read.asks
+        for at, ask in sorted(enumerate(read.asks), key=lambda each: self._turn_of(each[1])):
+            if why := self._take(ask):
+                left[at] = why
+        flags = [FLAGS[flag] for flag in read.flags]
+        about = self._about(read)
+        if not (self._parts or reply):
+            reasons = [*flags, *(self._with_words(read, at, left[at]) for at in sorted(left))]
+            return Priced(Reason(code=reasons[0].code, text=" ".join(why.text for why in reasons)), left, about)
+        rest = [self._rest(read.asks[at], left[at], at) for at in sorted(left) if not reply]
+        words = [Part(reason=_REPLY, label="", to=self._to, says=[reply])] * bool(reply)
+        basis: Json = {"asks": [ask.plain() for ask in read.asks], "reply": reply}
+        if len(read.asks) == 1 and (claim := read.asks[0].claim) and not reply:
+            remedy = next((deed.args.get("remedy", "refund") for deed in self._parts[0].deeds if deed.money), None)
+            basis = terms_of(claim.model_copy(update={"clause": about["clause"]}), self._order(read.asks[0]), remedy)
+        proposal = compose(
+            [*words, *self._parts, *rest],
+            self.letters,
+            basis=basis,
+            holds=[*flags, *[BY_PERSON] * by_person, *(hold for part in rest for hold in part.holds)],
+            evidence=[sentence for ask in read.asks for sentence in ask.evidence],
+        )
+        return Priced(
+            proposal.model_copy(update={"label": ""}) if by_person and "asks" in basis else proposal, left, about
+        )
+
+    def read(self, key: str) -> Fact:
+        if key not in self.orders:
+            self.orders[key] = self.observe(READ_ORDER, number=key)
+        return self.orders[key]
+
+    def _turn_of(self, ask: Ask) -> int:
+        """Shipping goes back with the last units, so those that must be returned come late. An address comes last."""
+        clause = ask.claim and self.policy.clauses.get(ask.claim.clause)
+        waits = ask.claim and clause and awaits_return(ask.claim, clause, "".join(ask.claim.wishes[:1]))
+        return 2 if ask.address else int(bool(waits))
+
+    def _take(self, ask: Ask) -> Reason | None:
+        if ask.left or ask.missing:
+            lacks = " and ".join(ask.missing.fields) if ask.missing else ""
+            return ask.left or Reason(code="missing_details", text=f"The customer has not given the {lacks}.")
+        if ask.quotes:
+            quotes = dict.fromkeys(quote for each in self._asks for quote in each.quotes)  # All in one paragraph.
+            return self._add(whereabouts.quoted([*quotes], self.letters))
+        if not (ask.order and (ask.claim or ask.address or ask.kind.startswith("where_"))):
+            return Reason(code="no_lane", text="No lane takes this.")
+        read = self.read(ask.order)
+        if "problem" in read.value:
+            return Reason(code="unreadable_order", text=f"Order {ask.order} can't be read. {read.value['problem']}")
+        if ask.address and ask.order in self._sent_elsewhere:
+            return None
+        if ask.address:
+            return self._add(whereabouts.readdressed(ask.address, read, self.letters, self._suffix))
+        if ask.claim:
+            reasons = [
+                self._claim(claim, ask.order) for claim in self._as_the_order_has_it(ask.claim, self._order(ask))
+            ]
+            return next(filter(None, reasons), None)
+        earlier = Earlier(**self.observe(READ_EARLIER, number=ask.order).value)
+        return self._add(whereabouts.status(ask.kind, read, earlier, self.letters, self.zone))
+
+    def _as_the_order_has_it(self, claim: Claim, order: Order) -> Iterator[Claim]:
+        """Under its country's clause, and with goods that are final sale apart from the others."""
+        if claim.source == "person":
+            yield claim
+            return
+        name = for_the_country(claim.clause, order, self.policy, self.arrived, self.zone)
+        final = [item for item in claim.items if is_final_sale(item.sku, order, name, self.policy)]
+        for items in [group for group in ([i for i in claim.items if i not in final], final) if group] or [[]]:
+            yield claim.model_copy(update={"clause": name, "items": tuple(items)})
+
+    def _claim(self, claim: Claim, key: str) -> Reason | None:
+        read, rule = self.orders[key], self.observe(READ_CLAUSE, clause=claim.clause)
+        if rule.value["clause"] is None:
+            return Reason(code="unknown_clause", text=f"The policy has no clause {claim.clause!r}.")
+        found, clause = Reading(**read.value), Clause(**rule.value["clause"])
+        order, history = found.order, self._histories.get(key, found.history)
+        result = decide(claim, order, history, clause, arrived=self.arrived, zone=self.zone, policy=self.policy)
+        if isinstance(result, Reason) and result.code == PART_CANCELLATION and claim.source == "person":
+            clause = clause.model_copy(update={"before_shipping": False})  # Then it refunds, and cancels nothing.
+            result = decide(claim, order, history, clause, arrived=self.arrived, zone=self.zone, policy=self.policy)
+        if isinstance(result, Reason):
+            return result
+        facts, variants, sends = [read, rule], {}, isinstance(result, Refund) and result.remedy in GOODS
+        elsewhere = next((a.address for a in self._asks if sends and a.address and a.order == key and not a.left), None)
+        if elsewhere:
+            self._sent_elsewhere.add(key)
+        elif isinstance(result, Refund) and sends and history.payer == SHOPIFY and order.address:
+            skus = sorted({line.sku for line, count in zip(order.lines, result.units, strict=True) if count})
+            facts.append(self.observe(READ_VARIANTS, number=key, skus=skus))
+            variants = _to_send(facts[-1].value, skus, claim.wanted if result.remedy == "exchange" else None)
+        offer = Offer(
+            claim=claim,
+            clause=clause,
+            order=order,
+            history=history,
+            facts=facts,
+            letters=self.letters,
+            return_address=return_address(order, self.policy),
+            returned=self.returned,
+            suffix=self._suffix,
+            variants=variants,
+            elsewhere=elsewhere,
+        )
+        if isinstance(result, Denial):
+            return self._add(offer.deny(result))
+        if not (why := self._add(offer.remedy(result))):
+            self._histories[key] = after(history, result)
+        return why
+
+    def _add(self, part: Part | Reason) -> Reason | None:
+        if isinstance(part, Reason):
+            return part
+        deeds = [deed for each in (*self._parts, part) for deed in each.deeds]
+        if len({deed.money.currency for deed in deeds if deed.money}) > 1:
+            return Reason(code="two_currencies", text="One case can move only one currency.")
+        changes = [deed.args["order"] for deed in deeds if not deed.money]
+        if len(set(changes)) < len(changes):
+            return Reason(code="two_changes", text="The mail asks for two changes to one order.")
+        self._parts.append(part)
+        return None
+
+    def _rest(self, ask: Ask, why: Reason, at: int) -> Part:
+        """Approving the rest must not close the case on this ask, so it goes on the work list."""
+        words = _words(ask) or why.text
+        args = {"customer": self.letters.requests[0].sender, "order": ""}
+        job = Action(
+            name=f"answer_{at + 1}", tool=ANSWER, args=args, text=f"Answer the customer: {words}", by_staff=True
+        )
+        return Part(
+            reason=Reason(code=why.code, text=f"Ask {at + 1} is left to a person."),
+            label=why.code,
+            to=self._to,
+            says=[self.letters.fill("rest")],
+            deeds=[job],
+            holds=[Reason(code=why.code, text=f"Ask {at + 1}, {words}: {why.text}")],
+            changes=[Change(what=f"Ask {at + 1}", after="left to a person")],
+        )
+
+    @staticmethod
+    def _with_words(read: Asks, at: int, why: Reason) -> Reason:
+        words = _words(read.asks[at])
+        return Reason(code=why.code, text=f"Ask {at + 1}, {words}: {why.text}") if len(read.asks) > 1 else why
+
+    def _about(self, read: Asks) -> Json:
+        numbers = [fact.value["order"]["number"] for fact in self.orders.values() if "order" in fact.value]
+        labels = [part.label.partition("/")[0] for part in self._parts] or [
+            a.claim.clause for a in read.asks if a.claim
+        ]
+        return {name: values[0] for name, values in (("order", numbers), ("clause", labels)) if values}
+
+    def _order(self, ask: Ask) -> Order:
+        return Order(**self.orders[ask.order].value["order"])
+
+    @property
+    def _to(self) -> str:
+        return self._parts[0].to if self._parts else self.letters.requests[0].sender
+
+    @property
+    def _suffix(self) -> str:
+        count = sum(bool(part.deeds) for part in self._parts)
+        return f"_{count + 1}" if count else ""
+
+
+_REPLY = Reason(code="replied", text="A person's reply.")
+
+
+def _words(ask: Ask) -> str:
+    return f"“{' '.join(ask.evidence)[:_SHOWN]}”" if ask.evidence else ""
+
+
+def _to_send(stock: Mapping[str, Json], skus: Sequence[str], wanted: str | None) -> dict[str, str]:
+    """For each SKU its own variant or, in an exchange, the only other one that the customer's words name."""
+
+    def options(text: str) -> set[str]:
+        return set(re.findall(r"\w+", text.casefold()))
+
+    found = {}
+    for sku in skus:
+        own, others = stock.get(sku, {}).get("own"), stock.get(sku, {}).get("others", {})
+        named = [gid for gid, changed in others.items() if options(changed) <= options(wanted or "")]
+        if not (variant := own if wanted is None else len(named) == 1 and len(skus) == 1 and named[0]):
+            return {}
+        found[sku] = variant
+    return found

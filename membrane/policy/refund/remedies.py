@@ -1,0 +1,188 @@
+"""A priced claim, written out: what is done, what it reserves, and what the customer is told at each stage."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from membrane.policy.refund.amounts import GOODS
+from membrane.policy.refund.clauses import for_the_customer
+from membrane.policy.refund.decide import FINAL_SALE
+from membrane.policy.refund.history import PAYOUT_LIST, describe
+from membrane.policy.refund.letters import Letters
+from membrane.policy.refund.numbers import OTHER_CUSTOMER
+from membrane.policy.refund.parts import News, Part
+from membrane.policy.refund.proposals import CANCEL, RETURN, SHOPIFY, money_resource, on_order
+from membrane.state.base import Json, Reason
+from membrane.state.case import Status
+from membrane.state.proposal import Action, Change, EffectState, Fact, Use
+from membrane.state.refund.asks import NewAddress
+from membrane.state.refund.claims import Claim, Denial, History, Refund
+from membrane.state.refund.order import Order
+from membrane.state.refund.settings import Clause
+
+_ELSEWHERE = Reason(code="other_address", text="The goods are to go to another address than the order did.")
+
+
+def awaits_return(claim: Claim, clause: Clause, remedy: str) -> bool:
+    return remedy == "exchange" or (clause.needs_return and not (claim.part or clause.price_difference))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Offer:
+    """What a denial or a remedy is written from."""
+
+    claim: Claim
+    clause: Clause
+    order: Order
+    history: History
+    facts: Sequence[Fact]
+    letters: Letters
+    return_address: str | None
+    returned: bool
+    suffix: str = ""  # Tells its actions from those of the mail's other asks.
+    variants: Mapping[str, str] = field(default_factory=dict)  # What Shopify is to send for each SKU, if it can.
+    elsewhere: NewAddress | None = None  # Where the goods are to go, if not to the order's address.
+
+    def deny(self, denial: Denial) -> Part:
+        words = for_the_customer(self.clause, self.letters.language)
+        facts = {"order": self.order.number, "clause": words, "days": self.clause.window_days}
+        names = {line.sku: line.name for line in self.order.lines}
+        goods = "\n".join(f"  {names[item.sku]}" for item in self.claim.items if item.sku in names)
+        says = [
+            self.letters.fill(denial.reason.code, **facts),
+            goods if denial.reason.code == FINAL_SALE else None,
+            self.claim.reply or self.letters.fill("sorry", **facts),
+        ]
+        return self._part(Status.DENIED, denial.reason, denial.holds, says=says, letter="denial")
+
+    def remedy(self, refund: Refund) -> Part:
+        remedy, facts = refund.remedy, self._facts(refund)
+        waits = awaits_return(self.claim, self.clause, remedy) and not self.returned
+        deed = self._deed(refund).model_copy(update={"awaits": RETURN if waits else None})
+        deeds, news, opening = [deed], [], []
+        if self.clause.before_shipping:
+            text = f"Cancel order {self.order.number}"
+            cancel = on_order(CANCEL, f"cancellation{self.suffix}", text, self.order, self.history)
+            # The order may have left since it was read, so the money follows only once it has been stopped.
+            deeds = [cancel.model_copy(update={"worth": deed.money}), deed.model_copy(update={"after": cancel.name})]
+            told = [self.claim.reply if cancel.by_staff else None, self.letters.fill("cancel_pending", **facts)]
+            news = [News(f"cancellation notice{self.suffix}", cancel.name, EffectState.PENDING, told)]
+            opening = [self.letters.fill("cancel_done", **facts)]
+        # A reviewer's words go in the first mail that is sure to be sent. What it says of the remedy is
+        # always the template's, since only the ledger knows when that is true.
+        slow = deed.tool == PAYOUT_LIST or deed.by_staff
+        first = None if waits or deeds[0].by_staff > deed.by_staff else "notice" if slow else "reply"
+        closing = [self.letters.fill("keep")] * (self.claim.part and not self.clause.price_difference)
+        templates = ("pending", "refunded") if remedy == "refund" else (f"{remedy}_pending", f"{remedy}_done")
+        stages = zip(("notice", "reply"), (EffectState.PENDING, EffectState.SUCCEEDED), templates, strict=True)
+        for name, state, template in stages:
+            words = [self.claim.reply if name == first else None, *opening, self.letters.fill(template, **facts)]
+            news.append(News(f"{name}{self.suffix}", deed.name, state, [*words, *closing]))
+        what = "" if remedy == "refund" else f"{remedy.replace('_', ' ').capitalize()} worth "
+        return self._part(
+            Status.REFUNDED if remedy == "refund" else Status.COMPLETED,
+            Reason(code="eligible", text=f"{what}{deed.money} under {self.claim.clause}."),
+            [*refund.holds, *[_ELSEWHERE] * bool(self.elsewhere)],
+            kind="part" if refund.share else remedy,
+            says=[self.claim.reply, *self._instructions(remedy, facts)] if waits else [],
+            letter="instructions",
+            deeds=deeds,
+            news=news,
+            changes=[*self._changes(refund), *refund.readings],
+        )
+
+    def _facts(self, refund: Refund) -> Json:
+        bought = [f"  {n} × {line.name}" for line, n in zip(self.order.lines, refund.units, strict=True) if n]
+        return {
+            "order": self.order.number,
+            "amount": self.order.money(refund.amount),
+            "items": "\n".join(bought) or f"  {self.letters.fill('no_items')}",
+            "return_address": self.return_address,
+            "wanted": self.claim.wanted or self.letters.fill("as_asked"),
+        }
+
+    def _instructions(self, remedy: str, facts: Json) -> list[str]:
+        templates = ["return"] if remedy == "refund" else ["send_back", f"{remedy}_later"]
+        templates[0] += "_to" * bool(self.return_address)
+        return [self.letters.fill(template, **facts) for template in templates]
+
+    def _deed(self, refund: Refund) -> Action:
+        order, remedy = self.order, refund.remedy
+        money, counts = order.money(refund.amount), list(zip(order.lines, refund.units, strict=True))
+        goods = ", ".join(f"{n} × {line.name} ({line.sku})" for line, n in counts if n)
+        text = {
+            "refund": f"Refund {money} of order {order.number} to its original payment",
+            "store_credit": f"Give {order.email or 'the customer'} {money} of store credit for order {order.number}",
+            "replacement": f"Send {goods} again, free of charge, for order {order.number}",
+            "exchange": f"Exchange {goods} of order {order.number} for {self.claim.wanted or 'what the form asks'}",
+        }[remedy] + (f". Send it to {self.elsewhere}" if self.elsewhere else "")
+        args: Json = {
+            "order": order.number,
+            "customer": order.email,
+            "payment": order.payment_reference,
+            "units": list(refund.units),
+            "lines": {key: n for key, n in zip(order.line_keys, refund.units, strict=True) if n},
+            "shipping": refund.shipping > 0,
+            "outside": self.history.outside,
+            "priced": self.claim.amount is None and not (refund.share or self.clause.before_shipping),
+            **({"tenders": order.tenders} if len(order.tenders) > 1 else {}),
+        }
+        tool = self.history.payer
+        if remedy != "refund":
+            in_shopify = tool == SHOPIFY and (remedy not in GOODS or bool(self.variants))
+            tool, args["remedy"] = f"{SHOPIFY}_{remedy}" if in_shopify else remedy, remedy
+            if self.variants:
+                args["variants"] = [[self.variants[line.sku], n] for line, n in counts if n]
+        name, uses = f"{remedy}{self.suffix}", self._uses(refund)
+        return Action(name=name, tool=tool, args=args, text=text, money=money, uses=uses, by_staff=tool == remedy)
+
+    def _uses(self, refund: Refund) -> tuple[Use, ...]:
+        """The limit is what this proposal saw plus what it takes. So another case's remedy under the order's number
+        since then stops it, and that keeps its units and shipping from being taken twice too.
+        """
+        limit = self.history.ours - self.history.planned + self.history.namesakes + refund.amount
+        excess = Reason(code="order_taken", text="Another case has just refunded this order.")
+        resource = money_resource(self.order.number)
+        return (Use(resource=resource, quantity=refund.amount, limit=limit, excess=excess, others_only=True),)
+
+    def _changes(self, refund: Refund) -> list[Change]:
+        order, money = self.order, self.order.money
+        rows = [
+            Change(what=f"{n} of {line.quantity} × {line.name} ({line.sku})", after=str(money(price)))
+            for line, n, price in zip(order.lines, refund.units, refund.prices, strict=True)
+            if n
+        ]
+        if self.clause.before_shipping:
+            rows.insert(0, Change(what=f"Order {order.number}", before="open", after="cancelled"))
+        if refund.shipping:
+            rows.append(Change(what="Shipping", after=str(money(refund.shipping))))
+        if refund.share:
+            rows.append(Change(what=refund.share, after=str(money(refund.amount))))
+        elif difference := refund.amount - sum(refund.prices) - refund.shipping:
+            what = "Limited to what is left" if self.claim.amount is None else "Changed by a person"
+            rows.append(Change(what=what, after=str(money(difference))))
+        if refund.remedy != "refund":
+            rows.append(Change(what="Remedy", after=refund.remedy.replace("_", " ")))
+        if refund.remedy in GOODS:
+            return rows
+        before = self.history.outside + self.history.ours
+        what = f"{'Refunded' if refund.remedy == 'refund' else 'Given back'} of the {money(order.total)} paid"
+        return [*rows, Change(what=what, before=str(money(before)), after=str(money(before + refund.amount)))]
+
+    def _part(self, outcome: Status, why: Reason, holds: Sequence[Reason], kind: str = "refund", **rest: Any) -> Part:
+        claim, days = self.claim, self.clause.window_days
+        clause = Change(
+            what=f"Clause {claim.clause}", after=self.clause.text + ("" if days is None else f" Within {days} days.")
+        )
+        unplanned = self.history.model_copy(update={"ours": self.history.ours - self.history.planned})
+        return Part(
+            outcome=outcome,
+            reason=why,
+            # Each remedy earns its autonomy apart. What a person sets is an example of the clause alone.
+            label=claim.clause if kind == "refund" or claim.source == "person" else f"{claim.clause}/{kind}",
+            to=self.order.email,
+            facts=self.facts,
+            holds=[*holds, *[OTHER_CUSTOMER] * (self.order.email != self.letters.requests[0].sender)],
+            context=[clause, *describe(self.order, unplanned)],
+            **rest,
+        )

@@ -1,0 +1,162 @@
+"""The tools of the lanes beyond a plain refund."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from membrane.errors import ConfigError
+from membrane.policy.progress import awaited
+from membrane.policy.refund.pricing import discrepancy
+from membrane.policy.refund.proposals import (
+    ANSWER,
+    CANCEL,
+    CHANGE_ADDRESS,
+    READ_EARLIER,
+    READ_VARIANTS,
+    SHOPIFY,
+    may_do,
+)
+from membrane.policy.refund.reading import MOST_ORDERS, as_seen
+from membrane.state.base import Json
+from membrane.state.case import AT_THE_GATE, CaseRow, Status
+from membrane.state.proposal import Effect, EffectState, Receipt
+from membrane.state.refund.asks import Earlier, View
+from membrane.state.refund.order import Order, order_key, serial
+from membrane.state.refund.settings import RemedyLimits
+from membrane.tools.connectors import Connectors
+from membrane.tools.refund import connect
+from membrane.tools.refund.tools import RECENT, RefundTools, any_arguments, owner_of
+from membrane.tools.tiers import EffectTool, Provider, Tool
+
+if TYPE_CHECKING:
+    from membrane.tools.research.library import Library
+
+ORDERS_IN_VIEW, SEARCH_PAGES = "orders_in_view", "search_pages"
+_MOST_CASES = 30
+_LATELY = timedelta(days=7)
+
+
+class WorkList:
+    """What no system can do, staff do by hand. The ledger row is the entry, and the inbox the list."""
+
+    timeout = timedelta(0)
+    key_lifetime = timedelta.max
+    polled = False
+
+    def send(self, effect: Effect) -> Receipt:
+        return Receipt(state=EffectState.PENDING, detail="On the work list, for staff to do.")
+
+    def find(self, effect: Effect) -> None:
+        """Only staff know."""
+
+
+@dataclass(frozen=True)
+class LaneTools:
+    refunds: RefundTools
+
+    def all(self) -> list[Tool | EffectTool]:
+        limits = {name: self._limits(name) for name in ("replacement", "exchange", "store_credit", "cancel")}
+        actions = []
+        for prefix, doers in self._doers().items():
+            actions += [
+                self.refunds.remedy(prefix + remedy, doers[remedy], limits[remedy])
+                for remedy in ("replacement", "exchange", "store_credit")
+            ]
+            common: Json = {"precondition": may_do, "recheck": self.refunds.recheck}
+            actions += [
+                EffectTool(name=prefix + CANCEL, tier=3, provider=doers[CANCEL], limits=limits["cancel"], **common),
+                EffectTool(name=prefix + CHANGE_ADDRESS, tier=2, provider=doers[CHANGE_ADDRESS], **common),
+            ]
+        return [
+            *self.refunds.all(),
+            Tool(name=ORDERS_IN_VIEW, tier=0, run=self._in_view, scope=any_arguments, optional=True),
+            Tool(name=READ_EARLIER, tier=0, run=self._earlier, scope=any_arguments),
+            Tool(name=READ_VARIANTS, tier=0, run=self._variants, scope=any_arguments),
+            Tool(name=SEARCH_PAGES, tier=0, run=self._search, scope=any_arguments),
+            EffectTool(name=ANSWER, tier=2, provider=WorkList(), precondition=may_do),
+            *actions,
+        ]
+
+    def _doers(self) -> dict[str, dict[str, Provider]]:
+        names = ("replacement", "exchange", "store_credit", CANCEL, CHANGE_ADDRESS)
+        doers: dict[str, dict[str, Provider]] = {"": dict.fromkeys(names, WorkList())}
+        if self.refunds.settings.shopify:
+            from membrane.tools.refund.shopify import Canceller, Readdresser, Resender, ShopifyPayer
+
+            admin = connect.shopify(self.refunds.home)
+            each = (Resender(admin), Resender(admin), ShopifyPayer(admin), Canceller(admin), Readdresser(admin))
+            doers[f"{SHOPIFY}_"] = dict(zip(names, each, strict=True))
+        return doers
+
+    def _limits(self, remedy: str) -> RemedyLimits:
+        policy = self.refunds.settings.refund
+        limit = next((amounts for name, amounts in policy.remedy_limits.items() if name == remedy), {})
+        if remedy == "cancel":  # It gives nothing itself. Its refund is an action of its own.
+            return RemedyLimits(remedy=remedy, auto_limit=limit, daily_limit=dict.fromkeys(limit, 0))
+        caps = {"daily_limit": policy.daily_limit, "customer_limit": policy.customer_limit}
+        return RemedyLimits.model_validate({"remedy": remedy, "auto_limit": limit, **caps})
+
+    def _in_view(self, case: CaseRow, numbers: list[str], at: str) -> Json:
+        """Those that the mail names, and the latest."""
+        source, now = self.refunds.source(case), datetime.fromisoformat(at)
+        named = {number: source.order(number) for number in numbers}
+        owners = {number: owner_of(order, case.sender) for number, order in named.items()}
+        owners |= {n: "unknown" for n, order in named.items() if owners[n] == "sender" and not isinstance(order, Order)}
+        latest = [order for order in source.of_customer(case.sender) if isinstance(order, Order)]
+        latest.sort(key=lambda order: _day_of(order, now))
+        theirs = [order for number, order in named.items() if isinstance(order, Order) and owners[number] == "sender"]
+        orders = {order_key(order.number): order for order in (*theirs, *reversed(latest))}
+        meant = theirs or [order for order in latest if now - _day_of(order, now) <= RECENT]
+        plain = len(meant) == 1 and meant[0].paid and meant[0].has_shipped and not discrepancy(meant[0])
+        seen = [as_seen(order, now) for order in orders.values()][:MOST_ORDERS]
+        return View(orders=seen, owners=owners, needs_a_model=plain and "unknown" not in owners.values()).plain()
+
+    def _earlier(self, case: CaseRow, number: str) -> Json:
+        found = Earlier().plain()
+        with self.refunds.db.read() as tx:
+            for other in (other for other in tx.cases.of_sender(case.sender, most=_MOST_CASES) if other.id != case.id):
+                proposal, grant = tx.proposals.current(other) or (None, None)
+                actions = [a for a in (proposal.actions if proposal else ()) if _is(a.args.get("order"), number)]
+                if not (actions or _is(other.about.get("order"), number)):
+                    continue
+                waits = proposal and grant and awaited(proposal, other.confirmed)
+                found["awaits_return"] |= bool(waits and any(action.awaits for action in actions))
+                found["is_open"] |= other.status in (*AT_THE_GATE, Status.RUNNING)
+                told = str(other.about.get("clause")).startswith("where_") and other.status is Status.COMPLETED
+                found["was_told"] |= told and tx.now - other.updated_at < _LATELY
+        return found
+
+    def _variants(self, case: CaseRow, number: str, skus: list[str]) -> Json:
+        from membrane.tools.refund.shopify import variants_of
+
+        payment = self.refunds.read_order(case, number).get("order", {}).get("payment_reference")
+        return variants_of(connect.shopify(self.refunds.home), payment, skus) if payment else {}
+
+    def _search(self, case: CaseRow, queries: list[str]) -> list[Json]:
+        try:
+            library = pages(self.refunds.home)
+        except ConfigError:  # `doctor` says so, and a person answers meanwhile.
+            return []
+        found = (passage for query in queries for passage in (library.search(query) if library else ()))
+        return [passage.plain() for passage in dict.fromkeys(found)]
+
+
+def pages(home: Connectors) -> "Library | None":
+    if not (sources := home.settings.support.sources):
+        return None
+    from membrane.tools.research.documents import fingerprint
+    from membrane.tools.research.library import Library
+
+    folder = home.folder / Path(sources).expanduser()
+    indexed = home.once("pages", lambda: lru_cache(maxsize=1)(lambda _: Library(folder, home.embedder())))
+    return indexed(fingerprint(folder))
+
+
+def _day_of(order: Order, now: datetime) -> datetime:
+    return order.delivered_at or order.fulfilled_at or order.placed_at or now
+
+
+def _is(named: object, number: str) -> bool:
+    return bool(named) and serial(str(named)) == serial(number)
