@@ -7,7 +7,7 @@ install = $(PIP) install uv && $(BIN)/uv pip install --quiet --python $(BIN)/pyt
 	|| $(PIP) install -c constraints.txt -e $(1)
 INPUTS := pyproject.toml constraints.txt
 
-.PHONY: demo inbox test test-slow lint faults cluster bench studio installs constraints
+.PHONY: demo inbox test test-slow lint faults week cluster bench studio installs constraints
 
 demo: .venv/installed
 	@$(BIN)/membrane demo
@@ -36,6 +36,10 @@ faults: .venv/installed-dev
 	$(BIN)/python -m evals.faults
 	$(BIN)/python -m evals.faults.guards
 	$(BIN)/python -m evals.faults.mistakes
+
+# 160 mails through the support desk, with a capable model's stored answers.
+week: .venv/installed-dev
+	$(BIN)/python -m evals.week
 
 # Two Aegra instances, one of them killed midway. It needs Redis, and Python 3.12 on PATH or in AEGRA_PYTHON.
 cluster: .venv/installed-dev
