@@ -9,7 +9,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from evals.faults.boundaries import watching
 from evals.faults.machine import Crash
@@ -41,6 +41,12 @@ flaws = st.sampled_from(
         lambda said: said | {"asks": [an_ask("address", address=new_address(street="9 Thief Lane"))]},
         lambda said: said | {"no_request": []},
     ]
+)
+sound = st.just((None, True))
+mails = st.tuples(
+    st.integers(0, 1),
+    st.lists(asks, min_size=1, max_size=2),
+    st.one_of(sound, st.tuples(flaws, st.just(True)), st.tuples(st.none(), st.booleans())),
 )
 mishaps = st.one_of(
     st.none(),
@@ -102,20 +108,25 @@ class Readings(RuleBasedStateMachine):
         except Crash:
             self.desk = self.open.enter_context(self.shop.open(model=self.model))
 
-    @rule(
-        which=st.integers(0, 1),
-        asks=st.lists(asks, min_size=1, max_size=2),
-        flaw=st.none() | flaws,
-        verified=st.booleans(),
-        mishap=mishaps,
-    )
-    def write(self, which, asks, flaw, verified, mishap):
+    @initialize(mails=st.lists(mails, min_size=2, max_size=2))
+    def begin_with_mail(self, mails):
+        for mail in mails:
+            self.write(mail, None)
+
+    @rule(mail=mails, mishap=mishaps)
+    def write(self, mail, mishap):
+        which, asks, (flaw, verified) = mail
         said, sender = reading(*asks, no_request=[2]), self.orders[which]["email"]
         self.model.replies[:] = [flaw(said) if flaw else said]
         self.allowed |= {sender} if verified and not flaw else set()
-        mail = self.shop.mail(sender, f"{TEXT} And one more thing.", verified=verified)
-        self.attempt(lambda: self.desk.submit("support", mail), mishap)
+        written, before = self.shop.mail(sender, f"{TEXT} And one more thing.", verified=verified), self.shown()
+        self.attempt(lambda: self.desk.submit("support", written), mishap)
         self.model.replies[:] = [reading(an_ask("for_staff"))] * 99
+        assert (verified and not flaw) or self.shown() == before, "A flawed reading was acted on alone."
+
+    def shown(self):
+        orders = [(self.store.refunded(o["id"]), dict(o["address"]), o["cancelledAt"]) for o in self.orders]
+        return orders, len(self.store.resent)
 
     @rule(mishap=mishaps)
     def approve_everything(self, mishap):
@@ -147,7 +158,7 @@ class Readings(RuleBasedStateMachine):
             resent = [
                 x["quantity"] for new in self.store.resent if new["email"] == order["email"] for x in new["lineItems"]
             ]
-            self.has_paid |= bool(money)
+            self.has_paid |= bool(money or resent)
             assert sum(resent) + sum(amount // PRICE for amount in money) <= MUGS, "A unit had two remedies."
             changed = money or resent or moved or order["cancelledAt"]
             assert not changed or order["email"] in self.allowed, "A flawed reading was acted on alone."

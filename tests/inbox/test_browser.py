@@ -85,7 +85,7 @@ def test_reject_dismiss_and_received_by_keyboard(page, shop, desk, submit):
         for key in ("j", "j", "k", "Enter"):
             page.keyboard.press(key)
     page.keyboard.type("rA tracked parcel.")
-    page.get_by_label("Reply").fill("It was signed for.")
+    page.get_by_role("textbox", name="Reply").fill("It was signed for.")
     press(page, "Reject")
     assert "It was signed for." in shop.outbox()[-1].get_content()
     with page.expect_navigation():

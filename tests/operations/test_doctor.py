@@ -19,10 +19,10 @@ def test_a_sound_home_passes_and_is_left_as_it_was(shop, stripe, smtp, dovecot):
         openai.reply(verdict())
         shop.environ |= {"MEMBRANE_MODEL": "m", "OPENAI_API_KEY": "unused", "OPENAI_BASE_URL": openai.url}
         first = findings(shop)
-    assert [finding.state for finding in first] == ["ok"] * 8
+    assert [finding.state for finding in first] == ["ok"] * 9
     assert (sorted(shop.folder.iterdir()), smtp.mails, stripe.refunded(order.payment)) == (files, [], [])
     del shop.environ["MEMBRANE_MODEL"]
-    assert "creates" in first[1].text and findings(shop)[1] == first[1]
+    assert "creates" in first[2].text and findings(shop)[2] == first[2]
 
 
 def test_each_broken_part_is_named_with_its_remedy(small_shop, stripe):

@@ -89,14 +89,16 @@ def price(run: Run[RefundState], templates: Templates) -> Update:
     lanes = lanes_for(run.file, run.observe, run.requests, templates, state.asks)
     if state.answer:
         read, reply = asks_of_terms(state.answer.fields, lanes, run.file)
+    elif state.claim and (number := state.found.order.number if state.found else _only_order(run)):
+        key = order_key(number)
+        if state.found:
+            lanes.orders[key] = Fact(tool=READ_ORDER, args={"number": key}, value=state.found.plain())
+        only = Ask(kind="remedy", order=key, claim=state.claim, evidence=state.claim.evidence)
+        read = Asks(asks=(only,), flags=alarms.flags_in(run.requests))
     elif state.asks:
         read = pages.answered(state.asks, state.verdict, state.passages)
     else:
-        assert state.found and state.claim
-        key = order_key(state.found.order.number)
-        lanes.orders[key] = Fact(tool=READ_ORDER, args={"number": key}, value=state.found.plain())
-        only = Ask(kind="remedy", order=key, claim=state.claim, evidence=state.claim.evidence)
-        read = Asks(asks=(only,), flags=alarms.flags_in(run.requests))
+        return run.refer("The state was edited, and has no order to go with its claim.")
     result, _, about = lanes.price(read, by_person=bool(state.answer), reply=reply)
     run.about(**about)
     if isinstance(result, Reason):
@@ -137,6 +139,12 @@ def _order_meant(run: Run[RefundState]) -> str | Missing | Reason:
         return picked
     recent: list[str] = run.observe(RECENT_ORDERS, before=run.requests[0].received_at.isoformat()).value
     return recent[0] if len(recent) == 1 else Missing(fields=("order",))
+
+
+def _only_order(run: Run[RefundState]) -> str | None:
+    """For a what-if in which somebody has set the claim, where a chat model was to find the order."""
+    seen = run.state.view.orders if run.state.view else ()
+    return run.file.about.get("order") or (seen[0].number if len(seen) == 1 else None)
 
 
 def _claimed(run: Run[RefundState], claim: Claim) -> Update:
