@@ -23,9 +23,9 @@ TEXT = "About my mugs: blue, or else to 12 Elm St, Columbus OH 43004."
 MUGS, PRICE = 2, 1000
 asks = st.sampled_from(
     [
+        an_ask("cancel"),
         *(an_ask(wishes=[wish], detail="blue") for wish in ("refund", "replacement", "exchange", "store_credit")),
         an_ask("remedy", (1, 2), wishes=["replacement"]),
-        an_ask("cancel"),
         an_ask("address", address=new_address()),
         an_ask("where_order"),
     ]
