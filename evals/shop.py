@@ -44,12 +44,15 @@ class Shop:
         self._numbers = itertools.count(1001)
         self._ids = itertools.count(1)
         self.config = tomllib.loads((STARTER / "membrane.toml").read_text())
+        # They are left out, not set, so that the first release can open this shop too.
+        for table, key in [("mail", "acknowledge"), ("refund", "transit_days"), ("refund", "remedy_limits")]:
+            self.config[table].pop(key, None)
         self.configure(
             autonomy="auto",
             orders={"file": "orders.csv"},
             forms={"signed_in": True},
-            mail={"trusted_receiver": "mx.shop.example", "acknowledge": False},
-            refund={"daily_limit": {}, "transit_days": 0, "remedy_limits": {}},
+            mail={"trusted_receiver": "mx.shop.example"},
+            refund={"daily_limit": {}},
         )
 
     def configure(self, **changes):

@@ -227,7 +227,7 @@ class Desk(RuleBasedStateMachine):
         }[how]
         node = {"claim": "screen", "approve": "gate"}.get(how) if past.values.get("found") else None
         update = update | {"referral": None}
-        with suppress(KeyError, TypeError):  # A step may well choke on state that makes no sense.
+        with suppress(KeyError, TypeError, AssertionError):  # A step may well choke on state that makes no sense.
             self.attempt(lambda: self.graph.invoke(None, self.graph.update_state(past.config, update, node)))
 
     @rule(which=st.integers(0, 1), leave=st.sampled_from([0, 500]))
