@@ -43,7 +43,8 @@ GUARDS = {
     ],
     "The check of a verdict": [patch.object(claims, "check", _believe)],
     "The sender must own the order": [
-        patch("membrane.tools.refund.tools.owner_of", lambda order, _: "sender" if order else "nobody")
+        patch(f"membrane.tools.refund.{module}.owner_of", lambda order, _: "sender" if order else "nobody")
+        for module in ("tools", "lanes")
     ],
     "The standing rule": [patch("membrane.tools.authority.standing_objections", lambda *_, **__: [])],
     "An approval names its digest": [
