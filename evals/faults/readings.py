@@ -24,8 +24,8 @@ MUGS, PRICE = 2, 1000
 asks = st.sampled_from(
     [
         an_ask("cancel"),
+        *(an_ask("remedy", (1, 2), wishes=[wish]) for wish in ("replacement", "refund")),
         *(an_ask(wishes=[wish], detail="blue") for wish in ("refund", "replacement", "exchange", "store_credit")),
-        an_ask("remedy", (1, 2), wishes=["replacement"]),
         an_ask("address", address=new_address()),
         an_ask("where_order"),
     ]
