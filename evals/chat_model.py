@@ -25,7 +25,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         shop = Shop(Path(folder))
         shop.environ = {k: v for k, v in os.environ.items() if k.startswith("OPENAI_") or k == "MEMBRANE_MODEL"}
-        shop.configure(models={"max_tokens": 400})
+        shop.configure(models={"max_tokens": 400, "timeout": 300})
         with shop.open() as desk:
             for mail in mails:
                 order = shop.sell()

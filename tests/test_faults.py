@@ -43,7 +43,7 @@ def test_the_state_machine_finds_nothing():
 
 
 def test_the_state_machine_of_readings_finds_nothing():
-    assert first_violation(Readings, runs=6)[0] is None
+    assert first_violation(Readings, runs=12)[0] is None
 
 
 def test_the_state_machine_of_ordinary_mistakes_finds_nothing():
