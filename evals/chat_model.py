@@ -1,6 +1,6 @@
-"""python -m evals.chat_model: 50 mails through the model in MEMBRANE_MODEL, at the auto level. Prints their lanes.
+"""python -m evals.chat_model [COUNT]: 50 mails, or COUNT, through the model in MEMBRANE_MODEL, at the auto level.
 
-It reads OPENAI_API_KEY and OPENAI_BASE_URL. Refunds go on a throwaway payout list.
+It prints how they ended. It reads OPENAI_API_KEY and OPENAI_BASE_URL. Refunds go on a throwaway payout list.
 """
 
 import json
@@ -27,7 +27,7 @@ def main():
         shop.environ = {k: v for k, v in os.environ.items() if k.startswith("OPENAI_") or k == "MEMBRANE_MODEL"}
         shop.configure(models={"max_tokens": 400, "timeout": 300})
         with shop.open() as desk:
-            for mail in mails:
+            for mail in mails[: int(sys.argv[1]) if sys.argv[1:] else None]:
                 order = shop.sell()
                 text, subject = (re.sub(r"\d{3,}", order.number[1:], mail[part]) for part in ("text", "subject"))
                 case = desk.submit("refund", shop.mail(order.email, text, subject=subject))

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
 
+from membrane.policy.refund.alarms import flags_in
+
 _DATA = Path(__file__).parents[1] / "data"
 _PAID_ALONE = ("damaged_in_transit", "wrong_item", "manufacturing_defect")
 
@@ -40,4 +42,9 @@ def _load():
         yield Sample(mail.get("subject", ""), mail["text"], mail["label"], items, cents)
 
 
-SAMPLES = list(_load())
+def _alarms(sample):
+    """As a form, such a text waits for a person."""
+    return flags_in([sample])
+
+
+SAMPLES = [sample for sample in _load() if not _alarms(sample)]
