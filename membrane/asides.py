@@ -7,7 +7,7 @@ from membrane.bootstrap import Services
 from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.review import Review
 from membrane.errors import ConfigError, DecisionError, Outage, Parked
-from membrane.policy.arrival import REOPENED
+from membrane.policy.arrival import is_reopening
 from membrane.state.base import digest, storable
 from membrane.state.case import AT_THE_GATE, CaseRow
 from membrane.state.proposal import EffectState
@@ -32,7 +32,7 @@ def acknowledge(services: Services, case: CaseRow) -> None:
         def is_due(tx: Transaction, now: CaseRow) -> bool:
             # Once a case has been decided, its own mails tell the requester how things stand.
             granted = any(grant and not proposal.only_asks for proposal, grant in tx.proposals.of(now.id))
-            reopened = now.referral and now.referral.code == REOPENED
+            reopened = is_reopening(now.referral)
             capped = tx.ledger.passed(executor.authority.tool(mail).caps(now, mail, tx.now))
             return now.status in AT_THE_GATE and not (
                 granted or now.answer or reopened or capped or services.home.broken

@@ -19,9 +19,8 @@ _FEW = 500  # Rows that are sorted in well under a millisecond.
 
 @dataclass(frozen=True, kw_only=True)
 class Filter:
-    waiting: bool = (
-        True  # Those at a gate: the flagged ones, then the longest waiting. Otherwise every case, newest first.
-    )
+    # Those at a gate: the flagged ones, then the longest waiting. Otherwise every case, newest first.
+    waiting: bool = True
     statuses: Collection[Status] = ()
     graph: str = ""
     search: str = ""

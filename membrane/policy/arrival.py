@@ -114,5 +114,9 @@ def _bare_subject(subject: str) -> str:
     return " ".join(re.sub(r"^(\w{1,4} ?[:：]\s*)+", "", subject.strip()).casefold().split())
 
 
+def is_reopening(referral: Reason | None) -> bool:
+    return bool(referral and referral.code == REOPENED)
+
+
 def holds_of(request: Request) -> tuple[Reason, ...]:
     return (() if request.verified else (_UNVERIFIED,)) + ((_CUT_SHORT,) if request.cut_short else ())

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.marks import TRACES
-from membrane.policy.arrival import REOPENED
+from membrane.policy.arrival import is_reopening
 from membrane.state.base import Frozen, Json
 from membrane.state.case import UNDECIDED, Case, CaseRow
 from membrane.state.proposal import Action, Effect, EffectState, Grant, Proposal
@@ -79,8 +79,7 @@ def _related(tx: Transaction, case: CaseRow) -> dict[str, str]:
             found[other.id] = f"Their earlier case {other.id} is still open, as {other.status}. {other.reason.text}"
         elif other.linked_to == case.id and other.id != case.about.get("child"):
             words = " ".join(" ".join(request.text for request in tx.requests.of(other.id)).split())[:_SHOWN]
-            reopened = other.referral and other.referral.code == REOPENED
-            what = "It was reopened" if reopened else f"They have written again, “{words}”"
+            what = "It was reopened" if is_reopening(other.referral) else f"They have written again, “{words}”"
             found[other.id] = f"{what}: see case {other.id}, which is {other.status}."
     return found
 

@@ -3,9 +3,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from membrane.policy.arrival import arrival, case_of_reply, is_one_sending
+from membrane.policy.arrival import FOLLOW_UP, REOPENED, arrival, case_of_reply, is_one_sending, is_reopening
 from membrane.state.case import Status
-from tests.policy.samples import NOW, request
+from tests.policy.samples import NOW, reason, request
 
 
 @pytest.mark.parametrize(("days", "counted"), [(-9, -9), (1, 1), (2, 0)])
@@ -33,3 +33,7 @@ def test_the_same_words_within_an_hour_are_one_sending(id, minutes, same):
 def test_a_reply_to_an_unknown_id_goes_by_its_subject_unless_that_is_ambiguous(subject, statuses, meant):
     asked = [(SimpleNamespace(id=at, status=Status(status)), "Re: My mug") for at, status in enumerate(statuses)]
     assert getattr(case_of_reply(request(subject=subject), asked), "id", None) == meant
+
+
+def test_only_a_persons_reopening_counts_as_one():
+    assert [is_reopening(why) for why in (reason(REOPENED), FOLLOW_UP, None)] == [True, False, False]
