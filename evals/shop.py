@@ -52,13 +52,14 @@ class Shop:
             orders={"file": "orders.csv"},
             forms={"signed_in": True},
             mail={"trusted_receiver": "mx.shop.example"},
-            refund={"daily_limit": {}},
+            refund={"daily_limit": {}, "customer_limit": {}},
         )
 
     def configure(self, **changes):
         for name, value in changes.items():
             self.config[name] = self.config.get(name, {}) | value if isinstance(value, dict) else value
-        (self.folder / "membrane.toml").write_text(tomli_w.dumps(self.config), encoding="utf-8")
+        (self.folder / "membrane.new").write_text(tomli_w.dumps(self.config), encoding="utf-8")
+        (self.folder / "membrane.new").replace(self.folder / "membrane.toml")
 
     def use_stripe(self, stripe):
         self.stripe = stripe

@@ -2,54 +2,64 @@
 
 import logging
 from datetime import timedelta
+from functools import partial
 
 from membrane.bootstrap import Services
 from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.review import Review
 from membrane.errors import ConfigError, DecisionError, Outage, Parked
 from membrane.policy.arrival import is_reopening
+from membrane.policy.letters import ACKNOWLEDGEMENT
 from membrane.state.base import digest, storable
 from membrane.state.case import AT_THE_GATE, CaseRow
-from membrane.state.proposal import EffectState
+from membrane.state.proposal import Action, EffectState
 
 log = logging.getLogger(__name__)
 
-ACKNOWLEDGEMENT = "acknowledgement"
 _STILL_NEWS = timedelta(days=1)
 _LONGEST = 10_000
 
 
-def acknowledge(services: Services, case: CaseRow) -> None:
-    """Tells whoever waits for a person so. The operator's setting is the grant."""
-    if not (services.settings.mail.acknowledge and case.status in AT_THE_GATE and "@" in case.sender):
-        return
+def acknowledge(services: Services, case: CaseRow) -> bool:
+    """Tells whoever waits for a person so. The operator's settings are the grant. False if it must be tried again."""
+    if not (_is_on(services) and case.status in AT_THE_GATE and "@" in case.sender):
+        return True
     try:
         definition = services.definition(case.graph)
-        if not definition.write:
-            return
-        executor, mail = definition.harness.executor, definition.write(definition.file(case), ACKNOWLEDGEMENT, None)
+        executor = definition.harness.executor
 
-        def is_due(tx: Transaction, now: CaseRow) -> bool:
+        def is_due(mail: Action, tx: Transaction, now: CaseRow) -> bool:
             # Once a case has been decided, its own mails tell the requester how things stand.
             granted = any(grant and not proposal.only_asks for proposal, grant in tx.proposals.of(now.id))
-            reopened = is_reopening(now.referral)
             capped = tx.ledger.passed(executor.authority.tool(mail).caps(now, mail, tx.now))
-            return now.status in AT_THE_GATE and not (
-                granted or now.answer or reopened or capped or services.home.broken
-            )
+            unchanged = now.status in AT_THE_GATE and now.revision == case.revision
+            return unchanged and not (granted or now.answer or is_reopening(now.referral) or capped)
 
-        executor.send_aside(case.id, mail, is_due)
+        if services.home.broken:
+            return False
+        for mail in definition.acknowledge(definition.file(case)) if definition.acknowledge else ():
+            executor.send_aside(case.id, mail, partial(is_due, mail))
     except Parked:
-        pass
+        return False
     except (ConfigError, Outage) as error:
         log.warning("Case %s has not been acknowledged yet. %s", case.id, error)
+        return False
+    return True
 
 
-def unacknowledged(services: Services) -> list[CaseRow]:
-    if not services.settings.mail.acknowledge:
-        return []
+def catch_up(services: Services) -> None:
+    """Acknowledges what a crash or an outage has left untold. This process looks at each case until that works."""
+    if not _is_on(services):
+        return
     with services.db.read() as tx:
-        return tx.waiting.without_effect(ACKNOWLEDGEMENT, since=tx.now - _STILL_NEWS)
+        recent = tx.waiting.without_effect(ACKNOWLEDGEMENT, since=tx.now - _STILL_NEWS)
+    done = services.connectors.once("acknowledged", set[tuple[str, int]])
+    done &= {(case.id, case.revision) for case in recent}
+    done |= {(c.id, c.revision) for c in recent if (c.id, c.revision) not in done and acknowledge(services, c)}
+
+
+def _is_on(services: Services) -> bool:
+    return bool(services.settings.mail.acknowledge or services.settings.portal)
 
 
 def send_message(services: Services, review: Review, case: CaseRow, words: str) -> None:

@@ -18,6 +18,7 @@ from membrane.runtime.declarations import Declare, declared_by, wordings
 from membrane.runtime.loader import explained, load
 from membrane.settings import Settings
 from membrane.state.case import Autonomy, CaseRow
+from membrane.state.request import Request
 from membrane.tools.authority import Rules
 from membrane.tools.breaker import Breaker
 from membrane.tools.connectors import Connectors
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from langgraph.checkpoint.base import BaseCheckpointSaver
 
     from membrane.runtime.definition import Definition, Graph
+    from membrane.runtime.what_if import Foreseen
 
 BUILT_IN = {
     name: f"membrane.graphs.{name}:build" for name in ("refund", "support", "tasks", "research", "chart_review")
@@ -137,6 +139,18 @@ class Services:
     def graph(self, name: str) -> "Graph":
         return self._once(f"graph:{name}", lambda: self.definition(name).compile(self.saver(), self.connectors.store()))
 
+    def foresee(self, case: CaseRow, requests: list[Request]) -> "Foreseen":
+        from membrane.runtime.what_if import foresee
+
+        def untraced() -> "Graph":
+            return replace(self.definition(case.graph), callbacks=()).compile(store=self.connectors.store())
+
+        return foresee(self._once(f"untraced:{case.graph}", untraced), case, requests)
+
+    def templates(self, graph: str) -> dict[str, str]:
+        """In the home's own words, if it has any."""
+        return self._once(f"templates:{graph}", lambda: wordings(self.home, self.declared(graph), self._template_names))
+
     @property
     def server_url(self) -> str | None:
         return self.environ.get("MEMBRANE_SERVER_URL") or self.settings.server.url
@@ -177,8 +191,7 @@ class Services:
             outgoing=connectors.outgoing(),
             successor=lambda node: self.definition(name).node(node),
         )
-        templates = wordings(home, declared_by(build), self._template_names)
-        kit = Kit(harness, connectors, templates, withholds_model=not may_ask)
+        kit = Kit(harness, connectors, self.templates(name), withholds_model=not may_ask)
         with explained(target):
             build(kit)
             definition = definition_of(kit)

@@ -40,11 +40,10 @@ def admit(services: Services, graph: str, given: object, *, user: str | None = N
     return arrivals.admit(services.db, graph, request, dial=services.dial, source=source)
 
 
-def refer(services: Services, graph: str, request: Request, why: Reason) -> CaseRow:
-    """Stores a request that goes straight to a person."""
-    return arrivals.admit(
-        services.db, graph, request, dial=services.dial, source=prepare(services, graph), referral=why
-    )
+def take_in(services: Services, graph: str, request: Request, *, referral: Reason | None = None) -> CaseRow:
+    """Stores a request that has been read already. With a `referral`, it goes straight to a person."""
+    source = prepare(services, graph)
+    return arrivals.admit(services.db, graph, request, dial=services.dial, source=source, referral=referral)
 
 
 def run(services: Services, case: str) -> CaseRow:

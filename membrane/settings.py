@@ -3,7 +3,7 @@
 import re
 
 from membrane.state.chart_review.settings import ChartReview
-from membrane.state.refund.settings import Orders, RefundPolicy, Shopify, Stripe, Support
+from membrane.state.refund.settings import Orders, Portal, RefundPolicy, Shopify, Stripe, Support
 from membrane.state.research.settings import Research
 from membrane.state.settings import ShellSettings
 from membrane.state.tasks.skills import Tasks
@@ -13,6 +13,7 @@ class Settings(ShellSettings):
     orders: Orders = Orders()
     refund: RefundPolicy = RefundPolicy()
     support: Support = Support()
+    portal: Portal | None = None
     stripe: Stripe | None = None
     shopify: Shopify | None = None
     tasks: Tasks = Tasks()

@@ -43,11 +43,10 @@ def sweep(services: Services, *, hand_to: Callable[[CaseRow], CaseRow] | None = 
         runnable = [tx.cases.get(case) for case in tx.cases.runnable()]
         runnable = [case for case in runnable if not (hand_to and _is_resting(tx, case, in_shadow))]
     try:
-        untold = [] if in_shadow else asides.unacknowledged(services)
         swept = {case.id: run(case) for case in runnable}
         swept |= {case.id: run(case) for case in _poll(services)}
-        for case in untold:
-            asides.acknowledge(services, case)
+        if not in_shadow:
+            asides.catch_up(services)
         return [*overdue, *swept.values()]
     finally:
         if not in_shadow:
@@ -129,4 +128,4 @@ def _admit(services: Services, graph: str, mail: bytes) -> CaseRow:
             full_text=mail[:_SHOWN].decode(errors="replace"),
         )
         why = Reason(code="unreadable_mail", text=f"Find this mail in the mailbox, and answer it there. {error}")
-        return casework.refer(services, graph, stand_in, why)
+        return casework.take_in(services, graph, stand_in, referral=why)

@@ -5,11 +5,13 @@ import pytest
 from hypothesis import settings
 
 from evals.peers import NotInstalled
+from evals.peers.browser import launched
 from evals.peers.dovecot import Dovecot
 from evals.peers.postgres import Postgres
 from evals.peers.smtp import SmtpServer
 from evals.peers.stripe import LocalStripe, StrictStripe
 from evals.shop import Shop
+from membrane.state.user import User
 from membrane.testing import ScriptedModel
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
@@ -113,3 +115,25 @@ def desk(shop, model):
 @pytest.fixture(scope="session")
 def dovecot(start):
     return start(Dovecot)
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    """Not for the whole run, since Playwright's event loop would stop later tests from starting their own."""
+    try:
+        with launched() as browser:
+            yield browser
+    except NotInstalled as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture
+def link(desk):
+    """Signs a user in to the inbox."""
+
+    def link(name="ann", role="admin", limit=None):
+        with desk._db.write() as tx:
+            tx.users.put(user := User(name=name, role=role, limit=limit))
+            return f"/sign-in?link={tx.users.issue(user, 'link')}"
+
+    return link

@@ -20,14 +20,17 @@ def mails(half):
 
 
 def open_desk(folder, written, model_url):
+    """With no model, it has a returns page."""
     shutil.copytree(HERE / "shop", folder)
+    with (folder / "membrane.toml").open("a", encoding="utf-8") as file:
+        file.write("" if model_url else '\n[portal]\nurl = "http://testserver"\nclient_limit = 1000\n')
     rows = [row for mail in written for order in mail["orders"] for row in _rows(order, mail["email"])]
     with (folder / "orders.csv").open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, list(rows[0]))
         writer.writeheader()
         writer.writerows(rows)
     environ = {"MEMBRANE_MODEL": "recorded", "OPENAI_API_KEY": "unused", "OPENAI_BASE_URL": model_url}
-    return Desk.open(folder, environ=environ, clock=lambda: NOW)
+    return Desk.open(folder, environ=environ if model_url else {}, clock=lambda: NOW)
 
 
 def send(desk, mail):

@@ -1,6 +1,7 @@
 """Every request ends up in exactly one case."""
 
 from base64 import b32encode
+from collections.abc import Sequence
 from itertools import count
 from typing import Any
 
@@ -14,6 +15,7 @@ from membrane.policy.arrival import (
     case_of_reply,
     from_the_future,
     holds_of,
+    in_place_of,
     is_one_sending,
     meaning_of_reply,
 )
@@ -75,6 +77,23 @@ def admit(
         return case
 
 
+def supersede(db: Database, seen: CaseRow, request: Request) -> CaseRow | None:
+    """Starts the case over with this request alone, unless the case has changed since it was `seen`."""
+    with db.write() as tx:
+        case = tx.cases.get(seen.id, lock=True)
+        if (case.status, case.revision) != (seen.status, seen.revision):
+            return None
+        request, changes = in_place_of(case, tx.requests.ever(case.id), request)
+        tx.requests.add(case.id, case.graph, request)
+        return tx.cases.reopen(case, **changes)
+
+
+def has_acted(tx: Transaction, case: CaseRow) -> bool:
+    """Whether it has done, or been allowed to do, more than ask a question."""
+    granted = tx.proposals.granted(case)
+    return tx.ledger.is_committed(case.id) or (granted is not None and not granted.proposal.only_asks)
+
+
 def imagine(tx: Transaction, graph: str, request: Request, *, dial: Dial, source: str | None) -> CaseRow:
     """The case that `request` would open. It stands in for the case that has the request's id, if there is one."""
     case = next(iter(tx.requests.cases_with(graph, request.sender, request.id).values()), IMAGINED)
@@ -83,32 +102,30 @@ def imagine(tx: Transaction, graph: str, request: Request, *, dial: Dial, source
 
 def hand_over(tx: Transaction, parent: CaseRow, graph: str) -> CaseRow:
     """Opens a child case in `graph` with the parent's requests, unless the first of them has a case there already."""
-    first, *replies = tx.requests.of(parent.id)
+    first, *_ = requests = tx.requests.of(parent.id)
     if known := tx.requests.cases_with(graph, first.sender, first.id).get(first.content):
         return tx.cases.get(known)
-    inherited: Any = {name: getattr(parent, name) for name in ("autonomy", "source", "holds", "referral")}
-    child = tx.cases.add(_case_id(graph, first), graph, first, linked_to=parent.id, **inherited)
-    for request in (first, *replies):
-        tx.requests.add(child.id, graph, request)
-    tx.requests.copy_photos(parent.id, child.id)
-    return child
+    return _linked(tx, parent, graph, requests, referral=parent.referral)
 
 
 def take_up_again(tx: Transaction, done: CaseRow, why: Reason) -> CaseRow:
     """A linked case with the same requests, for a person. While one such is undecided, there is no other."""
-    first, *replies = tx.requests.of(done.id)
+    requests = tx.requests.of(done.id)
     for number in count(2):
-        again = first.model_copy(update={"id": f"{first.id}/{number}"})
-        if not (known := next(iter(tx.requests.cases_with(done.graph, first.sender, again.id).values()), None)):
+        again = [request.model_copy(update={"id": f"{request.id}/{number}"}) for request in requests]
+        if not (known := tx.requests.cases_with(done.graph, again[0].sender, again[0].id)):
             break
-        if (case := tx.cases.get(known)).status in (*UNDECIDED, Status.RUNNING):
+        if (case := tx.cases.get(next(iter(known.values())))).status in (*UNDECIDED, Status.RUNNING):
             return case
-    inherited: Any = {name: getattr(done, name) for name in ("autonomy", "source", "holds")}
-    inherited |= {"linked_to": done.id, "referral": why, "about": {"order": done.about.get("order")}}
-    case = tx.cases.add(_case_id(done.graph, again), done.graph, again, **inherited)
-    for request in (again, *(reply.model_copy(update={"id": f"{reply.id}/{number}"}) for reply in replies)):
-        tx.requests.add(case.id, done.graph, request)
-    tx.requests.copy_photos(done.id, case.id)
+    return _linked(tx, done, done.graph, again, referral=why, about={"order": done.about.get("order")})
+
+
+def _linked(tx: Transaction, earlier: CaseRow, graph: str, requests: Sequence[Request], **fields: Any) -> CaseRow:
+    fields |= {name: getattr(earlier, name) for name in ("autonomy", "source", "holds")}
+    case = tx.cases.add(_case_id(graph, requests[0]), graph, requests[0], linked_to=earlier.id, **fields)
+    for request in requests:
+        tx.requests.add(case.id, graph, request.model_copy(update={"supersedes": 0}))
+    tx.requests.copy_photos(earlier.id, case.id)
     return case
 
 
@@ -134,15 +151,13 @@ def _answered(tx: Transaction, graph: str, request: Request) -> CaseRow | None:
 
 
 def _continue(tx: Transaction, case: CaseRow, reply: Request) -> CaseRow | None:
-    granted = tx.proposals.granted(case)
-    acted = tx.ledger.is_committed(case.id) or (granted is not None and not granted.proposal.only_asks)
-    meaning = meaning_of_reply(reply, case.status, acted=acted)
+    meaning = meaning_of_reply(reply, case.status, acted=has_acted(tx, case))
     if meaning == "follow_up":
         return None
     tx.requests.add(case.id, case.graph, reply, counts=meaning == "continues")
     if meaning == "thanks":
         return case
-    unasked = () if granted else (WROTE_AGAIN,)
+    unasked = () if tx.proposals.granted(case) else (WROTE_AGAIN,)
     referral = None if case.referral == NO_ANSWER else case.referral
     return tx.cases.reopen(
         case, referral=referral, holds=tuple(dict.fromkeys((*case.holds, *holds_of(reply), *unasked)))

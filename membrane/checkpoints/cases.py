@@ -10,7 +10,7 @@ from membrane.checkpoints.seen import Unsaved
 from membrane.checkpoints.session import Rows, case_columns
 from membrane.checkpoints.tables import cases, events, verdicts
 from membrane.errors import UnknownCase
-from membrane.state.base import Reason, storable
+from membrane.state.base import Json, Reason, storable
 from membrane.state.case import AT_THE_GATE, Autonomy, CaseRow, Event, Status
 from membrane.state.request import Request
 from membrane.state.ruling import RULING, Outcome, Ruling
@@ -22,6 +22,7 @@ _LOCKED = _ONE.with_for_update(key_share=True)  # FOR NO KEY UPDATE lets others 
 _ADD = insert(cases)
 _VERDICT = select(verdicts.c.body).where(verdicts.c.case == bindparam("case"), verdicts.c.question == bindparam("key"))
 _RUNNABLE = Reason(code="queued", text="Waiting to be run. If this lasts, run `membrane sweep`.")
+_WOKEN: Json = {"status": Status.RUNNING, "reason": _RUNNABLE, "setbacks": 0}
 _SHORTEST_PREFIX = 4
 _WORDS = 2000
 
@@ -149,12 +150,16 @@ class Cases(Rows):
 
     def wake(self, case: CaseRow, **fields: Any) -> CaseRow:
         """Marks the case for the next run, in the transaction of whatever gave it more to do."""
-        return self.change(case, **{"status": Status.RUNNING, "reason": _RUNNABLE, "setbacks": 0, **fields})
+        return self.change(case, **_WOKEN | fields)
 
     def reopen(self, case: CaseRow, **fields: Any) -> CaseRow:
         """Withdraws the proposal, and with it any grant. Graph state from before is a what-if from now on."""
-        withdrawn = dict.fromkeys(("proposal", "digest", "money", "due_at"))
-        return self.wake(case, revision=case.revision + 1, **withdrawn, **fields)
+        return self.change(case, **_reopening(case) | fields)
+
+    @staticmethod
+    def as_reopened(case: CaseRow, **fields: Any) -> CaseRow:
+        """The row that `reopen` would leave. It is not stored."""
+        return case.model_copy(update=_reopening(case) | fields)
 
     def set_back(self, case: CaseRow, reason: Reason, *, retries: int) -> CaseRow:
         """Counts one failed run. Past `retries`, the case stops running and waits for a person."""
@@ -185,3 +190,7 @@ class Cases(Rows):
 
     def add_verdict(self, case: str, question: str, verdict: Verdict) -> None:
         self._sql.execute(insert(verdicts), {"case": case, "question": question, "body": verdict.plain()})
+
+
+def _reopening(case: CaseRow) -> Json:
+    return _WOKEN | dict.fromkeys(("proposal", "digest", "money", "due_at")) | {"revision": case.revision + 1}

@@ -16,6 +16,7 @@ from membrane.checkpoints import migrations
 from membrane.checkpoints.cases import Cases
 from membrane.checkpoints.erasure import Erasure
 from membrane.checkpoints.examples import Examples
+from membrane.checkpoints.hits import Hits
 from membrane.checkpoints.ledger import Ledger
 from membrane.checkpoints.marks import Marks
 from membrane.checkpoints.memory import Memories
@@ -79,6 +80,7 @@ class Transaction:
     memory = _Table(Memories)
     erasure = _Table(Erasure)
     marks = _Table(Marks)
+    hits = _Table(Hits)
 
     def __init__(self, session: Session) -> None:
         self.session = session

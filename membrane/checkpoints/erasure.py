@@ -24,10 +24,13 @@ class Erasure(Rows):
         return [CaseRow(**row) for row in self._sql.execute(query).mappings()]
 
     def cases_about(self, email: str) -> list[CaseRow]:
-        """Their own, and any other whose proposal names their address."""
+        """Their own, and any other in which a request, a proposal or a mail names their address."""
         quoted = canonical(email).decode()
-        named = select(t.proposals.c.case).where(cast(t.proposals.c.body, String).contains(quoted, autoescape=True))
-        query = ALL.where(or_(t.cases.c.sender == email, t.cases.c.id.in_(named))).order_by(t.cases.c.seq)
+        named = [
+            t.cases.c.id.in_(select(body.table.c.case).where(cast(body, String).contains(quoted, autoescape=True)))
+            for body in (t.requests.c.body, t.proposals.c.body, t.effects.c.action)
+        ]
+        query = ALL.where(or_(t.cases.c.sender == email, *named)).order_by(t.cases.c.seq)
         return [CaseRow(**row) for row in self._sql.execute(query).mappings()]
 
     def erase(self, case: CaseRow, keep: Collection[str]) -> None:

@@ -14,7 +14,13 @@ _WITH_KEY = select(*requests.c["content", "case"]).where(requests.c.key == bindp
 
 
 class Requests(Rows):
-    def of(self, case: str, *, thanks_too: bool = False) -> list[Request]:
+    def of(self, case: str) -> list[Request]:
+        """Those that the case is decided on."""
+        found = self.ever(case)
+        return found[max((at for at, request in enumerate(found) if request.supersedes), default=0) :]
+
+    def ever(self, case: str, *, thanks_too: bool = False) -> list[Request]:
+        """With those that have been superseded."""
         return [Request(**row.body) for row in self._sql.execute(_OF, {"case": case}) if row.counts or thanks_too]
 
     def cases_with(self, graph: str, sender: str, request_id: str) -> dict[str, str]:

@@ -281,6 +281,17 @@ memory = Table(
     Index("membrane_memory_by_owner", "graph", "owner"),
 )
 
+# What the public has asked of the returns page lately.
+hits = Table(
+    "membrane_hits",
+    metadata,
+    Column("seq", Serial, primary_key=True),
+    Column("key", Text, nullable=False),  # A digest of the limit's name and of whom it binds.
+    Column("expires_at", Moment, nullable=False),
+    Index("membrane_hits_by_key", "key", "expires_at"),
+    Index("membrane_hits_by_expiry", "expires_at"),
+)
+
 # Small facts about the home itself: the pause switch, and how far each source has been read.
 marks = Table(
     "membrane_marks",

@@ -54,9 +54,9 @@ def _chart(home: Home, graph: str, *, assume_chat_model: bool) -> Chart:
 
     environ = NoKeys(MEMBRANE_MODEL=os.environ.get("MEMBRANE_MODEL", ""))
     with Services.dry(home, environ) as services:
-        return flow_chart(
-            services.definition(graph), chat_model=assume_chat_model or services.connectors.model_name is not None
-        )
+        chat_model = assume_chat_model or services.connectors.model_name is not None
+        public = bool(home.settings.portal) and graph in ("refund", "support")
+        return flow_chart(services.definition(graph), chat_model=chat_model, public=public)
 
 
 def _saved(file: Path) -> Surface:
@@ -78,4 +78,10 @@ def _describe(found: Surface) -> None:
     say(f"\nThe most that one wrong verdict can move: {money or 'nothing, without a person'}")
     if found.most_money:
         say(f"  under: {', '.join(found.unattended)}")
+    for currency, most in found.lying_customer.items():
+        own, daily = (
+            f"{cap} {currency}" if cap is not None else "NO LIMIT" for cap in (most.in_a_period, most.all_in_a_day)
+        )
+        say(f"The most that a customer who lies on the returns page can move: {most.at_once} {currency} at once")
+        say(f"  in {most.days} days: {own}. All customers together, in a day: {daily}")
     say(f"Nodes that could reach an effect without the executor: {', '.join(found.outside_shell) or 'none'}")

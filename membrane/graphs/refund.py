@@ -13,13 +13,13 @@ from langgraph.graph import END, START
 
 from membrane.intake.refund.replies import shipped_replies
 from membrane.kit import Builder, Declare, Kit
-from membrane.nodes.refund import lanes, mail, steps
+from membrane.nodes.refund import invitations, lanes, mail, steps
 from membrane.nodes.refund.editing import RefundEditor
 from membrane.policy.refund.proposals import READ_CLAUSE, READ_EARLIER, READ_ORDER, READ_VARIANTS
 from membrane.state.refund.claims import RefundForm
 from membrane.state.refund.graph import RefundState
 from membrane.tools.refund import connect, upkeep
-from membrane.tools.refund.lanes import ORDERS_IN_VIEW, SEARCH_PAGES, LaneTools
+from membrane.tools.refund.lanes import INVITEE, ORDERS_IN_VIEW, SEARCH_PAGES, LaneTools
 from membrane.tools.refund.tools import QUESTIONS_ASKED, RECENT_ORDERS, WHOSE_ORDERS, RefundTools
 
 TO_FIND = [WHOSE_ORDERS, RECENT_ORDERS, READ_ORDER]
@@ -32,6 +32,7 @@ pays_refunds = Declare(
         "orders": upkeep.check_orders,
         "model": upkeep.check_model,
         "payer": upkeep.check_payer,
+        "returns page": upkeep.check_portal,
     },
     on_forget=upkeep.forget,
     keeps={
@@ -55,6 +56,7 @@ def build(kit: Kit) -> Builder:
         RefundState,
         form=RefundForm,
         write=partial(lanes.write, kit.templates),
+        acknowledge=partial(invitations.acknowledge, kit.templates),
         follow_ups=True,
         policy=policy.rules,
         policy_version=policy.policy_version,
@@ -74,7 +76,7 @@ def build(kit: Kit) -> Builder:
     graph.add_node("check", kit.step(steps.check, tools=[SEARCH_PAGES, *TO_FIND]))
     graph.add_node("quote", kit.judge(mail.to_quote))
     graph.add_node("price", kit.step(partial(steps.price, templates=kit.templates), tools=TO_PRICE))
-    graph.add_node("ask", kit.step(partial(steps.ask, templates=kit.templates), tools=[QUESTIONS_ASKED]))
+    graph.add_node("ask", kit.step(partial(steps.ask, templates=kit.templates), tools=[QUESTIONS_ASKED, INVITEE]))
     graph.add_node("decline", frame.decline)
     graph.add_node("refer", frame.refer)
     # Approving

@@ -11,21 +11,22 @@ screen → triage → sort → [quote] → price → permit → [gate] → act �
 from functools import partial
 from typing import Literal
 
-from membrane.graphs.refund import TO_PRICE, pays_refunds
+from membrane.graphs.refund import TO_FIND, TO_PRICE, pays_refunds
 from membrane.graphs.refund import after_check as after_reading
 from membrane.kit import Builder, Kit
-from membrane.nodes.refund import lanes, mail
+from membrane.nodes.refund import invitations, lanes, mail
 from membrane.nodes.refund import steps as refund_steps
 from membrane.nodes.refund.editing import RefundEditor
 from membrane.nodes.support import steps
 from membrane.nodes.support.editing import SupportEditor
+from membrane.policy.refund.claims import says_it_all
 from membrane.policy.refund.proposals import READ_CLAUSE, READ_ORDER
 from membrane.policy.support.questions import CATEGORIES, INVESTIGATE, PROPOSE, REFUND, TOPICS
 from membrane.state.base import digest
 from membrane.state.refund.claims import RefundForm
 from membrane.state.support.graph import SupportState
 from membrane.tools.refund import connect
-from membrane.tools.refund.lanes import ORDERS_IN_VIEW, SEARCH_PAGES
+from membrane.tools.refund.lanes import INVITEE, ORDERS_IN_VIEW, SEARCH_PAGES
 from membrane.tools.refund.tools import QUESTIONS_ASKED, RefundTools
 from membrane.tools.support.tools import FOR_THE_MODEL, SupportTools
 
@@ -38,6 +39,7 @@ def build(kit: Kit) -> Builder:
         SupportState,
         form=RefundForm,
         write=partial(lanes.write, templates),
+        acknowledge=partial(invitations.acknowledge, templates),
         follow_ups=True,
         policy=[digest(refund.rules), INVESTIGATE, PROPOSE, CATEGORIES, kit.settings.models.small],
         source=partial(connect.source_for_new_cases, kit.connectors),
@@ -45,7 +47,7 @@ def build(kit: Kit) -> Builder:
 
     graph.add_node("screen", kit.step(steps.screen, tools=[ORDERS_IN_VIEW]))
     graph.add_node("triage", kit.judge(steps.to_triage))
-    graph.add_node("sort", kit.step(steps.sort, tools=[SEARCH_PAGES]))
+    graph.add_node("sort", kit.step(steps.sort, tools=[SEARCH_PAGES, *TO_FIND]))
     graph.add_node("quote", kit.judge(mail.to_quote))
     graph.add_node("price", kit.step(partial(refund_steps.price, templates=templates), tools=TO_PRICE))
     graph.add_node("hand_over", kit.step(steps.hand_over))
@@ -56,7 +58,7 @@ def build(kit: Kit) -> Builder:
     graph.add_node("check", kit.step(partial(steps.check, templates=templates), tools=[READ_ORDER, READ_CLAUSE]))
     graph.add_node("critique", kit.judge(steps.to_critique))
     graph.add_node("weigh", kit.step(steps.weigh))
-    graph.add_node("ask", kit.step(partial(refund_steps.ask, templates=templates), tools=[QUESTIONS_ASKED]))
+    graph.add_node("ask", kit.step(partial(refund_steps.ask, templates=templates), tools=[QUESTIONS_ASKED, INVITEE]))
 
     graph.add_conditional_edges("screen", after_screen)
     graph.add_edge("triage", "sort")
@@ -79,7 +81,7 @@ def build(kit: Kit) -> Builder:
 
 def after_screen(state: SupportState) -> Literal["triage", "sort", "refer"]:
     """A form that gives a refund's reason costs no model call."""
-    return "refer" if state.referral else "sort" if state.requests[0].fields.get("reason") else "triage"
+    return "refer" if state.referral else "sort" if says_it_all(state.requests[0]) else "triage"
 
 
 def after_sort(

@@ -15,8 +15,9 @@ from fastapi.responses import RedirectResponse
 from pwdlib import PasswordHash
 
 from membrane.checkpoints.users import LIFETIMES
-from membrane.inbox.pages import Parts, page
+from membrane.inbox.pages import page
 from membrane.state.user import User
+from membrane.web import Parts
 
 router = APIRouter()
 

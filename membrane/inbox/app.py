@@ -1,7 +1,7 @@
 """The web application: its routes, and what holds for every request."""
 
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -17,20 +17,9 @@ from membrane.inbox import access, cards, history, hooks, oversight, queue
 from membrane.inbox.pages import page
 from membrane.inbox.worker import Worker
 from membrane.state.base import storable
+from membrane.web import MAX_FORM_BYTES, Proceed, oversized, secured
 
 log = logging.getLogger(__name__)
-
-MAX_FORM_BYTES = 200_000
-
-_HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
-        "form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
-    ),
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "same-origin",
-    "Cache-Control": "no-store",
-}
 
 
 def create_app(services: Services) -> FastAPI:
@@ -57,18 +46,11 @@ def create_app(services: Services) -> FastAPI:
     return app
 
 
-async def _guard(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
-    most = hooks.MAX_BYTES if request.url.path.startswith("/hooks/") else MAX_FORM_BYTES
+async def _guard(request: Request, proceed: Proceed) -> Response:
+    refusal = oversized(request, hooks.MAX_BYTES if request.url.path.startswith("/hooks/") else MAX_FORM_BYTES)
     if request.method == "POST" and request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site"):
-        response = _explain(request, HTTPException(403, "Another site can't send this."))
-    elif "Transfer-Encoding" in request.headers:
-        response = _explain(request, HTTPException(411, "Send a Content-Length."))
-    elif int(request.headers.get("Content-Length", 0)) > most:
-        response = _explain(request, HTTPException(413, f"The limit is {most:,} bytes."))
-    else:
-        response = await proceed(request)
-    response.headers.update(_HEADERS)
-    return response
+        refusal = HTTPException(403, "Another site can't send this.")
+    return secured(_explain(request, refusal) if refusal else await proceed(request))
 
 
 def _explain(request: Request, error: Exception) -> Response:

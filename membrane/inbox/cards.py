@@ -12,7 +12,7 @@ from membrane.checkpoints.review import Review
 from membrane.checkpoints.waiting import Filter
 from membrane.errors import DecisionError, Outage
 from membrane.inbox.access import Reviewer
-from membrane.inbox.pages import Parts, page
+from membrane.inbox.pages import page
 from membrane.policy.permission import reviewer_objection
 from membrane.policy.progress import FOR_STAFF, OVERDUE, awaited, in_doubt
 from membrane.reports.cards import card_of
@@ -20,6 +20,7 @@ from membrane.state.base import Json, storable
 from membrane.state.case import AWAITING, CaseRow
 from membrane.state.editing import Control
 from membrane.state.proposal import ASIDE
+from membrane.web import Parts
 
 router = APIRouter(prefix="/cases/{name}")
 

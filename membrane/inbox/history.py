@@ -9,11 +9,12 @@ from membrane import casework
 from membrane.errors import DecisionError
 from membrane.inbox.access import Reviewer
 from membrane.inbox.cards import Fields, Posted, seen
-from membrane.inbox.pages import Parts, page
+from membrane.inbox.pages import page
 from membrane.runtime import what_if
 from membrane.state.base import Json, storable
 from membrane.state.case import UNDECIDED
 from membrane.state.proposal import UNDONE, Proposal
+from membrane.web import Parts
 
 router = APIRouter(prefix="/cases/{name}/history")
 

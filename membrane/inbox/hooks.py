@@ -8,9 +8,9 @@ from fastapi.responses import JSONResponse
 
 from membrane import casework
 from membrane.errors import InputError
-from membrane.inbox.pages import Parts
 from membrane.intake.files import MAX_LINE, parse_json
 from membrane.intake.mail import MAX_MAIL_BYTES
+from membrane.web import Parts
 
 router = APIRouter()
 

@@ -7,11 +7,12 @@ from fastapi.responses import RedirectResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from membrane.inbox.access import Admin
-from membrane.inbox.pages import Parts, page
+from membrane.inbox.pages import page
 from membrane.reports.earning import class_records
 from membrane.reports.metrics import measure
 from membrane.reports.prometheus import exposition
 from membrane.state.case import Autonomy
+from membrane.web import Parts
 
 router = APIRouter()
 for_scrapers = APIRouter()

@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from difflib import unified_diff
-from typing import Annotated
 
-from fastapi import Depends, Request
+from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -18,14 +17,6 @@ from membrane.reports.research.outline import outline_of
 from membrane.reports.results import rows_of, text_of
 from membrane.state.editing import Control
 from membrane.state.settings import Shop
-
-
-async def _services(request: Request) -> Services:
-    services: Services = request.app.state.services
-    return services
-
-
-Parts = Annotated[Services, Depends(_services)]
 
 
 def page(request: Request, template: str, status: int = 200, **values: object) -> HTMLResponse:

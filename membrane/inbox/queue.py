@@ -11,9 +11,10 @@ from membrane.checkpoints.review import Review
 from membrane.checkpoints.waiting import Filter
 from membrane.errors import DecisionError, Outage
 from membrane.inbox.access import Reviewer
-from membrane.inbox.pages import Parts, page
+from membrane.inbox.pages import page
 from membrane.state.base import digest
 from membrane.state.case import AT_THE_GATE, AWAITING, CaseRow, Status
+from membrane.web import Parts
 
 router = APIRouter()
 

@@ -1,7 +1,8 @@
 """A case's stored record, for a graph's own code to read."""
 
+from contextvars import ContextVar
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from membrane.policy.arrival import arrival
 from membrane.settings import Settings
@@ -14,6 +15,21 @@ if TYPE_CHECKING:
     from membrane.nodes.harness import Harness
 
 
+class Supposed(NamedTuple):
+    """A case as it would be after a request or a decision that has not been stored."""
+
+    case: CaseRow
+    requests: list[Request]
+
+
+SUPPOSED: ContextVar[Supposed | None] = ContextVar("supposed", default=None)
+
+
+def supposed(case: object) -> Supposed | None:
+    """What stands in for that case's rows while its outcome is being foreseen."""
+    return found if (found := SUPPOSED.get()) and found.case.id == case else None
+
+
 class CaseFile:
     """Nothing here changes the case. It is read from the case's rows, and so no edit to graph state shows in it."""
 
@@ -22,6 +38,8 @@ class CaseFile:
         self.settings: Settings = harness.settings
         self.id = case.id
         self.revision = case.revision  # Goes up each time that the case is decided anew.
+        self.status = case.status
+        self.reason = case.reason  # Why it has that status.
         self.about = case.about
         self.answer = case.answer
         self.referral = case.referral  # Why it needs a person whatever the graph finds, such as "reopened".
@@ -29,6 +47,8 @@ class CaseFile:
 
     @property
     def requests(self) -> list[Request]:
+        if stand_in := supposed(self.id):
+            return stand_in.requests
         with self._harness.db.read() as tx:
             return tx.requests.of(self.id)
 

@@ -18,6 +18,7 @@ from membrane.checkpoints.arrivals import IMAGINED, imagine
 from membrane.checkpoints.database import Database
 from membrane.errors import ConfigError, InputError
 from membrane.judges.base import Judge
+from membrane.nodes.case_file import supposed
 from membrane.nodes.context import asked_for
 from membrane.nodes.halts import visibly
 from membrane.nodes.visit import Visit, step_name
@@ -83,7 +84,7 @@ class Harness:
         def node(state: CaseState, runtime: Runtime[Context]) -> Json:
             caller = self.caller(runtime)
             with self.db.working_on(str(state.get("case"))) as seen:
-                imagined = state.get("case") == IMAGINED
+                imagined = state.get("case") == IMAGINED and not supposed(IMAGINED)
                 case = self.imagine(Request(**state["requests"][0])) if imagined else self.case(state.get("case"))
                 genuine = hmac.compare_digest(canonical(state.get("seal")), canonical(seal(case, state)))
                 visit = Visit(
@@ -134,6 +135,8 @@ class Harness:
     def case(self, case_id: object) -> CaseRow:
         if not isinstance(case_id, str):
             raise InputError("This thread has no case. Start it with a request, or with the id of a case.")
+        if stand_in := supposed(case_id):
+            return stand_in.case
         with self.db.read() as tx:
             case = tx.cases.get(case_id)
         if case.graph != self.graph:

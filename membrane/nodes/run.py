@@ -239,9 +239,13 @@ def decline_plainly(run: Run[S]) -> Update:
     return {"proposal": Proposal(outcome=Status.DENIED, reason=reason, actions=actions)}
 
 
-def write_plainly(case: CaseFile, name: str, words: str | None) -> Action:
+def write_plainly(case: CaseFile, name: str, words: str) -> Action:
+    return _mail(name, words, case.requests, case.settings)
+
+
+def acknowledge_plainly(case: CaseFile) -> list[Action]:
     waiting = "We have your request. A person is looking at it, and will write to you."
-    return _mail(name, words or waiting, case.requests, case.settings)
+    return [write_plainly(case, letters.ACKNOWLEDGEMENT, waiting)] if case.settings.mail.acknowledge else []
 
 
 def _mail(name: str, text: str, requests: list[Request], settings: Settings) -> Action:

@@ -7,6 +7,7 @@ from langgraph.runtime import Runtime
 
 from membrane.checkpoints.arrivals import admit
 from membrane.errors import InputError
+from membrane.nodes.case_file import CaseFile, supposed
 from membrane.nodes.context import asked_for
 from membrane.nodes.harness import Harness, Node, seal
 from membrane.nodes.visit import step_number, view
@@ -32,6 +33,8 @@ def take(harness: Harness, read_form: ReadForm, *, staff: bool, keys: set[str]) 
         given = state.get("given")
         what_if = given is not None and state.get("seal") != seal_of_input(given)
         case, imagined = case_of(state, runtime, what_if)
+        what_if |= bool(supposed(case.id))
+        requests = [imagined] if imagined else CaseFile(harness, case).requests
         thread = runtime.execution_info and runtime.execution_info.thread_id
         if thread and not what_if:
             _note_thread(harness, case, str(thread))
@@ -43,7 +46,7 @@ def take(harness: Harness, read_form: ReadForm, *, staff: bool, keys: set[str]) 
                 "revision": case.revision,
                 "step_zero": case.steps + 1 - step_number(),
                 "taken_at": step_number(),
-                "requests": [request.plain() for request in ([imagined] if imagined else tx.requests.of(case.id))],
+                "requests": [request.plain() for request in requests],
                 "answer": case.answer and case.answer.plain(),
                 "referral": case.referral.plain() if case.referral and not decides else None,
                 "about": case.about,

@@ -129,7 +129,7 @@ class Visit:
                 write(tx, case)
 
     def rule(self, tx: Transaction, case: CaseRow, outcome: Outcome) -> None:
-        tx.cases.rule(case, outcome, requests=len(self.state["requests"]))
+        tx.cases.rule(case, outcome, requests=len(self.requests) + self.requests[0].supersedes)
 
     def end(self, status: Status, why: Reason) -> Update:
         """Brings the case to rest with no action, and so with no need of a grant."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Literal
 
-from membrane.state.base import Reason
+from membrane.state.base import Json, Reason
 from membrane.state.case import AT_THE_GATE, CaseRow, Status
 from membrane.state.request import ERASED_ID, Request
 
@@ -14,7 +14,7 @@ FOLLOW_UP = Reason(code="follow_up", text="The sender wrote again after their ca
 WROTE_AGAIN = Reason(code="wrote_again", text="The sender wrote again without being asked.")
 NO_ANSWER = Reason(code="no_answer", text="The sender has not answered our question.")
 REOPENED = "reopened"  # The code of a referral.
-_UNVERIFIED = Reason(code="unverified_sender", text="The sender is not verified.")
+UNVERIFIED = Reason(code="unverified_sender", text="The sender is not verified.")
 _CUT_SHORT = Reason(code="cut_short", text="The request's text could not be read whole.")
 
 # A list of whole words, since one word more can turn thanks into a request: "thanks, but no".
@@ -89,7 +89,23 @@ def from_the_future(request: Request, now: datetime) -> Reason | None:
 
 def arrival(request: Request, case: CaseRow) -> datetime:
     """Whatever a request says, it had arrived when its case was opened."""
-    return case.created_at if from_the_future(request, case.created_at) else request.received_at
+    return request.asked_at or (case.created_at if from_the_future(request, case.created_at) else request.received_at)
+
+
+def may_be_superseded(case: CaseRow, *, acted: bool) -> bool:
+    """Nobody has decided it, and nothing in it calls for a person whatever the requester says next."""
+    waits = case.status in (Status.NEEDS_APPROVAL, Status.NEEDS_REVIEW, Status.NEEDS_INFO)
+    return waits and not (acted or case.answer or case.about.get("flags")) and case.referral in (None, NO_ANSWER)
+
+
+def in_place_of(case: CaseRow, earlier: Sequence[Request], request: Request) -> tuple[Request, Json]:
+    """A verified request as it supersedes all the `earlier` ones, and what changes in their case's row.
+
+    A window counts from when they first asked. Only a verified sender's own date is believed.
+    """
+    asked_at = arrival(earlier[0], case) if earlier[0].verified else case.created_at
+    row = {"sender": request.sender, "holds": holds_of(request), "referral": None, "about": request.about}
+    return request.model_copy(update={"supersedes": len(earlier), "asked_at": asked_at}), row | {"intervened": False}
 
 
 def is_one_sending(earlier: Request, again: Request) -> bool:
@@ -119,4 +135,4 @@ def is_reopening(referral: Reason | None) -> bool:
 
 
 def holds_of(request: Request) -> tuple[Reason, ...]:
-    return (() if request.verified else (_UNVERIFIED,)) + ((_CUT_SHORT,) if request.cut_short else ())
+    return (() if request.verified else (UNVERIFIED,)) + ((_CUT_SHORT,) if request.cut_short else ())

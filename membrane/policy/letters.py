@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from membrane.state.proposal import Action
 from membrane.state.request import Request
 
+ACKNOWLEDGEMENT = "acknowledgement"
 MOST_QUESTIONS = 2  # To a requester, in one case.
 
 

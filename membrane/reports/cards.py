@@ -62,7 +62,7 @@ def card_of(tx: Transaction, case: CaseRow) -> Card:
     return Card(
         case=case.public(),
         linked_to=case.linked_to,
-        requests=tx.requests.of(case.id, thanks_too=True),
+        requests=tx.requests.ever(case.id, thanks_too=True),
         proposal=proposal,
         grant=grant,
         effects=tx.ledger.of(case.id),

@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from membrane.state.settings import Limits
-from membrane.state.surface import Powers, Reach, Role, Surface
+from membrane.state.surface import Exposure, Powers, Reach, Role, Surface
 
 
 class Edge(NamedTuple):
@@ -28,7 +28,8 @@ class Chart:
     nodes: Mapping[str, Powers | None]  # None for a node that the shell didn't make.
     edges: Sequence[Edge]
     tiers: Mapping[str, int]  # Of every tool.
-    standing_limits: Sequence[Limits]  # Of each tool that a verdict can set off with no person.
+    standing_limits: Sequence[Limits]  # Of each tool that a verdict can set off with no person,
+    open_limits: Sequence[Limits] = ()  # and of each that the returns page can.
 
     def surface(self) -> Surface:
         return Surface(
@@ -38,6 +39,7 @@ class Chart:
             models={node: self._reach(node) for node in sorted(self._with_role("model"))},
             outside_shell=tuple(sorted(node for node, powers in self.nodes.items() if powers is None)),
             most_money=self._most_money() if self._with_role("model") else {},
+            lying_customer=self._exposure(),
         )
 
     def mermaid(self) -> str:
@@ -88,6 +90,18 @@ class Chart:
                 most[currency] = most.get(currency, Decimal(0)) + min(limit, *caps)
         return most
 
+    def _exposure(self) -> dict[str, Exposure]:
+        """A request from the page has one remedy, and all remedies count toward the same caps."""
+        found: dict[str, Exposure] = {}
+        for limits in self.open_limits:
+            for currency, limit in sorted(limits.auto_limit.items()):
+                daily, own = limits.daily_limit.get(currency), limits.customer_limit.get(currency)
+                at_once = min(cap for cap in (limit, daily, own) if cap is not None)
+                if at_once > (found[currency].at_once if currency in found else 0):
+                    days = limits.customer_limit_days
+                    found[currency] = Exposure(at_once=at_once, in_a_period=own, days=days, all_in_a_day=daily)
+        return found
+
 
 def growth(saved: Surface, now: Surface) -> Iterator[str]:
     """Each way in which a model's word counts for more than it did."""
@@ -97,6 +111,9 @@ def growth(saved: Surface, now: Surface) -> Iterator[str]:
     for currency, amount in now.most_money.items():
         if amount > (before := saved.most_money.get(currency, 0)):
             yield f"One wrong verdict can move {amount} {currency}, up from {before}."
+    for currency, exposure in now.lying_customer.items():
+        if _exceeds(exposure, saved.lying_customer.get(currency)):
+            yield f"A customer who lies on the returns page can get more {currency}."
     yield from (f"A verdict of {label} can now run alone." for label in now.unattended if label not in saved.unattended)
     for node, reach in now.models.items():
         if (was := saved.models.get(node)) is None:
@@ -111,3 +128,10 @@ def growth(saved: Surface, now: Surface) -> Iterator[str]:
         )
         if was.unknown_lane and not reach.unknown_lane:
             yield f"{node} has lost its unknown lane."
+
+
+def _exceeds(now: Exposure, saved: Exposure | None) -> bool:
+    if saved is None or now.at_once > saved.at_once or now.days < saved.days:
+        return True
+    caps = [(now.in_a_period, saved.in_a_period), (now.all_in_a_day, saved.all_in_a_day)]
+    return any(was is not None and (cap is None or cap > was) for cap, was in caps)

@@ -25,7 +25,8 @@ from membrane.state.proposal import Action
 Builder = StateGraph[Any, Any, Any, Any]
 ReadFiles = Callable[[Sequence[Path]], Iterable[Entry]]
 SumUp = Callable[[Sequence[Case]], str]  # Gets the cases of one `membrane run`, and says something of them all.
-Write = Callable[[CaseFile, str, str | None], Action]  # Gets a name, and staff's words or None to acknowledge.
+Write = Callable[[CaseFile, str, str], Action]  # Gets a name, and staff's words.
+Acknowledge = Callable[[CaseFile], Sequence[Action]]  # The mails to send while a case waits for a person.
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 
 
@@ -42,6 +43,7 @@ class Definition:
     read_files: ReadFiles
     sum_up: SumUp | None = None
     write: Write | None = None
+    acknowledge: Acknowledge | None = None
     callbacks: tuple[BaseCallbackHandler, ...] = ()
 
     def node(self, name: str) -> Node:

@@ -15,11 +15,11 @@ from membrane.nodes.editing import Editor, PlainEditor
 from membrane.nodes.harness import Harness, Node
 from membrane.nodes.judge import Ask, for_fields, for_label, for_own_question, judge
 from membrane.nodes.loop.turns import Loop
-from membrane.nodes.run import Run, S, decline_plainly, write_plainly
+from membrane.nodes.run import Run, S, acknowledge_plainly, decline_plainly, write_plainly
 from membrane.nodes.take import take
 from membrane.nodes.visit import Visit
 from membrane.policy import fields
-from membrane.runtime.definition import Builder, Definition, ReadFiles, SumUp, Write
+from membrane.runtime.definition import Acknowledge, Builder, Definition, ReadFiles, SumUp, Write
 from membrane.runtime.frame import NAMED, Frame
 from membrane.state.base import Frozen, Json, digest
 from membrane.state.case import own_fields
@@ -55,6 +55,7 @@ class Kit:
         self._staff = False
         self._about: Callable[[Request], Json] | None = None
         self._write: Write | None = None
+        self._acknowledge: Acknowledge | None = None
         self._labels: dict[str, str] = {}
         self._keys: set[str] = set()
         self._policy_version = ""
@@ -138,6 +139,7 @@ class Kit:
         about: Callable[[Request], Json] | None = None,
         replies: bool = False,
         write: Write | None = None,
+        acknowledge: Acknowledge | None = None,
         follow_ups: bool = False,
         policy: object = None,
         policy_version: str = "",
@@ -149,7 +151,8 @@ class Kit:
         With `staff`, a request has no `email`: its requester is one of the home's users, or "the owner".
         `about` gives the public fields that a form's case has from the start, even if it never runs.
         With `replies`, steps may use `run.reply` and `run.ask`.
-        `write(case, name, words)` gives the mail that carries staff's `words` or, with None, acknowledges the request.
+        `write(case, name, words)` gives the mail that carries staff's `words`.
+        `acknowledge(case)` gives the mails to send while the case waits for a person. Each name is sent once.
         With `follow_ups`, an answer to a decided case runs through the graph before it goes to a person.
         `policy` is JSON of all that the graph decides by, in place of its file. Autonomy is earned anew if it changes.
         `source` names what a new case reads its facts from. `extra_steps` are allowed beyond `[budget] graph_steps`.
@@ -169,6 +172,7 @@ class Kit:
         harness.metered_steps += extra_steps
         harness.reads_follow_ups = follow_ups
         self._write = write or (write_plainly if replies else None)
+        self._acknowledge = acknowledge or (acknowledge_plainly if replies else None)
         if policy is not None:
             harness.executor.authority.rules.policy = digest(policy)
         if replies and staff:
@@ -281,6 +285,7 @@ class Kit:
             read_files=read_files,
             sum_up=sum_up,
             write=self._write,
+            acknowledge=self._acknowledge,
         )
         first = take(harness, self._read_form, staff=self._staff, keys=set(graph.schemas[graph.state_schema]))
         return Frame.of(harness, take=first, decline=decline or self.step(decline_plainly), amend=editor.amend)

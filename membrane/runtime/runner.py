@@ -92,4 +92,4 @@ def _set_back(db: Database, case_id: str, error: Exception, retries: int) -> Non
             )
             case = tx.cases.set_status(case, Status.NEEDS_REVIEW, Reason(code="error", text=text))
         if case.status is not Status.RUNNING and not case.proposal:
-            tx.cases.rule(case, outcomes.ended(case.status, case.reason, {}), requests=len(tx.requests.of(case.id)))
+            tx.cases.rule(case, outcomes.ended(case.status, case.reason, {}), requests=len(tx.requests.ever(case.id)))

@@ -1,15 +1,19 @@
-"""A case's steps, from its checkpoints, and running it again from one of them."""
+"""Runs that store nothing: from one of a case's earlier steps, or from a change that has not been made yet."""
 
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.memory import InMemorySaver
+from langsmith import tracing_context
 
 from membrane.errors import DecisionError
+from membrane.nodes.case_file import SUPPOSED, Supposed
 from membrane.runtime.definition import Definition, Graph
 from membrane.state.base import Json
-from membrane.state.case import CaseRow
+from membrane.state.case import Case, CaseRow
+from membrane.state.proposal import Proposal
+from membrane.state.request import Request
 
 _BOOKKEEPING = {"seal", "step_zero", "version", "revision", "what_if", "summary", "case", "given"}
 _MOST = 200
@@ -27,6 +31,11 @@ class Step(NamedTuple):
     def may_rerun(self) -> bool:
         """`take` builds the state from the rows, and so is never a what-if."""
         return self.node != "take"
+
+
+class Foreseen(NamedTuple):
+    case: Case  # Its status is the proposal's outcome if that would run alone.
+    proposal: Proposal | None
 
 
 def steps(graph: Graph, case: CaseRow) -> list[Step]:
@@ -65,6 +74,18 @@ def rerun(definition: Definition, step: Step, output: Json | None) -> Json:
     config: RunnableConfig = {"configurable": {"thread_id": "what-if"}}
     graph.invoke(None, graph.update_state(config, state, as_node=step.after_node), interrupt_before=["take"])
     return dict(graph.get_state(config).values)
+
+
+def foresee(graph: Graph, case: CaseRow, requests: list[Request]) -> Foreseen:
+    """What the graph would make of a case with this row and these requests. It is a what-if, so nothing is stored."""
+    token = SUPPOSED.set(Supposed(case, requests))
+    try:
+        with tracing_context(enabled=False):
+            state = graph.invoke({"case": case.id}, output_keys=["summary", "proposal", "referral"])
+    finally:
+        SUPPOSED.reset(token)
+    summary, proposal = dict(state["summary"]), not state.get("referral") and state.get("proposal")
+    return Foreseen(Case(id=summary.pop("case"), **summary), Proposal(**proposal) if proposal else None)
 
 
 def _id(config: Any) -> str:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, BeforeValidator, Field
 
-from membrane.state.base import Frozen, Json, Text, digest, storable
+from membrane.state.base import Frozen, Json, Text, added, digest, storable
 
 ERASED_ID = "erased"  # Of the blank that stands for a request once its sender has been forgotten.
 
@@ -34,6 +34,8 @@ class Request(Frozen):
     about: Json = Field(default_factory=dict, exclude_if=lambda about: not about)  # Its case's first public fields.
     known_by_time: bool = Field(default=False, exclude=True)  # It has no id of its own, but says when it arrived.
     repeated: bool = Field(default=False, exclude_if=lambda repeated: not repeated)  # The same came at another time.
+    supersedes: int = added(0)  # How many of its case's requests it takes the place of: all that came before it.
+    asked_at: AwareDatetime | None = added(None)  # When the first of those arrived.
 
     @property
     def content(self) -> str:

@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import Literal
 
-from membrane.state.base import Frozen
+from membrane.state.base import Frozen, added
 
 Role = Literal["take", "code", "model", "permit", "refer", "gate", "act", "settle"]
 
@@ -30,6 +30,15 @@ class Reach(Frozen):
     skips_grant: tuple[str, ...]  # Acting nodes that it reaches without passing a permit or a gate.
 
 
+class Exposure(Frozen):
+    """What a customer who lies on the returns page can get with no person, in one currency."""
+
+    at_once: Decimal
+    in_a_period: Decimal | None  # None where nothing caps it.
+    days: int
+    all_in_a_day: Decimal | None  # All customers together.
+
+
 class Surface(Frozen):
     graph: str
     chat_model: bool  # The embedded judge only suggests.
@@ -37,3 +46,4 @@ class Surface(Frozen):
     outside_shell: tuple[str, ...]  # Nodes that nothing confines, and so could act without the executor.
     most_money: dict[str, Decimal]  # What one wrong verdict can move with no person, in each currency.
     unattended: tuple[str, ...]  # The labels under which it can.
+    lying_customer: dict[str, Exposure] = added({})

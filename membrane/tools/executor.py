@@ -66,7 +66,7 @@ class Executor:
             self._perform(case, granted, action)
 
     def send_aside(self, case_id: str, mail: Action, allow: Callable[[Transaction, CaseRow], bool]) -> Effect | None:
-        """Writes to the requester outside any proposal, once for each name. `allow` stands for the grant.
+        """Sends a mail outside any proposal, once for each name. `allow` stands for the grant.
 
         Returns the mail's last attempt, if it has one.
         """
@@ -77,7 +77,7 @@ class Executor:
 
         with self._db.write() as tx:
             case = tx.cases.get(case_id, lock=True)
-            assert tool.tier == 2 and mail.args["to"] == case.sender
+            assert tool.tier == 2
             self.authority.level_to_act_at(tx, case)
             earlier, uses = attempts(tx), tool.caps(case, mail, tx.now)
             tx.lock(*(use.resource for use in uses))

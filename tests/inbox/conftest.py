@@ -1,20 +1,11 @@
 import html
 import re
-import shutil
-import socket
-from contextlib import contextmanager
-from threading import Thread
 
 import pytest
-import uvicorn
 from fastapi.testclient import TestClient
-from playwright.sync_api import sync_playwright
 
-from evals.peers import NotInstalled
+from evals.peers.browser import served
 from membrane.inbox.app import create_app
-from membrane.state.user import User
-
-_FLAGS = ["--disable-background-networking", "--disable-gpu", "--disable-software-rasterizer"]
 
 
 class Visitor(TestClient):
@@ -35,13 +26,9 @@ def app(desk):
 
 
 @pytest.fixture
-def link(desk):
-    def link(name="ann", role="admin", limit=None):
-        with desk._db.write() as tx:
-            tx.users.put(user := User(name=name, role=role, limit=limit))
-            return f"/sign-in?link={tx.users.issue(user, 'link')}"
-
-    return link
+def address(app):
+    with served(app) as url:
+        yield url
 
 
 @pytest.fixture
@@ -63,36 +50,6 @@ def visit(app, link):
 def submit(shop, desk):
     """By default, a case that waits for approval."""
     return lambda **fields: desk.submit("refund", shop.form(shop.sell(), **{"reason": "not_received"} | fields))
-
-
-@contextmanager
-def _chromium():
-    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if not program:
-        raise NotInstalled("Chromium is not on PATH: apt install chromium, or brew install chromium.")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=_FLAGS)
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    """Not for the whole run, since Playwright's event loop would stop later tests from starting their own."""
-    try:
-        with _chromium() as browser:
-            yield browser
-    except NotInstalled as error:
-        pytest.skip(str(error))
-
-
-@pytest.fixture
-def address(app):
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        thread = Thread(target=server.run, args=[[listener]])
-        thread.start()
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        server.should_exit = True
-        thread.join()
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from evals.peers.browser import press
 from evals.peers.models import verdict
 from membrane.inbox import queue
 from membrane.inbox.access import PASSWORDS
@@ -26,11 +27,6 @@ def shop(small_shop, stripe):
     small_shop.configure(graphs={"trials": "trials.py:build"}, earned={"target_error": 0.5, "audit_share": 1})
     small_shop.use_stripe(stripe)
     return small_shop
-
-
-def press(page, name):
-    with page.expect_navigation():
-        page.locator(f"button:has-text('{name}'):visible").click()
 
 
 def unfold(page, name):

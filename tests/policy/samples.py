@@ -20,6 +20,7 @@ POLICY = RefundPolicy(policy_version="7", clauses={"damaged_in_transit": DAMAGED
 RETURNABLE = Clause(text="No longer wanted.", needs_return=True)
 # Each template gives its name and uses every placeholder that an operator is promised.
 TEMPLATES = {name: " ".join([f"<{name}>", *(f"${key}" for key in sorted(keys))]) for name, keys in PLACEHOLDERS.items()}
+TEMPLATES["page_order"] = "Order $order"
 
 
 def line(sku, quantity, price, **fields):

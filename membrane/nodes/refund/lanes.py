@@ -31,20 +31,26 @@ def lanes_for(
 
 
 def letters_for(case: CaseFile, requests: Requests, templates: Templates, read: Asks | None = None) -> Letters:
-    """In the language that a chat model found, or else a detector."""
-    read = read or (last_read(case) if case.revision else None)
-    language = read.language if read else language_of(request.text or request.subject for request in requests)
+    """In the language that the form names, or that a chat model found, or else a detector."""
+    language = requests[0].fields.get("language")
+    if not language:
+        read = read or (last_read(case) if case.revision else None)
+        language = read.language if read else language_of(request.text or request.subject for request in requests)
     again = f" {case.revision}" if was_reopened(case) else ""
     return Letters(templates, case.settings.shop.name, requests, language, again)
 
 
-def write(templates: Templates, case: CaseFile, name: str, words: str | None) -> Action:
+def write(templates: Templates, case: CaseFile, name: str, words: str) -> Action:
     letters = letters_for(case, case.requests, templates, last_read(case))
-    return letters.mail(name, words or letters.fill("acknowledge"), to=letters.requests[0].sender)
+    return letters.mail(name, words, to=letters.requests[0].sender)
 
 
 def last_read(case: CaseFile) -> Asks | None:
-    return next((Asks(**{name: note[name] for name in Asks.model_fields}) for note in reversed(case.notes(ASKS))), None)
+    """None once the mail that was read has been superseded."""
+    notes = case.notes(ASKS)
+    if not notes or case.requests[0].supersedes:
+        return None
+    return Asks(**{name: notes[-1][name] for name in Asks.model_fields})
 
 
 def was_reopened(case: CaseFile) -> bool:

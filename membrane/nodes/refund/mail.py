@@ -20,7 +20,7 @@ _THANKS = Reason(code="thanks", text="The customer only says thanks.")
 def view_for(run: Run[RefundState]) -> View | None:
     """None if no chat model is to read the request. Then only its words can flag it."""
     first = run.requests[0]
-    if first.fields.get("reason") or claims.unfit_to_judge(run.requests) or not run.has_chat_model:
+    if claims.says_it_all(first) or claims.unfit_to_judge(run.requests) or not run.has_chat_model:
         if flags := alarms.flags_in(run.requests):
             run.about(flags=flags)
         return None

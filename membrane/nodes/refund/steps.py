@@ -4,9 +4,10 @@ from dataclasses import replace
 
 from membrane.intake.refund.language import language_of
 from membrane.nodes.refund import mail
+from membrane.nodes.refund.invitations import invitee
 from membrane.nodes.refund.lanes import Templates, asks_of_terms, lanes_for, letters_for
 from membrane.nodes.run import Run
-from membrane.policy.refund import alarms, asks, claims, numbers, pages, proposals
+from membrane.policy.refund import alarms, asks, claims, invitations, numbers, pages, proposals
 from membrane.policy.refund.decide import fixed_conditions
 from membrane.policy.refund.proposals import READ_ORDER
 from membrane.state.base import Reason
@@ -38,6 +39,7 @@ def screen(run: Run[RefundState]) -> Update:
         return {}
     result = (
         claims.claim_of_form(run.requests[0], run.settings.refund, run.requests[1:])
+        or claims.claim_of_withdrawal(run.requests, found.order, run.settings.refund, run.settings.portal)
         or fixed_conditions(found.order, found.history, by_person=False)
         or claims.unfit_to_judge(run.requests)
     )
@@ -110,7 +112,10 @@ def price(run: Run[RefundState], templates: Templates) -> Update:
 def ask(run: Run[RefundState], templates: Templates) -> Update:
     assert run.state.missing
     letters = letters_for(run.file, run.requests, templates, run.state.asks)
-    result = proposals.ask(run.state.missing, letters, asked=run.observe(QUESTIONS_ASKED).value)
+    linked = run.settings.portal and not run.state.about.get("flags")
+    linked = linked and invitations.answers(run.state.missing.fields, run.state.asks)
+    customer = invitee(run.observe, run.requests) if linked else None
+    result = proposals.ask(run.state.missing, letters, asked=run.observe(QUESTIONS_ASKED).value, invitee=customer)
     return mail.stop(run, "policy", result) if isinstance(result, Reason) else {"proposal": result}
 
 
@@ -123,7 +128,7 @@ def decline(run: Run[State], templates: Templates, template: str = "rejected") -
 def _with_its_order(run: Run[RefundState]) -> Update:
     key = _order_meant(run)
     if not isinstance(key, str):
-        return mail.stop(run, "policy", key)
+        return mail.stop(run, "policy", claims.UNMATCHED if run.requests[0].fields.get("withdrawal") else key)
     found = run.observe(READ_ORDER, number=key).value
     if "problem" in found:
         reason = Reason(code="unreadable_order", text=f"Order {key} can't be read. {found['problem']}")
@@ -145,6 +150,15 @@ def _only_order(run: Run[RefundState]) -> str | None:
     """For a what-if in which somebody has set the claim, where a chat model was to find the order."""
     seen = run.state.view.orders if run.state.view else ()
     return run.file.about.get("order") or (seen[0].number if len(seen) == 1 else None)
+
+
+def claimed_on_the_page(run: Run[RefundState]) -> Update:
+    """For a graph that has no `screen` of this kind."""
+    update = _with_its_order(run)
+    result = claims.claim_of_form(run.requests[0], run.settings.refund, run.requests[1:])
+    if "found" not in update or result is None:
+        return update
+    return update | (_claimed(run, result) if isinstance(result, Claim) else mail.stop(run, "policy", result))
 
 
 def _claimed(run: Run[RefundState], claim: Claim) -> Update:

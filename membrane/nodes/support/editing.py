@@ -117,7 +117,7 @@ def _by_lanes(case: CaseFile) -> bool:
     """Whether its terms are the refund desk's, and not a draft."""
     if (proposal := case.proposal) and proposal.basis:
         return "wishes" not in proposal.basis
-    return was_reopened(case) or (bool(last_read(case)) and not case.notes("move"))
+    return was_reopened(case) or bool(case.requests[0].supersedes) or (bool(last_read(case)) and not case.notes("move"))
 
 
 def _order(read: Json) -> str:

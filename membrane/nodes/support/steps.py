@@ -7,10 +7,10 @@ from dataclasses import replace
 from membrane.nodes.case_file import CaseFile
 from membrane.nodes.refund import mail
 from membrane.nodes.refund.lanes import Templates, letters_for
-from membrane.nodes.refund.steps import in_its_language
+from membrane.nodes.refund.steps import claimed_on_the_page, in_its_language
 from membrane.nodes.run import Run
 from membrane.policy import labels
-from membrane.policy.refund import asks
+from membrane.policy.refund import asks, claims
 from membrane.policy.refund.clauses import clause_id
 from membrane.policy.refund.proposals import READ_CLAUSE, READ_ORDER
 from membrane.policy.support import questions
@@ -42,9 +42,14 @@ def screen(run: Run[SupportState]) -> Update:
 
 
 def to_triage(run: Run[SupportState]) -> Question:
-    """With no chat model to read the mail, the embedded judge suggests a category."""
+    """With no chat model, the embedded judge suggests a category or, for the returns page to offer, a clause."""
     category = labels.question(run.requests, questions.CATEGORIES)
-    return mail.question(run, formerly=category.schema) if run.state.view else in_its_language(run, category)
+    if run.state.view:
+        return mail.question(run, formerly=category.schema)
+    guesses = run.settings.portal and not run.has_chat_model
+    return in_its_language(
+        run, replace(category, labels=claims.to_suggest(run.settings.refund)) if guesses else category
+    )
 
 
 def sort(run: Run[SupportState]) -> Update:
@@ -53,7 +58,9 @@ def sort(run: Run[SupportState]) -> Update:
     if answer:
         by_lanes = {"asks", "clause"} & answer.fields.keys()
         return {"category": questions.REFUND if answer.fields.get("hand_over") else LANES if by_lanes else "answered"}
-    if run.requests[0].fields.get("reason"):
+    if run.requests[0].supersedes:  # They have answered on the returns page, and the case stays theirs.
+        return claimed_on_the_page(run) | {"category": LANES}
+    if claims.says_it_all(run.requests[0]):
         return {"category": questions.REFUND}
     if run.state.view and verdict and asks.is_reading(verdict):
         update = mail.check(run)

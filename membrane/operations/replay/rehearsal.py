@@ -95,7 +95,7 @@ class Rehearsal(Services):
     def replay(self, cases: Iterable[CaseRow]) -> Iterator[Replayed]:
         for case in cases:
             with self._real.read() as tx:
-                events, requests = tx.cases.events(case.id), tx.requests.of(case.id)
+                events, requests = tx.cases.events(case.id), tx.requests.ever(case.id)
                 # An example that came from this very case would give its answer away.
                 examples = (
                     [e for e in tx.examples.live(case.graph) if e.case != case.id] if self._taped.asks_anew else []
@@ -117,9 +117,11 @@ class Rehearsal(Services):
                     if table is not tables.users:
                         tx.select(delete(table))
                 tx.cases.add(case.id, case.graph, requests[0], autonomy="auto", source=case.source, holds=())
-            for request in requests[len(tx.requests.of(case.id)) : ruling.requests]:
+            for request in requests[len(tx.requests.ever(case.id)) : ruling.requests]:
                 tx.requests.add(case.id, case.graph, request)
-            tx.cases.reopen(tx.cases.get(case.id), **ruling.row)
+            first_now = tx.requests.of(case.id)[0]
+            anew = {"sender": first_now.sender, "about": first_now.about} if first_now.supersedes else {}
+            tx.cases.reopen(tx.cases.get(case.id), **ruling.row, **anew)
             seen = len(tx.cases.events(case.id))
         run(self.db, case.id, drive, retries=0)
         with self.db.read() as tx:

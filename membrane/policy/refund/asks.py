@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
+from membrane.policy.refund.clauses import cancelling
 from membrane.policy.refund.numbers import OTHER_CUSTOMER, mentions
 from membrane.policy.refund.reading import MailReading, ReadAsk, numbered
 from membrane.policy.sentences import words_of
@@ -170,8 +171,8 @@ class _Checker:
         if said.kind not in ("remedy", "cancel"):
             return {}
         form, cancels = self.requests[0].fields, said.kind == "cancel"
-        cancelling = [name for name, clause in self.policy.clauses.items() if clause.before_shipping]
-        clause = next(iter(cancelling), "") if cancels and said.clause not in cancelling else said.clause
+        fitting = cancelling(self.policy)
+        clause = next(iter(fitting), "") if cancels and said.clause not in fitting else said.clause
         # What the customer ticked on a form outranks what a model read into their words.
         items = form.get("items") or self._items(order, units, cancels=cancels)
         wishes = [form["remedy"]] if form.get("remedy") else list(dict.fromkeys(said.wishes))

@@ -1,7 +1,7 @@
 """Which clause holds for an order, and what it allows."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from typing import get_args
@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from membrane.state.base import Reason
 from membrane.state.refund.claims import Claim
 from membrane.state.refund.order import Order
-from membrane.state.refund.settings import Clause, RefundPolicy, Remedy
+from membrane.state.refund.settings import Clause, Language, RefundPolicy, Remedy
 
 EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)  # An empty date often comes out as 1900 or 1970.
 _EU = set(re.findall(r"\w+", "AT BE BG CY CZ DE DK EE ES FI FR GR HR HU IE IT LT LU LV MT NL PL PT RO SE SI SK"))
@@ -22,6 +22,10 @@ def clause_id(typed: str, policy: RefundPolicy) -> str | Reason:
         return clause
     known = ", ".join(policy.clauses) or "none"
     return Reason(code="unknown_clause", text=f"The policy has no clause {typed!r}. It has: {known}.")
+
+
+def cancelling(policy: RefundPolicy) -> list[str]:
+    return [name for name, clause in policy.clauses.items() if clause.before_shipping]
 
 
 def is_in(country: str, countries: Collection[str]) -> bool:
@@ -81,7 +85,10 @@ def remedy_for(claim: Claim, clause: Clause) -> Remedy | Reason:
 
 
 def for_the_customer(clause: Clause, language: str) -> str:
-    words = clause.customer_text
+    return in_language(clause.customer_text, language) or clause.text
+
+
+def in_language(words: str | Mapping[Language, str], language: str) -> str:
     if isinstance(words, str):
-        return words or clause.text
-    return next((text for wanted in (language, "en") for code, text in words.items() if code == wanted), clause.text)
+        return words
+    return next((text for wanted in (language, "en") for code, text in words.items() if code == wanted), "")

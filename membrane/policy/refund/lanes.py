@@ -8,9 +8,11 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from membrane.policy.refund import whereabouts
+from membrane.policy.refund.alarms import FLAGS
 from membrane.policy.refund.amounts import GOODS, PART_CANCELLATION, after
 from membrane.policy.refund.clauses import for_the_country, is_final_sale, return_address
 from membrane.policy.refund.decide import BY_PERSON, decide
+from membrane.policy.refund.invitations import NO_PHOTO
 from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.parts import Part, compose
 from membrane.policy.refund.proposals import ANSWER, READ_CLAUSE, READ_EARLIER, READ_ORDER, READ_VARIANTS, SHOPIFY
@@ -23,11 +25,6 @@ from membrane.state.refund.claims import Claim, Denial, History, Reading, Refund
 from membrane.state.refund.order import Order
 from membrane.state.refund.settings import Clause, RefundPolicy
 
-FLAGS = {
-    "safety": Reason(code="safety", text="The mail speaks of an injury or a danger."),
-    "legal": Reason(code="legal_threat", text="The mail threatens a chargeback or the law."),
-    "person": Reason(code="wants_a_person", text="The customer asks for a person."),
-}
 _SHOWN = 300  # Characters of a customer's words, in a reason.
 
 
@@ -138,6 +135,8 @@ class Lanes:
             result = decide(claim, order, history, clause, arrived=self.arrived, zone=self.zone, policy=self.policy)
         if isinstance(result, Reason):
             return result
+        if isinstance(result, Refund) and clause.needs_photo and claim.source != "person" and not self._has_a_photo:
+            result = result.model_copy(update={"holds": (*result.holds, NO_PHOTO)})
         facts, variants, sends = [read, rule], {}, isinstance(result, Refund) and result.remedy in GOODS
         elsewhere = next((a.address for a in self._asks if sends and a.address and a.order == key and not a.left), None)
         if elsewhere:
@@ -208,6 +207,12 @@ class Lanes:
 
     def _order(self, ask: Ask) -> Order:
         return Order(**self.orders[ask.order].value["order"])
+
+    @property
+    def _has_a_photo(self) -> bool:
+        return any(
+            file.content_type.startswith("image/") for each in self.letters.requests for file in each.attachments
+        )
 
     @property
     def _to(self) -> str:

@@ -55,6 +55,9 @@ PLACEHOLDERS = {
     **dict.fromkeys(("status_cancelled", "status_return"), _ORDER),
     **{name: _ORDER | {"amount"} for name in ("status_refunded", "status_refunding")},
     "quote": {"shop", "quote"},
+    **{name: {"shop"} for name in ("invite", "invite_other", "invite_withdrawal")},
+    "link": _ORDER | {"link", "days"},
+    "withdrawal_received": {"shop", "date", "time", "statement"},
 }
 
 
@@ -72,7 +75,7 @@ class Letters:
 
     def fill(self, template: str, **facts: object) -> str:
         wording = self.templates.get(f"{self.language}.{template}", self.templates[template])
-        written = {name: self._written(fact) for name, fact in facts.items()}
+        written = {name: self.written(fact) for name, fact in facts.items()}
         return Template(wording).substitute(shop=self.shop, **written).strip()
 
     def mail(self, name: str, *paragraphs: str | None, to: str, reports: Report | None = None) -> Action:
@@ -80,7 +83,7 @@ class Letters:
         letter = mail(name, SEND_MAIL, self.requests, to=to, subject=self.fill("subject"), body=body)
         return letter.model_copy(update={"reports": reports})
 
-    def _written(self, fact: object) -> object:
+    def written(self, fact: object) -> object:
         """English keeps a currency's code, since its readers have many dollars."""
         if isinstance(fact, Money) and self.language != "en":
             from babel.numbers import format_currency

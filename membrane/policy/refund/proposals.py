@@ -2,10 +2,12 @@
 
 from membrane.policy.letters import next_question
 from membrane.policy.refund.history import left_of
+from membrane.policy.refund.invitations import with_links
 from membrane.policy.refund.letters import Letters
 from membrane.state.base import Json, Reason
 from membrane.state.case import Status
 from membrane.state.proposal import Action, Confirmation, Proposal
+from membrane.state.refund.asks import Invitee
 from membrane.state.refund.claims import History, Missing
 from membrane.state.refund.order import Order, serial
 
@@ -26,15 +28,18 @@ def money_resource(number: str) -> str:
     return f"order:{serial(number)}:money"
 
 
-def ask(missing: Missing, letters: Letters, *, asked: int) -> Proposal | Reason:
+def ask(missing: Missing, letters: Letters, *, asked: int, invitee: Invitee | None = None) -> Proposal | Reason:
+    """It goes to the sender, and so has links only to the sender's own orders."""
     wanted = " and ".join(_WANTED[field] for field in missing.fields)
     if not (name := next_question(asked)):
         return Reason(code="asked_enough", text=f"After {asked} questions we still lack the {wanted}.")
     questions = [letters.fill(f"ask_{field}") for field in missing.fields]
+    to = letters.requests[0].sender
+    own = invitee if invitee and invitee.to == to else None
     return Proposal(
         outcome=Status.NEEDS_INFO,
         reason=Reason(code=f"missing_{missing.fields[0]}", text=f"The customer is asked for the {wanted}."),
-        actions=(letters.mail(name, *questions, to=letters.requests[0].sender),),
+        actions=(with_links(name, letters, own, *questions) if own else letters.mail(name, *questions, to=to),),
     )
 
 

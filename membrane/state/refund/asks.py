@@ -73,3 +73,10 @@ class Earlier(Frozen):
     awaits_return: bool = False
     is_open: bool = False  # One waits for a person, or is still running.
     was_told: bool = False  # One has lately said where things stand.
+
+
+class Invitee(Frozen):
+    """A customer, and those of their orders that a request may be about."""
+
+    to: str
+    orders: tuple[Text, ...]

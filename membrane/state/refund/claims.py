@@ -8,7 +8,7 @@ from membrane.state.base import Frozen, Json, Reason, Text, added
 from membrane.state.fields import Typed, as_typed
 from membrane.state.proposal import Change
 from membrane.state.refund.order import Order
-from membrane.state.refund.settings import Remedy
+from membrane.state.refund.settings import Language, Remedy
 
 TypedRemedy = Annotated[Remedy, as_typed]
 
@@ -25,6 +25,11 @@ class RefundForm(Frozen):
     reason: Text | None = Field(default=None, max_length=200, description="The id of a policy clause.")
     items: tuple[Item, ...] = Field(default=(), max_length=1000, description="None means the whole order.")
     remedy: TypedRemedy | None = Field(default=None, description="What the customer wants. Else the clause's first.")
+    wanted: Text | None = Field(default=None, max_length=200, description="For an exchange: the size or colour.")
+    keep: bool | None = Field(default=None, description="They keep the goods, for the clause's share of the price.")
+    person: bool | None = Field(default=None, description="They want a person to look at it.")
+    danger: bool | None = Field(default=None, description="Somebody was hurt, or the goods are dangerous.")
+    language: Annotated[Language, as_typed] | None = Field(default=None, description="Of the replies. Else detected.")
 
 
 class Claim(Frozen):

@@ -8,7 +8,7 @@ from pydantic import Field, StringConstraints, model_validator
 from membrane.state.base import Frozen, Json, Text, added
 from membrane.state.fields import Currency, Seconds, any_case
 from membrane.state.refund.export_format import ExportFormat
-from membrane.state.settings import Amounts, Limits
+from membrane.state.settings import Amounts, Limits, Port
 
 ClauseId = Annotated[str, StringConstraints(pattern="^[A-Za-z][A-Za-z0-9_]*$", to_lower=True)]
 Country = Annotated[str, StringConstraints(pattern="^[A-Za-z]{2}$", to_upper=True)]  # ISO 3166's code, or EU.
@@ -43,6 +43,8 @@ class Clause(Frozen):
     before_shipping: bool = added(False)  # It cancels the order.
     countries: tuple[Country, ...] = added(())  # With none, all.
     instead_of: ClauseId | None = added(None)  # The clause that it replaces in those countries, within its window.
+    needs_photo: bool = added(False)  # Without one, a request needs approval.
+    label: Text | dict[Language, Text] = added("")  # As a reason to choose on the returns page.
 
 
 class FinalSale(Frozen):
@@ -89,6 +91,22 @@ class RefundPolicy(Limits):
 
 class Support(Frozen):
     sources: str | None = None  # A folder of the shop's public pages, from which questions are answered.
+
+
+class Portal(Frozen):
+    """The returns page."""
+
+    url: str = Field(pattern=r"^https?://[^\s/?#]+(/[^\s?#]*)?$")  # Where customers reach this server.
+    port: Port | None = None  # With it, the page is served there alone, and nothing else is.
+    host: str = "127.0.0.1"
+    link_days: int = Field(default=30, ge=1, le=365)
+    client_limit: int = Field(default=20, ge=1)  # How many links one network address may ask for in an hour.
+    withdrawal: bool = True
+    withdrawal_clause: ClauseId = "changed_mind"
+
+    @property
+    def page(self) -> str:
+        return f"{self.url.rstrip('/').removesuffix('/returns')}/returns"
 
 
 class Stripe(Frozen):

@@ -22,7 +22,7 @@ from membrane.policy.refund.reading import MOST_ORDERS, as_seen
 from membrane.state.base import Json
 from membrane.state.case import AT_THE_GATE, CaseRow, Status
 from membrane.state.proposal import Effect, EffectState, Receipt
-from membrane.state.refund.asks import Earlier, View
+from membrane.state.refund.asks import Earlier, Invitee, View
 from membrane.state.refund.order import Order, order_key, serial
 from membrane.state.refund.settings import RemedyLimits
 from membrane.tools.connectors import Connectors
@@ -33,8 +33,8 @@ from membrane.tools.tiers import EffectTool, Provider, Tool
 if TYPE_CHECKING:
     from membrane.tools.research.library import Library
 
-ORDERS_IN_VIEW, SEARCH_PAGES = "orders_in_view", "search_pages"
-_MOST_CASES = 30
+ORDERS_IN_VIEW, SEARCH_PAGES, INVITEE = "orders_in_view", "search_pages", "invitee"
+_MOST_CASES, _MOST_LINKS = 30, 5
 _LATELY = timedelta(days=7)
 
 
@@ -72,6 +72,7 @@ class LaneTools:
         return [
             *self.refunds.all(),
             Tool(name=ORDERS_IN_VIEW, tier=0, run=self._in_view, scope=any_arguments, optional=True),
+            Tool(name=INVITEE, tier=0, run=self._invitee, scope=any_arguments, optional=True),
             Tool(name=READ_EARLIER, tier=0, run=self._earlier, scope=any_arguments),
             Tool(name=READ_VARIANTS, tier=0, run=self._variants, scope=any_arguments),
             Tool(name=SEARCH_PAGES, tier=0, run=self._search, scope=any_arguments),
@@ -95,7 +96,7 @@ class LaneTools:
         limit = next((amounts for name, amounts in policy.remedy_limits.items() if name == remedy), {})
         if remedy == "cancel":  # It gives nothing itself. Its refund is an action of its own.
             return RemedyLimits(remedy=remedy, auto_limit=limit, daily_limit=dict.fromkeys(limit, 0))
-        caps = {"daily_limit": policy.daily_limit, "customer_limit": policy.customer_limit}
+        caps = policy.model_dump(include={"daily_limit", "customer_limit", "customer_limit_days"})
         return RemedyLimits.model_validate({"remedy": remedy, "auto_limit": limit, **caps})
 
     def _in_view(self, case: CaseRow, numbers: list[str], at: str) -> Json:
@@ -112,6 +113,22 @@ class LaneTools:
         plain = len(meant) == 1 and meant[0].paid and meant[0].has_shipped and not discrepancy(meant[0])
         seen = [as_seen(order, now) for order in orders.values()][:MOST_ORDERS]
         return View(orders=seen, owners=owners, needs_a_model=plain and "unknown" not in owners.values()).plain()
+
+    def _invitee(self, case: CaseRow, marked: list[str], bare: list[str], at: str) -> Json | None:
+        """Who may be sent a link, and to which orders. It can name another customer, so no model is offered it."""
+        source, now = self.refunds.source(case), datetime.fromisoformat(at)
+        found = {number: source.order(number) for number in (*marked, *bare)}
+        named = {number: order for number, order in found.items() if isinstance(order, Order) and order.email}
+        own = [order for order in source.of_customer(case.sender) if isinstance(order, Order)]
+        own.sort(key=lambda order: _day_of(order, now), reverse=True)
+        orders = (
+            [order for order in named.values() if order.email == case.sender]
+            or [order for order in own if now - _day_of(order, now) <= RECENT]
+            or [named[number] for number in marked if number in named][:1]
+            or own[:1]
+        )
+        numbers = [*dict.fromkeys(order.number for order in orders)][:_MOST_LINKS]
+        return Invitee(to=orders[0].email, orders=numbers).plain() if orders else None
 
     def _earlier(self, case: CaseRow, number: str) -> Json:
         found = Earlier().plain()

@@ -7,6 +7,7 @@ from membrane.checkpoints.refund.payouts import Payouts
 from membrane.policy.permission import money_caps, paid_to, reply_cap
 from membrane.policy.progress import questions_asked
 from membrane.policy.refund.history import reckon, why_not_now
+from membrane.policy.refund.invitations import caps_for_another
 from membrane.policy.refund.letters import SEND_MAIL
 from membrane.policy.refund.proposals import (
     READ_CLAUSE,
@@ -26,6 +27,7 @@ from membrane.state.refund.order import Order, UnreadableOrder, order_key, seria
 from membrane.state.settings import Limits
 from membrane.tools.connectors import Connectors
 from membrane.tools.refund import connect
+from membrane.tools.refund.links import LinkingMailer
 from membrane.tools.refund.sources import OrderSource
 from membrane.tools.tiers import EffectTool, OutOfScope, Provider, Tool
 
@@ -41,7 +43,7 @@ class RefundTools:
         self.db = home.db
         self.settings = home.settings
         self.payers = connect.payers(home)
-        self.mailer = home.mailer()
+        self.mailer = LinkingMailer(home)
         self.home = home
 
     def source(self, case: CaseRow) -> OrderSource:
@@ -147,7 +149,9 @@ class RefundTools:
 
     def _mail_caps(self, case: CaseRow, action: Action, now: datetime) -> list[Use]:
         """News of a refund is bounded by the refund, and a customer is owed it."""
-        return [] if action.reports else [reply_cap(action.args["to"], most=self.settings.mail.daily_replies, now=now)]
+        to, most = action.args["to"], self.settings.mail.daily_replies
+        unasked = caps_for_another(case.sender, to, now) if "links" in action.args and to != case.sender else []
+        return [] if action.reports else [reply_cap(to, most=most, now=now), *unasked]
 
 
 def _is_of(order: Order, refund: Effect) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from membrane.checkpoints.refund.orders import OrderIndex
 from membrane.checkpoints.refund.payouts import Payouts
@@ -15,11 +16,14 @@ from membrane.state.refund.asks import View
 from membrane.state.refund.order import Line, Order
 from membrane.state.request import Request
 from membrane.tools.connectors import Connectors
+from membrane.tools.mail import LOOPBACK
 from membrane.tools.refund import connect
 from membrane.tools.refund.lanes import pages
+from membrane.tools.refund.links import owner_of_link
 
 
 def forget(home: Connectors, email: str, cases: Sequence[str]) -> None:
+    home.outbox().discard(owner_of_link(email))
     with home.db.write() as tx:
         OrderIndex(tx.session).erase(email)
         for case in cases:
@@ -44,6 +48,28 @@ def check_policy(home: Connectors) -> Remarks:
         yield "ok", f"Questions are answered from {len(library.read):,} files in {settings.support.sources}."
         for why, names in library.skipped.items():
             yield "warning", f"{names[0]} is not read. {why}"
+
+
+def check_portal(home: Connectors) -> Remarks:
+    settings, policy = home.settings, home.settings.refund
+    if not (portal := settings.portal):
+        return
+    yield "ok", f"`membrane serve` serves it, and links lead to {portal.page}."
+    address, alone = urlsplit(portal.url), settings.autonomy in ("earned", "auto")
+    uncapped = " or ".join(sorted(policy.auto_limit.keys() - policy.customer_limit.keys()))
+    warnings = {
+        "It is closed at the shadow level, since nothing would be done.": settings.autonomy == "shadow",
+        "Its links would travel unencrypted. Give it an https:// address.": (
+            address.scheme == "http" and address.hostname not in LOOPBACK
+        ),
+        "No customer gets a link until you add [smtp].": not settings.smtp,
+        f"Nothing caps one customer's refunds in {uncapped}. Set customer_limit under [refund].": alone and uncapped,
+        "It can't say where goods go back to. Set return_address under [refund].": not policy.return_address,
+        f"The policy has no clause {portal.withdrawal_clause}, so a person sets every withdrawal's terms.": (
+            portal.withdrawal and portal.withdrawal_clause not in policy.clauses
+        ),
+    }
+    yield from (("warning", text) for text, applies in warnings.items() if applies)
 
 
 def check_orders(home: Connectors) -> Remarks:

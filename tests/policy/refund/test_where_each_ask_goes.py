@@ -286,3 +286,9 @@ def test_a_mail_that_answers_only_some_asks_says_that_another_follows():
 )
 def test_with_no_model_plain_words_raise_a_flag(text, flags):
     assert alarms.flags_in([request(text)]) == flags
+
+
+def test_a_clause_that_asks_for_a_photo_holds_a_request_without_one(monkeypatch):
+    clause = CLAUSES["damaged_in_transit"].model_copy(update={"needs_photo": True})
+    monkeypatch.setitem(CLAUSES, "damaged_in_transit", clause)
+    assert codes(price(wants(("MUG", 1))).result.holds) == ["no_photo"]

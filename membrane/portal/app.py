@@ -1,0 +1,64 @@
+"""The returns page as a web application. All of it is under /returns, so that a proxy need pass on nothing else."""
+
+import logging
+from pathlib import Path
+
+from fastapi import FastAPI, Request, Response
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from membrane.bootstrap import Services
+from membrane.errors import MembraneError
+from membrane.portal import entrance, orders, photos
+from membrane.portal.pages import Refusal, page
+from membrane.web import MAX_FORM_BYTES, Proceed, oversized, secured
+
+log = logging.getLogger(__name__)
+
+ROOT = "/returns"
+
+
+def create_portal(services: Services) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+    app.state.services = services
+    app.middleware("http")(_guard)
+    for kind in (HTTPException, MembraneError):
+        app.add_exception_handler(kind, _explain)
+    app.mount(f"{ROOT}/static", StaticFiles(directory=Path(__file__).parent / "static"))
+    app.include_router(entrance.router, prefix=ROOT)
+    app.include_router(orders.router, prefix=ROOT)
+    return app
+
+
+def beside(inbox: ASGIApp, services: Services, *, own_port: int | None) -> ASGIApp:
+    """One application for both. On a port of its own, the returns page is all that can be reached."""
+    portal = create_portal(services)
+
+    async def either(scope: Scope, receive: Receive, send: Send) -> None:
+        public = scope["type"] != "lifespan" and (
+            scope["server"][1] == own_port if own_port else f"{scope['path']}/".startswith(f"{ROOT}/")
+        )
+        await (portal if public else inbox)(scope, receive, send)
+
+    return either
+
+
+async def _guard(request: Request, proceed: Proceed) -> Response:
+    if not request.app.state.services.settings.portal:
+        return secured(Response("Not found.", 404, media_type="text/plain"))
+    uploads = request.url.path.startswith(f"{ROOT}/o/") and request.url.path.endswith("/confirm")
+    refusal = oversized(request, MAX_FORM_BYTES + photos.MOST * photos.MOST_BYTES * uploads)
+    return secured(_explain(request, refusal) if refusal else await proceed(request))
+
+
+def _explain(request: Request, error: Exception) -> Response:
+    """No error's own text is shown, since it may be about the shop's systems or another order."""
+    if not isinstance(error, HTTPException):
+        log.warning("The returns page can't work. %s", error)
+        error = Refusal(503, "unavailable")
+    elif not isinstance(error, Refusal):
+        error = Refusal(error.status_code, "too_large" if error.status_code == 413 else "not_found")
+    response = page(request, "message.html", error.status_code, message=error.detail, facts=error.facts)
+    response.headers.update(error.headers or {})
+    return response

@@ -1,0 +1,88 @@
+"""Links to the returns page. Whoever has one speaks for its order's customer, so none is ever stored or shown.
+
+A mail is proposed and recorded with a placeholder, and its link is made as the mail leaves.
+"""
+
+import secrets
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+from hashlib import sha256
+from typing import NamedTuple
+
+from itsdangerous import BadData, URLSafeSerializer
+
+from membrane.checkpoints.database import Database
+from membrane.errors import Outage
+from membrane.policy.refund.invitations import placeholder
+from membrane.state.base import digest
+from membrane.state.proposal import Effect, Receipt
+from membrane.state.refund.order import order_key
+from membrane.state.refund.settings import Portal
+from membrane.tools.connectors import Connectors
+from membrane.tools.mail import Letter, Mailer
+
+_SECRET = "link_secret"
+
+
+class Link(NamedTuple):
+    order: str  # Its key.
+    owner: str  # A digest of the address that it was sent to.
+    expires: int  # In Unix seconds.
+    case: str  # The case that invited them, if one did.
+
+    def is_for(self, email: str) -> bool:
+        return self.owner == owner_of_link(email)
+
+
+def owner_of_link(email: str) -> str:
+    return digest(email)[:12]
+
+
+@dataclass(frozen=True)
+class Links:
+    db: Database
+    portal: Portal
+
+    def url(self, order: str, email: str, *, language: str, case: str = "") -> str:
+        expires = self.db.now() + timedelta(days=self.portal.link_days)
+        link = Link(order_key(order), owner_of_link(email), int(expires.timestamp()), case)
+        return f"{self.portal.page}/o/{self._signer.dumps(link)}?lang={language}"
+
+    def read(self, token: str, now: datetime) -> Link | None:
+        with suppress(BadData):
+            link = Link(*self._signer.loads(token))
+            return link if now.timestamp() < link.expires else None
+        return None
+
+    @cached_property
+    def _signer(self) -> URLSafeSerializer:
+        with self.db.write() as tx:
+            tx.marks.replace(_SECRET, None, secrets.token_hex(32))
+            return URLSafeSerializer(tx.marks.get(_SECRET), signer_kwargs={"digest_method": sha256})
+
+
+def links(home: Connectors) -> Links:
+    if not (portal := home.settings.portal):
+        raise Outage("This mail holds a link to the returns page, and [portal] is no longer configured.")
+    return home.once("links", lambda: Links(home.db, portal))
+
+
+class LinkingMailer:
+    polled = False
+
+    def __init__(self, home: Connectors) -> None:
+        self._home = home
+        self._mailer: Mailer = home.mailer()
+        self.timeout, self.key_lifetime = self._mailer.timeout, self._mailer.key_lifetime
+
+    def send(self, effect: Effect) -> Receipt:
+        letter, args = Letter.of(effect), effect.action.args
+        for order in args.get("links", ()):
+            url = links(self._home).url(order, letter.to, language=args["language"], case=effect.case)
+            letter = letter._replace(body=letter.body.replace(placeholder(order), url))
+        return self._mailer.post(letter)
+
+    def find(self, effect: Effect) -> Receipt | None:
+        return self._mailer.find(effect)
