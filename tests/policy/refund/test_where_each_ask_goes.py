@@ -291,4 +291,4 @@ def test_with_no_model_plain_words_raise_a_flag(text, flags):
 def test_a_clause_that_asks_for_a_photo_holds_a_request_without_one(monkeypatch):
     clause = CLAUSES["damaged_in_transit"].model_copy(update={"needs_photo": True})
     monkeypatch.setitem(CLAUSES, "damaged_in_transit", clause)
-    assert codes(price(wants(("MUG", 1))).result.holds) == ["no_photo"]
+    assert codes(price(wants(("MUG", 1))).holds) == ["no_photo"]
