@@ -187,6 +187,7 @@ class Services:
             settings=home.settings,
             executor=self.new_executor(Rules(policy, home.broken, lambda: self.home is not home)),
             judge=connectors.judge if may_ask else lambda size: connectors.embedded_judge(),
+            model_name=connectors.model_name,
             breaker=self._once("model's breaker", lambda: Breaker("The model")),
             outgoing=connectors.outgoing(),
             successor=lambda node: self.definition(name).node(node),

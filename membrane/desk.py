@@ -3,7 +3,7 @@
 import getpass
 import logging
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
@@ -168,9 +168,11 @@ class Desk:
         editor = self._services.definition(row.graph).editor
         return self.edit(row.id, by=by, **editor.of_what_if(Proposal.model_validate(what_if["proposal"])))
 
-    def dismiss(self, case: str, *, by: str | None = None, reason: str = "") -> Case:
-        """Closes the case with no reply."""
-        return self._decide(case, by, lambda review: review.dismiss(reason))
+    def dismiss(self, case: str, *, by: str | None = None, reason: str = "", action: str | None = None) -> Case:
+        """Closes the case with no reply. With `action`, it gives up only that job or failed action."""
+        return self._decide(
+            case, by, lambda review: review.give_up(action, reason) if action else review.dismiss(reason)
+        )
 
     def reopen(self, case: str, *, by: str | None = None) -> Case:
         """Brings a decided case back to the inbox. If it has given something already, this returns a new case."""
@@ -209,14 +211,14 @@ class Desk:
         with self._db.read() as tx:
             return Payouts(tx.session).open() if batch is None else Payouts(tx.session).batch(batch)
 
-    def export_payouts(self) -> list[Payout]:
-        """Claims the rows that are in no batch into a new one. No row is ever in two."""
+    def export_payouts(self, *, only: Collection[str] | None = None) -> list[Payout]:
+        """Claims the rows that are in no batch, or `only` these effects' rows, into a new one. None is ever in two."""
         from membrane.tools.refund.batches import export
 
         def withheld(case: CaseRow) -> None:
             log.warning("Case %s: %s", case.id, self._run(case).detail)
 
-        return export(self._db, lambda graph: self._services.definition(graph).harness.executor, withheld)
+        return export(self._db, lambda graph: self._services.definition(graph).harness.executor, withheld, only)
 
     def close_payout(
         self,

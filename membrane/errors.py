@@ -17,6 +17,10 @@ class DecisionError(MembraneError):
     """A person's decision can't be taken, and the case is as it was."""
 
 
+class Unforeseeable(MembraneError):
+    """What a change would come to can't be told without making it."""
+
+
 class UnknownCase(MembraneError, LookupError):
     """No case, or more than one, goes by that name."""
 

@@ -19,7 +19,6 @@ _HEADERS = {
     ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
-    "Cache-Control": "no-store",
 }
 
 
@@ -40,6 +39,9 @@ def oversized(request: Request, most: int) -> HTTPException | None:
     return None
 
 
-def secured(response: Response) -> Response:
-    response.headers.update(_HEADERS)
+def secured(request: Request, response: Response) -> Response:
+    """A browser can go Back to the answer to a post only if it may keep that."""
+    response.headers["Cache-Control"] = "private, no-cache" if request.method == "POST" else "no-store"
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
     return response

@@ -21,7 +21,7 @@ from membrane.policy.arrival import (
 )
 from membrane.policy.permission import stricter
 from membrane.state.base import Reason, digest
-from membrane.state.case import UNDECIDED, Autonomy, CaseRow, Status
+from membrane.state.case import UNDECIDED, Answer, Autonomy, CaseRow, Status
 from membrane.state.request import Request
 
 IMAGINED = "what-if"  # The id of a case that only a what-if knows.
@@ -100,12 +100,12 @@ def imagine(tx: Transaction, graph: str, request: Request, *, dial: Dial, source
     return tx.cases.draft(case, graph, request, autonomy=dial.read(tx), source=source, holds=holds_of(request))
 
 
-def hand_over(tx: Transaction, parent: CaseRow, graph: str) -> CaseRow:
+def hand_over(tx: Transaction, parent: CaseRow, graph: str, answer: Answer | None) -> CaseRow:
     """Opens a child case in `graph` with the parent's requests, unless the first of them has a case there already."""
     first, *_ = requests = tx.requests.of(parent.id)
     if known := tx.requests.cases_with(graph, first.sender, first.id).get(first.content):
         return tx.cases.get(known)
-    return _linked(tx, parent, graph, requests, referral=parent.referral)
+    return _linked(tx, parent, graph, requests, referral=parent.referral, answer=answer)
 
 
 def take_up_again(tx: Transaction, done: CaseRow, why: Reason) -> CaseRow:
@@ -156,7 +156,7 @@ def _continue(tx: Transaction, case: CaseRow, reply: Request) -> CaseRow | None:
         return None
     tx.requests.add(case.id, case.graph, reply, counts=meaning == "continues")
     if meaning == "thanks":
-        return case
+        return tx.cases.change(case)
     unasked = () if tx.proposals.granted(case) else (WROTE_AGAIN,)
     referral = None if case.referral == NO_ANSWER else case.referral
     return tx.cases.reopen(

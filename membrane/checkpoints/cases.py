@@ -10,7 +10,7 @@ from membrane.checkpoints.seen import Unsaved
 from membrane.checkpoints.session import Rows, case_columns
 from membrane.checkpoints.tables import cases, events, verdicts
 from membrane.errors import UnknownCase
-from membrane.state.base import Json, Reason, storable
+from membrane.state.base import Json, Reason, storable, values_in
 from membrane.state.case import AT_THE_GATE, Autonomy, CaseRow, Event, Status
 from membrane.state.request import Request
 from membrane.state.ruling import RULING, Outcome, Ruling
@@ -117,7 +117,7 @@ class Cases(Rows):
             "confirmed": (),
             "other_threads": (),
             "setbacks": 0,
-            "words": " ".join(f"{request.subject} {request.text}".split())[:_WORDS],
+            "words": " ".join(f"{request.subject} {request.text}".split() or values_in(request.fields))[:_WORDS],
             "priority": 1,
             "alerts": 0,
             "intervened": False,
@@ -143,6 +143,7 @@ class Cases(Rows):
         asked_again = whom == "customer" and status is not case.status
         if status is not Status.RUNNING and (whom != case.waits_for or asked_again):
             fields |= {"waits_for": whom, "waiting_since": whom and self._now, "alerts": 0}
+            fields |= {"taken_by": None, "snoozed_until": None}
             fields["intervened"] = case.intervened or whom == "person"
         if whom == "person":
             fields["priority"] = int(not fields.get("about", case.about).get("flags"))
@@ -193,4 +194,8 @@ class Cases(Rows):
 
 
 def _reopening(case: CaseRow) -> Json:
-    return _WOKEN | dict.fromkeys(("proposal", "digest", "money", "due_at")) | {"revision": case.revision + 1}
+    return (
+        _WOKEN
+        | dict.fromkeys(("proposal", "digest", "money", "due_at", "snoozed_until"))
+        | {"revision": case.revision + 1}
+    )

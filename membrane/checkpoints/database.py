@@ -22,6 +22,7 @@ from membrane.checkpoints.marks import Marks
 from membrane.checkpoints.memory import Memories
 from membrane.checkpoints.proposals import Proposals
 from membrane.checkpoints.requests import Requests
+from membrane.checkpoints.search import Search
 from membrane.checkpoints.seen import Seen
 from membrane.checkpoints.session import LOCK, Observer, Session, lock_id
 from membrane.checkpoints.tracks import Tracks
@@ -81,6 +82,7 @@ class Transaction:
     erasure = _Table(Erasure)
     marks = _Table(Marks)
     hits = _Table(Hits)
+    search = _Table(Search)
 
     def __init__(self, session: Session) -> None:
         self.session = session

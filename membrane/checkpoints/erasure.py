@@ -7,6 +7,7 @@ from sqlalchemy import String, cast, delete, or_, select, update
 
 from membrane.checkpoints import tables as t
 from membrane.checkpoints.cases import ALL
+from membrane.checkpoints.search import Search
 from membrane.checkpoints.session import Rows
 from membrane.state.base import Json, Reason, canonical, digest
 from membrane.state.case import CLOSED, CaseRow
@@ -58,9 +59,10 @@ class Erasure(Rows):
             "thread": None,
             "other_threads": [],
         }
-        gone |= {"proposal": None, "digest": None}
+        gone |= {"proposal": None, "digest": None, "indexed": False}
         gone["about"] = {name: value for name, value in case.about.items() if name in {*_OF_THE_SHELL, *keep}}
         # With a referral, the case goes straight to a person should its refund ever fail.
         reasons = {"reason": ERASED.plain(), "referral": ERASED.plain(), "revision": case.revision + 1}
         self._sql.execute(update(t.cases).where(t.cases.c.id == case.id).values({**gone, **reasons}))
+        Search(self._session).erase(case.id)
         self._note(case.id, "erasure", ERASED.text)

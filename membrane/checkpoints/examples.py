@@ -1,5 +1,7 @@
 """What reviewers' corrections have taught. A judge sees only the live set, whose number is in its fingerprint."""
 
+from collections.abc import Collection
+
 from sqlalchemy import ColumnElement, delete, insert, select, update
 
 from membrane.checkpoints.marks import Marks
@@ -32,15 +34,17 @@ class Examples(Rows):
         """A case gives one example, its own words under its own id, or else one for each `part`."""
         self.remove(example := f"{case.id}-{part}" if part else case.id)
         row = {"id": example, "graph": case.graph, "owner": REVIEWERS, "label": label, "case": case.id, "by": by}
-        self._sql.execute(insert(memory), {**row, "text": (text or case.words)[:LONGEST], "created_at": self._now})
+        self._sql.execute(insert(memory), {**row, "text": _shortened(text or case.words), "created_at": self._now})
         self._note(case.id, "example", f"Kept as an example of {label}, until a new set is published.", label=label)
 
-    def publish(self) -> int:
-        """Makes a new set, for each graph that has new examples. Returns how many went live."""
+    def publish(self, seen: Collection[str] | None = None) -> int:
+        """Makes a new set of the new examples, or of those whose digest was `seen`. Returns how many went live."""
         self._lock("examples")
-        waiting = self._where(memory.c.live_since.is_(None))
+        waiting = [
+            example for example in self._where(memory.c.live_since.is_(None)) if seen is None or example.digest in seen
+        ]
         for graph in sorted({example.graph for example in waiting}):
-            fresh = update(memory).where(_OURS, memory.c.graph == graph, memory.c.live_since.is_(None))
+            fresh = update(memory).where(memory.c.id.in_([each.id for each in waiting if each.graph == graph]))
             self._sql.execute(fresh.values(live_since=self._next_version(graph)))
         return len(waiting)
 
@@ -62,3 +66,9 @@ class Examples(Rows):
         query = select(*(memory.c[name] for name in Example.model_fields)).where(_OURS, *tests)
         query = query.order_by(memory.c.created_at, memory.c.id)
         return [Example(**row) for row in self._sql.execute(query).mappings()]
+
+
+def _shortened(text: str) -> str:
+    """In the middle, since a later mail often says what the first left open."""
+    half = LONGEST // 2 - 2
+    return text if len(text) <= LONGEST else f"{text[:half]} … {text[-half:]}"

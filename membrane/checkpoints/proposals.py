@@ -1,5 +1,7 @@
 """Proposals and their grants. Neither is ever changed: a case only moves on to a newer proposal."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import and_, bindparam, insert, select
 
 from membrane.checkpoints.session import Rows
@@ -33,6 +35,14 @@ class Proposals(Rows):
 
     def current(self, case: CaseRow) -> Proposed | None:
         return self.of(case.id)[case.proposal - 1] if case.proposal else None
+
+    def current_of(self, rows: Sequence[CaseRow]) -> dict[str, Proposal]:
+        """For a list of cases, in one statement."""
+        numbers = {case.id: case.proposal for case in rows if case.proposal}
+        found = self._sql.execute(select(proposals).where(proposals.c.case.in_(numbers)))
+        return {
+            row.case: Proposal.stored(row.body, row.first_digest) for row in found if row.number == numbers[row.case]
+        }
 
     def granted(self, case: CaseRow) -> Granted | None:
         """The current proposal, if a grant names exactly its digest."""

@@ -3,18 +3,22 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 
 from membrane.checkpoints.arrivals import take_up_again
 from membrane.checkpoints.database import Database, Transaction
 from membrane.checkpoints.erasure import ERASED
+from membrane.checkpoints.search import NOTE
 from membrane.errors import DecisionError
 from membrane.policy.arrival import REOPENED
 from membrane.policy.permission import reviewer_objection
-from membrane.policy.progress import FOR_STAFF, OVERDUE, awaited, in_doubt
+from membrane.policy.progress import FOR_STAFF, OVERDUE, as_sent, awaited, in_doubt, is_due
 from membrane.state.base import Json, Reason
 from membrane.state.case import AT_THE_GATE, AWAITING, UNDECIDED, Answer, CaseRow, Status
 from membrane.state.money import Money
 from membrane.state.proposal import Effect, EffectState, Grant, Proposal, Receipt
+
+_LONGEST_NOTE = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,18 +74,52 @@ class Review:
         """Closes the case with no reply. If it has paid, that only gives up on what has failed or is still awaited."""
         with self._deciding(*UNDECIDED) as (tx, case):
             text = f"Dismissed by {self.by}. {reason}".strip()
+            tx.cases.note(case.id, "decision", text, by=self.by)
             troubled = in_doubt(tx.ledger.latest(case.id))
             open_question = any(e.irreversible and e.state is not EffectState.FAILED for e in troubled)
             paid = tx.ledger.is_committed(case.id) and not open_question
             if paid and troubled:
                 for effect in troubled:
                     tx.ledger.record(effect, Receipt(state=EffectState.WAIVED, detail=text), check_at=None)
+                _hold_back_the_telling(tx, case, text)
                 tx.cases.wake(case)
             elif paid and (granted := tx.proposals.granted(case)) and awaited(granted.proposal, case.confirmed):
                 _give_up_waiting(tx, case, granted.proposal, text)
             else:
                 case = case if paid and not case.proposal else self._start_over(tx, case, None)
                 tx.cases.set_status(case, Status.IGNORED, Reason(code="dismissed", text=text))
+
+    def give_up(self, action: str, reason: str) -> None:
+        """Drops one job, or one action that has failed. The rest goes on, and so does a reply that tells of them."""
+        with self._deciding(Status.NEEDS_REVIEW) as (tx, case):
+            troubled = in_doubt(tx.ledger.latest(case.id))
+            undone = {e.action.name: e for e in troubled if e.state is EffectState.FAILED or e.action.by_staff}
+            if action not in undone:
+                raise DecisionError(
+                    f"Case {case.id} has no {action!r} to give up. There is: {', '.join(undone) or 'none'}."
+                )
+            text = f"{self.by} gave up on it. {reason}".strip()
+            tx.ledger.record(undone[action], Receipt(state=EffectState.WAIVED, detail=text), check_at=None)
+            tx.cases.wake(case)
+
+    def note(self, text: str) -> None:
+        """For colleagues. The requester never sees it."""
+        if not 0 < len(text) <= _LONGEST_NOTE:
+            raise DecisionError(f"Write the note, in at most {_LONGEST_NOTE:,} characters.")
+        with self._deciding(*Status) as (tx, case):
+            tx.cases.note(tx.cases.change(case).id, NOTE, text, by=self.by)
+
+    def take(self, *, keep: bool) -> None:
+        """Tells colleagues who is working on it, or that nobody is. It stops none of them."""
+        with self._deciding(*AT_THE_GATE) as (tx, case):
+            tx.cases.note(case.id, "taken", f"{self.by} {'took it' if keep else 'put it back'}.", by=self.by)
+            tx.cases.change(case, taken_by=self.by if keep else None)
+
+    def snooze(self, span: timedelta) -> None:
+        """Keeps it out of the queue and the alerts for that long, unless it changes first."""
+        with self._deciding(*AT_THE_GATE) as (tx, case):
+            tx.cases.note(case.id, "snoozed", f"{self.by} {'snoozed' if span else 'woke'} it.", by=self.by)
+            tx.cases.change(case, snoozed_until=tx.now + span if span else None)
 
     def reopen(self) -> str:
         """Brings a decided case back to the inbox. If it has given something, a new case does. Returns which."""
@@ -171,7 +209,7 @@ class Review:
         """A label that a person set and approved, where the judge had said otherwise, becomes an example."""
         current, said = tx.proposals.current(case), tx.cases.last_event(case.id, "verdict")
         if case.answer and said and current and current.proposal.label not in ("", said.data["label"]):
-            tx.examples.add(case, current.proposal.label, by=self.by)
+            tx.examples.add(case, current.proposal.label, by=self.by, text=" ".join(said.data["sentences"]))
 
     @contextmanager
     def _deciding(self, *statuses: Status) -> Iterator[tuple[Transaction, CaseRow]]:
@@ -211,6 +249,16 @@ class Review:
     @staticmethod
     def _troubled(tx: Transaction, case: CaseRow, state: EffectState) -> list[Effect]:
         return [effect for effect in tx.ledger.latest(case.id).values() if effect.state is state]
+
+
+def _hold_back_the_telling(tx: Transaction, case: CaseRow, why: str) -> None:
+    """A mail that tells how the actions stand would otherwise go out to say what has just been dropped."""
+    effects, granted = tx.ledger.latest(case.id), tx.proposals.granted(case)
+    for action in granted.proposal.actions if granted else ():
+        if action.tells and is_due(action, effects, case.confirmed):
+            attempt = effects[action.name].attempt + 1 if action.name in effects else 1
+            effect = tx.ledger.open(case, as_sent(action, effects), [], attempt=attempt, irreversible=False)
+            tx.ledger.record(effect, Receipt(state=EffectState.WAIVED, detail=why), check_at=None)
 
 
 def _give_up_waiting(tx: Transaction, case: CaseRow, proposal: Proposal, why: str) -> None:

@@ -63,7 +63,7 @@ class Session:
     def flush(self) -> None:
         """One statement for each case that has changed, and one for all the events."""
         for case, fields in self.changes.items():
-            self.sql.execute(_CHANGE, {"case": case, **case_columns(fields)})
+            self.sql.execute(_CHANGE, {"case": case, "indexed": False, **case_columns(fields)})
         if unwritten := self.notes[self._written :]:
             self.sql.execute(_NOTE, [{"at": self.now, **note._asdict()} for note in unwritten])
         self.changes, self._written = {}, len(self.notes)

@@ -18,6 +18,7 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     UniqueConstraint,
+    false,
 )
 
 metadata = MetaData()
@@ -73,6 +74,9 @@ cases = Table(
     Column("waiting_since", Moment),
     Column("priority", Integer, nullable=False, server_default="1"),
     Column("due_at", Moment),
+    Column("taken_by", Text),
+    Column("snoozed_until", Moment),
+    Column("indexed", Boolean, nullable=False, server_default=false()),  # Whether `search` has it as it is now.
     Column("alerts", Integer, nullable=False),
     Column("intervened", Boolean, nullable=False),
     Column("steps", Integer, nullable=False),
@@ -83,6 +87,8 @@ cases = Table(
     Index("membrane_cases_by_request", "request_id"),
     Index("membrane_cases_by_sender", "sender"),
     Index("membrane_cases_queue", "waits_for", "priority", "waiting_since", "seq"),
+    Index("membrane_cases_to_index", "indexed"),
+    Index("membrane_cases_snoozed", "snoozed_until"),
     Index("membrane_cases_timers", "waits_for", "alerts", "waiting_since"),
 )
 
@@ -166,6 +172,7 @@ effects = Table(
     Column("check_at", Moment),
     UniqueConstraint("case", "name", "attempt"),
     Index("membrane_effects_to_check", "check_at"),
+    Index("membrane_effects_by_state", "state"),
 )
 
 reservations = Table(
@@ -252,6 +259,7 @@ tracks = Table(
     Column("reviewed", Integer, nullable=False),
     Column("changed", Integer, nullable=False),
     Column("used_at", Moment, nullable=False),
+    Column("basis", Text),  # A digest of the policy and the judge's set-up, when it was last used.
 )
 
 reviews = Table(
@@ -281,7 +289,27 @@ memory = Table(
     Index("membrane_memory_by_owner", "graph", "owner"),
 )
 
-# What the public has asked of the returns page lately.
+# Each case's words. The full-text index over them differs by database, and so only the migration names it.
+search = Table(
+    "membrane_search",
+    metadata,
+    Column("seq", Serial, primary_key=True, autoincrement=False),  # Its case's.
+    Column("words", Text, nullable=False),
+)
+
+# A what-if leaves no trace in its case, but its model calls are paid for.
+what_if_calls = Table(
+    "membrane_what_if_calls",
+    metadata,
+    Column("seq", Serial, primary_key=True),
+    Column("graph", Text, nullable=False),
+    Column("at", Moment, nullable=False),
+    Column("model", Text, nullable=False),
+    Column("input_tokens", Integer, nullable=False),
+    Column("output_tokens", Integer, nullable=False),
+)
+
+# What has been asked of the pages lately, for rate limits and to know a second click.
 hits = Table(
     "membrane_hits",
     metadata,

@@ -1,5 +1,6 @@
 """Each class's record, the cards that count toward it, and its audits."""
 
+from collections.abc import Collection
 from datetime import datetime
 
 from sqlalchemy import ColumnElement, delete, func, insert, select, update
@@ -18,16 +19,22 @@ class Tracks(Rows):
         """The latest to be used first."""
         return self._where(tracks.c.key.is_not(None))
 
-    def expect(self, case: CaseRow, track: Track, *, audit_by: datetime | None = None) -> None:
+    def expect(self, case: CaseRow, track: Track, basis: str, *, audit_by: datetime | None = None) -> None:
         """The case's current proposal counts toward `track` once a person has judged it. A case counts once."""
         self._lock(f"track:{track.key}")
-        if not self._sql.execute(update(tracks).where(tracks.c.key == track.key).values(used_at=self._now)).rowcount:
-            row = {"key": track.key, "track": track.plain(), "reviewed": 0, "changed": 0, "used_at": self._now}
+        used = {"used_at": self._now, "basis": basis}
+        if not self._sql.execute(update(tracks).where(tracks.c.key == track.key).values(used)).rowcount:
+            row = {"key": track.key, "track": track.plain(), "reviewed": 0, "changed": 0, **used}
             self._sql.execute(insert(tracks), row)
         self._sql.execute(delete(reviews).where(reviews.c.case == case.id, reviews.c.upheld.is_(None)))
         if not self._sql.scalar(select(func.count()).where(reviews.c.case == case.id)):
             row = {"case": case.id, "proposal": case.proposal, "track": track.key, "due_at": audit_by}
             self._sql.execute(insert(reviews), row)
+
+    def outdated(self, graph: str, current: Collection[str]) -> set[str]:
+        """The keys of those classes that were last used on another basis than one of these."""
+        rows = self._sql.execute(select(tracks).where(tracks.c.basis.not_in(current)))
+        return {row.key for row in rows if row.track["graph"] == graph}
 
     def count_card(self, case: CaseRow, *, upheld: bool) -> None:
         card = (reviews.c.case == case.id, reviews.c.proposal == case.proposal, reviews.c.due_at.is_(None))

@@ -3,8 +3,9 @@
 from sqlalchemy import insert, select, update
 
 from membrane.checkpoints.session import Rows
-from membrane.checkpoints.tables import turns
-from membrane.state.loop import Turn
+from membrane.checkpoints.tables import turns, what_if_calls
+from membrane.state.loop import Move, Turn
+from membrane.state.verdict import Verdict
 
 
 class Turns(Rows):
@@ -18,6 +19,10 @@ class Turns(Rows):
             return False
         self._sql.execute(insert(turns), {"case": case, "number": number, "body": turn.plain()})
         return True
+
+    def count_what_if(self, graph: str, said: Move | Verdict) -> None:
+        used = said.model_dump(include={"model", "input_tokens", "output_tokens"})
+        self._sql.execute(insert(what_if_calls), {"graph": graph, "at": self._now, **used})
 
     def finish(self, case: str, number: int, turn: Turn) -> None:
         self._sql.execute(update(turns).where(turns.c.case == case, turns.c.number == number).values(body=turn.plain()))

@@ -1,11 +1,10 @@
-"""The cases that wait for a person or a customer. Only a search, or a rare graph, makes a page read every row."""
+"""The cases that wait for a person or a customer. Only a rare graph makes a page read every row."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
 
-from sqlalchemy import Select, String, cast, exists, func, or_, select, tuple_, update
+from sqlalchemy import ColumnElement, exists, func, or_, select, tuple_, update
 
 from membrane.checkpoints.cases import ALL
 from membrane.checkpoints.session import Rows
@@ -15,6 +14,7 @@ from membrane.state.case import AT_THE_GATE, CaseRow, Status, WaitsFor
 from membrane.state.proposal import EffectState
 
 _FEW = 500  # Rows that are sorted in well under a millisecond.
+_JOBS = select(effects.c.case).where(effects.c.state == EffectState.PENDING, effects.c.action["by_staff"].as_boolean())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +23,22 @@ class Filter:
     waiting: bool = True
     statuses: Collection[Status] = ()
     graph: str = ""
-    search: str = ""
+    snoozed: bool | None = None  # None is either.
+    jobs: bool = False  # Only those with a job on the work list.
+    free_for: str | None = None  # Leaves out those that somebody else has taken.
+
+    def tests(self, now: datetime) -> list[ColumnElement[bool]]:
+        asleep = cases.c.snoozed_until
+        wanted = [
+            (self.waiting, cases.c.waits_for == "person"),
+            (self.statuses, cases.c.status.in_(self.statuses)),
+            (self.graph, cases.c.graph == storable(self.graph)),
+            (self.snoozed, asleep > now),
+            (self.snoozed is False, or_(asleep.is_(None), asleep <= now)),
+            (self.jobs, cases.c.id.in_(_JOBS)),
+            (self.free_for, func.coalesce(cases.c.taken_by, self.free_for) == self.free_for),
+        ]
+        return [test for applies, test in wanted if applies]
 
 
 class Waiting(Rows):
@@ -32,7 +47,7 @@ class Waiting(Rows):
         since = func.coalesce(cases.c.waiting_since, cases.c.created_at)
         place = select(cases.c.priority, since, cases.c.seq).where(cases.c.id == storable(after))
         last = self._sql.execute(place).first() if after else None
-        query = _matching(ALL, self._by_status_if_rare(wanted))
+        query = ALL.where(*self._by_status_if_rare(wanted).tests(self._now))
         if wanted.waiting:
             order = (cases.c.priority, cases.c.waiting_since, cases.c.seq)
             query = (query.where(tuple_(*order) > tuple(last)) if last else query).order_by(*order)
@@ -42,13 +57,14 @@ class Waiting(Rows):
 
     def count(self, wanted: Filter, *, most: int) -> int:
         """Stops at `most`, so that a long queue costs no more than a short one."""
-        some = _matching(select(cases.c.seq), wanted).limit(most)
+        some = select(cases.c.seq).where(*wanted.tests(self._now)).limit(most)
         return self._sql.scalar(select(func.count()).select_from(some.subquery())) or 0
 
     def overdue(self, whom: WaitsFor, *, since: datetime, alerts: int) -> list[CaseRow]:
         """Those that have waited since before then, and have had exactly that many alerts."""
         query = ALL.where(cases.c.waits_for == whom, cases.c.alerts == alerts, cases.c.waiting_since <= since)
-        rows = self._sql.execute(query.where(cases.c.status != Status.RUNNING).order_by(cases.c.waiting_since))
+        awake = Filter(waiting=False, snoozed=False).tests(self._now)
+        rows = self._sql.execute(query.where(cases.c.status != Status.RUNNING, *awake).order_by(cases.c.waiting_since))
         return [CaseRow(**row) for row in rows.mappings()]
 
     def without_effect(self, name: str, *, since: datetime) -> list[CaseRow]:
@@ -69,16 +85,3 @@ class Waiting(Rows):
         at_the_gate = wanted.statuses and AT_THE_GATE.issuperset(wanted.statuses)
         rare = at_the_gate and self.count(Filter(waiting=False, statuses=wanted.statuses), most=_FEW) < _FEW
         return replace(wanted, waiting=False) if rare else wanted
-
-
-def _matching(query: Select[*tuple[Any, ...]], wanted: Filter) -> Select[*tuple[Any, ...]]:
-    if wanted.waiting:
-        query = query.where(cases.c.waits_for == "person")
-    if wanted.statuses:
-        query = query.where(cases.c.status.in_(wanted.statuses))
-    if wanted.graph:
-        query = query.where(cases.c.graph == storable(wanted.graph))
-    searched = (cases.c.id, cases.c.request_id, cases.c.sender, cases.c.words, cast(cases.c.about, String))
-    for word in storable(wanted.search).split()[:8]:
-        query = query.where(or_(*(column.icontains(word, autoescape=True) for column in searched)))
-    return query

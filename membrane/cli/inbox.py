@@ -85,10 +85,17 @@ def edit(
 
 
 @app.command()
-def dismiss(case: CaseName, reason: Note = "", by: By = None, as_json: AsJson = False, home: HomeOption = None) -> None:
+def dismiss(
+    case: CaseName,
+    reason: Note = "",
+    action: Annotated[str | None, typer.Option(help="Give up only this job or failed action.")] = None,
+    by: By = None,
+    as_json: AsJson = False,
+    home: HomeOption = None,
+) -> None:
     """Close the case with no reply."""
     with Desk.open(home) as desk:
-        print_decided(desk.dismiss(case, by=by, reason=reason), as_json=as_json)
+        print_decided(desk.dismiss(case, by=by, reason=reason, action=action), as_json=as_json)
 
 
 @app.command()

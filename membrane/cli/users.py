@@ -43,12 +43,15 @@ def add(name: str, role: UserRole = "reviewer", limits: Limits = None, home: Hom
 
 @app.command("set")
 def set_(name: str, role: UserRole | None = None, limits: Limits = None, home: HomeOption = None) -> None:
-    """Change a user's role or limit. It applies at once, also to approvals that are not yet paid."""
+    """Change a user's role or limit. It applies at once, also to approvals that are not yet paid.
+
+    A currency that you don't name keeps its limit.
+    """
     if not (role or limits):
         raise ConfigError("Say what to change, with --role or --limit.")
     with _known(home, name) as (tx, user):
-        tx.users.put(_user(user.plain() | {"role": role or user.role}, limits))
-    say(f"Changed {user.name}.")
+        tx.users.put(user := _user(user.plain() | {"role": role or user.role}, limits))
+    say(f"Changed {user.name}. Role: {user.role}. Limit: {_limit(user)}.")
 
 
 @app.command()
@@ -98,7 +101,7 @@ def list_(as_json: AsJson = False, home: HomeOption = None) -> None:
     if as_json:
         sys.stdout.writelines(f"{user.model_dump_json()}\n" for user in users)
     elif users:
-        rows = [(u.name, u.role, ", ".join(f"{n} {c}" for c, n in (u.limit or {}).items()) or "none") for u in users]
+        rows = [(u.name, u.role, _limit(u)) for u in users]
         table(("Name", "Role", "Limit"), rows)
     else:
         say("No users. Add one with `membrane users add NAME`.")
@@ -113,13 +116,18 @@ def _known(home: HomeOption, name: str) -> Iterator[tuple[Transaction, User]]:
         yield tx, user
 
 
+def _limit(user: User) -> str:
+    return ", ".join(f"{most} {currency}" for currency, most in (user.limit or {}).items()) or "none"
+
+
 def _user(fields: Json, limits: list[str] | None) -> User:
     if limits == ["none"]:
         fields["limit"] = None
     elif limits:
         if any("=" not in limit for limit in limits):
             raise ConfigError("A limit needs its currency, like --limit USD=200.")
-        fields["limit"] = dict(limit.split("=", 1) for limit in limits)
+        given = {currency.strip().upper(): most for currency, most in (limit.split("=", 1) for limit in limits)}
+        fields["limit"] = (fields.get("limit") or {}) | given
     try:
         return User(**fields)
     except ValidationError as error:

@@ -2,7 +2,8 @@
 
 take → screen → [parse] → validate → authorise → prepare → permit → [gate] → act → close
 
-Each step of code may end the case with a refusal. A look-up changes nothing, and so ends at `prepare`.
+Each step of code may send the model back to `parse` once, refer the case, or deny it.
+A look-up changes nothing, and so ends at `prepare`.
 """
 
 from functools import partial
@@ -13,7 +14,7 @@ from membrane.kit import Builder, Declare, Kit
 from membrane.nodes.tasks import steps
 from membrane.nodes.tasks.editing import TaskEditor
 from membrane.nodes.tasks.office import Office
-from membrane.policy.tasks.skills import QUERY_USER, question
+from membrane.policy.tasks.skills import QUERY_USER
 from membrane.runtime.loader import include
 from membrane.state.tasks.graph import TasksState
 from membrane.state.tasks.skills import TaskForm
@@ -33,7 +34,7 @@ def build(kit: Kit) -> Builder:
     look_ups = [name for name, skill in office.catalogue.skills.items() if not skill.acts]
 
     graph.add_node("screen", kit.step(lambda run: {}))
-    graph.add_node("parse", kit.judge(lambda run: question(run.requests, office.catalogue)))
+    graph.add_node("parse", kit.judge(partial(steps.to_parse, office=office)))
     graph.add_node("validate", kit.step(partial(steps.validate, office=office), tools={QUERY_USER} & {*look_ups}))
     graph.add_node("authorise", kit.step(partial(steps.authorise, office=office)))
     graph.add_node("prepare", kit.step(partial(steps.prepare, office=office), tools=look_ups))
@@ -42,8 +43,9 @@ def build(kit: Kit) -> Builder:
     graph.add_edge("parse", "validate")
     graph.add_conditional_edges("validate", after_validate)
     graph.add_conditional_edges("authorise", after_authorise)
+    graph.add_conditional_edges("prepare", after_prepare)
 
-    return kit.add_gate_and_act(graph, start="screen", drafts=["prepare"], terms=TaskEditor(office))
+    return kit.add_gate_and_act(graph, start="screen", drafts=[], terms=TaskEditor(office))
 
 
 def after_screen(state: TasksState) -> Literal["parse", "validate"]:
@@ -51,9 +53,17 @@ def after_screen(state: TasksState) -> Literal["parse", "validate"]:
     return "validate" if state.requests[0].fields else "parse"
 
 
-def after_validate(state: TasksState) -> Literal["authorise", "refer", "close"]:
-    return "refer" if state.referral else "authorise" if state.task else "close"
+def after_validate(state: TasksState) -> Literal["authorise", "parse", "refer", "close"]:
+    return _detour(state) or "authorise"
 
 
-def after_authorise(state: TasksState) -> Literal["prepare", "close"]:
-    return "close" if state.stage == "rest" else "prepare"
+def after_authorise(state: TasksState) -> Literal["prepare", "parse", "refer", "close"]:
+    return _detour(state) or "prepare"
+
+
+def after_prepare(state: TasksState) -> Literal["permit", "parse", "refer", "close"]:
+    return _detour(state) or "permit"
+
+
+def _detour(state: TasksState) -> Literal["parse", "refer", "close"] | None:
+    return "refer" if state.referral else "close" if state.stage == "rest" else "parse" if state.retrying else None

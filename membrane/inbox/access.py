@@ -1,21 +1,26 @@
 """Who is there: sign-in, sessions, and the token that every form must carry."""
 
 import hmac
+import re
 import time
 from collections import deque
+from collections.abc import Callable
 from functools import cache
 from hashlib import sha256
 from threading import Lock
 from typing import Annotated
 from urllib.parse import urlencode
 
-from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
 from pwdlib import PasswordHash
 
 from membrane.checkpoints.users import LIFETIMES
+from membrane.inbox.forms import Posted, posted
 from membrane.inbox.pages import page
+from membrane.inbox.terms import Fields
+from membrane.state.base import storable
 from membrane.state.user import User
 from membrane.web import Parts
 
@@ -24,12 +29,21 @@ router = APIRouter()
 PASSWORDS = PasswordHash.recommended()
 
 _COOKIE = "membrane_session"
+_LOCAL = re.compile(r"/(?!/)[\w/-]*(?:\?[\w%+=&.*~:-]*)?", re.ASCII)
 _WINDOW = 15 * 60
 _TRIES = {"name": 5, "address": 30}
 
 
 class SignInFirst(HTTPException):
     pass
+
+
+class Interrupted(HTTPException):
+    """A card was posted with no session, or from an earlier one. What was typed is handed back, and nothing is done."""
+
+    def __init__(self, status: int, card: str, form: Fields) -> None:
+        super().__init__(status)
+        self.card, self.form = card, form
 
 
 class Attempts:
@@ -62,16 +76,27 @@ async def signed_in(request: Request, services: Parts) -> User:
             return tx.users.bearer(session, "session")
 
     user = await run_in_threadpool(look_up)
+    form = await posted(request) if request.method == "POST" else {}
+    card = request.path_params.get("name", "") if "was" in form else ""
     if user is None or user.role == "intake":
-        back = urlencode({"next": request.url.path}) if request.method == "GET" else ""
-        raise SignInFirst(303, f"/sign-in?{back}")
-    request.state.user = user
-    request.state.csrf = sha256(f"csrf:{session}".encode()).hexdigest()
-    if request.method == "POST":
-        sent = str((await request.form()).get("csrf", ""))
-        if not hmac.compare_digest(sent.encode(), request.state.csrf.encode()):
-            raise HTTPException(403, "This form is from an earlier sign-in. Reload the page, and try again.")
+        here = request.url.path + f"?{request.url.query}" * bool(request.url.query)
+        back = urlencode({"next": here}) if request.method == "GET" else ""
+        raise Interrupted(401, card, form) if card else SignInFirst(303, f"/sign-in?{back}")
+    request.state.user, request.state.csrf = user, _csrf(session)
+    if request.method == "POST" and not hmac.compare_digest(form.get("csrf", "").encode(), _csrf(session).encode()):
+        stale = HTTPException(403, "This form is from an earlier sign-in. Reload the page, and try again.")
+        raise Interrupted(403, card, form) if card else stale
     return user
+
+
+def resume(request: Request, status: int, card: str, form: Fields, problem: str | None = None) -> Response:
+    """A page that takes the form to its card's preview, by way of the sign-in if there is no user."""
+    typed = {name: text for name, text in form.items() if name not in ("csrf", "card", "name", "password")}
+    return page(request, "resume.html", status, card=card, typed=typed, problem=problem)
+
+
+def _csrf(session: str) -> str:
+    return sha256(f"csrf:{session}".encode()).hexdigest()
 
 
 SignedIn = Annotated[User, Depends(signed_in)]
@@ -104,25 +129,32 @@ def sign_in_page(request: Request, services: Parts, next: str = "/", link: str =
     return _begin_session(request, services, user, next)
 
 
+async def _password(request: Request, form: Posted) -> str:
+    """As it was typed, with any space around it."""
+    return str(storable(str((await request.form()).get("password", ""))[:1000]))
+
+
 @router.post("/sign-in")
-def sign_in(
-    request: Request,
-    services: Parts,
-    name: Annotated[str, Form(max_length=100)],
-    password: Annotated[str, Form(max_length=1000)],
-    next: Annotated[str, Form()] = "/",
-) -> Response:
-    who = {"name": name.strip().lower(), "address": request.client.host if request.client else ""}
+def sign_in(request: Request, services: Parts, form: Posted, password: Annotated[str, Depends(_password)]) -> Response:
+    """With a `card`, the rest of the form is what had been typed there."""
+    card, next = form.get("card"), form.get("next", "/")
+
+    def refused(status: int, problem: str) -> Response:
+        if card:
+            return resume(request, status, card, form, problem)
+        return page(request, "sign_in.html", status, next=next, problem=problem)
+
+    who = {"name": form.get("name", "")[:100].lower(), "address": request.client.host if request.client else ""}
     if not request.app.state.attempts.allow(**who):
-        return page(request, "sign_in.html", 429, next=next, problem="Too many tries. Wait a quarter of an hour.")
+        return refused(429, "Too many tries. Wait a quarter of an hour.")
     with services.db.read() as tx:
         user = tx.users.get(who["name"])
         hashed = user and tx.users.password_hash(user)
     # An unknown name takes as long as a wrong password.
     if not (PASSWORDS.verify(password, hashed or _nobodys_hash()) and hashed and user):
-        return page(request, "sign_in.html", 401, next=next, problem="That name and password don't go together.")
+        return refused(401, "That name and password don't go together.")
     request.app.state.attempts.succeeded(**who)
-    return _begin_session(request, services, user, next)
+    return _begin_session(request, services, user, next, (lambda: resume(request, 200, card, form)) if card else None)
 
 
 @router.post("/sign-out", dependencies=[Depends(signed_in)])
@@ -134,11 +166,13 @@ def sign_out(request: Request, services: Parts) -> Response:
     return response
 
 
-def _begin_session(request: Request, services: Parts, user: User, next: str) -> Response:
+def _begin_session(
+    request: Request, services: Parts, user: User, next: str, instead: Callable[[], Response] | None = None
+) -> Response:
     with services.db.write() as tx:
         session = tx.users.issue(user, "session")
-    local = next.startswith("/") and next.replace("/", "").isalnum() and not next.startswith("//")
-    response = RedirectResponse(next if local else "/", 303)
+    request.state.user, request.state.csrf = user, _csrf(session)
+    response = instead() if instead else RedirectResponse(next if _LOCAL.fullmatch(next) else "/", 303)
     secure = request.url.scheme == "https" or (services.settings.inbox.url or "").startswith("https:")
     seconds = int(LIFETIMES["session"].total_seconds())
     response.set_cookie(_COOKIE, session, max_age=seconds, httponly=True, secure=secure, samesite="lax")

@@ -13,7 +13,8 @@ from starlette.exceptions import HTTPException
 
 from membrane.bootstrap import Services
 from membrane.errors import DecisionError, MembraneError, UnknownCase
-from membrane.inbox import access, cards, history, hooks, oversight, queue
+from membrane.inbox import access, cards, decisions, history, hooks, oversight, payouts, queue
+from membrane.inbox.forms import MAX_CARD_BYTES
 from membrane.inbox.pages import page
 from membrane.inbox.worker import Worker
 from membrane.state.base import storable
@@ -41,21 +42,26 @@ def create_app(services: Services) -> FastAPI:
     app.include_router(access.router)
     app.include_router(hooks.router)
     app.include_router(oversight.for_scrapers)
-    for router in (queue.router, cards.router, history.router, oversight.router):
+    for router in (queue.router, cards.router, history.router, decisions.router, payouts.router, oversight.router):
         app.include_router(router, dependencies=[Depends(access.signed_in)])
     return app
 
 
 async def _guard(request: Request, proceed: Proceed) -> Response:
-    refusal = oversized(request, hooks.MAX_BYTES if request.url.path.startswith("/hooks/") else MAX_FORM_BYTES)
+    most = {"hooks": hooks.MAX_BYTES, "cases": MAX_CARD_BYTES, "sign-in": MAX_CARD_BYTES}.get(
+        request.url.path.split("/")[1], MAX_FORM_BYTES
+    )
+    refusal = oversized(request, most)
     if request.method == "POST" and request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site"):
         refusal = HTTPException(403, "Another site can't send this.")
-    return secured(_explain(request, refusal) if refusal else await proceed(request))
+    return secured(request, _explain(request, refusal) if refusal else await proceed(request))
 
 
 def _explain(request: Request, error: Exception) -> Response:
     if isinstance(error, access.SignInFirst):
         return RedirectResponse(error.detail, 303)
+    if isinstance(error, access.Interrupted):
+        return access.resume(request, error.status_code, error.card, error.form)
     if isinstance(error, HTTPException):
         status, text = error.status_code, error.detail
     elif isinstance(error, RequestValidationError):

@@ -7,6 +7,7 @@ from fastapi.responses import RedirectResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from membrane.inbox.access import Admin
+from membrane.inbox.forms import Posted
 from membrane.inbox.pages import page
 from membrane.reports.earning import class_records
 from membrane.reports.metrics import measure
@@ -24,8 +25,14 @@ Days = Annotated[int, Query(ge=1, le=3650)]
 def autonomy(request: Request, services: Parts) -> Response:
     with services.db.read() as tx:
         level, classes = services.dial.read(tx), class_records(tx, services.settings.earned)
-    rules = services.settings.earned
-    return page(request, "autonomy.html", level=level, levels=get_args(Autonomy), classes=classes, rules=rules)
+    outdated: set[str] = set()
+    for graph in {record.track.graph for record in classes}:
+        harness = services.definition(graph).harness if graph in services.graphs else None
+        with services.db.read() as tx:
+            current = [harness.basis(tx, judged=judged) for judged in (False, True)] if harness else []
+            outdated |= tx.tracks.outdated(graph, current)
+    values = {"level": level, "levels": get_args(Autonomy), "rules": services.settings.earned, "outdated": outdated}
+    return page(request, "autonomy.html", 200, **values, classes=sorted(classes, key=lambda c: c.track.key in outdated))
 
 
 @router.post("/autonomy")
@@ -42,9 +49,9 @@ def examples(request: Request, services: Parts) -> Response:
 
 
 @router.post("/examples/publish")
-def publish(services: Parts, user: Admin) -> Response:
+def publish(services: Parts, user: Admin, form: Posted) -> Response:
     with services.db.write() as tx:
-        tx.examples.publish()
+        tx.examples.publish(form.get("examples", "").split())
     return RedirectResponse("/examples", 303)
 
 

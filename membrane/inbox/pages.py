@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 from difflib import unified_diff
 
@@ -11,10 +12,12 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from membrane.bootstrap import Services
-from membrane.reports.cards import condition
+from membrane.errors import UnknownCase
+from membrane.inbox import outcome
 from membrane.reports.marks import Piece, pieces
 from membrane.reports.research.outline import outline_of
 from membrane.reports.results import rows_of, text_of
+from membrane.state.case import CaseRow
 from membrane.state.editing import Control
 from membrane.state.settings import Shop
 
@@ -29,8 +32,19 @@ def page(request: Request, template: str, status: int = 200, **values: object) -
         "user": getattr(request.state, "user", None),
         "csrf": getattr(request.state, "csrf", ""),
         "problem": None,
+        "notice": None,
+        "done": _done(request, services),
     }
     return HTMLResponse(_templates.get_template(template).render(shared | values), status)
+
+
+def _done(request: Request, services: Services) -> CaseRow | None:
+    """The case that the reviewer has just left. It is read anew, so that what is said of it is true."""
+    if not (hasattr(request.state, "user") and (name := request.query_params.get("done"))):
+        return None
+    with suppress(UnknownCase), services.db.read() as tx:
+        return tx.cases.get(name)
+    return None
 
 
 def _marked(text: str, evidence: Sequence[str]) -> Iterator[tuple[str, bool]]:
@@ -46,8 +60,18 @@ def _placed(text: str, items: Sequence[Control]) -> Iterator[Piece[Control]]:
 
 def _plainly(value: object) -> str:
     if isinstance(value, dict):
+        if value.keys() == {"sku", "quantity"}:
+            return f"{value['quantity']} × {value['sku']}"
         return ", ".join(f"{name} {_plainly(item)}" for name, item in value.items())
-    return "; ".join(map(_plainly, value)) if isinstance(value, list) else str(value)
+    return (
+        "; ".join(map(_plainly, value))
+        if isinstance(value, list)
+        else "yes"
+        if value is True
+        else outcome.plain(str(value))
+        if isinstance(value, str) and " " not in value
+        else str(value)
+    )
 
 
 def _pretty(value: object, indent: int | None = 2) -> str:
@@ -84,8 +108,11 @@ _templates.filters |= {
     "plainly": _plainly,
     "span": _span,
     "local": _local,
-    "condition": condition,
-    "words": lambda code: str(code).replace("_", " "),
+    "headline": outcome.headline,
+    "steps": outcome.steps,
+    "state_of": outcome.state_of,
+    "plain": outcome.plain,
+    "words": lambda code: str(code).replace("_", " ").replace("/", ": ").replace("+", " and "),
     "outline_of": outline_of,
     "rows_of": rows_of,
     "text_of": text_of,

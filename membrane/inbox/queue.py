@@ -1,32 +1,50 @@
-"""The queue, and the approval of like cards in one go."""
+"""The queue, its search, and the approval of like cards in one go."""
 
+from contextlib import suppress
+from dataclasses import replace
 from typing import Annotated, Literal
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Form, Query, Request, Response
+from fastapi.responses import RedirectResponse
 
 from membrane import casework
+from membrane.bootstrap import Services
 from membrane.checkpoints.marks import PAUSED
 from membrane.checkpoints.review import Review
 from membrane.checkpoints.waiting import Filter
 from membrane.errors import DecisionError, Outage
 from membrane.inbox.access import Reviewer
 from membrane.inbox.pages import page
+from membrane.policy.permission import reviewer_objection
+from membrane.policy.progress import in_doubt
 from membrane.state.base import digest
 from membrane.state.case import AT_THE_GATE, AWAITING, CaseRow, Status
+from membrane.state.proposal import Proposal
 from membrane.web import Parts
 
 router = APIRouter()
 
 PAGE = 50
 _COUNTED = 100
+_INDEXED_AT_ONCE = 1000
 
-View = Literal["waiting", "returns", "audits", "all"]
+View = Literal["waiting", "jobs", "returns", "audits", "snoozed", "all"]
+
+_VIEWS = {
+    "waiting": Filter(snoozed=False),
+    "jobs": Filter(waiting=False, jobs=True),
+    "returns": Filter(waiting=False, statuses=sorted(AWAITING)),
+    "snoozed": Filter(waiting=False, snoozed=True),
+}
 
 
-def likeness(case: CaseRow) -> str:
-    """The same for cards of one graph and clause that wait for the same reason, and all pay or all don't."""
-    return digest([case.graph, case.reason.code, case.about.get("clause"), case.money and case.money.currency])[:8]
+def likeness(case: CaseRow, proposal: Proposal | None) -> str:
+    """The same for cards of one graph and clause that do the same kinds of thing, and wait for all the same reasons."""
+    holds = (*case.holds, *(proposal.holds if proposal else ()))
+    why = sorted({case.reason.code, *case.reason.others, *(hold.code for hold in holds)})
+    what = [proposal.outcome, sorted({action.tool for action in proposal.actions})] if proposal else []
+    return digest([case.graph, why, what, case.about.get("clause"), case.money and case.money.currency])[:8]
 
 
 @router.get("/")
@@ -39,17 +57,22 @@ def queue(
     q: Annotated[str, Query(max_length=200)] = "",
     after: str | None = None,
 ) -> Response:
-    returns = Filter(waiting=False, statuses=sorted(AWAITING))
-    statuses = returns.statuses if view == "returns" else [status] if status else []
-    wanted = Filter(waiting=view == "waiting", statuses=statuses, graph=graph, search=q)
+    view, is_behind = ("all", index(services)) if q.strip() else (view, False)
+    usual = _VIEWS.get(view, Filter(waiting=False))
+    wanted = replace(usual, graph=graph, statuses=usual.statuses or ([status] if status else []))
     with services.db.read() as tx:
         audits = {audit.case: audit.due_at for audit in tx.tracks.audits(most=_COUNTED)}
-        counts = {"waiting": tx.waiting.count(Filter(), most=_COUNTED), "audits": len(audits)}
-        counts["returns"] = tx.waiting.count(returns, most=_COUNTED)
-        if view == "audits":
+        counts = {name: tx.waiting.count(each, most=_COUNTED) for name, each in _VIEWS.items()} | {
+            "audits": len(audits)
+        }
+        if q.strip():
+            cases = tx.search.page(q, *wanted.tests(tx.now), after=after, size=PAGE + 1)
+        elif view == "audits":
             cases = [tx.cases.get(case) for case in list(audits)[:PAGE]]
         else:
             cases = tx.waiting.page(wanted, after=after, size=PAGE + 1)
+        proposals = tx.proposals.current_of([case for case in cases if case.status is Status.NEEDS_APPROVAL])
+        jobs = {case.id: in_doubt(tx.ledger.latest(case.id)) for case in cases} if view == "jobs" else {}
         level, pause = services.dial.read(tx), tx.marks.get(PAUSED)
     asked = {"view": view, "status": status, "graph": graph, "q": q}
     return page(
@@ -62,28 +85,58 @@ def queue(
         statuses=sorted(AT_THE_GATE) if view == "waiting" else list(Status),
         graphs=services.graphs,
         audits=audits,
+        proposals=proposals,
+        jobs=jobs,
         level=level,
         pause=pause,
         likeness=likeness,
         asked=asked,
+        is_behind=is_behind,
     )
+
+
+def index(services: Services) -> bool:
+    """Brings the search up to date with some more cases. Says whether others are left."""
+    with services.db.read() as tx:
+        if not tx.search.is_behind():
+            return False
+    with services.db.write() as tx:
+        tx.search.catch_up(_INDEXED_AT_ONCE)
+        return tx.search.is_behind()
 
 
 @router.post("/batch")
 def approve_batch(
-    request: Request, services: Parts, user: Reviewer, card: Annotated[list[str] | None, Form(max_length=PAGE)] = None
+    services: Parts, user: Reviewer, card: Annotated[list[str] | None, Form(max_length=PAGE)] = None
 ) -> Response:
-    """Each card is a case's id and the digest that was on the page."""
-    seen = {case: shown for case, _, shown in (each.partition(":") for each in card or ())}
+    """Each card is a case's id and the digest that was on the page. The result is then read from their records."""
+    seen = _seen(card)
     with services.db.read() as tx:
-        cases = [tx.cases.get(case) for case in seen]
-    if not cases or len({likeness(case) for case in cases if case.status is Status.NEEDS_APPROVAL}) > 1:
-        raise DecisionError("Choose cards that are alike: one clause, one currency, and one reason for waiting.")
-    results: list[tuple[CaseRow, str | None]] = []
-    for case in cases:
+        waiting = [case for case in map(tx.cases.get, seen) if case.status is Status.NEEDS_APPROVAL]
+        proposals = tx.proposals.current_of(waiting)
+    if not seen or len({likeness(case, proposals.get(case.id)) for case in waiting}) > 1:
+        raise DecisionError("Choose cards that are alike: one clause, one currency, and the same reasons for waiting.")
+    for case in waiting:
         review = Review(db=services.db, case=case.id, by=user.name, reviewer=True, digest=seen[case.id], in_batch=True)
-        try:
-            results.append((casework.decide(services, review, Review.approve), None))
-        except (DecisionError, Outage) as error:
-            results.append((case, str(error)))
+        with suppress(DecisionError, Outage):
+            casework.decide(services, review, Review.approve)
+    return RedirectResponse(f"/batch?{urlencode({'card': card}, doseq=True)}", 303)
+
+
+@router.get("/batch")
+def batch(
+    request: Request, services: Parts, user: Reviewer, card: Annotated[list[str] | None, Query(max_length=PAGE)] = None
+) -> Response:
+    results: list[tuple[CaseRow, str | None]] = []
+    with services.db.read() as tx:
+        for name, shown in _seen(card).items():
+            case = tx.cases.get(name)
+            by = next((grant.by for _, grant in tx.proposals.of(case.id) if grant and grant.digest == shown), None)
+            beyond = reviewer_objection(user.name, user, case.money)
+            refusal = beyond.text if beyond and case.digest == shown else "It had changed since you saw it."
+            results.append((case, None if by == user.name else f"{by} had approved it already." if by else refusal))
     return page(request, "batch.html", results=results)
+
+
+def _seen(cards: list[str] | None) -> dict[str, str]:
+    return {case: shown for case, _, shown in (each.partition(":") for each in cards or ())}

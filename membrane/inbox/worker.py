@@ -12,6 +12,7 @@ from threading import Event, Lock, Thread
 from membrane import casework
 from membrane.bootstrap import Services
 from membrane.errors import MembraneError
+from membrane.inbox.queue import index
 from membrane.state.case import CaseRow
 from membrane.sweep import sweep
 from membrane.tools.breaker import BUSY, SHARED_THREAD
@@ -68,7 +69,14 @@ class Worker:
                 self._turned_away.clear()  # The sweep finds them all.
             self._last_sweep_worked = _worked(lambda: sweep(self._services, hand_to=self.run_soon))
             self._sweep_began = None
+            _worked(self._index)
             self._stop.wait(self._services.settings.sweep.seconds)
+
+    def _index(self) -> None:
+        """In short transactions, so that a long backlog holds nothing else up."""
+        until = time.monotonic() + self._services.settings.sweep.seconds
+        while index(self._services) and time.monotonic() < until and not self._stop.wait(0.1):
+            pass
 
     def _run_on(self) -> None:
         SHARED_THREAD.set(True)

@@ -7,6 +7,7 @@ from membrane.policy.progress import awaited, status_now
 from membrane.state.base import Reason
 from membrane.state.case import CaseRow, Status
 from membrane.state.graph import Update
+from membrane.state.proposal import Proposal
 from membrane.state.surface import Powers
 
 _NO_DRAFT = Reason(code="no_proposal", text="The graph neither proposed anything nor referred the case.")
@@ -41,4 +42,16 @@ def close(visit: Visit) -> Update:
             tx.cases.set_status(case, Status.NEEDS_REVIEW, _NO_DRAFT)
 
     visit.store(store)
-    return {"stage": "rest"} if visit.what_if else visit.view()
+    return {**_as_it_would_end(visit), "stage": "rest"} if visit.what_if else visit.view()
+
+
+def _as_it_would_end(visit: Visit) -> Update:
+    """A what-if that began after its grant has passed no step that would say."""
+    if visit.state["status"] != Status.RUNNING:
+        return {}
+    drafted = visit.state.get("proposal")
+    with visit.harness.db.read() as tx:
+        proposals = [proposal.gist for proposal, _ in tx.proposals.of(visit.case.id)]
+    if drafted and (proposal := Proposal.model_validate(drafted)).gist not in proposals[-1:]:
+        return visit.imagine(proposal.outcome, proposal.reason, money=proposal.money)
+    return {"status": visit.case.status.value, "summary": visit.case.public().line()}

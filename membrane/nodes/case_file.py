@@ -4,11 +4,13 @@ from contextvars import ContextVar
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
+from pydantic import BaseModel
+
 from membrane.policy.arrival import arrival
 from membrane.settings import Settings
 from membrane.state.base import Json
 from membrane.state.case import Answer, CaseRow
-from membrane.state.proposal import Effect, Fact, Proposal
+from membrane.state.proposal import Action, Effect, Fact, Proposal
 from membrane.state.request import Request
 
 if TYPE_CHECKING:
@@ -33,8 +35,11 @@ def supposed(case: object) -> Supposed | None:
 class CaseFile:
     """Nothing here changes the case. It is read from the case's rows, and so no edit to graph state shows in it."""
 
-    def __init__(self, harness: "Harness", case: CaseRow) -> None:
+    def __init__(self, harness: "Harness", case: CaseRow, draft: Json | None = None) -> None:
         self._harness, self._case = harness, case
+        self.draft = (
+            draft or {}
+        )  # What a reviewer has typed and not yet saved, unchecked. Other controls may rest on it.
         self.settings: Settings = harness.settings
         self.id = case.id
         self.revision = case.revision  # Goes up each time that the case is decided anew.
@@ -76,6 +81,12 @@ class CaseFile:
     def answered(self, fields: Json) -> "CaseFile":
         """As if a reviewer had set these terms, so that they can be tried before they are stored."""
         return CaseFile(self._harness, self._case.model_copy(update={"answer": Answer(by="", fields=fields)}))
+
+    def drafting(self, changes: Json) -> "CaseFile":
+        return CaseFile(self._harness, self._case, changes)
+
+    def parameters(self, action: Action) -> type[BaseModel] | None:
+        return self._harness.executor.authority.tool(action).parameters
 
     def observe(self, tool: str, /, **args: object) -> Fact:
         """With any tier 0 tool of the graph, within what the requester may touch. It isn't recorded."""

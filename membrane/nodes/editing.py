@@ -49,7 +49,7 @@ class PlainEditor(Editor):
 
     def offered(self, case: CaseFile) -> list[Control]:
         current, controls = self._current(case), []
-        if options := {label: f"{label}: {text}" for label, text in self.labels.items()}:
+        if options := {label: f"{label.replace('_', ' ').capitalize()}: {text}" for label, text in self.labels.items()}:
             value = current.get("clause") or ""
             controls.append(Control(name="clause", label="It asks for", kind="choice", value=value, options=options))
         return controls + [self._control(name, current.get(name)) for name in self._kinds]

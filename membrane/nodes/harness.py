@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from membrane.checkpoints.arrivals import IMAGINED, imagine
-from membrane.checkpoints.database import Database
+from membrane.checkpoints.database import Database, Transaction
 from membrane.errors import ConfigError, InputError
 from membrane.judges.base import Judge
 from membrane.nodes.case_file import supposed
@@ -25,7 +25,7 @@ from membrane.nodes.visit import Visit, step_name
 from membrane.policy.outgoing import OutgoingFilter
 from membrane.policy.permission import stricter
 from membrane.settings import Settings
-from membrane.state.base import Json, canonical
+from membrane.state.base import Json, canonical, digest
 from membrane.state.case import Autonomy, CaseRow
 from membrane.state.graph import VERSION, CaseState, Context, Update
 from membrane.state.memory import Example
@@ -57,6 +57,7 @@ class Harness:
     settings: Settings
     executor: Executor
     judge: Callable[[Size], Judge]
+    model_name: str | None
     breaker: Breaker  # For the model.
     outgoing: OutgoingFilter  # For what a model writes.
     successor: Callable[[str], Node]  # The node of that name, as built from the home's present files.
@@ -150,6 +151,11 @@ class Harness:
             if version not in self._examples:
                 self._examples[version] = tuple(tx.examples.live(self.graph))
         return version, self._examples[version]
+
+    def basis(self, tx: Transaction, *, judged: bool) -> str:
+        """What a class of case rests on, as far as that is known with no request at hand."""
+        judge = [self.model_name, self.settings.models.strong, tx.examples.version(self.graph)]
+        return digest([self.policy, judge * judged])[:8]
 
     def caller(self, runtime: Runtime[Context]) -> str | None:
         """Whom a server has authenticated. None is whoever can open the database, or a development server."""

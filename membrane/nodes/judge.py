@@ -129,7 +129,7 @@ def _known(visit: Visit, question: Question) -> Verdict | None:
 
 
 def _ask(visit: Visit, question: Question) -> Verdict:
-    return visit.harness.breaker.call(lambda: visit.judge(question.role).ask(question))
+    return visit.ask(question.role, lambda judge: judge.ask(question))
 
 
 def _keep(visit: Visit, question: Question, said: Verdict) -> None:

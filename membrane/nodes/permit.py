@@ -1,6 +1,7 @@
 """The two ways out of deciding: a proposal, which is granted or waits for approval, or a referral."""
 
 from datetime import timedelta
+from functools import partial
 
 from membrane.checkpoints.database import Transaction
 from membrane.nodes.harness import Harness, Node
@@ -8,6 +9,7 @@ from membrane.nodes.visit import Visit
 from membrane.policy import outcomes
 from membrane.policy.budget import SURRENDER
 from membrane.policy.earning import is_audited
+from membrane.policy.letters import with_new_letters
 from membrane.state.base import Reason, digest
 from membrane.state.case import CaseRow, Status
 from membrane.state.graph import Update
@@ -32,14 +34,17 @@ def refer(harness: Harness) -> Node:
 def _permit(visit: Visit) -> Update:
     if visit.state.get("referral"):  # Only a jump gets here with one.
         return _refer(visit)
-    proposal = _with_track(visit, Proposal.model_validate(visit.state["proposal"]))
+    drafted = Proposal.model_validate(visit.state["proposal"])
+    with visit.harness.db.read() as tx:
+        named = with_new_letters(drafted, tx.ledger.latest(visit.case.id), visit.case.proposal)
+    proposal = _with_track(visit, named)
     if done := _done_already(visit, proposal):
         return _refer(visit, done)
     authority, retries = visit.harness.executor.authority, visit.harness.settings.sweep.retries
     if visit.what_if:
         with visit.harness.db.read() as tx:
             status, reason, _ = _permission(tx, authority, visit.case, proposal)
-        return _would(visit, status, reason, proposal)
+        return _would(visit, status, reason, proposal) | ({} if named is drafted else {"proposal": named})
 
     def store(tx: Transaction, case: CaseRow) -> None:
         if case.proposal:  # Another run of the same case was here first, unless it runs with no grant that counts.
@@ -58,7 +63,7 @@ def _permit(visit: Visit) -> Update:
             tx.proposals.grant(case, grant)
         else:
             tx.cases.set_status(case, status, reason)
-        _expect_review(tx, authority, case, proposal, status, grant)
+        _expect_review(tx, visit, case, proposal, status, grant)
 
     visit.store(store)
     return visit.view()
@@ -102,15 +107,16 @@ def _with_track(visit: Visit, proposal: Proposal) -> Proposal:
 
 
 def _expect_review(
-    tx: Transaction, authority: Authority, case: CaseRow, proposal: Proposal, status: Status, grant: Grant | None
+    tx: Transaction, visit: Visit, case: CaseRow, proposal: Proposal, status: Status, grant: Grant | None
 ) -> None:
     """A card counts for its class if only the level held it back. Of what has earned its way, a sample is audited."""
     if proposal.track is None:
         return
+    authority, basis = visit.harness.executor.authority, partial(visit.harness.basis, tx, judged=bool(visit.verdict))
     if status is Status.NEEDS_APPROVAL and not authority.standing_objections(tx, case, proposal, "auto"):
-        tx.tracks.expect(case, proposal.track)
+        tx.tracks.expect(case, proposal.track, basis())
     elif grant and authority.level(tx, case) == "earned" and is_audited(case.secret, authority.earned):
-        tx.tracks.expect(case, proposal.track, audit_by=tx.now + timedelta(hours=authority.earned.audit_hours))
+        tx.tracks.expect(case, proposal.track, basis(), audit_by=tx.now + timedelta(hours=authority.earned.audit_hours))
 
 
 def _permission(
@@ -126,7 +132,8 @@ def _permission(
         return proposal.outcome, proposal.reason, grant
     if objections := authority.standing_objections(tx, case, proposal):
         text = " ".join(dict.fromkeys(objection.text for objection in objections))
-        return Status.NEEDS_APPROVAL, Reason(code=objections[0].code, text=text), None
+        code, *others = dict.fromkeys(objection.code for objection in objections)
+        return Status.NEEDS_APPROVAL, Reason(code=code, text=text, others=tuple(others)), None
     return (
         proposal.outcome,
         proposal.reason,

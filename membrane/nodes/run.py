@@ -14,6 +14,7 @@ from membrane.nodes.case_file import CaseFile
 from membrane.nodes.visit import Visit
 from membrane.policy import fields, labels, letters, outcomes
 from membrane.policy.outgoing import OutgoingFilter
+from membrane.policy.overrides import OVERRIDES, overridden
 from membrane.policy.progress import questions_asked
 from membrane.settings import Settings
 from membrane.state.base import Json, Reason, storable
@@ -134,11 +135,13 @@ class Run(Generic[S]):
 
         What this step observed is read again before the first runs.
         """
+        actions = tuple(overridden(actions, self._visit.answer.fields if self._visit.answer else {}))
         befores = [None, *(action.name for action in actions)]
         actions = tuple(self._checked(action, after) for action, after in zip(actions, befores, strict=False))
         found, facts = self._labelled(), self._visit.facts
         label, *evidence = ("",) if isinstance(found, Reason) else (found[0], *filter(None, found[1:]))
         holds = [Reason(code="needs_approval", text="Its graph asks for a person.")] * needs_approval
+        why = "" if self._visit.answer and self._visit.answer.fields.get(OVERRIDES) else why
         said = why or f"{'; '.join(action.text for action in actions) or 'Nothing to do'}."
         shown = [(a.name, k, v) for a in actions if a.tool != SEND_REPLY for k, v in a.args.items()]
         proposal = Proposal(
@@ -193,19 +196,21 @@ class Run(Generic[S]):
         self.about(**public)
         return self._visit.end(Status(status), why if isinstance(why, Reason) else Reason(code=status, text=why))
 
-    def hand_over(self, graph: str) -> Update:
-        """Ends this case by opening a child case in another graph."""
+    def hand_over(self, graph: str, *, terms: Json | None = None) -> Update:
+        """Ends this case by opening a child case in another graph, with the reviewer's `terms` for it."""
         visit = self._visit
 
         def store(tx: Transaction, case: CaseRow) -> None:
-            child = hand_over(tx, case, graph)
+            answer = case.answer.model_copy(update={"fields": terms}) if case.answer and terms else None
+            child = hand_over(tx, case, graph, answer)
             why = Reason(code="handed_over", text=f"It goes on as case {child.id}, in the {graph} graph.")
             status = Status.SHADOW if case.autonomy == "shadow" else Status.COMPLETED
             visit.rule(tx, case, outcomes.ended(Status.COMPLETED, why, {}))
             tx.cases.set_status(case, status, why, about={**case.about, "child": child.id})
 
         visit.store(store)
-        return {"stage": "rest"} if visit.what_if else {**visit.view(), "stage": "rest"}
+        would = Reason(code="handed_over", text=f"It goes on as a new case, in the {graph} graph.")
+        return {**(visit.imagine(Status.COMPLETED, would) if visit.what_if else visit.view()), "stage": "rest"}
 
     def _checked(self, action: Action, after: str | None) -> Action:
         tool = self._visit.harness.executor.tools.get(action.tool)

@@ -3,18 +3,20 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from langgraph.config import get_config
 
 from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.seen import Note, Seen
-from membrane.errors import DatabaseError
+from membrane.errors import DatabaseError, Unforeseeable
 from membrane.judges.base import Judge
+from membrane.nodes.case_file import supposed
 from membrane.policy import outcomes
 from membrane.state.base import Json, Reason
 from membrane.state.case import AT_THE_GATE, Answer, CaseRow, Status
 from membrane.state.graph import CaseState, Stage, Update
+from membrane.state.loop import Move
 from membrane.state.proposal import Fact
 from membrane.state.request import Request
 from membrane.state.ruling import Outcome
@@ -25,6 +27,8 @@ from membrane.tools.tiers import OutOfScope
 
 if TYPE_CHECKING:
     from membrane.nodes.harness import Harness
+
+Said = TypeVar("Said", Move, Verdict)
 
 
 def step_number() -> int:
@@ -86,6 +90,17 @@ class Visit:
         if self.powers.role != "model":
             raise OutOfScope("This step may not call a model.")
         return self.harness.judge(size)
+
+    def ask(self, size: Size, call: Callable[[Judge], Said]) -> Said:
+        """Every call to a model. A preview is drawn at each keystroke, and so may make none."""
+        judge = self.judge(size)
+        if supposed(self.case.id) and judge.chats:
+            raise Unforeseeable("A model has to be asked first.")
+        said = self.harness.breaker.call(lambda: call(judge))
+        if not self.is_live and (said.input_tokens or said.output_tokens):
+            with self.harness.db.write() as tx:
+                tx.turns.count_what_if(self.case.graph, said)
+        return said
 
     def act(self) -> None:
         if self.powers.tier is None:

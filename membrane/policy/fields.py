@@ -10,6 +10,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar, Union, get_args, g
 
 from pydantic import BaseModel, ValidationError, create_model
 
+from membrane.policy.amounts import number_in
 from membrane.policy.labels import unusable
 from membrane.policy.outgoing import appears, ungrouped
 from membrane.policy.sentences import words_of
@@ -97,7 +98,7 @@ def typed(model: type[M], values: Json) -> Fields[M]:
 def _read(value: object, kind: type | dict[str, object]) -> object:
     if isinstance(kind, dict):
         return kind.get(str(value), value)
-    return str(value) if kind is str else ungrouped(str(value))
+    return str(value) if kind is str else ungrouped(number_in(str(value)))
 
 
 @lru_cache(16)

@@ -1,8 +1,9 @@
 """A mail as an action."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import count
 
-from membrane.state.proposal import Action
+from membrane.state.proposal import UNDONE, Action, Effect, Proposal
 from membrane.state.request import Request
 
 ACKNOWLEDGEMENT = "acknowledgement"
@@ -27,3 +28,26 @@ def mail(name: str, tool: str, requests: Sequence[Request], *, to: str, subject:
 def next_question(asked: int) -> str | None:
     """Its action's name, unless enough have been asked."""
     return None if asked >= MOST_QUESTIONS else "second question" if asked else "question"
+
+
+def is_letter(action: Action) -> bool:
+    return {"subject", "body"} <= action.args.keys()
+
+
+def with_new_letters(proposal: Proposal, effects: Mapping[str, Effect], current: int | None) -> Proposal:
+    """A case does an action of one name once. So a mail whose words differ from those that an earlier proposal sent
+    under its name gets another name. One that only reports on an action follows that action's attempts instead.
+    """
+    sent = {n: e.action.args.get("body") for n, e in effects.items() if e.state not in UNDONE and e.proposal != current}
+    names = {}
+    for action in (action for action in proposal.actions if "references" in action.args and not action.reports):
+        tried = (f"{action.name} {n}" if n > 1 else action.name for n in count(1))
+        names[action.name] = next(name for name in tried if sent.get(name, action.args["body"]) == action.args["body"])
+    names = {old: new for old, new in names.items() if old != new}
+    actions = tuple(
+        action.model_copy(
+            update={"name": names.get(action.name, action.name), "after": names.get(action.after or "", action.after)}
+        )
+        for action in proposal.actions
+    )
+    return proposal.model_copy(update={"actions": actions}) if names else proposal

@@ -87,7 +87,7 @@ def status_now(proposal: Proposal, effects: Mapping[str, Effect], confirmed: Col
     if pending := begun.get(EffectState.PENDING):
         return proposal.pending, Reason(code="pending", text=pending.detail)
     if dropped := [effect.action.text for effect in effects.values() if effect.state is EffectState.WAIVED]:
-        unpaid = {effect.state for effect in effects.values() if effect.action.money} == {EffectState.WAIVED}
+        unpaid = not any(effect.action.money and effect.state is EffectState.SUCCEEDED for effect in effects.values())
         outcome = Status.COMPLETED if proposal.outcome is Status.REFUNDED and unpaid else proposal.outcome
         return outcome, Reason(code="partly_done", text=f"A person gave up on: {'; '.join(dropped)}.")
     return proposal.outcome, proposal.reason

@@ -46,10 +46,10 @@ def beside(inbox: ASGIApp, services: Services, *, own_port: int | None) -> ASGIA
 
 async def _guard(request: Request, proceed: Proceed) -> Response:
     if not request.app.state.services.settings.portal:
-        return secured(Response("Not found.", 404, media_type="text/plain"))
+        return secured(request, Response("Not found.", 404, media_type="text/plain"))
     uploads = request.url.path.startswith(f"{ROOT}/o/") and request.url.path.endswith("/confirm")
     refusal = oversized(request, MAX_FORM_BYTES + photos.MOST * photos.MOST_BYTES * uploads)
-    return secured(_explain(request, refusal) if refusal else await proceed(request))
+    return secured(request, _explain(request, refusal) if refusal else await proceed(request))
 
 
 def _explain(request: Request, error: Exception) -> Response:

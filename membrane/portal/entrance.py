@@ -16,6 +16,7 @@ from membrane.checkpoints.marks import PAUSED
 from membrane.errors import MembraneError
 from membrane.policy.refund.invitations import receipt
 from membrane.policy.refund.letters import Letters
+from membrane.policy.refund.numbers import mentions_in
 from membrane.portal import limits
 from membrane.portal.pages import GRAPH, Fields, Posted, Refusal, must_be_open, page, settings_of, words_for
 from membrane.state.base import Frozen, digest
@@ -122,8 +123,9 @@ def _wrong(model: type[Frozen], form: Fields) -> list[str]:
 def _send_link(services: Services, customer: Customer, words: Letters) -> None:
     """It belongs to no case and changes nothing, so it is in no ledger. If it is lost, the customer asks again."""
     home = services.connectors
-    order = connect.source(home, casework.prepare(services, GRAPH)).order(order_key(customer.order))
-    if order is None or order.email != customer.email:
+    source = connect.source(home, casework.prepare(services, GRAPH))
+    found = map(source.order, [order_key(customer.order), *mentions_in(f"order {customer.order}").marked[:1]])
+    if not (order := next((order for order in found if order and order.email == customer.email), None)):
         return
     url = links(home).url(order.number, order.email, language=words.language)
     body = words.fill("link", order=order.number, link=url, days=settings_of(services).link_days)

@@ -57,7 +57,9 @@ class Standing:
     order: Order
     goods: list[Goods]
     asked: list[Asked]  # Newest first.
-    answers: CaseRow | None  # The case that a request from the page would continue.
+    answers: CaseRow | None  # The case that a request from the page would continue,
+    earlier: Request | None  # and that case's first request.
+    refunded: int
 
     @classmethod
     def of(cls, services: Services, link: Link) -> Self:
@@ -71,13 +73,14 @@ class Standing:
             raise Refusal(409, "unreadable")
         found = Reading(**read)
         with services.db.read() as tx:
-            theirs = tx.cases.of_sender(order.email, most=_MOST_CASES)
-            invited = [tx.cases.get(link.case), *theirs] if link.case else theirs
-            answers = next((case for case in invited if _awaits_the_page(tx, case, found.order)), None)
-            every = (_asked(tx, case, found.order) for case in theirs if not (answers and case.id == answers.id))
-            asked = [each for each in every if each]
-        wanted = sum((each.wanted for each in asked), Counter[str]())
-        return cls(link, found.order, choices.goods_of(found, wanted), asked, answers)
+            invited = tx.cases.get(link.case) if link.case else None
+            answers = invited if invited and _awaits_the_page(tx, invited, found.order) else None
+            earlier = tx.requests.of(answers.id)[0] if answers else None
+            every = (_asked(tx, case, found.order) for case in tx.cases.of_sender(order.email, most=_MOST_CASES))
+            # A mail that the page answers is no request of its own, but a withdrawal stands whatever follows.
+            asked = [each for each in every if each and (each.case != answers or _withdraws(earlier))]
+        wanted = sum((each.wanted for each in asked if each.case != answers), Counter[str]())
+        return cls(link, found.order, choices.goods_of(found, wanted), asked, answers, earlier, found.history.settled)
 
     def guess(self, services: Services) -> Json:
         """What a judge made of the mail that the page answers, as a form."""
@@ -93,7 +96,18 @@ class Standing:
         reasons = [form.get("reason"), file.about.get("clause"), *file.about.get("suggestions", ()), *said[-1:]]
         clauses = services.settings.refund.clauses
         reason = next((clauses[name].instead_of or name for name in reasons if name in clauses), None)
-        return form | {"reason": reason}
+        every_unit = [{"sku": each.sku, "quantity": each.free} for each in self.goods]
+        return form | {"reason": reason} | ({"items": every_unit} if _withdraws(self.earlier) == "whole" else {})
+
+    def case_answered_by(self, form: Json) -> CaseRow | None:
+        """A message for a person settles nothing, and neither does a part of the order after withdrawing from all."""
+        whole = choices.units_of({"reason": "any"}, self.order)
+        is_enough = _withdraws(self.earlier) != "whole" or choices.units_of(form, self.order) == whole
+        return self.answers if form.get("reason") and is_enough else None
+
+
+def _withdraws(request: Request | None) -> str | None:
+    return request.fields.get("withdrawal") if request else None
 
 
 def _awaits_the_page(tx: Transaction, case: CaseRow, order: Order) -> bool:

@@ -41,7 +41,7 @@ class Wish:
     def of(cls, services: Services, standing: Standing, typed: Fields, language: str) -> Self:
         """`do` is "cancel", "write" for a message to a person, or anything else for a remedy."""
         note, person = typed.get("note", ""), typed.get("do") == "write" or bool(typed.get("person"))
-        if len(note) > LONGEST_NOTE or (person and not (note or standing.answers)):
+        if len(note) > LONGEST_NOTE or (person and not (note or typed.get("danger") or _says_more(standing, typed))):
             raise Incomplete("need_note")
         order = standing.order
         form: Json = {"id": request_id(standing, typed), "email": order.email, "order": order.number, "text": note}
@@ -53,6 +53,10 @@ class Wish:
         return cls(services, standing, form if typed.get("do") == "write" else form | _claim(services, standing, typed))
 
     @property
+    def answers(self) -> CaseRow | None:
+        return self.standing.case_answered_by(self.form)
+
+    @property
     def needs_photo(self) -> bool:
         policy, zone = self.services.settings.refund, self.services.settings.shop.timezone
         name = for_the_country(self.form.get("reason", ""), self.standing.order, policy, self.services.db.now(), zone)
@@ -60,7 +64,7 @@ class Wish:
 
     def forecast(self) -> Forecast:
         """The graph's own word, as a what-if. A photo that the clause asks for is taken to be there."""
-        request, case = self._request((_TO_COME,)), self.standing.answers
+        request, case = self._request((_TO_COME,)), self.answers
         if case:
             with self.services.db.read() as tx:
                 request, changes = in_place_of(case, tx.requests.ever(case.id), request)
@@ -71,13 +75,18 @@ class Wish:
 
     def submit(self, photos: tuple[Attachment, ...]) -> CaseRow | None:
         """None if the mail that it answers has just been decided."""
-        if self.standing.answers:
-            return arrivals.supersede(self.services.db, self.standing.answers, self._request(photos))
+        if self.answers:
+            return arrivals.supersede(self.services.db, self.answers, self._request(photos))
         return casework.take_in(self.services, GRAPH, self._request(photos))
 
     def _request(self, photos: tuple[Attachment, ...]) -> Request:
         request = self.services.definition(GRAPH).read_form(self.form, None)
         return request.model_copy(update={"verified": True, "attachments": photos})
+
+
+def _says_more(standing: Standing, typed: Fields) -> bool:
+    """What the person is to read is in the mail that this answers."""
+    return bool(standing.answers) and typed.get("do") != "write"
 
 
 def _claim(services: Services, standing: Standing, typed: Fields) -> Json:

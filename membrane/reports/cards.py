@@ -81,7 +81,15 @@ def _related(tx: Transaction, case: CaseRow) -> dict[str, str]:
             words = " ".join(" ".join(request.text for request in tx.requests.of(other.id)).split())[:_SHOWN]
             what = "It was reopened" if is_reopening(other.referral) else f"They have written again, “{words}”"
             found[other.id] = f"{what}: see case {other.id}, which is {other.status}."
+        elif other.id != case.id and _are_open_on_one_order(case, other):
+            found[other.id] = f"Case {other.id} is about this order too, and is {other.status}. Give nothing twice."
     return found
+
+
+def _are_open_on_one_order(*both: CaseRow) -> bool:
+    """A remedy that waits for approval or for a return is in no ledger yet, so neither knows of the other."""
+    orders = {str(case.about.get("order") or "") for case in both}
+    return len(orders) == 1 and "" not in orders and all(case.status in UNDECIDED for case in both)
 
 
 def _trace(tx: Transaction, case: CaseRow) -> str | None:

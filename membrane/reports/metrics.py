@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Row, exists, func, select
 
 from membrane.checkpoints.database import Transaction
-from membrane.checkpoints.tables import cases, effects, events
+from membrane.checkpoints.tables import cases, effects, events, what_if_calls
 from membrane.state.base import Frozen
 from membrane.state.case import FINISHED, Status
 from membrane.state.proposal import UNDONE, EffectState
@@ -46,7 +46,7 @@ class Metrics(Frozen):
 
     @property
     def for_each_completed(self) -> str:
-        """All that was spent, open cases included, over the cases that are done."""
+        """All that was spent, open cases and what-ifs included, over the cases that are done."""
         done, tokens = self.completion.count, self.input_tokens + self.output_tokens
         if not done:
             return f"none yet ({tokens:,} tokens over 0 cases)"
@@ -75,8 +75,7 @@ def measure(tx: Transaction, settings: ShellSettings, *, days: int, graph: str |
         statuses[status] += count
         steps[taken] += count * (Status(status) in FINISHED)
     total = statuses.total()
-    of_checks = [*scope, events.c.case == cases.c.id, events.c.kind == "check"]
-    checks = Counter({row[0]: row[1] for row in _tally(tx, events.c.data["outcome"].as_string(), where=of_checks)})
+    checks = _checks(tx, scope)
     waits = _waits(tx, ours)
     return Metrics(
         days=days,
@@ -90,7 +89,7 @@ def measure(tx: Transaction, settings: ShellSettings, *, days: int, graph: str |
         overdue=Rate(count=sum(hours > settings.alerts.sla_hours for hours in waits), of=len(waits)),
         queue_ages=dict.fromkeys(_AGES, 0) | Counter(next(a for a in _AGES if hours < _AGES[a]) for hours in waits),
         oldest_seconds=max(waits, default=0) * 3600,
-        **_spending(tx, settings, scope),
+        **_spending(tx, settings, scope, _of_what_ifs(tx, days, graph)),
     )
 
 
@@ -119,6 +118,22 @@ def _tally(
     return list(tx.select(select(*inner.c, func.count()).group_by(*inner.c)))
 
 
+def _checks(tx: Transaction, scope: list[ColumnElement[bool]]) -> Counter[str]:
+    """A case that runs again checks its stored verdict again. That verdict counts once."""
+    said = events.alias()
+    before = (said.c.case == events.c.case, said.c.kind == "verdict", said.c.seq < events.c.seq)
+    verdict = select(func.max(said.c.seq)).where(*before).scalar_subquery()
+    each = select(events.c.case, verdict.label("verdict"), events.c.data["outcome"].as_string().label("outcome"))
+    once = each.where(*scope, events.c.case == cases.c.id, events.c.kind == "check").distinct().subquery()
+    return Counter({row[0]: row[1] for row in _tally(tx, once.c.outcome, where=[])})
+
+
+def _of_what_ifs(tx: Transaction, days: int, graph: str | None) -> list[Row[*tuple[Any, ...]]]:
+    calls = what_if_calls.c
+    where = [calls.at >= tx.now - timedelta(days=days), *([calls.graph == graph] if graph else [])]
+    return _tally(tx, calls.model, calls.input_tokens, calls.output_tokens, where=where)
+
+
 def _tool_failures(tx: Transaction, scope: list[ColumnElement[bool]]) -> dict[str, Rate]:
     looks = [*scope, events.c.case == cases.c.id, events.c.kind.in_(["fact", "failure"])]
     acts = [*scope, effects.c.case == cases.c.id]
@@ -131,11 +146,13 @@ def _tool_failures(tx: Transaction, scope: list[ColumnElement[bool]]) -> dict[st
     return {tool: Rate(count=failed[True], of=failed.total()) for tool, failed in sorted(calls.items())}
 
 
-def _spending(tx: Transaction, settings: ShellSettings, scope: list[ColumnElement[bool]]) -> dict[str, Any]:
+def _spending(
+    tx: Transaction, settings: ShellSettings, scope: list[ColumnElement[bool]], more: list[Any]
+) -> dict[str, Any]:
     data, prices = events.c.data, settings.models.prices
     columns = (data["model"].as_string(), data["input_tokens"].as_integer(), data["output_tokens"].as_integer())
     calls = _tally(tx, *columns, where=[*scope, events.c.case == cases.c.id, events.c.kind.in_(["verdict", "move"])])
-    used = [(model, read * count, wrote * count) for model, read, wrote, count in calls if read or wrote]
+    used = [(model, read * count, wrote * count) for model, read, wrote, count in (*calls, *more) if read or wrote]
     priced = prices and all(model in prices for model, _, _ in used)
     return {
         "input_tokens": sum(read for _, read, _ in used),

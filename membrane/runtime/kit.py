@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from membrane.errors import ConfigError, InputError
 from membrane.intake.files import all_entries
 from membrane.intake.forms import input_schema, read_form
+from membrane.nodes.action_editor import ActionEditor
 from membrane.nodes.editing import Editor, PlainEditor
 from membrane.nodes.harness import Harness, Node
 from membrane.nodes.judge import Ask, for_fields, for_label, for_own_question, judge
@@ -57,6 +58,7 @@ class Kit:
         self._write: Write | None = None
         self._acknowledge: Acknowledge | None = None
         self._labels: dict[str, str] = {}
+        self._has_own_question = False
         self._keys: set[str] = set()
         self._policy_version = ""
         self._definition: Definition | None = None
@@ -208,6 +210,7 @@ class Kit:
             self._labels.update(question)
             ask = partial(for_label, question)
         else:
+            self._has_own_question = True
             ask = partial(for_own_question, cast(Callable[[Run[State]], Question], question))
         return judge(self._harness, ask)
 
@@ -273,7 +276,9 @@ class Kit:
         """
         harness = self._harness
         models = tuple(dict.fromkeys(model for model in (harness.fields, terms) if isinstance(model, type)))
-        editor = terms if isinstance(terms, Editor) else PlainEditor(self._labels, models)
+        # A graph's own question isn't asked once a person has answered, so only its own editor could go on.
+        plain = PlainEditor if self._has_own_question else ActionEditor
+        editor = terms if isinstance(terms, Editor) else plain(self._labels, models)
         self._keys.update(graph.channels)
         self._definition = Definition(
             harness=harness,

@@ -7,11 +7,11 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.memory import InMemorySaver
 from langsmith import tracing_context
 
-from membrane.errors import DecisionError
+from membrane.errors import DecisionError, Unforeseeable
 from membrane.nodes.case_file import SUPPOSED, Supposed
 from membrane.runtime.definition import Definition, Graph
 from membrane.state.base import Json
-from membrane.state.case import Case, CaseRow
+from membrane.state.case import Case, CaseRow, Status
 from membrane.state.proposal import Proposal
 from membrane.state.request import Request
 
@@ -25,7 +25,6 @@ class Step(NamedTuple):
     after_node: str
     before: Json
     changed: Json
-    reads_verdict: bool  # The step before it asked a judge.
 
     @property
     def may_rerun(self) -> bool:
@@ -52,28 +51,20 @@ def steps(graph: Graph, case: CaseRow) -> list[Step]:
         ran = after.metadata and after.metadata.get("source") == "loop"
         if ran and node not in ("", "__start__") and after.values.get("case") == case.id:
             changed = {k: v for k, v in after.values.items() if k not in _BOOKKEEPING and v != before.values.get(k)}
-            judged = bool(found and found[-1].changed.get("verdict"))
-            found.append(Step(_id(before.config), node, previous, before.values, changed, judged))
+            found.append(Step(_id(before.config), node, previous, before.values, changed))
             previous = node
     return found
 
 
-def rerun(definition: Definition, step: Step, output: Json | None) -> Json:
-    """The state in which the case would end, with `output` as the model's answer. The real thread isn't touched."""
+def rerun(definition: Definition, step: Step) -> Foreseen:
+    """How the case would end from that step on. The real thread isn't touched."""
     if not (step.may_rerun and step.after_node):
         raise DecisionError("Choose a later step.")
-    state = {**step.before, "seal": None, "what_if": True}
-    saver = InMemorySaver()
-    if output is not None:
-        try:
-            saver.serde.dumps_typed(state | {"verdict": {"output": output}})
-        except TypeError as error:
-            raise DecisionError(f"No model could give that answer: {error}.") from None
-        state["verdict"] = {"judge": "chat", "fingerprint": "a person", "output": output}
+    state, saver = {**step.before, "seal": None, "what_if": True}, InMemorySaver()
     graph = definition.compile(saver)
     config: RunnableConfig = {"configurable": {"thread_id": "what-if"}}
     graph.invoke(None, graph.update_state(config, state, as_node=step.after_node), interrupt_before=["take"])
-    return dict(graph.get_state(config).values)
+    return _ending(graph.get_state(config).values)
 
 
 def foresee(graph: Graph, case: CaseRow, requests: list[Request]) -> Foreseen:
@@ -84,6 +75,12 @@ def foresee(graph: Graph, case: CaseRow, requests: list[Request]) -> Foreseen:
             state = graph.invoke({"case": case.id}, output_keys=["summary", "proposal", "referral"])
     finally:
         SUPPOSED.reset(token)
+    if state["summary"]["status"] == Status.RUNNING:
+        raise Unforeseeable("One of the graph's steps has a question of its own.")
+    return _ending(state)
+
+
+def _ending(state: Json) -> Foreseen:
     summary, proposal = dict(state["summary"]), not state.get("referral") and state.get("proposal")
     return Foreseen(Case(id=summary.pop("case"), **summary), Proposal(**proposal) if proposal else None)
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from typing import Annotated, Any, get_args, get_origin
 
@@ -27,6 +27,15 @@ def storable(value: Any) -> Any:
     return value
 
 
+def values_in(value: Any) -> Iterator[str]:
+    """Its text and numbers at any depth, without the keys."""
+    if isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from values_in(item)
+    elif not (value is None or isinstance(value, bool)):
+        yield str(value)
+
+
 Text = Annotated[str, BeforeValidator(storable)]
 
 
@@ -47,6 +56,7 @@ class Reason(Frozen):
 
     code: str
     text: Text
+    others: tuple[str, ...] = added(())  # If the text joins several reasons: the codes of the rest.
 
 
 def explain(error: ValidationError, model: type[BaseModel]) -> str:

@@ -140,6 +140,8 @@ class CaseRow(Frozen):
     waiting_since: datetime | None
     priority: int  # In the queue, 0 comes before 1.
     due_at: datetime | None  # When its wait for an outside event runs out.
+    taken_by: str | None  # The reviewer who says that they are working on it.
+    snoozed_until: datetime | None  # It is out of the queue until then.
     alerts: int  # How many this wait has had.
     intervened: bool  # Whether it has ever needed a person.
     steps: int

@@ -13,12 +13,16 @@ class Control(Frozen):
 
     name: str
     label: str
-    kind: Literal["line", "text", "choice", "counts", "item"] = "line"
+    kind: Literal["line", "text", "choice", "counts", "ticks", "item"] = "line"
     value: Text = ""
     optional: bool = False  # For a choice.
     hint: Text = ""
-    options: dict[str, Text] = Field(default_factory=dict)  # The choices, or the things to count, with their labels.
-    counts: dict[str, int] = Field(default_factory=dict)
+    options: dict[str, Text] = Field(
+        default_factory=dict
+    )  # The choices, or the things to count or tick, with their labels.
+    counts: dict[str, int] = Field(default_factory=dict)  # For a tick, 1 or 0.
+    most: dict[str, int] = Field(default_factory=dict)
+    group: Text = ""  # The heading under which it stands, such as the action that it is about.
     tags: tuple[Text, ...] = ()  # The first is shown as a badge.
     places: tuple[tuple[int, int], ...] = ()  # The passages of the first request that it is about.
     edits: tuple["Control", ...] = ()

@@ -1,6 +1,6 @@
 from datetime import datetime
 
-from membrane.state.base import Frozen, Text
+from membrane.state.base import Frozen, Text, digest
 
 REVIEWERS = "the reviewers"  # The owner of what corrections have taught. No user's name has a space.
 
@@ -23,3 +23,7 @@ class Example(Memory):
 
     owner: str = REVIEWERS
     live_since: int | None  # The first set that holds it. None until it is published.
+
+    @property
+    def digest(self) -> str:
+        return digest([self.id, self.label, self.text])[:12]

@@ -151,6 +151,11 @@ class Proposal(Frozen):
         return self._stored_as or digest(self.plain())
 
     @property
+    def gist(self) -> str:
+        """A digest of what it does, and not of why. It is the same in a preview and once it is stored."""
+        return digest([self.outcome, *(action.plain() for action in self.actions)])
+
+    @property
     def money(self) -> Money | None:
         """All that it moves, which is what a card shows and a reviewer's limit binds."""
         sums = [action.money for action in self.actions if action.money]

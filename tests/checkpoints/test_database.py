@@ -17,9 +17,16 @@ def db(shop):
     database.close()
 
 
+def declared(name, kind, parents):
+    """The full-text index is each database's own."""
+    return not (name or "").startswith("membrane_words")
+
+
 def test_the_migrations_build_exactly_the_tables_that_the_code_uses(db):
     with db.engine.connect() as connection:
-        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+        context = MigrationContext.configure(
+            connection, opts={"version_table": VERSION_TABLE, "include_name": declared}
+        )
         assert compare_metadata(context, metadata) == []
 
 

@@ -75,6 +75,8 @@ def test_a_damaged_item_is_refunded_with_no_staff(chromium, shop, desk, site, sm
         press(page, "Continue")
         page.get_by_label("Photos").set_input_files({"name": "a.png", "mimeType": "image/png", "buffer": photo})
         press(page, "Confirm")
+        page.go_back()
+        press(page, "Confirm")
         expect(page.locator(".badge")).to_have_text("Refunded")
     (case,) = desk.cases()
     assert (stripe.refunded(order.payment), desk.card(case.id).grant.kind) == ([1000], "standing")

@@ -96,9 +96,7 @@ def test_a_flagged_or_decided_mail_stays_with_its_person(shop, keyless):
     assert shop.outbox() == []
     order = shop.sell()
     case = keyless.submit("refund", shop.mail(order.email, BROKEN, id="m@example.com"))
-    link = links_in(shop.outbox()[0])[0]
     keyless.submit("refund", shop.mail(order.email, "It also cut my hand.", answers="m@example.com"))
-    assert "takes the place of" not in text_of(Customer(keyless).get(link))
     answer(keyless, shop.outbox()[0], reason="damaged_in_transit")
     assert keyless.case(case.id).flags == ["safety"] and keyless.case(case.id) in keyless.inbox()
 
@@ -120,3 +118,12 @@ def test_a_mail_without_the_photo_that_its_clause_needs_gets_a_link(shop, desk, 
     customer = Customer(desk)
     check = customer.press(customer.get(links_in(shop.outbox()[0])[0]), "Continue")
     assert parsed(check).xpath("//input[@type='file'][@required]")
+
+
+@on_sqlite
+def test_another_link_leaves_an_earlier_mail_with_its_person(shop, keyless):
+    order = shop.sell()
+    case = keyless.submit("support", shop.mail(order.email, "Do you have gift cards?"))
+    Customer(keyless).post("/returns", data={"order": order.number, "email": order.email})
+    answer(keyless, shop.outbox()[-1], reason="damaged_in_transit")
+    assert (keyless.inbox(), len(keyless.payouts())) == ([case], 1)

@@ -21,7 +21,7 @@ def ask(customer, order, email):
 
 def test_the_answer_is_the_same_and_only_the_orders_address_gets_a_link(shop, customer):
     order, other = shop.sell(), shop.sell()
-    tries = [("#9", order.email), (order.number, other.email), (" 1001", order.email.upper())]
+    tries = [("#9", order.email), (order.number, other.email), ("Order no. 1001", order.email.upper())]
     assert len({(each.status_code, each.text) for each in (ask(customer, *tried) for tried in tries)}) == 1
     assert [mail["To"] for mail in shop.outbox()] == [order.email]
 
@@ -143,3 +143,16 @@ def test_on_its_own_port_nothing_else_is_served(small_shop):
             assert {each.status_code for each in (*hidden, httpx.get(f"{inbox}/returns"))} == {404}
         finally:
             server.terminate()
+
+
+@on_sqlite
+def test_a_withdrawal_from_all_is_not_superseded_by_less_or_by_a_question(shop, desk, customer):
+    order = shop.sell()
+    withdraw(customer, order.number, order.email)
+    (case,), page = desk.inbox(), customer.get(links_in(shop.outbox()[0])[0])
+    assert "50.00 USD back" in text_of(customer.press(page, "Continue"))
+    customer.press(page, "Send", note="When do I get my money?")
+    customer.press(customer.press(page, "Continue", **{"units:POT": "0"}), "Confirm")
+    assert (desk.case(case.id), len([*desk.cases()])) == (case, 3)
+    assert all("about this order too" in warning for warning in desk.card(case.id).related.values())
+    assert len(desk.card(case.id).related) == 2

@@ -9,7 +9,6 @@ from membrane.state.chart_review.review import SEVERITIES, Bound
 from membrane.state.editing import Control
 from membrane.state.proposal import Proposal
 
-_AT_ONCE = 30  # A form's size is limited. The next ones come once these are judged.
 _CHOICES = {verb: verb.capitalize() for verb in judging.VERBS}
 _START = Control(
     name="review", label="This record has not been reviewed", kind="choice", options={"now": "Review it now"}
@@ -20,9 +19,7 @@ class FindingEditor(Editor):
     def offered(self, case: CaseFile) -> list[Control]:
         if "result" not in case.about:
             return [_START]
-        findings = _findings(case)
-        shown = sorted(findings, key=lambda finding: finding.decision is not None)[:_AT_ONCE]
-        return [_term(finding) for finding in sorted(shown, key=lambda finding: finding.id)]
+        return [_term(finding) for finding in _findings(case)]
 
     def amend(self, case: CaseFile, changes: Json) -> Json:
         if changes == {"review": "now"} and not any(finding.decision for finding in _findings(case)):
@@ -53,7 +50,14 @@ def _term(finding: Bound) -> Control:
         options=_CHOICES,
         hint=f"{suggestion}\nLooked for in: {finding.looked_in}" if finding.looked_in else suggestion,
         tags=tuple(
-            filter(None, [finding.severity, finding.rule, finding.decision and f"{finding.decision} by {finding.by}"])
+            filter(
+                None,
+                [
+                    finding.severity,
+                    finding.rule.replace("_", " "),
+                    finding.decision and f"{finding.decision} by {finding.by}",
+                ],
+            )
         ),
         places=finding.offsets,
         edits=(

@@ -57,7 +57,7 @@ class Loop:
         context = f"Request from {visit.case.sender}\n{words}\n\nResults so far\n{briefing(earlier)}"
         menu = Menu(instructions=f"{self.instructions}\n{_RULES}", context=context, tools=moves.schemas())
         try:
-            move = visit.harness.breaker.call(lambda: visit.judge("strong").choose(menu))
+            move = visit.ask("strong", lambda judge: judge.choose(menu))
         except Outage:
             meter.finish(number, None, seconds=time.monotonic() - started)
             raise

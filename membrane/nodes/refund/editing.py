@@ -1,17 +1,20 @@
-"""What a person may set on a refund case. To offer it asks no outside service: all is from the case's record.
+"""What a person may set on a refund case.
 
 A case with one claim has plain terms, such as `amount`. With several asks, each term has its ask's number: `2.amount`.
 """
 
 from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import get_args
+from typing import Any
 
-from membrane.errors import DecisionError
+from membrane.errors import DecisionError, Outage
 from membrane.nodes.case_file import CaseFile
 from membrane.nodes.editing import Editor
 from membrane.nodes.refund.lanes import Templates, ask_of_terms, asks_of_terms, lanes_for, last_read
 from membrane.policy.refund import terms
+from membrane.policy.refund.amounts import GOODS
 from membrane.policy.refund.history import describe
 from membrane.policy.refund.identity import lines_with
 from membrane.policy.refund.lanes import Lanes
@@ -21,11 +24,20 @@ from membrane.state.editing import Control
 from membrane.state.proposal import Change, Proposal
 from membrane.state.refund.asks import Ask
 from membrane.state.refund.claims import Reading
-from membrane.state.refund.order import Order, order_key
-from membrane.state.refund.settings import RefundPolicy, Remedy
+from membrane.state.refund.order import order_key
+from membrane.state.refund.settings import RefundPolicy
 from membrane.tools.tiers import OutOfScope
 
 _NO_CLAIM = "none"  # For a clause: the reply is all that the customer gets.
+_REMEDIES = {
+    "refund": "Refund",
+    "part_refund": "Refund a part, and they keep the goods",
+    "replacement": "Replacement",
+    "exchange": "Exchange",
+    "store_credit": "Store credit",
+}
+_GOODS = {"": "As the clause says", "keep": "They keep them", "return": "They send them back first"}
+_EXCEPTION = {"": "Deny", "yes": "Make an exception"}
 
 
 @dataclass(frozen=True)
@@ -34,32 +46,27 @@ class RefundEditor(Editor):
     templates: Templates
 
     def offered(self, case: CaseFile) -> list[Control]:
-        current, orders = _current(case), _orders_read(case)
+        current = _current(case)
         reply = Control(
             name="reply", label="Your own words to the customer", kind="text", value=current.get("reply") or ""
         )
-        if "asks" not in current:
-            return [*self._controls(current, orders), reply]
+        if not current.get("asks"):
+            return [*self._controls(case, current | ({"clause": _NO_CLAIM} if "asks" in current else {})), reply]
         asks = {str(number): Ask(**ask) for number, ask in enumerate(current["asks"], 1)}
-        named = {n: f"Ask {n}, {ask.kind.replace('_', ' ')}: {' '.join(ask.evidence)[:120]}" for n, ask in asks.items()}
-        keep = Control(
-            name="keep", label="Asks", hint="0 drops one.", kind="counts", options=named, counts=dict.fromkeys(asks, 1)
-        )
+        named = {n: f"{n}. {' '.join(ask.evidence)[:120] or ask.kind.replace('_', ' ')}" for n, ask in asks.items()}
+        keep = Control(name="keep", label="What to act on", kind="ticks", options=named, counts=dict.fromkeys(asks, 1))
         numbered = [
-            control.model_copy(
-                update={"name": f"{n}.{control.name}", "label": f"Ask {n}: {control.label}", "optional": True}
-            )
+            control.model_copy(update={"name": f"{n}.{control.name}", "group": named[n]})
             for n, ask in asks.items()
-            if terms.takes_terms(ask)
-            for control in self._controls(_terms_of(ask, orders), orders)
+            if terms.takes_terms(ask) and n in terms.kept_of(case.draft.get("keep", keep.counts))
+            for control in self._controls(case, _terms_of(ask, case), f"{n}.")
         ]
-        return [reply, *[keep] * bool(asks), *numbered]
+        return [keep, *numbered, reply]
 
     def amend(self, case: CaseFile, changes: Json) -> Json:
         """They are tried against the rules first, so that terms which lead to no proposal are never stored."""
-        current = _current(case)
-        no_claim = changes.get("clause") == _NO_CLAIM and _NO_CLAIM not in self.policy.clauses
-        if no_claim or (changes.keys() == {"reply"} and not {"asks", "clause"} & current.keys()):
+        current, typed = _current(case), changes
+        if self._is_only_a_reply(current, changes):
             current, changes = {"asks": []}, {"reply": changes.get("reply", current.get("reply"))}
         try:
             several = "asks" in changes or current.get("asks") or (changes.keys() == {"reply"} and "asks" in current)
@@ -75,7 +82,16 @@ class RefundEditor(Editor):
         theirs = [why for at, why in left.items() if (claim := read.asks[at].claim) and claim.source == "person"]
         if why := next(iter(theirs), result if isinstance(result, Reason) else None):
             raise DecisionError(why.text)
+        if isinstance(result, Proposal) and (problem := terms.other_currency(typed, result)):
+            raise DecisionError(problem.text)
         return given
+
+    def _is_only_a_reply(self, current: Json, changes: Json) -> bool:
+        clause = changes.get("clause", current.get("clause"))
+        if "asks" in changes or current.get("asks"):
+            return changes.get("clause") == _NO_CLAIM
+        no_claim = clause == _NO_CLAIM and _NO_CLAIM not in self.policy.clauses
+        return no_claim or bool(not clause and changes.get("reply") and changes.keys() <= {"reply", "order"})
 
     def of_what_if(self, proposal: Proposal) -> Json:
         if not proposal.basis:
@@ -92,6 +108,8 @@ class RefundEditor(Editor):
         proposal, current = case.proposal, {name: value for name, value in current.items() if name != "asks"}
         if changes.get("amount") and not (proposal and proposal.money):  # Words for a denial don't fit a refund.
             current = {**current, "reply": None}
+        if missing := [name for name in ("order", "clause") if not (current | changes).get(name)]:
+            raise DecisionError(f"Give the {' and the '.join(missing)}, or write only a reply.")
         if isinstance(given := terms.merged(current, changes, self.policy), Reason):
             raise DecisionError(given.text)
         return given
@@ -102,7 +120,7 @@ class RefundEditor(Editor):
             raise DecisionError(edit.text)
         asks, lanes = list(edit.asks), self._lanes(case)
         for at, own in edit.changes.items():
-            given = self._one(case, _terms_of(asks[at], _orders_read(case)), own)
+            given = self._one(case, _terms_of(asks[at], case), own)
             asks[at] = ask_of_terms(given, lanes, case).model_copy(update={"evidence": asks[at].evidence})
         kept = [ask.plain() for at, ask in enumerate(asks) if at in edit.kept]
         if not (kept or edit.reply):
@@ -112,27 +130,32 @@ class RefundEditor(Editor):
     def _lanes(self, case: CaseFile) -> Lanes:
         return lanes_for(case, case.observe, case.requests, self.templates)
 
-    def _controls(self, current: Json, orders: dict[str, Reading]) -> list[Control]:
-        found = orders.get(order_key(current.get("order") or ""))
-        clauses = {name: f"{name}: {clause.text}" for name, clause in self.policy.clauses.items()}
-        remedies = {name: name.replace("_", " ") for name in (*get_args(Remedy), "part_refund")}
-        return [
-            Control(name="order", label="Order", value=current.get("order") or ""),
-            Control(
-                name="clause",
-                label="Clause",
-                kind="choice",
-                value=current.get("clause") or "",
-                options=clauses | {_NO_CLAIM: clauses.get(_NO_CLAIM, "none: only my reply")},
-            ),
-            *([_items(found.order, current.get("items") or [])] if found else []),
-            Control(
-                name="remedy", label="Remedy", kind="choice", value=current.get("remedy") or "refund", options=remedies
-            ),
-            Control(
-                name="wanted", label="In exchange for", value=current.get("wanted") or "", hint="A size or colour."
-            ),
-            Control(name="amount", label="Amount", value=current.get("amount") or "", hint="Empty means the price."),
+    def _controls(self, case: CaseFile, current: Json, prefix: str = "") -> list[Control]:
+        """Only those that bear on the order and the remedy that are being typed."""
+        now = current | {name.removeprefix(prefix): v for name, v in case.draft.items() if name.startswith(prefix)}
+        clauses = {name: f"{_words(name)}: {clause.text}" for name, clause in self.policy.clauses.items()}
+        clauses |= {} if prefix else {_NO_CLAIM: clauses.get(_NO_CLAIM, "None: only my reply")}
+        order, remedy = order_key(str(now.get("order") or "")), now.get("remedy")
+        asked = current.get("items") or [] if order == order_key(current.get("order") or "") else []
+        found = order and reading_of(case, order)
+        stored = case.proposal
+        is_refused = current.get("exception") or stored is None or not stored.money
+
+        def control(name: str, label: str, **more: Any) -> list[Control]:
+            value = "yes" if current.get(name) is True else current.get(name) or more.pop("usual", "")
+            more.pop("usual", None)
+            return [
+                Control(name=name, label=label, value=value, kind="choice" if "options" in more else "line", **more)
+            ]
+
+        head = control("order", "Order") + control("clause", "Clause", options=clauses, optional=True)
+        return head + (now.get("clause") != _NO_CLAIM or _NO_CLAIM in self.policy.clauses) * [
+            *([items_control("items", found, asked)] if found else []),
+            *control("remedy", "Remedy", options=_REMEDIES, usual="refund"),
+            *control("wanted", "In exchange for", hint="A size or colour.") * (remedy == "exchange"),
+            *control("amount", "Amount", hint="Empty means the price.") * (remedy not in GOODS),
+            *control("goods", "The goods", options=_GOODS),
+            *control("exception", "If the policy says no", options=_EXCEPTION) * bool(is_refused),
         ]
 
 
@@ -145,19 +168,20 @@ def _current(case: CaseFile) -> Json:
     if len(asks) > 1:
         return {"asks": [ask.plain() for ask in asks], "reply": None}
     if asks and asks[0].claim:
-        return _terms_of(asks[0], _orders_read(case))
+        return _terms_of(asks[0], case)
     form, clause = case.requests[0].fields, case.about.get("clause") or ""
     known = {
-        "order": case.about.get("order") or (asks and asks[0].order),
+        "order": case.about.get("order") or (asks and asks[0].order) or form.get("order"),
         "clause": clause if clause in case.settings.refund.clauses else form.get("reason"),
-        "remedy": form.get("remedy"),
+        "remedy": "part_refund" if form.get("keep") else form.get("remedy"),
+        "wanted": form.get("wanted"),
     }
     return {name: value for name, value in known.items() if value} | {"items": form.get("items")}
 
 
-def _terms_of(ask: Ask, orders: dict[str, Reading]) -> Json:
-    if ask.claim and ask.order in orders:
-        return terms.terms_of(ask.claim, orders[ask.order].order)
+def _terms_of(ask: Ask, case: CaseFile) -> Json:
+    if ask.claim and (found := reading_of(case, ask.order)):
+        return terms.terms_of(ask.claim, found.order)
     return {"order": ask.order} if ask.order else {}
 
 
@@ -166,19 +190,28 @@ def _orders_read(case: CaseFile) -> dict[str, Reading]:
     return {order_key(value["order"]["number"]): Reading(**value) for value in read}
 
 
-def _items(order: Order, asked: list[dict[str, object]]) -> Control:
-    bought: Counter[str] = Counter()
-    for line in order.lines:
-        bought[line.sku] += line.quantity
-    counts = dict.fromkeys(+bought, 0)
+def reading_of(case: CaseFile, key: str) -> Reading | None:
+    """As the case last read it. Only an order that it has never read is looked up now."""
+    if found := _orders_read(case).get(key):
+        return found
+    with suppress(OutOfScope, Outage):
+        read = case.answered({"order": key}).observe(READ_ORDER, number=key).value
+        return Reading(**read) if "order" in read else None
+    return None
+
+
+def items_control(name: str, found: Reading, asked: Sequence[Json]) -> Control:
+    """A claim that names no item is for all that is left, and so that is what it shows."""
+    order, left, counts = found.order, Counter[str](), Counter[str]()
+    for line, taken in zip(order.lines, found.history.units, strict=True):
+        left[line.sku] += max(line.quantity - taken, 0)
     for item in asked:
         for at in lines_with(order, str(item["sku"]))[:1]:
-            counts[order.lines[at].sku] = counts.get(order.lines[at].sku, 0) + int(str(item["quantity"]))
-    return Control(
-        name="items",
-        label="Items",
-        kind="counts",
-        hint="With none, all that is left of the order.",
-        options={line.sku: f"of {bought[line.sku]} × {line.name}" for line in order.lines if line.quantity},
-        counts=counts,
-    )
+            counts[order.lines[at].sku] += int(item["quantity"])
+    options = {line.sku: line.name for line in order.lines if line.quantity}
+    shown = {sku: (counts or left)[sku] for sku in options}
+    return Control(name=name, label="Items", kind="counts", options=options, counts=shown, most=left)
+
+
+def _words(name: str) -> str:
+    return name.replace("_", " ").capitalize()

@@ -70,4 +70,6 @@ def ask_of_terms(given: Json, lanes: Lanes, case: CaseFile) -> Ask:
     if "problem" in found:
         return Ask(kind="where_order", order=key)  # Any lane would say why it can't be read.
     claim = terms.claim_of(given, Order(**found["order"]))
-    return Ask(kind="remedy", order=key, claim=claim.model_copy(update={"overrules": was_reopened(case)}))
+    return Ask(
+        kind="remedy", order=key, claim=claim.model_copy(update={"overrules": claim.overrules or was_reopened(case)})
+    )

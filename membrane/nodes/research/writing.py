@@ -63,7 +63,7 @@ def deliver(run: Run[ResearchState]) -> Update:
     run.about(result=result.model_dump(mode="json", exclude={"passages"}))
     if stopped:
         spent = stopped.code.removeprefix(SURRENDER)
-        advice = "Retry the case for a fresh budget, or answer it with keep=all to take the draft as it is."
+        advice = "Give it a fresh budget, or keep the draft as it is."
         why = f"The queue ran out of {spent}, so the draft is partial. Tasks left: {len(run.state.queue)}. {advice}"
         return run.refer(Reason(code=stopped.code, text=why))
     keep = answer.fields["keep"] if answer else "all"

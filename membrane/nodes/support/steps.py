@@ -75,12 +75,14 @@ def sort(run: Run[SupportState]) -> Update:
 
 
 def hand_over(run: Run[SupportState]) -> Update:
-    return run.hand_over("refund")
+    return run.hand_over("refund", terms=run.state.answer.fields.get("terms") if run.state.answer else None)
 
 
 def dossier(run: Run[SupportState]) -> Update:
     """With no model to go on, a person gets what it would have looked up."""
-    for order in run.observe(LIST_ORDERS).value[:_IN_A_DOSSIER]:
+    orders = run.observe(LIST_ORDERS).value[:_IN_A_DOSSIER]
+    run.about(**{"order": orders[0]["order"]} if len(orders) == 1 and run.settings.portal else {})
+    for order in orders:
         with suppress(OutOfScope):
             run.observe(GET_ORDER, order=order["order"])
     run.observe(EARLIER_CASES)
@@ -100,9 +102,7 @@ def check(run: Run[SupportState], templates: Templates) -> Update:
     """A draft that fails is sent back once. After that, a person gets the objections."""
     if answer := run.state.answer:
         draft = Draft(**answer.fields)
-        name = f"reply_{run.file.revision}" if "reply" in run.file.effects else "reply"
-        found = account(run.observe, run.file, templates, run.requests, draft)
-        result = replace(found, reply_name=name).propose(draft, None)
+        result = account(run.observe, run.file, templates, run.requests, draft).propose(draft, None)
         return _refer(result) if isinstance(result, list) else _held(result, [_TAKEN_OVER])
     assert run.state.verdict
     said = questions.read_draft(run.state.verdict)

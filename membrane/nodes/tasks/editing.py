@@ -22,8 +22,9 @@ class TaskEditor(Editor):
     def offered(self, case: CaseFile) -> list[Control]:
         skills = self.office.catalogue.skills
         name, values = self._current(case)
-        options = {skill.name: f"{skill.name}: {skill.description}"[:120] for skill in skills.values()}
-        slots = skills[name].slots.model_fields if name in skills else {}
+        options = {name: f"{name.replace('_', ' ').capitalize()}: {s.description}"[:120] for name, s in skills.items()}
+        chosen = case.draft.get("skill", name)
+        slots, values = skills[chosen].slots.model_fields if chosen in skills else {}, values if chosen == name else {}
         return [
             Control(name="skill", label="It is for", kind="choice", value=name, options=options),
             *(
@@ -66,6 +67,6 @@ class TaskEditor(Editor):
         return rules.names_for_addresses(skills[skill], values) if QUERY_USER in skills else []
 
     def _current(self, case: CaseFile) -> tuple[str, Json]:
-        """As they last passed `validate`."""
+        """As `validate` last saw them."""
         passed = case.notes("task")
         return (passed[-1]["skill"], passed[-1]["values"]) if passed else ("", {})

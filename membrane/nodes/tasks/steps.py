@@ -1,5 +1,7 @@
 """Between the model and the gate: validate, authorise, and put the card together."""
 
+import json
+import re
 from contextlib import suppress
 
 from membrane.errors import InputError
@@ -8,57 +10,66 @@ from membrane.nodes.tasks.office import Office
 from membrane.policy import labels
 from membrane.policy.tasks import validate as rules
 from membrane.policy.tasks import workflows
-from membrane.policy.tasks.skills import QUERY_USER, Skill
+from membrane.policy.tasks.skills import QUERY_USER, Skill, question
 from membrane.state.base import Json, Reason
 from membrane.state.case import Status
 from membrane.state.graph import Update
 from membrane.state.proposal import Action, Change, Fact, Proposal
 from membrane.state.tasks.graph import Task, TasksState
+from membrane.state.verdict import Question
 from membrane.tools.tiers import Declined, EffectTool, OutOfScope
+
+_SECOND_TRY = Reason(code="second_try", text="The model's first answer failed a check.")
+
+
+def to_parse(run: Run[TasksState], office: Office) -> Question:
+    return question(run.requests, office.catalogue, run.state.failed)
 
 
 def validate(run: Run[TasksState], office: Office) -> Update:
-    request, answer = run.requests[0], run.state.answer
+    return {"retrying": None} | _validated(run, office)
+
+
+def _validated(run: Run[TasksState], office: Office) -> Update:
+    request, answer, verdict, twice = run.requests[0], run.state.answer, run.state.verdict, None
     direct = request.fields.get("skill") or request.fields.get("template")
-    verdict = run.state.verdict
     if answer or direct:
         values = dict(answer.fields if answer else request.fields.get("values", {}))
         name = values.pop("skill") if answer else str(direct)
     elif verdict and (why := labels.unusable(verdict)):
-        advice = f" Name the skill with: membrane inbox answer {run.file.id} --set skill=NAME"
-        return run.refer(Reason(code=why.code, text=why.text + advice))
-    elif isinstance(said := rules.said((verdict and verdict.output) or {}), Reason):
-        return _refuse(run, said)
+        run.note("check", why.text, outcome=labels.lane(why))
+        return run.refer(Reason(code=why.code, text=f"{why.text} Name the skill yourself."))
     else:
-        name, values = said
+        name, values, twice = rules.said((verdict and verdict.output) or {})
     if isinstance(found := rules.named(name, values, office.catalogue), Reason):
         return _refuse(run, found)
     skill, values = found
-    if not (answer or direct) and (why := rules.not_the_requesters(skill, values, request.text, office.outgoing)):
-        return _refuse(run, why, skill)
+    slots = skill.slots.model_fields
+    harmless = {name: v for name, v in values.items() if name in slots and not office.outgoing.forbidden(str(v))}
+    run.note("task", f"It is for {skill.name}.", skill=skill.name, values=harmless)
+    if why := twice or (rules.not_the_requesters(skill, values, request.text, office.outgoing) if verdict else None):
+        return _refuse(run, _objection(run, office, skill) or why, skill)
     facts = _look_up_addresses(run, skill, values) if QUERY_USER in office.catalogue.skills else []
     if isinstance(typed := rules.typed(skill, values, office.outgoing), Reason):
-        return run.refer(typed) if answer else _refuse(run, typed, skill)  # A person may mend their typo.
+        return _refuse(run, _objection(run, office, skill) or typed, skill)
     values, missing = typed
-    run.note("task", f"It is for {skill.name}.", skill=skill.name, values=values)
+    run.note("task", f"It has values for {', '.join(values) or 'nothing'}.", skill=skill.name, values=values)
     run.about(clause=skill.name)
     return {"task": Task(skill=skill.name, values=values, missing=tuple(missing), facts=tuple(facts))}
 
 
 def authorise(run: Run[TasksState], office: Office) -> Update:
-    """A workflow needs its own permission, and that of every step."""
     task = _task(run)
     skill = office.catalogue.skills[task.skill]
-    for name in (skill.name, *(step.skill for step in skill.steps)):
-        if why := office.objection(run.requester, name):
-            return _refuse(run, why, skill)
-    if missing := task.missing:
-        settings = " ".join(f"--set {name}=…" for name in missing)
-        text = (
-            f"{skill.name} needs {' and '.join(missing)}. Answer with: membrane inbox answer {run.file.id} {settings}"
-        )
-        return run.end(Status.NEEDS_INFO, Reason(code="missing_slot", text=text))
-    return {}
+    missing = Reason(code="missing_slot", text=f"{skill.name} needs {' and '.join(task.missing)}.")
+    why = _objection(run, office, skill) or (missing if task.missing else None)
+    return _refuse(run, why, skill) if why else {}
+
+
+def _objection(run: Run[TasksState], office: Office, skill: Skill) -> Reason | None:
+    """A workflow needs its own permission, and that of every step."""
+    names = (skill.name, *(step.skill for step in skill.steps))
+    return next(filter(None, (office.objection(run.requester, name) for name in names)), None)
 
 
 def prepare(run: Run[TasksState], office: Office) -> Update:
@@ -89,6 +100,7 @@ def prepare(run: Run[TasksState], office: Office) -> Update:
         actions.append(Action(name=step.id, tool=step.skill, args=typed[0], text=text.rstrip("."), **order))
     if not actions:
         result = {step.id: known.get(step.id) for step in skill.steps} or facts[-1].value
+        _count(run, "passed")
         return run.finish(result)
     return _propose(run, office, skill, actions, facts, skipped)
 
@@ -101,7 +113,7 @@ def _propose(
         reason=Reason(code="done", text=f"{skill.name}: {skill.description}"),
         actions=tuple(actions),
         facts=tuple(facts),
-        holds=(ANSWERED,) * bool(run.state.answer),
+        holds=(*[ANSWERED] * bool(run.state.answer), *[_SECOND_TRY] * bool(run.state.failed)),
         label=skill.name,
         context=(*(Change(what=fact.tool, after=_in_words(fact.value)[:500]) for fact in facts), *skipped),
         changes=tuple(
@@ -118,6 +130,7 @@ def _propose(
         if not (action.late or tool.precondition(proposal, action, run.requester)):
             text = f"The precondition of {action.tool} does not hold."
             return _refuse(run, rules.refusal("authorise", "precondition", text), skill)
+    _count(run, "passed")
     return {"proposal": proposal}
 
 
@@ -146,5 +159,27 @@ def _look_up_addresses(run: Run[TasksState], skill: Skill, values: Json) -> list
 
 
 def _refuse(run: Run[TasksState], why: Reason, skill: Skill | None = None) -> Update:
+    """The model gets one more try at its own mistake. Then a slip waits for a person, and the rest is denied."""
+    state = run.state
     run.note("refusal", why.text)
-    return run.end(Status.DENIED, why, clause=skill and skill.name)
+    _count(
+        run,
+        "unknown"
+        if why.code in ("unknown_intent", "missing_slot")
+        else "passed"
+        if why.code == "not_permitted"
+        else "rejected",
+    )
+    if state.verdict and not state.failed and rules.worth_a_retry(why):
+        said = json.dumps(state.verdict.output, ensure_ascii=False)[:4000]
+        return {"task": None, "retrying": True, "failed": f"Your first answer: {said}\nIt failed: {why.text}"}
+    run.about(clause=skill and skill.name)
+    if rules.for_a_person(why) or (state.answer and why.code != "not_permitted"):
+        return {"task": None, **run.refer(Reason(code=why.code, text=re.sub(r"^Refused by [\w ]+\. ", "", why.text)))}
+    return {"task": None, **run.end(Status.DENIED, why)}
+
+
+def _count(run: Run[TasksState], outcome: str) -> None:
+    """For the metrics, once it is known what became of the model's answer."""
+    if run.state.verdict:
+        run.note("check", f"The model's answer: {outcome}.", outcome=outcome)

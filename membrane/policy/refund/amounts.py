@@ -51,6 +51,9 @@ def priced(
         due, how = part
     if isinstance(amount := _within_what_is_left(claim, order, history, due), Reason):
         return amount
+    if claim.amount and 0 < sum(prices) + shipping < claim.amount:
+        text = f"{order.money(amount)} is more than the {order.money(sum(prices) + shipping)} that these goods cost."
+        holds.append(Reason(code="above_the_price", text=text))
     holds += [_DISCOUNT_UNCLEAR] * bool(others)
     holds += _split_payment(order, history, amount) if remedy == "refund" else []
     return Refund(

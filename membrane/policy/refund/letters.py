@@ -1,5 +1,6 @@
 """Replies: the operator's templates, filled with recorded facts. No model writes a word of them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -15,6 +16,11 @@ Requests = Sequence[Request]
 
 _ORDER = {"shop", "order"}
 _REFUND = _ORDER | {"amount", "items"}
+_GREETING = re.compile(
+    r"(?i)(hello|hi|hey|dear|good (morning|afternoon|evening)|hallo|guten (tag|morgen|abend)|liebe[rs]?|sehr geehrte\w?"
+    r"|bonjour|bonsoir|ch[eè]re?|hola|estimad[oa]|buen[oa]s (días|tardes)|ciao|salve|buongiorno|gentile|beste|geachte"
+    r"|hoi|goede(morgen|middag|ndag))\b"
+)
 _WHEN = ("later", "pending", "done")
 # Every template, with what it may say. A mail that goes to an unchecked address has no order to name.
 PLACEHOLDERS = {
@@ -79,7 +85,10 @@ class Letters:
         return Template(wording).substitute(shop=self.shop, **written).strip()
 
     def mail(self, name: str, *paragraphs: str | None, to: str, reports: Report | None = None) -> Action:
-        body = self.fill("letter", body="\n\n".join(filter(None, paragraphs)))
+        words = "\n\n".join(filter(None, paragraphs))
+        head, _, foot = self.fill("letter", body="\0").partition("\0")
+        # A person's own greeting or signature takes the place of the frame's.
+        body = f"{'' if _GREETING.match(words) else head}{words}{'' if words.endswith(foot.strip()) else foot}"
         letter = mail(name, SEND_MAIL, self.requests, to=to, subject=self.fill("subject"), body=body)
         return letter.model_copy(update={"reports": reports})
 

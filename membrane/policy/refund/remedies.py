@@ -24,6 +24,8 @@ _ELSEWHERE = Reason(code="other_address", text="The goods are to go to another a
 
 
 def awaits_return(claim: Claim, clause: Clause, remedy: str) -> bool:
+    if claim.goods:
+        return claim.goods == "return"
     return remedy == "exchange" or (clause.needs_return and not (claim.part or clause.price_difference))
 
 
@@ -57,7 +59,10 @@ class Offer:
 
     def remedy(self, refund: Refund) -> Part:
         remedy, facts = refund.remedy, self._facts(refund)
-        waits = awaits_return(self.claim, self.clause, remedy) and not self.returned
+        have_left = self.order.has_shipped and any(
+            n and line.shipped for line, n in zip(self.order.lines, refund.units, strict=True)
+        )
+        waits = have_left and awaits_return(self.claim, self.clause, remedy) and not self.returned
         deed = self._deed(refund).model_copy(update={"awaits": RETURN if waits else None})
         deeds, news, opening = [deed], [], []
         if self.clause.before_shipping:
@@ -72,7 +77,8 @@ class Offer:
         # always the template's, since only the ledger knows when that is true.
         slow = deed.tool == PAYOUT_LIST or deed.by_staff
         first = None if waits or deeds[0].by_staff > deed.by_staff else "notice" if slow else "reply"
-        closing = [self.letters.fill("keep")] * (self.claim.part and not self.clause.price_difference)
+        is_kept = self.claim.goods == "keep" or (self.claim.part and not self.clause.price_difference)
+        closing = [self.letters.fill("keep")] * (is_kept and have_left and self.claim.goods != "return")
         templates = ("pending", "refunded") if remedy == "refund" else (f"{remedy}_pending", f"{remedy}_done")
         stages = zip(("notice", "reply"), (EffectState.PENDING, EffectState.SUCCEEDED), templates, strict=True)
         for name, state, template in stages:

@@ -7,10 +7,12 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, ValidationError
 
+from membrane.policy.amounts import is_in, number_in
 from membrane.policy.refund.clauses import clause_id
 from membrane.state.base import Frozen, Json, Reason, Text, added, explain
 from membrane.state.fields import Typed, as_typed
 from membrane.state.money import Money
+from membrane.state.proposal import Proposal
 from membrane.state.refund.asks import MOST_ASKS, Ask
 from membrane.state.refund.claims import Claim, Item
 from membrane.state.refund.order import Order, order_key
@@ -31,23 +33,27 @@ def _typed_items(value: object) -> object:
 
 
 def _typed_amount(value: object) -> object:
-    """A comma before one or two last digits can only be a decimal one."""
-    return re.sub(r"^(\d+),(\d\d?)$", r"\1.\2", value.strip()) or None if isinstance(value, str) else value
+    return number_in(value).strip() or None if isinstance(value, str) else value
+
+
+TypedItems = Annotated[tuple[Item, ...], BeforeValidator(_typed_items)]
+TypedAmount = Annotated[Annotated[Decimal, Field(gt=0)] | None, BeforeValidator(_typed_amount)]
 
 
 class Terms(Frozen):
     order: Typed = Field(min_length=1, max_length=100)
     clause: Text = Field(min_length=1)
-    items: Annotated[tuple[Item, ...], BeforeValidator(_typed_items)] = ()
-    amount: Annotated[Annotated[Decimal, Field(gt=0)] | None, BeforeValidator(_typed_amount)] = None
+    items: TypedItems = ()
+    amount: TypedAmount = None
     reply: Text | None = Field(default=None, max_length=10_000)
     remedy: Annotated[Literal[Remedy, "part_refund"], as_typed] = added("refund")
     wanted: Annotated[Text, Field(max_length=200)] = added("")
+    goods: Annotated[Literal["", "keep", "return"], as_typed] = added("")  # Else as the clause says.
+    exception: Annotated[bool, BeforeValidator(lambda value: value or False)] = added(False)  # To the policy's no.
 
 
-# What stops making sense when a term changes: an amount was set for certain items, a reply for a certain outcome.
-_OUTDATES = {"order": {"items", "amount", "reply"}, "clause": {"amount", "reply"}, "items": {"amount"}}
-_OUTDATES |= {"remedy": {"amount", "reply"}}
+# What stops making sense when a term changes and it isn't given anew.
+_OUTDATES = {"order": {"items", "amount", "reply"}, "items": {"amount"}, "remedy": {"amount", "reply"}}
 
 
 def merged(current: Json, changes: Json, policy: RefundPolicy) -> Json | Reason:
@@ -79,6 +85,8 @@ def claim_of(terms: Json, order: Order) -> Claim:
         wishes=() if remedy in ("refund", "part_refund") else (remedy,),
         part=remedy == "part_refund",
         wanted=terms.get("wanted", ""),
+        goods=terms.get("goods", ""),
+        overrules=terms.get("exception", False),
     )
 
 
@@ -87,13 +95,21 @@ def terms_of(claim: Claim, order: Order, remedy: str | None = None) -> Json:
     remedy = remedy or next(iter(claim.wishes), "refund")
     terms = Terms.model_validate(
         {
-            **claim.model_dump(include={"clause", "items", "reply", "wanted"}),
+            **claim.model_dump(include={"clause", "items", "reply", "wanted", "goods"}),
+            "exception": claim.overrules,
             "order": order.number,
             "amount": claim.amount and order.money(claim.amount).amount,
             "remedy": "part_refund" if claim.part else remedy,
         }
     )
     return terms.plain()
+
+
+def other_currency(changes: Json, priced: Proposal) -> Reason | None:
+    """A typed "€20" must not become 20 dollars."""
+    money, typed = priced.money, [str(value) for name, value in changes.items() if name.endswith("amount")]
+    wrong = [amount for amount in typed if money and not is_in(amount, money.currency)]
+    return Reason(code="bad_terms", text=f"{wrong[0]} is not in {money.currency}.") if money and wrong else None
 
 
 def takes_terms(ask: Ask) -> bool:

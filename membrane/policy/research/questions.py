@@ -22,7 +22,9 @@ REORDER = f"Give every task's number exactly once, the most useful for the quest
 WRITE = f"""\
 Answer the question in short claims, each with the numbers of the notes that support it. Claim nothing beyond the notes.
 List what they leave open. remember: lasting facts worth keeping for later questions, usually none. {_DATA}"""
-CRITIQUE = f"List each claim that its own quotes do not support, and say why. Judge nothing else. {_DATA}"
+CRITIQUE = f"""\
+List each claim that its own quotes do not support, and say why. Each quote's source is in brackets, and may show what
+the quote is about. Judge nothing else. {_DATA}"""
 REVISE = f"{WRITE}\nThis is the one revision: correct or drop each claim that has an objection, and repeat the others."
 INSTRUCTIONS = (READ, PLAN, REORDER, WRITE, CRITIQUE, REVISE)
 
@@ -89,7 +91,8 @@ def to_write(asked: Sequence[str], notes: Sequence[Note], earlier: Sequence[Clai
 
 def to_critique(asked: Sequence[str], claims: Sequence[Claim]) -> Question:
     lines = [
-        f"claim {number}: {claim.text}" + "".join(f'\n  quote: "{note.quote}"' for note in claim.citations)
+        f"claim {number}: {claim.text}"
+        + "".join(f'\n  quote ({note.source}): "{note.quote}"' for note in claim.citations)
         for number, claim in enumerate(claims, 1)
         if claim.citations
     ]

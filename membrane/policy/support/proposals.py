@@ -19,6 +19,7 @@ from membrane.policy.support import prose
 from membrane.state.base import Reason
 from membrane.state.case import Status
 from membrane.state.loop import Result
+from membrane.state.money import Money
 from membrane.state.proposal import Action, Change, Fact, Proposal
 from membrane.state.refund.claims import Claim, Denial, History, Refund
 from membrane.state.refund.order import Order, order_key
@@ -26,6 +27,7 @@ from membrane.state.refund.settings import RefundPolicy
 from membrane.state.support.draft import Draft, Wish
 
 _UNCHECKED = Reason(code="reply_unchecked", text="The model's reply says something that code can't check.")
+_OUTDATED = Reason(code="reply_outdated", text="An action was dropped after the reply was written. Is it still true?")
 
 
 class _Objection(Exception):
@@ -41,7 +43,6 @@ class Account:
     policy: RefundPolicy
     zone: ZoneInfo
     letters: Letters
-    reply_name: str = "reply"  # A case that has replied before needs another.
 
     def propose(self, draft: Draft, results: Sequence[Result] | None) -> Proposal | list[str]:
         """With no `results`, a person wrote the draft: it needs no evidence, and its words are their own."""
@@ -76,7 +77,12 @@ class Account:
             reason=Reason(code="done", text="; ".join(deed.text for deed in deeds) or "A reply, and no other action."),
             actions=(*deeds, self._reply(draft, parts)),
             facts=(*self.orders.values(), *self.clauses.values()),
-            holds=(*(hold for part in parts for hold in part.holds), *[_UNCHECKED] * unchecked, *for_a_person),
+            holds=(
+                *(hold for part in parts for hold in part.holds),
+                *[_UNCHECKED] * unchecked,
+                *[_OUTDATED] * draft.outdated,
+                *for_a_person,
+            ),
             context=once_each(parts),
             changes=tuple(row for part in parts for row in part.changes),
             basis=draft.plain(),
@@ -121,7 +127,11 @@ class Account:
         name = clause_id(wish.clause, self.policy)
         if isinstance(name, Reason):
             raise _Objection(name.text)
-        claim, clause = Claim(source="person", clause=name, items=wish.items), self.policy.clauses[name]
+        try:
+            amount = wish.amount and Money.of(wish.amount, order.currency).minor
+        except ValueError as error:
+            raise _Objection(f"{error}.") from None
+        claim, clause = Claim(source="person", clause=name, items=wish.items, amount=amount), self.policy.clauses[name]
         if clause.before_shipping:  # The draft has its own action for cancelling.
             clause = clause.model_copy(update={"before_shipping": False, "refund_shipping": True})
         arrived = self.letters.requests[0].received_at
@@ -160,9 +170,7 @@ class Account:
                 f"action_{kind}" + "_of_order" * bool(deed.args.get("address") and deed.args["order"]), **_words(deed)
             )
             tells[deed.name] = {state: fill(f"outcome_{state}", action=action) for state in TOLD_AS.values()}
-        mail = self.letters.mail(
-            self.reply_name, draft.reply.replace(OUTCOMES, "").strip(), OUTCOMES * bool(tells), to=to
-        )
+        mail = self.letters.mail("reply", draft.reply.replace(OUTCOMES, "").strip(), OUTCOMES * bool(tells), to=to)
         return mail.model_copy(update={"tells": tells, "sequel": fill("letter", body=OUTCOMES) + "\n" if tells else ""})
 
 

@@ -67,6 +67,13 @@ def needs_a_reader(reply: str) -> bool:
     return foreign or any(pattern.search(text) for pattern in (_SUM, _PROMISE, _DEADLINE, *_SUBJECTS.values()))
 
 
+def without(reply: str, deeds: Collection[str]) -> str:
+    """Without the sentences that speak of any of these actions."""
+    parts = re.split(r"(?<=[.!?])(?=\s)|(?=\n)", reply)
+    kept = [part for part in parts if not any(_SUBJECTS[deed].search(_plain(part)) for deed in deeds)]
+    return reply if kept == parts else "".join(kept).strip()
+
+
 def _claims(clause: str, deeds: Collection[str], past: Collection[str], sums: Collection[str]) -> list[str]:
     named = [deed for deed, pattern in _SUBJECTS.items() if pattern.search(clause)]
     amounts = ["".join(groups) for groups in _SUM.findall(clause)] if "refund" in named else []

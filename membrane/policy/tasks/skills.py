@@ -25,6 +25,7 @@ INSTRUCTIONS = f"""\
 Pick the one skill that does what the message asks, or {UNKNOWN} if none does, and fill its slots.
 Copy addresses, names, ids and numbers exactly as the message has them. Leave out a slot that it doesn't give.
 Write a slot marked (text) yourself, briefly, with no link or address beyond the message's."""
+_AGAIN = f"Answer once more, and mend that. If the message can't be done within these rules, say {UNKNOWN}."
 
 
 Sql = Annotated[Text, "sql"]  # It is never sent to anybody, and has a check of its own.
@@ -74,7 +75,8 @@ def kind_of(slot: FieldInfo) -> Kind:
     return "choice" if inner is bool or get_origin(inner) is Literal else "copied"
 
 
-def question(requests: Sequence[Request], catalogue: Catalogue) -> Question:
+def question(requests: Sequence[Request], catalogue: Catalogue, failed: str | None = None) -> Question:
+    """`failed` has the model's first answer, and why it did not pass."""
     name = _one_of([*catalogue.skills, UNKNOWN])
     slot_name = _one_of([slot for skill in catalogue.skills.values() for slot in skill.slots.model_fields])
     slot = create_model("Slot", __base__=Frozen, name=(slot_name, ...), value=(str, ...))
@@ -84,7 +86,7 @@ def question(requests: Sequence[Request], catalogue: Catalogue) -> Question:
     ]
     return Question(
         instructions=INSTRUCTIONS,
-        context="\n".join(["Skills", *lines]),
+        context="\n".join(["Skills", *lines, *[f"\n{failed}\n{_AGAIN}"] * bool(failed)]),
         sentences=tuple(words_of(requests)),
         labels={skill.name: skill.description for skill in catalogue.skills.values()},
         label_field="skill",

@@ -24,8 +24,8 @@ Is In Between Like ILike Escape Exists Add Sub Mul Div Mod Neg DPipe Case If Cas
 Window WindowSpec Filter NullSafeEQ NullSafeNEQ Any All"""
 _FUNCTIONS = """Count Sum Avg Min Max Abs Round Floor Ceil Coalesce Nullif Lower Upper Length Trim Substring Date
 Extract CurrentDate CurrentTimestamp TimestampTrunc DateTrunc TimeToStr TsOrDsToTimestamp
-RowNumber Rank DenseRank Lag Lead"""
-_BY_NAME = ("date", "datetime", "julianday")  # SQLite's, for which sqlglot has no class.
+AtTimeZone Time GroupConcat RowNumber Rank DenseRank Lag Lead"""
+_BY_NAME = ("date", "time", "datetime", "julianday")  # SQLite's, for which sqlglot has no class.
 _ALLOWED = {getattr(exp, name) for name in f"{_SYNTAX} {_FUNCTIONS}".split()}
 _TYPES = exp.DataType.TEXT_TYPES | exp.DataType.NUMERIC_TYPES | exp.DataType.TEMPORAL_TYPES
 _MOST_JOININGS = 12  # Each || can double a value's length.

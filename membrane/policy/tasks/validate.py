@@ -12,19 +12,33 @@ from membrane.policy.tasks.skills import CALL_API, Catalogue, Skill, is_text, ki
 from membrane.state.base import Json, Reason
 
 _NAMED_ADDRESS = re.compile(r"[^<>@]*<([^<>]+)>")  # As a mail program copies it: Ada King <ada@example.com>.
+_SLIPS = {"unknown_intent", "missing_slot", "two_values", "bad_value", "bad_address", "unknown_slot"}
+_FORBIDDEN = re.compile(r"is not allowed|must be one SELECT|may not be used")
 
 
 def refusal(layer: str, code: str, text: str) -> Reason:
     return Reason(code=code, text=f"Refused by {layer}. {text}")
 
 
-def said(output: Json) -> tuple[str, Json] | Reason:
-    """A model's answer as a name and values. Models fill a slot that they can't with nothing."""
-    values: Json = {}
+def said(output: Json) -> tuple[str, Json, Reason | None]:
+    """A model's answer as a name and values, and whether a slot got two. Models leave empty what they can't fill."""
+    given: dict[str, dict[str, None]] = {}
     for name, value in ((slot["name"].strip(), slot["value"].strip()) for slot in output["slots"]):
-        if value.lower() not in ("", UNKNOWN, "null") and values.setdefault(name, value) != value:
-            return refusal("validate", "bad_value", f"{name[:60]} takes one value, and got two. Ask for each apart.")
-    return output["skill"], values
+        if value.lower() not in ("", UNKNOWN, "null"):
+            given.setdefault(name, {})[value] = None
+    twice = [name[:60] for name, values in given.items() if len(values) > 1]
+    why = refusal("validate", "two_values", f"{twice[0]} takes one value, and got several.") if twice else None
+    return output["skill"], {name: ", ".join(values) for name, values in given.items()}, why
+
+
+def for_a_person(why: Reason) -> bool:
+    """A slip that they can mend. What isn't allowed is denied instead."""
+    return why.code in _SLIPS or (why.code == "refused_look_up" and not _FORBIDDEN.search(why.text))
+
+
+def worth_a_retry(why: Reason) -> bool:
+    """The model may have erred. It is not asked to choose between two values, or to guess what is left open."""
+    return why.code in ("not_in_request", "unknown_slot", "bad_value", "refused_look_up")
 
 
 def named(name: str, values: Json, catalogue: Catalogue) -> tuple[Skill, Json] | Reason:

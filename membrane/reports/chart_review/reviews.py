@@ -1,12 +1,14 @@
 """A record's review and a batch's summary, as JSON and as pages that need no other file and run no script."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from membrane.policy.chart_review.review.outcome import ADVICE, in_words
 from membrane.policy.chart_review.review.tally import by_severity, tally
 from membrane.reports.chart_review.findings import findings_of, record_name
+from membrane.reports.chart_review.wording import in_language
 from membrane.reports.marks import pieces
 from membrane.state.base import Json
 from membrane.state.case import Case
@@ -19,7 +21,12 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals["advice"] = ADVICE
+_templates.globals |= {"advice": ADVICE, "language": "en", "_": str}
+_GROUPS: dict[str, list[str | None]] = {
+    "Not yet judged": [None],
+    "Upheld": ["confirmed", "edited"],
+    "Dismissed": ["dismissed"],
+}
 
 
 def review_of(case: Case, record: str) -> Json:
@@ -34,6 +41,9 @@ def page(review: Json) -> str:
     return _templates.get_template("review.html").render(
         review=review,
         findings=in_order,
+        groups={name: [f for f in findings if f.decision in decisions] for name, decisions in _GROUPS.items()},
+        language=coverage.language,
+        _=partial(in_language, coverage.language),
         counts=by_severity(findings),
         coverage=coverage,
         remarks=in_words(coverage),

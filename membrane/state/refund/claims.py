@@ -45,7 +45,10 @@ class Claim(Frozen):
     wishes: tuple[Remedy, ...] = added(())  # Those that the customer accepts, the preferred first.
     part: bool = added(False)  # They keep the goods, and want some of the price.
     wanted: Text = added("")  # For an exchange: the other size or colour, in their words.
-    overrules: bool = added(False)  # A person has reopened the case, so the policy's no is only a warning.
+    overrules: bool = added(
+        False
+    )  # A person makes an exception or has reopened the case, so the policy's no is only a warning.
+    goods: Literal["", "keep", "return"] = added("")  # Only a person sets this, in place of the clause's word.
     pleads: bool = added(False)  # For an exception. Then no denial goes out unseen.
 
 

@@ -14,3 +14,5 @@ class Task(Frozen):
 
 class TasksState(State):
     task: Task | None = None
+    failed: str | None = None  # The model's first answer and why it did not pass, for its one retry,
+    retrying: bool | None = None  # which is next.

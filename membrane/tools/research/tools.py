@@ -1,24 +1,26 @@
 """Each stage's tools. They take the folder and the workspace from the case, never from an argument."""
 
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import lru_cache
 from pathlib import Path
 
-from membrane.errors import ConfigError, Outage
+from membrane.errors import ConfigError, InputError, Outage
 from membrane.judges.embedded.minilm import Embed
 from membrane.state.base import Json, storable
 from membrane.state.case import CaseRow
 from membrane.state.proposal import Effect, EffectState, Receipt
 from membrane.tools.connectors import Connectors
 from membrane.tools.files import write_whole
-from membrane.tools.research.documents import fingerprint
+from membrane.tools.research.documents import fingerprint, texts_of
 from membrane.tools.research.library import Library
 from membrane.tools.research.workspace import Workspace
 from membrane.tools.tiers import EffectTool, Tool
 
-LIST_SOURCES, SEARCH_SOURCES = "list_sources", "search_sources"
+LIST_SOURCES, SEARCH_SOURCES, READ_SOURCE = "list_sources", "search_sources", "read_source"
 WRITE_NOTE, READ_NOTE = "write_note", "read_note"
 SAVE_DRAFT = "save_draft"
 
@@ -48,9 +50,18 @@ def discard_notes(home: Connectors, case: str) -> None:
 def research_tools(home: Path, storage: Path, embed: Embed) -> list[Tool | EffectTool]:
     indexed = lru_cache(maxsize=2)(lambda folder, fingerprint: Library(folder, embed))
 
+    def folder_of(case: CaseRow) -> Path:
+        return home / (case.source or "").rpartition("#")[0]
+
     def library(case: CaseRow) -> Library:
-        folder = home / (case.source or "").rpartition("#")[0]
-        return indexed(folder, fingerprint(folder))
+        return indexed(folder_of(case), fingerprint(folder_of(case)))
+
+    def read_source(case: CaseRow, source: str) -> str | None:
+        """A file's text as it is now, or one page of a PDF. None if there is no such file."""
+        path = folder_of(case) / re.sub(r", page \d+$", "", source)
+        with suppress(InputError, ValueError):
+            return next((storable(text) for name, text in texts_of(path, folder_of(case)) if name == source), None)
+        return None
 
     def list_sources(case: CaseRow) -> Json:
         found = library(case)
@@ -72,6 +83,7 @@ def research_tools(home: Path, storage: Path, embed: Embed) -> list[Tool | Effec
     return [
         Tool(name=LIST_SOURCES, tier=0, run=list_sources, scope=theirs),
         Tool(name=SEARCH_SOURCES, tier=0, run=search, scope=theirs, description="Search the folder of documents."),
+        Tool(name=READ_SOURCE, tier=0, run=read_source, scope=theirs),
         Tool(name=WRITE_NOTE, tier=1, run=write_note, scope=theirs, rewrites=True),
         Tool(name=READ_NOTE, tier=0, run=read_note, scope=theirs),
         EffectTool(name=SAVE_DRAFT, tier=2, provider=_Drafts(home / "drafts"), precondition=lambda *_: True),

@@ -70,6 +70,8 @@ def as_example(finding: Bound) -> tuple[str, str]:
 def _decided(finding: Bound, decision: Json, by: str) -> Bound:
     original = {field: getattr(finding, field) for field in decision["edits"]} | (finding.original or {})
     judgement = "dismissed" if decision["dismissed"] else "edited" if original else "confirmed"
+    if judgement == finding.decision and not decision["edits"]:  # It stays the decision of whoever made it.
+        return finding
     changed = {"decision": judgement, "by": by, "original": original or None}
     return finding.model_copy(update=decision["edits"] | changed)
 

@@ -1,0 +1,171 @@
+"""A proposal in a reviewer's words: what it comes to, and each of its steps as it will happen or has happened."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from membrane.policy.letters import is_letter
+from membrane.policy.progress import OUTCOMES
+from membrane.policy.refund.history import PAYOUT_LIST
+from membrane.policy.refund.proposals import CANCEL, RETURN
+from membrane.state.case import Status
+from membrane.state.money import Money
+from membrane.state.proposal import Action, Effect, EffectState, Proposal
+
+_REMEDIES = {
+    "refund": "Refund {}",
+    "store_credit": "Give {} of store credit",
+    "replacement": "Send a replacement worth {}",
+    "exchange": "Exchange goods worth {}",
+}
+_STATES = {
+    EffectState.SENDING: "under way",
+    EffectState.PENDING: "pending",
+    EffectState.BLOCKED: "held up",
+    EffectState.SUCCEEDED: "done",
+    EffectState.FAILED: "failed",
+    EffectState.VOID: "not done",
+    EffectState.UNKNOWN: "in doubt",
+    EffectState.WAIVED: "given up",
+    EffectState.SKIPPED: "skipped",
+}
+_OF_A_MAIL = {EffectState.SUCCEEDED: "sent", EffectState.VOID: "not sent", EffectState.WAIVED: "not sent"}
+_COMMAND = re.compile(r"\s*(?:(?!\. )[^\n])*(?:`membrane |membrane inbox |\s--[a-z]+ )(?:(?!\. )[^\n])*\.?")
+_CODE = re.compile(r"(?<![\w@./:-])[a-z]+(?:_[a-z0-9]+)+(?![\w@/-]|\.\w)")
+
+
+class Step(NamedTuple):
+    text: str
+    when: str  # Empty if it is at once, or past.
+    effect: Effect | None
+    letter: str | None = None  # The words that are yet to be sent. What has been sent is in the conversation.
+    subject: str = ""
+    unlikely: bool = False
+
+
+def headline(proposal: Proposal) -> str:
+    """It names the button that grants it."""
+    deeds = [action for action in proposal.actions if not is_letter(action)]
+    if proposal.outcome is Status.DENIED and not deeds:
+        return "Deny"
+    if not deeds:
+        return _letter_named(proposal.actions[0], proposal) if proposal.actions else "Close it as done"
+    sums: dict[str, Money] = {}
+    for deed in (deed for deed in deeds if deed.money and _remedy(deed)):
+        assert deed.money
+        earlier = sums[_remedy(deed)].minor if _remedy(deed) in sums else 0
+        sums[_remedy(deed)] = Money(minor=earlier + deed.money.minor, currency=deed.money.currency)
+    first, *rest = dict.fromkeys(
+        _REMEDIES[_remedy(d)].format(sums[_remedy(d)]) if _remedy(d) else _short(d) for d in deeds
+    )
+    more = f" and {rest[0][0].lower()}{rest[0][1:]}" if len(rest) == 1 else f", and {len(rest)} more" * bool(rest)
+    return first + more + (_wait(deeds[0]) if all(deed.awaits for deed in deeds) else "")
+
+
+def steps(proposal: Proposal, effects: Mapping[str, Effect]) -> Iterator[Step]:
+    """Whatever has an effect is shown as the ledger has it, and never as the proposal would have liked."""
+    by_name = {action.name: action for action in proposal.actions}
+    for action in proposal.actions:
+        effect = effects.get(action.name)
+        if effect and (effect.state is EffectState.VOID or (is_letter(action) and not _is_same(action, effect))):
+            effect = None
+        if not is_letter(action):
+            yield Step((effect.action if effect else action).text, "" if effect else _when(action, by_name), effect)
+        elif effect:
+            yield Step(_letter_named(effect.action, proposal), "", effect)
+        elif not _is_overtaken(action, effects):
+            told = by_name.get(action.reports.action) if action.reports else None
+            quick = bool(told and action.reports and action.reports.state is EffectState.PENDING and not _is_slow(told))
+            text, when = _letter_named(action, proposal), _when(action, by_name)
+            yield Step(text, when, None, _body(action, by_name), action.args["subject"], unlikely=quick)
+
+
+def state_of(effect: Effect) -> str:
+    if effect.state is EffectState.PENDING and effect.action.by_staff:
+        return "to do by hand"
+    return (_OF_A_MAIL if is_letter(effect.action) and "references" in effect.action.args else {}).get(
+        effect.state, _STATES[effect.state]
+    )
+
+
+def plain(text: str) -> str:
+    """A reason is stored once, for the terminal and the page. Here it loses its commands and its underscores."""
+    return _CODE.sub(lambda code: code[0].replace("_", " "), _COMMAND.sub("", text)).strip()
+
+
+def _remedy(action: Action) -> str:
+    return action.args.get("remedy", "refund") if action.money and {"payment", "outside"} <= action.args.keys() else ""
+
+
+def _short(action: Action) -> str:
+    text = f"Cancel order {action.args['order']}" if action.tool.endswith(CANCEL) else action.text
+    text = text if len(text) <= 70 else f"{text[:69]}…"
+    return f"{text} ({action.money})" if action.money and str(action.money) not in text else text
+
+
+def _letter_named(action: Action, proposal: Proposal) -> str:
+    if "to" not in action.args:
+        return action.text
+    what = "the question" if proposal.outcome is Status.NEEDS_INFO else "this mail"
+    return f"Send {what} to {action.args['to']}"
+
+
+def _wait(action: Action) -> str:
+    if not action.awaits:
+        return ""
+    return (
+        " once the goods are back"
+        if action.awaits.name == RETURN.name
+        else f" once the {action.awaits.name} is confirmed"
+    )
+
+
+def _when(action: Action, by_name: Mapping[str, Action]) -> str:
+    if action.when:
+        return f"if {action.when}"
+    if action.reports and (told := by_name.get(action.reports.action)):
+        if action.reports.state is EffectState.SUCCEEDED:
+            return (
+                f"once it is {'paid' if _remedy(told) == 'refund' else 'done'}"
+                if _is_slow(told)
+                else _when(told, by_name)
+            )
+        return _when(told, by_name) if _is_slow(told) else "only if the provider takes a while"
+    if earlier := by_name.get(action.after or ""):
+        return _wait(action).strip() or (
+            "once the step before is done" if _is_slow(earlier) else _when(earlier, by_name)
+        )
+    return _wait(action).strip()
+
+
+def _is_slow(action: Action) -> bool:
+    """It is pending until somebody has done it by hand."""
+    return action.by_staff or action.tool == PAYOUT_LIST
+
+
+def _body(action: Action, by_name: Mapping[str, Action]) -> str:
+    lines = (words["pending" if _is_slow(by_name[name]) else "done"] for name, words in action.tells.items())
+    body = str(action.args["body"])
+    return body.replace(OUTCOMES, "\n".join(lines)) if action.tells else body
+
+
+def _is_same(letter: Action, effect: Effect) -> bool:
+    """The ledger fills some letters in as they leave."""
+    if letter.tells or letter.late:
+        return (letter.tells, letter.late) == (effect.action.tells, effect.action.late) and (
+            "told" not in effect.action.args or _opens_alike(letter, effect.action)
+        )
+    return bool(effect.action.args.get("body") == letter.args["body"])
+
+
+def _opens_alike(letter: Action, sent: Action) -> bool:
+    return sent.args["body"] in (
+        words.replace(OUTCOMES, sent.args["told"]) for words in (letter.args["body"], letter.sequel)
+    )
+
+
+def _is_overtaken(letter: Action, effects: Mapping[str, Effect]) -> bool:
+    """A notice that something is under way is never sent once that is over."""
+    told = effects.get(letter.reports.action) if letter.reports else None
+    over = told and told.state in (EffectState.WAIVED, EffectState.SUCCEEDED)
+    return bool(over and told and letter.reports and told.state is not letter.reports.state)

@@ -1,0 +1,82 @@
+"""Finance's page, for a shop with no payment provider."""
+
+from collections import Counter
+from io import StringIO
+from itertools import groupby
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Path, Request, Response
+from fastapi.responses import RedirectResponse
+
+from membrane.desk import Desk
+from membrane.inbox.access import Reviewer
+from membrane.inbox.forms import Posted
+from membrane.inbox.pages import page
+from membrane.reports.refund.payouts import fields, write_csv
+from membrane.state.money import Money
+from membrane.state.proposal import EffectState
+from membrane.web import Parts
+
+router = APIRouter(prefix="/payouts")
+
+Batch = Annotated[int, Path(ge=1, le=10**9)]
+
+_UNPRINTED = "unprinted:{}"  # A mark for a batch that was made here, until its file is first fetched.
+
+
+@router.get("")
+def payouts(request: Request, services: Parts) -> Response:
+    rows = sorted(Desk(services).payouts(), key=lambda row: row.batch or 0)
+    batches = {number: [*group] for number, group in groupby(rows, lambda row: row.batch)}
+    with services.db.read() as tx:
+        unprinted = {number for number in batches if tx.marks.get(_UNPRINTED.format(number))}
+    totals = {number: _totals([row.action.money for row in group]) for number, group in batches.items()}
+    return page(request, "payouts.html", batches=batches, totals=totals, unprinted=unprinted, fields=fields)
+
+
+@router.post("/export")
+def export(services: Parts, user: Reviewer, form: Posted) -> Response:
+    """Only the rows that were on the page."""
+    if rows := Desk(services).export_payouts(only=form.get("rows", "").split()):
+        with services.db.write() as tx:
+            tx.marks.set(_UNPRINTED.format(rows[0].batch), True)
+    return RedirectResponse("/payouts", 303)
+
+
+@router.post("/{batch}/file")
+def file(services: Parts, user: Reviewer, batch: Batch) -> Response:
+    if not (rows := Desk(services).payouts(batch=batch)):
+        raise HTTPException(404, f"There is no batch {batch}.")
+    with services.db.write() as tx:
+        tx.lock("payouts")
+        is_first = tx.marks.get(_UNPRINTED.format(batch))
+        tx.marks.set(_UNPRINTED.format(batch), None)
+    write_csv(out := StringIO(), rows, reprint=not is_first)
+    saved_as = f'attachment; filename="batch-{batch}{"" if is_first else "-reprint"}.csv"'
+    return Response(
+        out.getvalue().encode("utf-8-sig"), media_type="text/csv", headers={"Content-Disposition": saved_as}
+    )
+
+
+@router.post("/{batch}/paid")
+def paid(services: Parts, user: Reviewer, batch: Batch, form: Posted) -> Response:
+    desk = Desk(services)
+    for case in dict.fromkeys(row.case for row in desk.payouts(batch=batch) if row.state is EffectState.PENDING):
+        desk.close_payout(case, paid=True, batch=batch, by=user.name, note=form.get("note", ""))
+    return RedirectResponse("/payouts", 303)
+
+
+@router.post("/{batch}/failed")
+def failed(services: Parts, user: Reviewer, batch: Batch, form: Posted) -> Response:
+    desk = Desk(services)
+    for row in (row for row in desk.payouts(batch=batch) if row.effect == form.get("row")):
+        order, note = row.action.args["order"], form.get("note", "")
+        desk.close_payout(row.case, paid=False, batch=batch, order=order, by=user.name, note=note)
+    return RedirectResponse("/payouts", 303)
+
+
+def _totals(amounts: list[Money | None]) -> list[Money]:
+    sums: Counter[str] = Counter()
+    for money in filter(None, amounts):
+        sums[money.currency] += money.minor
+    return [Money(minor=minor, currency=currency) for currency, minor in sums.items()]
