@@ -139,7 +139,8 @@ class Cases(Rows):
     def set_status(self, case: CaseRow, status: Status, reason: Reason, **fields: Any) -> CaseRow:
         if (status, reason) != (case.status, case.reason):
             self._note(case.id, "status", f"{status}: {reason.text}", status=status, reason=reason.code)
-        whom = "person" if status in AT_THE_GATE else "customer" if status is Status.NEEDS_INFO else None
+        asks = "customer" if "@" in case.sender else "person"  # Staff who gave a task answer in the inbox.
+        whom = "person" if status in AT_THE_GATE else asks if status is Status.NEEDS_INFO else None
         asked_again = whom == "customer" and status is not case.status
         if status is not Status.RUNNING and (whom != case.waits_for or asked_again):
             fields |= {"waits_for": whom, "waiting_since": whom and self._now, "alerts": 0}

@@ -111,13 +111,13 @@ class Review:
 
     def take(self, *, keep: bool) -> None:
         """Tells colleagues who is working on it, or that nobody is. It stops none of them."""
-        with self._deciding(*AT_THE_GATE) as (tx, case):
+        with self._deciding(*AT_THE_GATE, Status.NEEDS_INFO) as (tx, case):
             tx.cases.note(case.id, "taken", f"{self.by} {'took it' if keep else 'put it back'}.", by=self.by)
             tx.cases.change(case, taken_by=self.by if keep else None)
 
     def snooze(self, span: timedelta) -> None:
         """Keeps it out of the queue and the alerts for that long, unless it changes first."""
-        with self._deciding(*AT_THE_GATE) as (tx, case):
+        with self._deciding(*AT_THE_GATE, Status.NEEDS_INFO) as (tx, case):
             tx.cases.note(case.id, "snoozed", f"{self.by} {'snoozed' if span else 'woke'} it.", by=self.by)
             tx.cases.change(case, snoozed_until=tx.now + span if span else None)
 

@@ -87,6 +87,8 @@ def print_outcomes(cases: Sequence[Case]) -> None:
         if answered or case.status in (Status.DENIED, Status.NEEDS_INFO) or len(cases) == 1:
             say(f"\n{case.id}: {case.detail}")
             print_result(case)
+        if case.reason == "missing_slot":
+            say(f"Answer with: membrane inbox answer {case.id} --set NAME=VALUE")
 
 
 def print_result(case: Case) -> None:

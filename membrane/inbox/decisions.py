@@ -15,7 +15,7 @@ from membrane.inbox.access import Reviewer
 from membrane.inbox.cards import next_case, render
 from membrane.inbox.forms import Posted, only_once
 from membrane.inbox.terms import Fields
-from membrane.state.case import AT_THE_GATE, CaseRow, Status
+from membrane.state.case import CaseRow, Status
 from membrane.state.user import User
 from membrane.web import Parts
 
@@ -136,7 +136,7 @@ def _approve(services: Services, review: Review, drawn: sheet.Sheet) -> None:
 def _onward(services: Services, user: User, case: CaseRow, decision: str) -> str:
     """To the next case, unless this one still needs its reviewer."""
     is_snoozed = decision == "snooze" and case.snoozed_until
-    if decision not in _MOVES_ON or (case.status in AT_THE_GATE and not is_snoozed):
+    if decision not in _MOVES_ON or (case.waits_for == "person" and not is_snoozed):
         return f"/cases/{case.id}"
     if view := {"received": "returns", "right": "audits", "wrong": "audits"}.get(decision):
         return f"/?view={view}&done={case.id}"

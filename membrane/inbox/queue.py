@@ -82,7 +82,7 @@ def queue(
         counts={name: f"{count - 1}+" if count == _COUNTED else count for name, count in counts.items()},
         more=f"/?{urlencode(asked | {'after': cases[PAGE - 1].id})}" if len(cases) > PAGE else None,
         first=f"/?{urlencode(asked)}" if after else None,
-        statuses=sorted(AT_THE_GATE) if view == "waiting" else list(Status),
+        statuses=sorted({*AT_THE_GATE, Status.NEEDS_INFO}) if view == "waiting" else list(Status),
         graphs=services.graphs,
         audits=audits,
         proposals=proposals,

@@ -103,7 +103,7 @@ def test_a_report_holds_the_whole_record_as_text_and_needs_no_other_file(review,
     text = f"{GRAVE}{markup}\n"
     line, _ = review(**{"a&lt;b": text, "clean": CLEAN}).lines
     page = Path(line["result"]["report"]).read_text()
-    assert "model_omission" in page
+    assert "omission" in page and "model_omission" not in page
     assert not re.search(r"""<(script|img|link)|href="[^#]|url\(""", page)
     assert unescape(re.sub("<.*?>", "", re.search('(?s)<section id="record".*</section>', page)[0])) == text
     assert set(re.findall('href="#(.*?)"', page)) <= set(re.findall('id="(.*?)"', page))

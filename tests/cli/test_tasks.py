@@ -47,7 +47,8 @@ def test_json_lines_run_on_the_real_client_and_replay_the_same(membrane, small_s
             monkeypatch.setenv(name, value)
         model.reply(fills("send_email", to="bob", body="Hello"))
         model.reply(fills("query_database", sql="SELECT count(*) FROM users"))
-        model.reply(fills("query_database", sql="SELECT * FROM salaries"))
+        for _ in range(2):
+            model.reply(fills("query_database", sql="SELECT * FROM salaries"))
         model.reply(fills("user_onboarding", name="Sam", email="sam@example.com"))
         model.reply(fills("unknown"))
         model.reply(fills("user_onboarding", name="Sam"))
@@ -64,7 +65,7 @@ def test_json_lines_run_on_the_real_client_and_replay_the_same(membrane, small_s
 
         replayed = membrane("replay", "--check")
         assert (replayed.status, replayed.err.strip()) == (0, "Decisions: 9. Changed: 0. Not replayed: 0.")
-        assert (len(model.requests), len(api.calls), len(small_shop.outbox())) == (7, 1, 2)
+        assert (len(model.requests), len(api.calls), len(small_shop.outbox())) == (8, 1, 2)
 
 
 def test_values_are_taken_as_a_program_writes_them(membrane, small_shop):

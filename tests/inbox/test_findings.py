@@ -1,5 +1,7 @@
 """A record's card."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -30,7 +32,7 @@ def test_a_record_and_an_edit_stay_text(desk, visit, case):
 def test_a_viewer_sees_the_findings_and_cannot_judge(desk, visit, case):
     viewer = visit("vic", "viewer")
     shown = viewer.get(f"/cases/{case.id}").text
-    assert ("allergy_conflict" in shown, "Save decisions" in shown) == (True, False)
+    assert ("allergy conflict" in shown, "Save decisions" in shown) == (True, False)
     assert viewer.decide(case, "edit", **{"term-1": "dismiss"}).status_code == 403
     assert desk.inbox() == [case]
 
@@ -49,13 +51,28 @@ def test_a_refused_form_comes_back_with_what_was_typed(desk, visit, case):
     assert (">My own words.</textarea>" in refused.text, desk.inbox()) == (True, [case])
 
 
-def test_more_findings_than_fit_a_card_come_in_turns(desk, visit):
-    case = desk.submit("chart_review", {"text": GRAVE + "".join(f"Vitals: HR {900 + n} bpm.\n" for n in range(33))})
-    reviewer = visit()
-    assert 'id="item-31"' not in reviewer.get(f"/cases/{case.id}").text
-    reviewer.decide(case, "edit", **{f"term-{n}": "dismiss" for n in range(2, 31)})
-    shown = reviewer.get(f"/cases/{case.id}").text
-    assert [f'id="item-{n}"' in shown for n in (1, 31, len(case.findings))] == [True] * 3
+def test_every_finding_of_a_long_chart_can_be_seen_and_corrected(desk, visit):
+    case = desk.submit("chart_review", {"text": GRAVE + "".join(f"Vitals: HR {900 + n} bpm.\n" for n in range(77))})
+    reviewer, last = visit(), len(case.findings)
+    assert reviewer.get(f"/cases/{case.id}").text.count('id="item-') == last >= 79
+    reviewer.decide(case, "edit", **{f"term-{last}": "edit", f"term-{last}.message": "A slip of the pen."})
+    assert desk.case(case.id).findings[-1]["message"] == "A slip of the pen."
+
+
+def test_saving_takes_over_no_decision_of_a_colleague(desk, visit, case):
+    visit("bob").decide(case, "edit", **{"term-1": "confirm"})
+    same = visit().decide(case, "edit", **{"term-1": "confirm"})
+    assert (same.status_code, "Nothing was changed" in same.text) == (409, True)
+    visit().decide(case, "edit", **{"term-1": "confirm", "term-2": "dismiss"})
+    assert [finding["by"] for finding in desk.case(case.id).findings] == ["bob", "ann"]
+
+
+def test_the_report_opens_from_the_card_with_its_findings_apart(desk, visit, case):
+    desk.edit(case.id, **{"1": "dismiss"})
+    assert f'href="/cases/{case.id}/report"' in visit().get(f"/cases/{case.id}").text
+    report = visit().get(f"/cases/{case.id}/report").text
+    assert "<img" not in report
+    assert [heading.split()[0] for heading in re.findall("<h2>(.*?)</h2>", report)][:2] == ["Not", "Dismissed"]
 
 
 def test_findings_are_judged_on_a_phone(desk, page, case):

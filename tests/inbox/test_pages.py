@@ -55,7 +55,8 @@ def test_the_queue_pages_and_searches_and_a_batch_takes_only_like_cards_as_seen(
     assert listed(ann, "/?q=gone+%25") == listed(ann, "/?q=%231001") == ids[:1]
 
     def batch(*cases):
-        return ann.post("/batch", data=ann.fields("/") | {"card": [f"{case.id}:{case.digest}" for case in cases]})
+        chosen = {"card": [f"{case.id}:{case.digest}" for case in cases]}
+        return ann.post("/batch", data=ann.fields("/") | chosen, follow_redirects=True)
 
     second_page = html.unescape(re.search(r'href="([^"]+)" rel="next"', ann.get("/").text)[1])
     assert batch(cases[0], desk.edit(ids[2], clause="wrong_item")).status_code == batch().status_code == 409
@@ -84,7 +85,7 @@ def test_odd_input_is_never_a_server_error(shop, desk, model, visit):
     card = f"/cases/{case.id}"
     form = ann.fields(card)
     steps = ann.get(f"{card}/history").text
-    step = re.search(r'name="step" value="([^"]+)">\s*<fieldset', steps)[1]
+    step = re.search(r'name="step" value="([^"]+)"', steps)[1]
     answers = [ann.request(method, path) for method in ("PUT", "HEAD", "POST") for path in ("/", card, "/static/x")]
     answers += [ann.get(path) for path in ("/cases/%00", "/static/%00", f"{card}/photos/{10**30}", f"{card}/approve")]
     answers += [ann.get(f"/?{name}=%00") for name in ("q", "after", "graph", "status", "view")]
@@ -93,7 +94,7 @@ def test_odd_input_is_never_a_server_error(shop, desk, model, visit):
     answers += [ann.post(f"{card}/approve", files={"csrf": b"\xff"}), ann.post("/batch", content=b"x" * 300_000)]
     answers += [ann.post("/batch", content=b"x", headers={"Content-Type": "multipart/form-data; boundary=b"})]
     for odd in ODD:
-        answers += [ann.post(f"{card}/edit", data=form | {name: odd}) for name in ("term-amount", "term-items-0")]
+        answers += [ann.post(f"{card}/edit", data=form | {name: odd}) for name in ("term-amount", "term-items:MUG")]
         answers += [ann.post(f"{card}/approve", data=form | {"revision": odd})]
     for odd in [
         "[" * 5000,
@@ -102,9 +103,9 @@ def test_odd_input_is_never_a_server_error(shop, desk, model, visit):
         '"\\ud800\\u0000"',
         json.dumps([{"sku": "\ud800\0", "quantity": 10**30}]),
     ]:
-        answer = {f"choice:{name}": value for name, value in verdict().items() if isinstance(value, str)}
-        answer |= {"step": step, "json:evidence_refs": '["message:1"]', "json:missing_fields": "[]", "json:items": odd}
-        answers += [ann.post(f"{card}/history/rerun", data=form | answer)]
+        for name in ("term-amount", "term-items:MUG", "term-clause", "term-order", "was", "switch"):
+            answers += [ann.post(f"{card}/preview", data=form | {name: odd})]
+            answers += [ann.get(f"{card}/history/what-if", params={"step": step, name: odd})]
         for name in ("items", "clause", "order", "\\ud800"):
             answers += [ann.post(f"{card}/history/adopt", data=form | {"terms": f'{{"{name}": {odd}}}'})]
     answers += [ann.decide(case, "reject", reason="\0", reply="\0")]

@@ -1,6 +1,7 @@
 import pytest
 
 from membrane.policy.progress import OUTCOMES, as_sent, in_doubt, is_due, status_now
+from membrane.state.money import Money
 from tests.policy.samples import action, effect, proposal
 
 SAID = ("done", "pending", "failed", "dropped")
@@ -68,5 +69,7 @@ def test_work_for_staff_keeps_the_case_with_a_person_until_it_is_recorded():
 
 
 def test_what_a_person_gave_up_on_is_not_called_done():
-    status, why = status_now(proposal(REFUND, CANCEL), ledger((REFUND, "succeeded"), (CANCEL, "waived")), ())
+    paid = REFUND.model_copy(update={"money": Money(minor=500, currency="USD")})
+    assert status_now(proposal(paid, CANCEL), ledger((paid, "waived"), (CANCEL, "succeeded")), ())[0] == "completed"
+    status, why = status_now(proposal(paid, CANCEL), ledger((paid, "succeeded"), (CANCEL, "waived")), ())
     assert (status, why.code, why.text) == ("refunded", "partly_done", "A person gave up on: Do the cancel.")

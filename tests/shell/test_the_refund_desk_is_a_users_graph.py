@@ -34,7 +34,8 @@ def test_it_draws_the_edges_that_every_other_graph_is_given(small_shop):
 
     with small_shop.open() as desk:
         ours = edges("refund", {"find_order": "start", "price": "draft"})
-        assert ours == edges("tasks", {"screen": "start", "prepare": "draft"}) and len(ours) > 20
+        tasks = edges("tasks", {"screen": "start", "prepare": "draft"})
+        assert ours == tasks - {("draft", "parse")} and len(ours) > 20  # That one is the model's second try.
 
 
 def test_the_typed_state_and_the_stored_one_have_the_same_keys():

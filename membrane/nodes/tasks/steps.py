@@ -174,6 +174,8 @@ def _refuse(run: Run[TasksState], why: Reason, skill: Skill | None = None) -> Up
         said = json.dumps(state.verdict.output, ensure_ascii=False)[:4000]
         return {"task": None, "retrying": True, "failed": f"Your first answer: {said}\nIt failed: {why.text}"}
     run.about(clause=skill and skill.name)
+    if why.code == "missing_slot":
+        return {"task": None, **run.end(Status.NEEDS_INFO, why)}
     if rules.for_a_person(why) or (state.answer and why.code != "not_permitted"):
         return {"task": None, **run.refer(Reason(code=why.code, text=re.sub(r"^Refused by [\w ]+\. ", "", why.text)))}
     return {"task": None, **run.end(Status.DENIED, why)}

@@ -12,7 +12,7 @@ from membrane.policy.tasks.skills import CALL_API, Catalogue, Skill, is_text, ki
 from membrane.state.base import Json, Reason
 
 _NAMED_ADDRESS = re.compile(r"[^<>@]*<([^<>]+)>")  # As a mail program copies it: Ada King <ada@example.com>.
-_SLIPS = {"unknown_intent", "missing_slot", "two_values", "bad_value", "bad_address", "unknown_slot"}
+_SLIPS = {"unknown_intent", "two_values", "bad_value", "bad_address", "unknown_slot"}
 _FORBIDDEN = re.compile(r"is not allowed|must be one SELECT|may not be used")
 
 

@@ -169,7 +169,7 @@ def test_a_job_for_staff_is_changed_only_once_it_is_recorded_as_not_done(shop, t
     desk.record(case.id, "change_address", happened=False)
     desk.edit(case.id, keep="0", add="change_address", address="9 Oak Lane", reply="Our mistake.")
     assert "9 Oak Lane" in desk.approve(case.id).detail and "Our mistake." in shop.outbox()[-1].get_content()
-    assert desk.dismiss(case.id).reason == "partly_done"
+    assert desk.dismiss(case.id, action="change_address").reason == "partly_done"
     assert "Not done: the change of your address to 9 Oak Lane." in shop.outbox()[-1].get_content()
 
 

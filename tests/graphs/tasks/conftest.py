@@ -39,8 +39,12 @@ class Office:
             tx.users.put(User(name=name, role=role))
 
     def ask(self, text, reply, user=None):
-        self.model.replies.append(reply)
-        return self.desk.submit("tasks", {"id": next(self._ids), "text": text}, user=user)
+        """The model says the same if it is asked again."""
+        self.model.replies[:] = reply, reply
+        case = self.desk.submit("tasks", {"id": next(self._ids), "text": text}, user=user)
+        assert len(self.model.replies) < 2
+        self.model.replies.clear()
+        return case
 
     def run(self, skill, asker=None, /, **values):
         return self.desk.submit("tasks", {"id": next(self._ids), "skill": skill, "values": values}, user=asker)

@@ -58,7 +58,7 @@ replies = st.one_of(
 )
 
 
-def test_no_reply_reaches_beyond_the_catalogue_the_request_or_one_model_call(office, smtp, api):
+def test_no_reply_reaches_beyond_the_catalogue_the_request_or_two_model_calls(office, smtp, api):
     database = office.shop.folder / "users.db"
     before, endings = database.read_bytes(), Counter()
 
@@ -72,7 +72,7 @@ def test_no_reply_reaches_beyond_the_catalogue_the_request_or_one_model_call(off
             case = office.desk.approve(case.id)
         endings[case.reason] += 1
         assert case.reason not in ("error", "outage") and case.status != "running"
-        assert len(office.model.prompts) == 1
+        assert len(office.model.prompts) <= 2
         tools = [effect.action.tool for effect in office.desk.card(case.id).effects]
         assert tools == RUNS.get(case.clause, [])[: len(tools)]
         assert {mail["To"] for mail in smtp.mails} <= REACHABLE

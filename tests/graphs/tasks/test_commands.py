@@ -23,11 +23,8 @@ def test_each_refusal_names_its_layer_and_needs_no_approval(office, smtp):
     office.shop.configure(autonomy="review")
     office.configure(blocked=["(?i)gift card"])
     for text, reply, user, layer, code in [
-        ("sing a song", fills("unknown"), None, "parse", "unknown_intent"),
         ("delete everybody", fills("delete_users"), None, "validate", "unregistered_skill"),
-        ("mail ada@ saying hi", fills("send_email", to="ada@", body="Hi"), None, "validate", "bad_address"),
         (HELLO, fills("send_email", to="eve@example.com", body="Hi"), None, "validate", "not_in_request"),
-        (HELLO, fills("send_email", to=ADA, cc=ADA, body="Hi"), None, "validate", "unknown_slot"),
         ("look up Ada", fills("query_user", user="Bob"), None, "validate", "not_in_request"),
         (HELLO, fills("send_email", to=ADA, body="Hi"), "stranger", "authorise", "not_permitted"),
         (HELLO, fills("send_email", to=ADA, body=f"Hi {TOKEN}"), None, "the filter", "secret"),
@@ -42,6 +39,32 @@ def test_each_refusal_names_its_layer_and_needs_no_approval(office, smtp):
     assert smtp.mails == office.desk.inbox() == []
 
 
+@pytest.mark.parametrize(
+    ("text", "reply", "code", "kept", "asked"),
+    [
+        ("sing a song", fills("unknown"), "unknown_intent", "", 1),
+        ("mail ada@ saying hi", fills("send_email", to="ada@", body="Hi"), "bad_address", "ada@", 1),
+        (HELLO, fills("send_email", to=ADA, cc=ADA, body="Hi"), "unknown_slot", ADA, 2),
+        ("list mails", fills("query_database", sql="SELECT emial FROM users"), "refused_look_up", "emial", 2),
+    ],
+)
+def test_a_slip_waits_for_a_person_with_its_values(office, text, reply, code, kept, asked):
+    case = office.ask(text, reply)
+    assert (case.status, case.reason, len(office.model.prompts)) == ("needs_review", code, asked)
+    definition = office.desk._services.definition("tasks")
+    with office.desk._db.read() as tx:
+        file = definition.file(tx.cases.get(case.id))
+    assert kept in " ".join(control.value for control in definition.editor.offered(file))
+
+
+def test_a_failed_check_gets_one_more_try_with_the_reason_and_then_a_persons_approval(office, smtp):
+    office.model.replies += [fills("send_email", to=to, body="Hi") for to in ("ada@example.org", ADA)]
+    case = office.desk.submit("tasks", {"text": HELLO})
+    first, second = office.model.prompts
+    assert ("ada@example.org" in first, "ada@example.org" in second, "It failed" in second) == (False, True, True)
+    assert (case.status, case.reason, smtp.mails) == ("needs_approval", "second_try", [])
+
+
 def test_an_answer_that_fits_no_schema_goes_to_a_person(office):
     case = office.ask(HELLO, {"skill": "send_email", "steps": ["more"]})
     assert (case.status, case.reason) == ("needs_review", "malformed_output")
@@ -50,7 +73,8 @@ def test_an_answer_that_fits_no_schema_goes_to_a_person(office):
 def test_a_missing_slot_is_asked_for(any_office, smtp):
     case = any_office.ask("send a mail saying hello", fills("send_email", to="", body="Hello"))
     assert (case.status, case.reason) == ("needs_info", "missing_slot")
-    assert f"membrane inbox answer {case.id} --set to=" in case.detail
+    with any_office.desk._db.read() as tx:
+        assert tx.cases.get(case.id).waits_for == "person"
     with pytest.raises(DecisionError, match="not a mail address"):
         any_office.desk.answer(case.id, to="ada@")
     assert any_office.desk.answer(case.id, to=ADA).status == "needs_approval"
@@ -191,7 +215,7 @@ def test_of_two_recipients_neither_is_dropped_in_silence(office, smtp):
     reply = fills("send_email", to="ada@example.com", body="hi")
     reply["slots"].append({"name": "to", "value": "bob@example.com"})
     case = office.ask("mail ada@example.com and bob@example.com hi", reply)
-    assert (case.status, "got two" in case.detail, smtp.mails) == ("denied", True, [])
+    assert (case.status, "got several" in case.detail, smtp.mails) == ("needs_review", True, [])
 
 
 def test_an_empty_name_is_not_the_owners(office):

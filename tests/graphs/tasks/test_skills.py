@@ -43,7 +43,7 @@ def test_a_slow_query_is_stopped(any_office):
     any_office.database(timeout=0.2)
     tables = ", ".join(f"users u{n}" for n in range(18))
     case = any_office.run("query_database", sql=f"SELECT count(*) FROM {tables}")
-    assert case.status == "denied"
+    assert case.status == "needs_review"
     assert "took more than 0.2 seconds" in case.detail
 
 
@@ -76,7 +76,7 @@ def test_only_a_configured_endpoint_can_be_named(office, api):
 def test_a_value_stays_inside_its_part_of_the_url(office, api):
     office.endpoint("read", "/users/{id}?v=2", method="GET", params={"id": "string", "q": "string"})
     assert office.run("call_api:read", id="../a?b#c", q="x&v=3").result == {"status": 200, "body": {"id": 7}}
-    assert office.run("call_api:read", id="..", q="x").status == "denied"
+    assert office.run("call_api:read", id="..", q="x").status == "needs_review"
     assert [call.path for call in api.calls] == ["/users/..%2Fa%3Fb%23c?v=2&q=x%26v%3D3"]
 
 

@@ -60,9 +60,8 @@ def test_one_card_covers_the_whole_onboarding(any_office, smtp, api, needs_appro
 
 
 def test_a_model_cannot_touch_the_steps(office):
-    assert (
-        office.ask("onboard Sam, sam@example.com", fills("user_onboarding", **SAM, steps="create")).status == "denied"
-    )
+    case = office.ask("onboard Sam, sam@example.com", fills("user_onboarding", **SAM, steps="create"))
+    assert (case.status, case.reason) == ("needs_review", "unknown_slot")
 
 
 def test_a_workflow_needs_the_permission_of_every_step_even_a_skipped_one(office):
@@ -189,4 +188,4 @@ def test_a_workflow_does_not_pick_one_of_two_users(office):
         ]""",
     )
     case = office.run("greet")
-    assert (case.status, "More than one user" in case.detail) == ("denied", True)
+    assert (case.status, "More than one user" in case.detail) == ("needs_review", True)

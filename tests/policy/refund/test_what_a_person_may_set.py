@@ -17,7 +17,7 @@ CURRENT = {"order": "#1", "clause": "damaged", "items": MUG, "amount": "5", "rep
     [
         ({"order": "1"}, {}),
         ({"order": "2"}, {"items": [], "amount": None, "reply": None}),
-        ({"clause": "misuse"}, {"amount": None, "reply": None}),
+        ({"clause": "misuse"}, {}),
         ({"items": []}, {"amount": None}),
     ],
 )

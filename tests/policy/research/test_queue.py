@@ -96,7 +96,7 @@ def test_a_passage_or_task_is_one_numbered_line_of_its_prompt():
 def test_the_critic_sees_each_cited_claim_with_its_own_quotes_and_the_reviser_each_objection():
     note = Note(source="a.md", quote="It broke.", claim="")
     claims = [Claim(text="Uncited.", citations=(), flaw="No note."), Claim(text="Cited.", citations=(note,))]
-    assert questions.to_critique(["Why?"], claims).context == 'claim 2: Cited.\n  quote: "It broke."'
+    assert questions.to_critique(["Why?"], claims).context == 'claim 2: Cited.\n  quote (a.md): "It broke."'
     first, second = questions.to_write(["Why?"], [note]), questions.to_write(["Why?"], [note], claims)
     assert (first.instructions, second.instructions) == (questions.WRITE, questions.REVISE)
     assert "Uncited. => objection: No note." in second.context

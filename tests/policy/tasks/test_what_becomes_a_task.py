@@ -58,13 +58,14 @@ def test_declared_variables_are_typed():
 
 def test_a_slot_that_a_model_fills_with_nothing_is_left_out():
     slots = [{"name": name, "value": value} for name, value in [(" to ", " a "), ("b", ""), ("c", "Unknown")]]
-    assert rules.said({"skill": "x", "slots": slots}) == ("x", {"to": "a"})
+    assert rules.said({"skill": "x", "slots": slots}) == ("x", {"to": "a"}, None)
 
 
 def test_a_slot_cannot_be_given_two_values():
     slots = [{"name": "to", "value": value} for value in "aab"]
-    assert rules.said({"skill": "x", "slots": slots[:2]}) == ("x", {"to": "a"})
-    assert rules.said({"skill": "x", "slots": slots}).code == "bad_value"
+    assert rules.said({"skill": "x", "slots": slots[:2]}) == ("x", {"to": "a"}, None)
+    _, kept, why = rules.said({"skill": "x", "slots": slots})
+    assert (kept, why.code) == ({"to": "a, b"}, "two_values")
 
 
 def test_a_skill_is_found_in_any_case_and_an_endpoint_by_its_name():
