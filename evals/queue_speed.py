@@ -3,8 +3,7 @@
     python -m evals.queue_speed [--cases N] [--rounds N] [--databases sqlite postgres]
 
 The rows are copies of two real cases, one closed and one waiting. Each request goes through the whole application,
-signed in, with no socket. Exits with 1 if a page takes over 1.5 times as long. A search that finds nothing has to
-read every row, so it is shown but not held to that.
+signed in, with no socket. Exits with 1 if a page takes over 1.5 times as long.
 """
 
 import argparse
@@ -23,6 +22,7 @@ from evals.peers.postgres import Postgres
 from evals.shop import Shop
 from membrane.checkpoints.tables import cases
 from membrane.inbox.app import create_app
+from membrane.inbox.queue import index
 from membrane.state.user import User
 
 FEW = 1000
@@ -36,9 +36,10 @@ PAGES = {
     "by status": "/?status=needs_approval",
     "by a status that none has": "/?status=surrendered",
     "all cases": "/?view=all",
-    "search, many hits": "/?q=broken",
+    "search, many hits": "/?q=received",
+    "search, no hit": "/?q=zeppelin",
+    "search, one hit": "/?q={middle}",
 }
-SCANS = {"search, no hit": "/?q=zeppelin"}
 
 
 @contextmanager
@@ -54,6 +55,8 @@ def inbox(shop, count, one_in):
                 tx.select(insert(cases), [copy(real[closed.id if n % one_in else waiting.id], n) for n in numbers])
             tx.users.put(user := User(name="ann", role="reviewer"))
             link = tx.users.issue(user, "link")
+        while index(desk._services):  # As the server would, between sweeps.
+            pass
         if desk._db.url:  # As autovacuum would, within a minute.
             with desk._db.engine.connect() as connection:
                 connection.exec_driver_sql("VACUUM ANALYZE")
@@ -97,9 +100,9 @@ def main():
                     stack.enter_context(inbox(Shop(folder / name, postgres and postgres.database()), count, one_in))
                     for name, count in [("few", FEW), ("many", options.cases)]
                 ]
-                for name, path in (PAGES | SCANS).items():
-                    few, many = medians(timers, path, options.rounds if name in PAGES else 3)
-                    worst = max(worst, many / few if name in PAGES else 0)
+                for name, path in PAGES.items():
+                    few, many = medians(timers, path, options.rounds)
+                    worst = max(worst, many / few)
                     print(f"| {database} | {mix} | {name} | {few:.1f} | {many:.1f} | {many / few:.2f} |", flush=True)
     print(f"\nThe worst ratio is {worst:.2f}, and the limit is {LIMIT}.")
     return int(worst > LIMIT)

@@ -31,6 +31,7 @@ _STATES = {
 }
 _OF_A_MAIL = {EffectState.SUCCEEDED: "sent", EffectState.VOID: "not sent", EffectState.WAIVED: "not sent"}
 _COMMAND = re.compile(r"\s*(?:(?!\. )[^\n])*(?:`membrane |membrane inbox |\s--[a-z]+ )(?:(?!\. )[^\n])*\.?")
+_LAYER = re.compile(r"^Refused by [a-z ]+\. ")
 _CODE = re.compile(r"(?<![\w@./:-])[a-z]+(?:_[a-z0-9]+)+(?![\w@/-]|\.\w)")
 
 
@@ -90,7 +91,7 @@ def state_of(effect: Effect) -> str:
 
 def plain(text: str) -> str:
     """A reason is stored once, for the terminal and the page. Here it loses its commands and its underscores."""
-    return _CODE.sub(lambda code: code[0].replace("_", " "), _COMMAND.sub("", text)).strip()
+    return _CODE.sub(lambda code: code[0].replace("_", " "), _COMMAND.sub("", _LAYER.sub("", text))).strip()
 
 
 def _remedy(action: Action) -> str:
