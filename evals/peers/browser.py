@@ -46,4 +46,4 @@ def barriers(page):
 
 def press(page, name):
     with page.expect_navigation():
-        page.locator(f"button:has-text('{name}'):visible").click()
+        page.locator("button:visible", has_text=name).first.click()

@@ -24,9 +24,9 @@ _LATEST = 1000  # Cases that are read in order first, since a common word would 
 _WORD = re.compile(r"[\u2e80-\ua4cf]|[^\W_\u2e80-\ua4cf]+")  # Chinese and Japanese have no spaces.
 _FITTING = {
     "sqlite": "SELECT rowid AS seq FROM membrane_words WHERE membrane_words MATCH :words",
-    # OFFSET keeps the planner from walking the cases in order instead, which is slow when none fits.
-    "postgresql": "SELECT seq FROM membrane_search "
-    "WHERE array_to_tsvector(string_to_array(words, ' ')) @@ CAST(:words AS tsquery) OFFSET 0",
+    # Through an array, or the planner expects many to fit, and walks all the cases in order.
+    "postgresql": "SELECT unnest(ARRAY(SELECT seq FROM membrane_search "
+    "WHERE array_to_tsvector(string_to_array(words, ' ')) @@ CAST(:words AS tsquery))) AS seq",
 }
 
 

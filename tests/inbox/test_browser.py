@@ -1,24 +1,25 @@
-"""Every action, in Chromium, against the real server."""
+"""The pages around the card, in Chromium, against the real server."""
 
 import email
 import email.policy
 import shutil
+import sqlite3
+from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
-from evals.peers.browser import press
+from evals.peers.browser import barriers, press
 from evals.peers.models import verdict
 from membrane.inbox import queue
 from membrane.inbox.access import PASSWORDS
+from tests.inbox.moves import way
 
 ROOT = Path(__file__).parents[2]
 MARKUP = '<script>alert(1)</script><img src=x onerror=alert(2)><b style="color:red">{{ 7*7 }}</b>'
 GIF = bytes.fromhex("47494638396101000100800000000000ffffff2c00000000010001000002024401003b")
-
-expect.set_options(timeout=15_000)
 
 
 @pytest.fixture
@@ -31,10 +32,6 @@ def shop(small_shop, stripe):
 
 def unfold(page, name):
     page.locator("summary", has_text=name).first.click()
-
-
-def status(page):
-    return page.locator(".case-head .badge").inner_text()
 
 
 def test_a_password_signs_in_and_leads_back_to_the_card(page, desk, submit):
@@ -51,43 +48,21 @@ def test_a_password_signs_in_and_leads_back_to_the_card(page, desk, submit):
     assert "/sign-in" in page.goto("/").url
 
 
-def test_an_edit_is_checked_then_paid_and_a_stale_tab_is_refused_kindly(page, shop, desk, stripe):
-    order = shop.sell()
-    case = desk.submit("refund", shop.form(order, reason="not_received"))
-    stale = page.context.new_page()
-    for tab in (stale, page):
-        tab.goto(f"/cases/{case.id}")
-    unfold(page, "Edit")
-    page.get_by_label("Amount").fill("999")
-    press(page, "Check and propose")
-    expect(page.get_by_role("alert")).to_contain_text("999")
-    expect(page.get_by_label("Amount")).to_have_value("999")
-    page.get_by_label("Amount").fill("")
-    page.get_by_label("Mug").fill("1")
-    press(page, "Check and propose")
-
-    press(stale, "Approve 55.00 USD")
-    expect(stale.get_by_role("alert")).to_contain_text("changed since you opened it")
-    press(page, "Approve 10.00 USD")
-    press(stale, "Approve 10.00 USD")
-    expect(stale.get_by_role("status")).to_contain_text("Granted by ann")
-    assert (status(stale), stripe.refunded(order.payment)) == ("refunded", [1000])
-
-
 def test_reject_dismiss_and_received_by_keyboard(page, shop, desk, submit):
     cases = submit(), submit(), submit(reason="changed_mind")
     page.reload()
     with page.expect_navigation():
         for key in ("j", "j", "k", "Enter"):
             page.keyboard.press(key)
-    page.keyboard.type("rA tracked parcel.")
+    page.keyboard.press("r")
+    expect(page.get_by_label("Reason")).to_be_focused()
+    page.keyboard.type("A tracked parcel.")
     page.get_by_role("textbox", name="Reply").fill("It was signed for.")
-    press(page, "Reject")
+    with page.expect_navigation():
+        page.locator(".primary").click()
     assert "It was signed for." in shop.outbox()[-1].get_content()
-    with page.expect_navigation():
-        page.keyboard.press("j")
-    with page.expect_navigation():
-        page.keyboard.type("dSpam\n")
+    page.keyboard.press("d")
+    press(page, "Close with no reply")
 
     page.goto("/?view=returns")
     with page.expect_navigation():
@@ -118,9 +93,9 @@ def test_an_unknown_refund_is_recorded_or_tried_again(page, shop, desk, stripe, 
         page.goto(f"/cases/{case.id}")
         for decision in decisions:
             if decision == "Run again":
-                unfold(page, "Try again")
+                way(page, "Try again")
             press(page, decision)
-        assert status(page) == "refunded"
+        assert desk.case(case.id).status == "refunded"
 
 
 def test_the_slider_then_earning_then_audits(page, desk, submit):
@@ -134,6 +109,7 @@ def test_the_slider_then_earning_then_audits(page, desk, submit):
         page.goto("/?view=audits")
         page.locator("a.row").first.click()
         press(page, f"It was {finding}")
+        page.get_by_role("link", name="Open it").click()
         expect(page.get_by_role("status")).to_contain_text(f"ann found it {finding}")
     page.goto("/autonomy")
     expect(page.get_by_role("row", name="wrong item")).to_contain_text("0 of 0")
@@ -157,7 +133,11 @@ def test_paging_search_filters_and_a_batch_of_like_cards(page, desk, submit, mon
     page.goto("/")
     page.keyboard.type("jx")
     page.get_by_role("button", name="Select all like it").click()
+    page.get_by_role("checkbox", checked=True).first.press("Enter")
+    expect(page.get_by_role("button", name="Approve 2 selected")).to_be_focused()
+    assert len(desk.inbox()) == 4
     press(page, "Approve 2 selected")
+    page.reload()
     expect(page.get_by_role("heading", name="Approved 2 of 2")).to_be_visible()
     assert [desk.case(case.id).status for case in cases] == ["refunded", "refunded", "needs_review", "needs_approval"]
 
@@ -169,15 +149,22 @@ def test_a_rerun_with_a_corrected_answer_is_adopted_and_becomes_an_example(page,
     def rerun():
         page.goto(f"/cases/{case.id}/history")
         page.locator("summary:has(code:text-is('check'))").first.click()
-        page.get_by_label("reason code").select_option("wrong_item")
-        page.get_by_label("items").fill('[{"sku": "POT", "quantity": 1}]')
         press(page, "Run again from check")
+        page.locator("[name=term-clause]").select_option("wrong_item")
+        page.get_by_label("Mug").fill("0")
+        page.get_by_label("Pot").fill("1")
+        press(page, "Run with these terms")
+        page.reload()
+        assert barriers(page) == []
 
     rerun()
     assert desk.case(case.id) == case
     press(page, "Adopt")
-    press(page, "Approve 30.00 USD")
-    rerun()
+    press(page, "Refund 30.00 USD")
+    page.goto(f"/cases/{case.id}/history")
+    page.locator("summary:has(code:text-is('pay'))").first.click()
+    press(page, "Run again from pay")
+    expect(page.locator("header", has_text="It would come to")).to_contain_text("refunded")
     expect(page.locator(".actions .badge").first).to_have_text("done")
     expect(page.get_by_role("button", name="Adopt")).to_have_count(0)
     page.get_by_role("link", name="History").click()
@@ -187,7 +174,8 @@ def test_a_rerun_with_a_corrected_answer_is_adopted_and_becomes_an_example(page,
     page.goto("/examples")
     press(page, "Publish 1 new")
     expect(page.get_by_text("live since set 1")).to_be_visible()
-    press(page, "Remove")
+    unfold(page, "Remove")
+    press(page, "Remove it for good")
     expect(page.get_by_text("No examples yet")).to_be_visible()
 
 
@@ -199,11 +187,11 @@ def test_markup_shows_as_text_photos_show_and_every_page_fits_a_phone(page, shop
     mail.add_attachment(b"<svg onload='alert(3)'/>", "image", "svg+xml", filename="a.svg")
     card = f"/cases/{desk.submit('refund', mail.as_bytes()).id}"
     page.set_viewport_size({"width": 390, "height": 800})
-    for path in ("/autonomy", "/dashboard", "/", f"{card}/history", card):
+    for path in ("/autonomy", "/dashboard", "/examples", "/payouts", "/", f"{card}/history", card):
         page.goto(path)
         page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
         assert page.locator("main :is(script, b, [onerror])").count() == 0
-        assert page.evaluate("document.documentElement.scrollWidth") == 390, path
+        assert barriers(page) == [], path
     expect(page.locator(".subject")).to_have_text(MARKUP)
     expect(page.locator("mark").first).to_contain_text("<script>")
     page.get_by_alt_text("photo 1").scroll_into_view_if_needed()
@@ -211,13 +199,23 @@ def test_markup_shows_as_text_photos_show_and_every_page_fits_a_phone(page, shop
     assert "svg" not in page.request.get(f"{card}/photos/1").headers["content-type"]
 
 
-def test_another_graph_gets_a_card_that_can_be_answered_and_approved(page, desk, model):
+def test_another_graphs_action_is_edited_in_place(page, shop, desk, model):
     model.replies.append({"label": "cancel", "evidence": 1})
-    desk.submit("trials", {"email": "ada@example.com", "text": "Could I have another week?"})
+    case = desk.submit("trials", {"email": "ada@example.com", "text": "Could I have another week?"})
     page.goto("/?graph=trials")
     page.locator("a.row").click()
+    way(page, "Deny")
+    expect(page.get_by_label("Reason")).to_be_visible()
+    way(page, "Decide")
     page.get_by_label("It asks for").select_option("extend")
-    press(page, "Check and propose")
-    expect(page.get_by_text("Add 14 days to the trial").first).to_be_visible()
-    press(page, "Approve this proposal")
-    assert status(page) == "completed"
+    expect(page.locator(".primary")).to_have_text("Add 14 days to the trial")
+    press(page, "Only save")
+    page.get_by_label("Days").fill("soon")
+    expect(page.locator("#outcome")).to_contain_text("valid integer")
+    page.get_by_label("Days").fill("7")
+    expect(page.locator(".primary")).to_contain_text("7")
+    with page.expect_navigation():
+        page.locator(".primary").click()
+    with closing(sqlite3.connect(shop.folder / "trials.db")) as db:
+        assert db.execute("SELECT email, days FROM extensions").fetchall() == [("ada@example.com", 7)]
+    assert desk.case(case.id).status == "completed"

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from membrane.reports.research.outline import outline_of
@@ -38,3 +40,11 @@ def test_with_no_model_a_card_shows_the_passages(shop, visit):
 @pytest.mark.parametrize("result", [None, "text", {"text": "Done."}, {"claims": 3}, {"passages": ["a"], "text": ""}])
 def test_any_other_result_is_no_outline(result):
     assert outline_of(result) is None
+
+
+def test_a_citation_opens_its_source_at_the_quote(shop, desk, visit):
+    (shop.folder / "library" / f"{MARKUP}.txt").write_text(f"Before it. {BROKE} After it.")
+    case, visitor = desk.submit("research", {"text": QUESTION}), visit()
+    link = re.search(r'href="(/cases/\w+/source/[^"]+)"', visitor.get(f"/cases/{case.id}").text)[1]
+    assert f'Before it. <mark id="quote">{BROKE}</mark> After it.' in visitor.get(link).text
+    assert visitor.get(f"/cases/{case.id}/source/9/0").status_code == 404
