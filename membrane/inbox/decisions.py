@@ -47,8 +47,8 @@ _BESIDE: dict[str, Callable[[Review, Fields], None]] = {
 }
 # The way of going on whose preview each of these must match, and the fields that each uses up.
 _MODES = {"approve": "terms", "edit": "terms", "received": "terms", "reject": "reject", "message": "message"}
-_USES = {"note": "memo", "message": "message", **dict.fromkeys(("happened", "did-not-happen", "give-up"), "note")}
-_TEXTS = ("reason", "reply", "message", "memo")
+_USES = {"message": "message", **dict.fromkeys(("happened", "did-not-happen", "give-up"), "note")}
+_TEXTS = ("reason", "reply", "message")
 _MOVES_ON = ("approve", "reject", "dismiss", "received", "snooze", "happened", "give-up", "right", "wrong")
 
 
@@ -75,6 +75,8 @@ def decide(request: Request, services: Parts, user: Reviewer, name: str, decisio
     try:
         with only_once(request, services, case.id, form) as is_first:
             again = _take(services, user, _find(services, case.id), decision, form) if is_first else None
+            if is_first and decision != "note" and form.get("memo"):
+                _take(services, user, case, "note", form)
     except _Unseen:
         return render(request, services, case.id, {**form, "switch": _MODES[decision]}, 409, notice=_UNSEEN)
     except (DecisionError, Outage) as error:
@@ -84,8 +86,9 @@ def decide(request: Request, services: Parts, user: Reviewer, name: str, decisio
         return render(request, services, case.id, terms.typed_in(form), 409, problem=STALE if stale else str(error))
     now = _find(services, again or case.id)
     left = {name: text for name, text in terms.typed_in(form).items() if text and name != _USES.get(decision)}
+    left.pop("memo", None)
     is_drafting = any(name in _TEXTS or name.startswith(terms.PREFIX) for name in left)
-    if decision in ("note", "take", "put-back", "message") and is_drafting and "was" in form:
+    if decision in (*_BESIDE, "message") and is_drafting and "was" in form:
         return render(request, services, case.id, left | ({"mode": ""} if decision == "message" else {}))
     return RedirectResponse(_onward(services, user, now, decision), 303)
 

@@ -11,11 +11,11 @@ from membrane import casework
 from membrane.errors import DatabaseError, DecisionError, MembraneError
 from membrane.inbox import sheet, terms
 from membrane.inbox.access import Reviewer
-from membrane.inbox.decisions import seen
+from membrane.inbox.decisions import is_stale, seen
 from membrane.inbox.forms import Posted, only_once
 from membrane.inbox.pages import page
 from membrane.runtime import what_if
-from membrane.state.base import storable
+from membrane.state.base import digest, storable
 from membrane.state.case import UNDECIDED, Answer
 from membrane.web import Parts
 
@@ -71,7 +71,7 @@ def result(request: Request, services: Parts, user: Reviewer, name: str) -> Resp
     is_new = proposal and not (stored and stored.proposal.gist == proposal.gist)
     changes = read.changes or (definition.editor.of_what_if(proposal) if proposal and proposal.basis and is_new else {})
     values = {"case": case, "step": step, "ending": ending, "proposal": proposal, "effects": effects, "terms": read}
-    values |= {"adopts": may_adopt and proposal and changes, "once": secrets.token_hex(8)}
+    values |= {"adopts": may_adopt and proposal and changes, "once": secrets.token_hex(8), "ran": digest(read.changes)}
     return page(request, "what_if.html", 200, **values, typed=form, problem=problem)
 
 
@@ -84,6 +84,10 @@ def adopt(request: Request, services: Parts, user: Reviewer, name: str, form: Po
         changes = None
     with services.db.read() as tx:
         case = tx.cases.find(name)
+    definition = services.definition(case.graph)
+    has_moved_on = digest(terms.read(definition.editor, definition.file(case), form).changes) != form.get("ran")
+    if "ran" in form and has_moved_on and not is_stale(case, form):  # Show first what the new terms come to.
+        return rerun(services, user, name, form)
     with only_once(request, services, case.id, form) as is_first:
         if is_first:
             casework.amend(

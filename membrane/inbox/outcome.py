@@ -1,6 +1,7 @@
 """A proposal in a reviewer's words: what it comes to, and each of its steps as it will happen or has happened."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from membrane.policy.refund.history import PAYOUT_LIST
 from membrane.policy.refund.proposals import CANCEL, RETURN
 from membrane.state.case import Status
 from membrane.state.money import Money
-from membrane.state.proposal import Action, Effect, EffectState, Proposal
+from membrane.state.proposal import Action, Confirmation, Effect, EffectState, Proposal
 
 _REMEDIES = {
     "refund": "Refund {}",
@@ -31,6 +32,7 @@ _STATES = {
 }
 _OF_A_MAIL = {EffectState.SUCCEEDED: "sent", EffectState.VOID: "not sent", EffectState.WAIVED: "not sent"}
 _COMMAND = re.compile(r"\s*(?:(?!\. )[^\n])*(?:`membrane |membrane inbox |\s--[a-z]+ )(?:(?!\. )[^\n])*\.?")
+_LIMIT = re.compile(r"remedy_limits\.(\w+)")
 _LAYER = re.compile(r"^Refused by [a-z ]+\. ")
 _CODE = re.compile(r"(?<![\w@./:-])[a-z]+(?:_[a-z0-9]+)+(?![\w@/-]|\.\w)")
 
@@ -51,16 +53,28 @@ def headline(proposal: Proposal) -> str:
         return "Deny"
     if not deeds:
         return _letter_named(proposal.actions[0], proposal) if proposal.actions else "Close it as done"
-    sums: dict[str, Money] = {}
+    sums: Counter[tuple[str, str]] = Counter()
     for deed in (deed for deed in deeds if deed.money and _remedy(deed)):
-        assert deed.money
-        earlier = sums[_remedy(deed)].minor if _remedy(deed) in sums else 0
-        sums[_remedy(deed)] = Money(minor=earlier + deed.money.minor, currency=deed.money.currency)
-    first, *rest = dict.fromkeys(
-        _REMEDIES[_remedy(d)].format(sums[_remedy(d)]) if _remedy(d) else _short(d) for d in deeds
-    )
+        sums[_remedy(deed), _wait(deed)] += deed.money.minor if deed.money else 0
+
+    def named(deed: Action) -> str:
+        if not (deed.money and _remedy(deed)):
+            return _short(deed) + _wait(deed)
+        money = Money(minor=sums[_remedy(deed), _wait(deed)], currency=deed.money.currency)
+        return _REMEDIES[_remedy(deed)].format(money) + _wait(deed)
+
+    first, *rest = dict.fromkeys(map(named, sorted(deeds, key=lambda deed: bool(deed.awaits))))
     more = f" and {rest[0][0].lower()}{rest[0][1:]}" if len(rest) == 1 else f", and {len(rest)} more" * bool(rest)
-    return first + more + (_wait(deeds[0]) if all(deed.awaits for deed in deeds) else "")
+    return first + more
+
+
+def released(proposal: Proposal, event: Confirmation) -> str:
+    """It names the button that confirms the event."""
+    if event.name != RETURN.name:
+        return f"Confirm the {event.name}, and go on"
+    waiting = tuple(action for action in proposal.actions if action.awaits and not is_letter(action))
+    money = proposal.model_copy(update={"actions": waiting}).money
+    return f"The goods are back: {f'pay {money}' if {*map(_remedy, waiting)} == {'refund'} else 'go on'}"
 
 
 def steps(proposal: Proposal, effects: Mapping[str, Effect]) -> Iterator[Step]:
@@ -79,6 +93,10 @@ def steps(proposal: Proposal, effects: Mapping[str, Effect]) -> Iterator[Step]:
             quick = bool(told and action.reports and action.reports.state is EffectState.PENDING and not _is_slow(told))
             text, when = _letter_named(action, proposal), _when(action, by_name)
             yield Step(text, when, None, _body(action, by_name), action.args["subject"], unlikely=quick)
+        if any(_is_slow(by_name[name]) and _is_open(effects.get(name)) for name in action.tells):
+            news = action.sequel.replace(OUTCOMES, "\n".join(words["done"] for words in action.tells.values()))
+            when = "each time that a step is done or given up, with how they all stand by then"
+            yield Step(_letter_named(action, proposal), when, None, news, action.args["subject"], unlikely=True)
 
 
 def state_of(effect: Effect) -> str:
@@ -91,7 +109,8 @@ def state_of(effect: Effect) -> str:
 
 def plain(text: str) -> str:
     """A reason is stored once, for the terminal and the page. Here it loses its commands and its underscores."""
-    return _CODE.sub(lambda code: code[0].replace("_", " "), _COMMAND.sub("", _LAYER.sub("", text))).strip()
+    text = _COMMAND.sub("", _LAYER.sub("", _LIMIT.sub(r"limit for \1", text)))
+    return _CODE.sub(lambda code: code[0].replace("_", " "), text).strip()
 
 
 def _remedy(action: Action) -> str:
@@ -100,6 +119,7 @@ def _remedy(action: Action) -> str:
 
 def _short(action: Action) -> str:
     text = f"Cancel order {action.args['order']}" if action.tool.endswith(CANCEL) else action.text
+    text = text.removeprefix(f"{action.name}: ")
     text = text if len(text) <= 70 else f"{text[:69]}…"
     return f"{text} ({action.money})" if action.money and str(action.money) not in text else text
 
@@ -142,6 +162,10 @@ def _when(action: Action, by_name: Mapping[str, Action]) -> str:
 def _is_slow(action: Action) -> bool:
     """It is pending until somebody has done it by hand."""
     return action.by_staff or action.tool == PAYOUT_LIST
+
+
+def _is_open(effect: Effect | None) -> bool:
+    return not effect or effect.state not in (EffectState.SUCCEEDED, EffectState.WAIVED)
 
 
 def _body(action: Action, by_name: Mapping[str, Action]) -> str:

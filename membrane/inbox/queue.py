@@ -112,7 +112,8 @@ def approve_batch(
     """Each card is a case's id and the digest that was on the page. The result is then read from their records."""
     seen = _seen(card)
     with services.db.read() as tx:
-        waiting = [case for case in map(tx.cases.get, seen) if case.status is Status.NEEDS_APPROVAL]
+        unchanged = (case for case in map(tx.cases.get, seen) if case.digest == seen[case.id])
+        waiting = [case for case in unchanged if case.status is Status.NEEDS_APPROVAL]
         proposals = tx.proposals.current_of(waiting)
     if not seen or len({likeness(case, proposals.get(case.id)) for case in waiting}) > 1:
         raise DecisionError("Choose cards that are alike: one clause, one currency, and the same reasons for waiting.")

@@ -10,11 +10,10 @@ from typing import NamedTuple
 from membrane.bootstrap import Services
 from membrane.errors import DatabaseError, MembraneError, Unforeseeable
 from membrane.inbox import terms
-from membrane.inbox.outcome import headline
+from membrane.inbox.outcome import headline, released
 from membrane.inbox.terms import Fields, Terms
 from membrane.policy.permission import reviewer_objection
 from membrane.policy.progress import FOR_STAFF, OVERDUE, awaited, in_doubt
-from membrane.policy.refund.proposals import RETURN
 from membrane.runtime.what_if import Foreseen
 from membrane.state.base import Json, digest
 from membrane.state.case import AWAITING, UNDECIDED, Answer, Case, CaseRow, Status
@@ -100,6 +99,8 @@ def draw(services: Services, user: User, case: CaseRow, form: Fields, mode: str 
     )
     wanted = [mode or form.get("switch") or form.get("mode"), *usual, *["retry"] * (not troubles)]
     chosen = next((name for name in wanted if name in modes), None)
+    if chosen != "terms" and (words := terms.own_words(form)):  # They go along to another way of writing.
+        form = {"reply" if chosen == "reject" else "message": words, **form}
     sheet = Sheet(modes=modes, mode=chosen, terms=read, typed=form, troubles=troubles, writes=writes, proposal=proposal)
     try:
         _fill(sheet, services, user, case, event, items=items)
@@ -139,7 +140,7 @@ def _fill(
         case "retry":
             sheet.button = Button("Run on" if case.status is Status.SURRENDERED else "Run again", "retry")
         case "dismiss":
-            sheet.button = Button("Close with no reply", "dismiss")
+            sheet.button = Button("Close with no reply" if sheet.writes else "Close the case", "dismiss")
         case "audit":
             sheet.button = Button("It was right", "right")
         case "reopen":
@@ -165,9 +166,7 @@ def _decide(sheet: Sheet, services: Services, user: User, case: CaseRow, event: 
             hold.text for hold in (*sheet.proposal.holds, *case.holds) if hold.code not in _SAID_BY_THE_CARD
         ]
     elif stored and event:
-        pays = f"pay {stored.money}" if stored.outcome is Status.REFUNDED and not sheet.troubles else "go on"
-        what = f"The goods are back: {pays}" if event.name == RETURN.name else f"Confirm the {event.name}, and go on"
-        sheet.button = Button(what, "received")
+        sheet.button = Button(released(stored, event), "received")
         return
     elif case.status is not Status.NEEDS_APPROVAL:
         sheet.button = Button("Nothing to grant yet")

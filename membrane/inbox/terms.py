@@ -31,10 +31,13 @@ def read(editor: Editor, file: CaseFile, form: Fields) -> Terms:
     draft = {name: value for name, value in draft.items() if ":" not in name and value != before.get(name, "")}
     controls = editor.offered(file.drafting(draft)) if draft else stored
     now = {control.name: _value(control, form) for control in _flat(controls)}
-    changes = {name: value for name, value in now.items() if value != before.get(name, "")}
+    # An item's edits are hidden again once another choice is made.
+    hidden = {e.name for c in controls if now[c.name] not in ("", "edit") for e in c.edits}
+    changes = {name: value for name, value in now.items() if value != before.get(name, "") and name not in hidden}
     # What is typed beside a change counts too, so that no editor can drop it as outdated while it is on the screen.
     groups = {name.rpartition(".")[0] for name in changes}
     beside = [c.name for c in _flat(controls) if c.kind in ("line", "text") and c.name.rpartition(".")[0] in groups]
+    beside = [name for name in beside if name not in hidden]
     was = json.dumps({name: _mark(text) for name, text in _fields(stored)}, separators=(",", ":"))
     return Terms(controls, {name: now[name] for name in beside if now[name]} | changes, was)
 
@@ -58,6 +61,11 @@ def typed_in(form: Fields) -> dict[str, str]:
         was = json.loads(form.get("was", ""))
     marks = was if isinstance(was, dict) else {}
     return {name: text for name, text in form.items() if not name.startswith(PREFIX) or marks.get(name) != _mark(text)}
+
+
+def own_words(form: Fields) -> str:
+    """What the reviewer has typed as a reply among the terms."""
+    return typed_in(form).get(f"{PREFIX}reply", "")
 
 
 def _flat(controls: Sequence[Control]) -> Iterator[Control]:

@@ -143,7 +143,7 @@ class Run(Generic[S]):
         holds = [Reason(code="needs_approval", text="Its graph asks for a person.")] * needs_approval
         why = "" if self._visit.answer and self._visit.answer.fields.get(OVERRIDES) else why
         said = why or f"{'; '.join(action.text for action in actions) or 'Nothing to do'}."
-        shown = [(a.name, k, v) for a in actions if a.tool != SEND_REPLY for k, v in a.args.items()]
+        shown = [(a.name, k, v) for a in actions if a.tool != SEND_REPLY for k, v in a.args.items() if v is not None]
         proposal = Proposal(
             outcome=Status.COMPLETED,
             reason=Reason(code="done", text=said),

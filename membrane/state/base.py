@@ -68,6 +68,8 @@ def explain(error: ValidationError, model: type[BaseModel]) -> str:
         if problem["type"] == "extra_forbidden":
             (nearest,) = get_close_matches(path[-1].lower(), _keys(model, problem["loc"][:-1]), n=1, cutoff=0)
             problems.append(f"Unknown key {where}. Did you mean {'.'.join([*path[:-1], nearest])}?")
+        elif problem["type"] == "decimal_parsing":
+            problems.append(f"{where}: Write a number, such as 12.50.")
         elif problem["type"] == "missing":
             problems.append(f"{where} is missing.")
         else:

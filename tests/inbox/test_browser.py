@@ -73,6 +73,7 @@ def test_reject_dismiss_and_received_by_keyboard(page, shop, desk, submit):
         page.keyboard.press("Enter")
     assert [desk.case(case.id).status for case in cases] == ["denied", "ignored", "refunded"]
 
+    page.goto(f"/cases/{cases[2].id}")
     for key, title in [("h", "History"), ("u", "Queue")]:
         with page.expect_navigation():
             page.keyboard.press(key)
@@ -159,8 +160,11 @@ def test_a_rerun_with_a_corrected_answer_is_adopted_and_becomes_an_example(page,
 
     rerun()
     assert desk.case(case.id) == case
+    page.get_by_label("Amount").fill("25")
     press(page, "Adopt")
-    press(page, "Refund 30.00 USD")
+    assert (desk.case(case.id), "25.00 USD" in page.inner_text("main")) == (case, True)
+    press(page, "Adopt")
+    press(page, "Refund 25.00 USD")
     page.goto(f"/cases/{case.id}/history")
     page.locator("summary:has(code:text-is('pay'))").first.click()
     press(page, "Run again from pay")

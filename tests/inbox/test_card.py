@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from evals.office import Accounts, equip
 from evals.peers.browser import barriers, press
+from evals.peers.models import an_ask, reading
 from membrane.inbox.access import PASSWORDS
 from tests.graphs.support.test_tickets import ADA, BILLING, CANCEL, FINE, LOOK, MOVE, REFUND, TEXT, draft
 from tests.inbox.moves import grant, tidy, way
@@ -138,6 +139,7 @@ def test_one_of_two_jobs_can_be_given_up_and_closing_sends_nothing(page, desk, t
     page.goto("/?view=jobs")
     expect(page.locator(".rows")).to_contain_text("5 Elm Street")
     card(case)
+    expect(page.locator("#outcome")).to_contain_text("each time that a step is done or given up")
     press(page, "It won't be done")
     way(page, "Close")
     before = sent()
@@ -196,7 +198,7 @@ def test_without_scripts_a_change_is_shown_before_it_is_granted(chromium, addres
 def test_a_reviewer_writes_notes_takes_and_snoozes_and_keeps_their_draft(page, desk, card, submit, sent):
     case = card(submit())
     page.get_by_label("Amount").fill("7")
-    page.get_by_label("For colleagues. The").fill("Ask the carrier.")
+    page.get_by_label("Only staff see it").fill("Ask the carrier.")
     press(page, "Leave the note")
     press(page, "Take it")
     expect(page.locator(".memo")).to_contain_text("Ask the carrier.")
@@ -210,3 +212,40 @@ def test_a_reviewer_writes_notes_takes_and_snoozes_and_keeps_their_draft(page, d
     page.goto("/?view=snoozed")
     expect(page.locator(".rows")).to_contain_text("ann has taken it")
     assert desk.case(case.id) == case
+
+
+def test_after_back_the_button_is_for_what_the_fields_hold(page, desk, card, submit, sent):
+    case = card(submit())
+    page.get_by_label("Amount").fill("6")
+    page.get_by_label("Only staff see it").fill("Phoned him.")
+    page.get_by_role("link", name="History").click()
+    page.go_back()
+    assert grant(page, "Refund 6.00 USD") == sent()
+    assert "Phoned him." in [event.text for event in desk.events(case.id)]
+
+
+def test_each_button_names_only_what_its_own_click_pays(page, shop, desk, model, stripe, card):
+    order, back = shop.sell(), an_ask("remedy", (2, 1), clause="changed_mind", sentences=[2])
+    model.replies.append(reading(an_ask(), back))
+    case = card(desk.submit("refund", shop.mail(order.email, "A mug broke. I will return the pot.", verified=False)))
+    grant(page, "Refund 10.00 USD and refund 30.00 USD once the goods are back")
+    card(case)
+    grant(page, "The goods are back: pay 30.00 USD")
+    assert stripe.refunded(order.payment) == [1000, 3000]
+
+
+def test_less_is_paid_at_once_for_goods_that_are_back(page, card, submit, sent):
+    card(submit(reason="changed_mind"))
+    page.get_by_label("Amount").fill("10")
+    page.get_by_label(re.compile("^The goods")).select_option("back")
+    assert grant(page, "Refund 10.00 USD") == sent()[1:] and "back" not in sent()[1]
+
+
+def test_a_reply_is_still_shown_when_a_colleague_has_finished_the_case(page, desk, card, submit):
+    case = card(submit())
+    page.get_by_label("Your own words").fill("My own words.")
+    expect(page.locator("#outcome")).to_contain_text("My own words.")
+    desk.approve(case.id)
+    press(page, "Refund 55.00 USD")
+    way(page, "Write to them")
+    expect(page.get_by_role("textbox", name="Message")).to_have_value("My own words.")

@@ -62,6 +62,7 @@ def test_the_queue_pages_and_searches_and_a_batch_takes_only_like_cards_as_seen(
     assert batch(cases[0], desk.edit(ids[2], clause="wrong_item")).status_code == batch().status_code == 409
     desk.edit(ids[0], amount="5")
     assert "Approved 0 of 1" in batch(cases[0]).text
+    assert "Approved 1 of 2" in batch(cases[0], submit()).text
     desk.reject(ids[0])
     assert "Approved 1 of 2" in batch(*cases[:2]).text
     desk.edit(ids[3], amount="5")

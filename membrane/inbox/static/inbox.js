@@ -82,6 +82,14 @@ document.addEventListener("input", (event) => {
   timer = setTimeout(preview, event.target.matches("select, [type=checkbox]") ? 0 : 250);
 });
 
+// After Back, the browser puts what was typed into a page that was drawn without it.
+window.addEventListener("pageshow", () => {
+  const wentBack = performance.getEntriesByType("navigation")[0]?.type === "back_forward";
+  if (!wentBack || !document.querySelector("#fields [name]")) return;
+  holdTheButton();
+  setTimeout(preview);
+});
+
 document.addEventListener("submit", (event) => {
   const { submitter } = event;
   const onlyPreviews = event.target.id === "card" && !submitter.hasAttribute("formaction");

@@ -36,8 +36,13 @@ _REMEDIES = {
     "exchange": "Exchange",
     "store_credit": "Store credit",
 }
-_GOODS = {"": "As the clause says", "keep": "They keep them", "return": "They send them back first"}
-_EXCEPTION = {"": "Deny", "yes": "Make an exception"}
+_GOODS = {
+    "": "As the clause says",
+    "keep": "They keep them",
+    "return": "They send them back first",
+    "back": "They are back already",
+}
+_EXCEPTION = {"": "Only if you type an amount", "yes": "Yes, at the full price"}
 
 
 @dataclass(frozen=True)
@@ -155,7 +160,7 @@ class RefundEditor(Editor):
             *control("wanted", "In exchange for", hint="A size or colour.") * (remedy == "exchange"),
             *control("amount", "Amount", hint="Empty means the price.") * (remedy not in GOODS),
             *control("goods", "The goods", options=_GOODS),
-            *control("exception", "If the policy says no", options=_EXCEPTION) * bool(is_refused),
+            *control("exception", "An exception to a refusal", options=_EXCEPTION) * bool(is_refused),
         ]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from membrane.errors import DecisionError
 from membrane.nodes.case_file import CaseFile
@@ -9,10 +10,12 @@ from membrane.nodes.editing import Editor
 from membrane.nodes.tasks.office import Office
 from membrane.policy.references import joined
 from membrane.policy.tasks import validate as rules
-from membrane.policy.tasks.skills import QUERY_USER, kind_of
+from membrane.policy.tasks.skills import QUERY_USER, choices_of, kind_of
 from membrane.state.base import Json, Reason, storable
 from membrane.state.editing import Control
 from membrane.state.proposal import UNDONE, Change
+
+_KINDS: dict[str, Literal["text", "choice"]] = {"prose": "text", "sql": "text", "choice": "choice"}
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,8 @@ class TaskEditor(Editor):
                 Control(
                     name=slot,
                     label=slot.replace("_", " ").capitalize(),
-                    kind="text" if kind_of(field) in ("prose", "sql") and slot != "subject" else "line",
+                    kind="line" if slot == "subject" else _KINDS.get(kind_of(field), "line"),
+                    options=choices_of(field),
                     value=joined(["", "" if values.get(slot) is None else values[slot]]),
                     hint=field.description or "",
                 )

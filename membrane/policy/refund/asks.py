@@ -21,7 +21,7 @@ from membrane.state.verdict import Verdict
 
 NOT_A_REFUND = Reason(code="not_a_refund_request", text="It is about a charge or the account.")
 UNREAD = Reason(code="sentence_unread", text="The model's reading says nothing of this.")
-_FOR_STAFF = Reason(code="no_lane", text="No lane takes this.")
+_FOR_STAFF = Reason(code="no_lane", text="The desk has no rule for this request.")
 _UNSURE = Reason(code="low_confidence", text="The model has low confidence in its answer.")
 _NO_CLAUSE = Reason(code="insufficient_evidence", text="The model could not tell which clause applies.")
 _NO_CANCELLING = Reason(code="no_cancellation", text="The policy has no clause with before_shipping = true.")

@@ -97,7 +97,7 @@ class Lanes:
             quotes = dict.fromkeys(quote for each in self._asks for quote in each.quotes)  # All in one paragraph.
             return self._add(whereabouts.quoted([*quotes], self.letters))
         if not (ask.order and (ask.claim or ask.address or ask.kind.startswith("where_"))):
-            return Reason(code="no_lane", text="No lane takes this.")
+            return Reason(code="no_lane", text="The desk has no rule for this request.")
         read = self.read(ask.order)
         if "problem" in read.value:
             return Reason(code="unreadable_order", text=f"Order {ask.order} can't be read. {read.value['problem']}")

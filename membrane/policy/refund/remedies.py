@@ -78,7 +78,7 @@ class Offer:
         slow = deed.tool == PAYOUT_LIST or deed.by_staff
         first = None if waits or deeds[0].by_staff > deed.by_staff else "notice" if slow else "reply"
         is_kept = self.claim.goods == "keep" or (self.claim.part and not self.clause.price_difference)
-        closing = [self.letters.fill("keep")] * (is_kept and have_left and self.claim.goods != "return")
+        closing = [self.letters.fill("keep")] * (is_kept and have_left and self.claim.goods in ("", "keep"))
         templates = ("pending", "refunded") if remedy == "refund" else (f"{remedy}_pending", f"{remedy}_done")
         stages = zip(("notice", "reply"), (EffectState.PENDING, EffectState.SUCCEEDED), templates, strict=True)
         for name, state, template in stages:

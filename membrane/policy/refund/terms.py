@@ -48,7 +48,7 @@ class Terms(Frozen):
     reply: Text | None = Field(default=None, max_length=10_000)
     remedy: Annotated[Literal[Remedy, "part_refund"], as_typed] = added("refund")
     wanted: Annotated[Text, Field(max_length=200)] = added("")
-    goods: Annotated[Literal["", "keep", "return"], as_typed] = added("")  # Else as the clause says.
+    goods: Annotated[Literal["", "keep", "return", "back"], as_typed] = added("")  # Else as the clause says.
     exception: Annotated[bool, BeforeValidator(lambda value: value or False)] = added(False)  # To the policy's no.
 
 

@@ -157,7 +157,8 @@ class Account:
     def _order(self, wish: Wish) -> tuple[Order, History]:
         read = self.orders.get(order_key(wish.order))
         if read is None or "problem" in read.value:
-            raise _Objection(f"{wish.order!r} is not an order of this customer's that can be read.")
+            unknown = f"{wish.order!r} is not an order of this customer's that can be read."
+            raise _Objection(unknown if wish.order else "Name the order.")
         return Order(**read.value["order"]), History(**read.value["history"])
 
     def _reply(self, draft: Draft, parts: Sequence[Part]) -> Action:

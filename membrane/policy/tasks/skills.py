@@ -94,6 +94,12 @@ def question(requests: Sequence[Request], catalogue: Catalogue, failed: str | No
     )
 
 
+def choices_of(slot: FieldInfo) -> dict[str, str]:
+    """Each value that it may have, with a label."""
+    named = {str(choice): str(choice) for choice in get_args(_without_none(slot.annotation))}
+    return (named or {"true": "Yes", "false": "No"}) if kind_of(slot) == "choice" else {}
+
+
 def is_text(slot: FieldInfo) -> bool:
     inner = _without_none(slot.annotation)
     return (get_args(inner)[0] if get_origin(inner) is Annotated else inner) is str
@@ -111,7 +117,7 @@ def _one_of(names: Sequence[str]) -> Any:
 
 def _shown(named: tuple[str, FieldInfo]) -> str:
     name, slot = named
-    choices = "|".join(map(str, get_args(_without_none(slot.annotation)))) or "true|false"
+    choices = "|".join(choices_of(slot))
     hint = {"prose": "text", "choice": choices}.get(kind_of(slot))
     hints = ", ".join(filter(None, [hint, slot.description, "" if slot.is_required() else "optional"]))
     return f"{name} ({hints})" if hints else name

@@ -48,7 +48,7 @@ class Claim(Frozen):
     overrules: bool = added(
         False
     )  # A person makes an exception or has reopened the case, so the policy's no is only a warning.
-    goods: Literal["", "keep", "return"] = added("")  # Only a person sets this, in place of the clause's word.
+    goods: Literal["", "keep", "return", "back"] = added("")  # Only a person sets this, in place of the clause's word.
     pleads: bool = added(False)  # For an exception. Then no denial goes out unseen.
 
 
