@@ -17,8 +17,10 @@ from membrane.home import STORAGE, Home
 from membrane.runtime.declarations import Declare, declared_by, wordings
 from membrane.runtime.loader import explained, load
 from membrane.settings import Settings
+from membrane.state.base import Json
 from membrane.state.case import Autonomy, CaseRow
 from membrane.state.request import Request
+from membrane.state.tool_calls import TOOL_CALLS
 from membrane.tools.authority import Rules
 from membrane.tools.breaker import Breaker
 from membrane.tools.connectors import Connectors
@@ -30,11 +32,13 @@ if TYPE_CHECKING:
     from langgraph.checkpoint.base import BaseCheckpointSaver
 
     from membrane.runtime.definition import Definition, Graph
+    from membrane.runtime.remote import Remote
     from membrane.runtime.what_if import Foreseen
 
 BUILT_IN = {
     name: f"membrane.graphs.{name}:build" for name in ("refund", "support", "tasks", "research", "chart_review")
 }
+_OF_AGENTS = {TOOL_CALLS: "membrane.graphs.tool_calls:build"}
 
 
 def database_of(home: Path, environ: Mapping[str, str], clock: Callable[[], datetime] | None = None) -> Database:
@@ -112,17 +116,22 @@ class Services:
         """Each name, with where its `build` is."""
         return BUILT_IN | self.settings.graphs
 
+    @property
+    def kinds(self) -> dict[str, str]:
+        """All that a case can belong to: the graphs that take requests, and the calls of a user's own agent."""
+        return _OF_AGENTS | self.graphs
+
     def known(self, graph: str) -> str:
-        if graph not in self.graphs:
+        if graph not in self.kinds:
             raise ConfigError(f"There is no graph {graph!r}. There is: {', '.join(self.graphs)}.")
         return graph
 
     def declared(self, graph: str) -> Declare:
-        return declared_by(self._loaded(self.graphs[self.known(graph)])[0])
+        return declared_by(self._loaded(self.kinds[self.known(graph)])[0])
 
     def is_private(self, graph: str) -> bool:
         """A graph that the home no longer names can't say, and so counts as private."""
-        targets = {BUILT_IN.get(graph), self.settings.graphs.get(graph)} - {None}
+        targets = {(BUILT_IN | _OF_AGENTS).get(graph), self.settings.graphs.get(graph)} - {None}
         return not targets or any(declared_by(self._loaded(str(target))[0]).private for target in targets)
 
     def may_export(self, graph: str) -> bool:
@@ -159,12 +168,23 @@ class Services:
         """What runs a case's graph: a LangGraph server if one is named, or else this process."""
         from membrane.runtime.runner import drive_here
 
-        if not (url := self.server_url):
-            return partial(drive_here, self.graph(name), self.settings.durability)
+        if name == TOOL_CALLS and name not in self.graphs:
+            from membrane.runtime.tool_calls import drive_without_the_tool
+
+            return partial(drive_without_the_tool, self.definition(name).harness, self._resume_agent)
+        if self.server_url:
+            return self._remote(self.server_url).run
+        return partial(drive_here, self.graph(name), self.settings.durability)
+
+    def _resume_agent(self, pause: Json) -> None:
+        if self.server_url and pause["assistant"]:
+            self._remote(self.server_url).resume_agent(pause)
+
+    def _remote(self, url: str) -> "Remote":
         from membrane.runtime.remote import Remote
 
         token = self.environ.get("MEMBRANE_SERVER_TOKEN")
-        return self._once("remote", lambda: self.connectors.keep_open(closing(Remote(url, token)))).run
+        return self._once("remote", lambda: self.connectors.keep_open(closing(Remote(url, token))))
 
     def new_executor(self, rules: Rules) -> Executor:
         return Executor(self.db, self.settings, self.dial, rules)
@@ -176,7 +196,7 @@ class Services:
         from membrane.nodes.harness import Harness
         from membrane.runtime.kit import Kit, definition_of
 
-        home, connectors, target = self.home, self.connectors, self.graphs[name]
+        home, connectors, target = self.home, self.connectors, self.kinds[name]
         build, policy = self._loaded(target)
         may_ask = (
             name in home.settings.privacy.allow_remote_model or connectors.model_is_local or not self.is_private(name)

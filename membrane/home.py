@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Self
 
+from filelock import FileLock
 from pydantic import TypeAdapter, ValidationError
 
 from membrane.errors import ConfigError
@@ -18,6 +19,7 @@ CONFIG = "membrane.toml"
 REPLIES = "replies.toml"
 WORKFLOWS = "workflows"
 STORAGE = ".membrane"
+AGENTS_HOME = "membrane-home"
 STARTER = Path(__file__).parent / "starter"
 
 _MAX_BYTES = 10**7
@@ -104,6 +106,20 @@ def create(folder: Path) -> None:
                 (folder / name).write_bytes((STARTER / name).read_bytes())
     except OSError as error:
         raise ConfigError(f"{folder} can't be made a home: {error.strerror}.") from None
+
+
+def for_an_agent(named: str | PathLike[str] | None, environ: Mapping[str, str]) -> Path:
+    """Like `locate`, but a home that isn't there is made. It has no shop, and so gets an address that can't exist."""
+    folder = Path(named or environ.get("MEMBRANE_HOME") or ("." if Path(CONFIG).is_file() else AGENTS_HOME))
+    folder = folder.expanduser().resolve()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / STORAGE / "locks" / "init"):
+            if not (folder / CONFIG).exists():
+                (folder / CONFIG).write_bytes((STARTER / "agent.toml").read_bytes())
+    except OSError as error:
+        raise ConfigError(f"{folder} can't be made a home: {error.strerror}.") from None
+    return folder
 
 
 def _merged(base: Json, changes: Json) -> Json:

@@ -24,6 +24,7 @@ class Settings(ShellSettings):
     def live_connectors(self) -> list[str]:
         """The configured services through which an effect reaches the outside world."""
         named = [name for name in ("stripe", "shopify", "smtp") if getattr(self, name)]
+        named += [f"the MCP server {name}" for name in self.mcp]
         return named + ["the tasks' endpoints"] * bool(self.tasks.endpoints)
 
     @property

@@ -28,7 +28,11 @@ IMAGINED = "what-if"  # The id of a case that only a what-if knows.
 _RECENT = 20  # Of a sender's cases.
 
 
-def admit(
+def admit(db: Database, graph: str, request: Request, **how: Any) -> CaseRow:
+    return admitted(db, graph, request, **how)[0]
+
+
+def admitted(
     db: Database,
     graph: str,
     request: Request,
@@ -37,18 +41,21 @@ def admit(
     source: str | None,
     referral: Reason | None = None,
     at_most: Autonomy = "auto",
-) -> CaseRow:
-    """The case that `request` opens, continues, or is already part of. With a `referral`, a person looks first."""
+) -> tuple[CaseRow, bool]:
+    """The case that `request` opens, continues, or is already part of, and whether the request is new.
+
+    With a `referral`, a person looks first.
+    """
     with db.write() as tx:
         tx.lock(f"sender:{graph}:{request.sender}")
         seen = tx.requests.cases_with(graph, request.sender, request.id)
         if seen and request.known_by_time:
             for earlier_request, found in tx.requests.sent_as(graph, request.sender, request.id):
                 if is_one_sending(earlier_request, request):
-                    return tx.cases.get(found)
+                    return tx.cases.get(found), False
             request, seen = request.model_copy(update={"repeated": True}), {}
         if request.content in seen:
-            return tx.cases.get(seen[request.content])
+            return tx.cases.get(seen[request.content]), False
 
         linked_to: str | None = None
         about = request.about
@@ -56,7 +63,7 @@ def admit(
             linked_to, referral = next(iter(seen.values())), REUSED_ID
         elif not request.automated and (earlier := _answered(tx, graph, request)):
             if continued := _continue(tx, earlier, request):
-                return continued
+                return continued, True
             linked_to, referral = earlier.id, FOLLOW_UP
             about = {"order": earlier.about.get("order")}
 
@@ -73,8 +80,8 @@ def admit(
         )
         tx.requests.add(case.id, graph, request)
         if request.automated:
-            return tx.cases.set_status(case, Status.IGNORED, Reason(code="automated", text=request.automated))
-        return case
+            case = tx.cases.set_status(case, Status.IGNORED, Reason(code="automated", text=request.automated))
+        return case, True
 
 
 def supersede(db: Database, seen: CaseRow, request: Request) -> CaseRow | None:

@@ -4,6 +4,7 @@ import sqlite3
 import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -30,7 +31,7 @@ from membrane.checkpoints.turns import Turns
 from membrane.checkpoints.users import Users
 from membrane.checkpoints.waiting import Waiting
 from membrane.errors import ConfigError, DatabaseError
-from membrane.state.base import digest
+from membrane.state.base import Json, digest
 from membrane.state.case import CaseRow, Status
 
 # Longer than the longest write, which is the import of a large export.
@@ -43,6 +44,7 @@ R = TypeVar("R")
 # Connections are in autocommit, so that a read is one round trip. On Postgres, what is read after a lock must be
 # newer than the lock, whatever the server's default.
 _BEGIN = {"sqlite": "BEGIN IMMEDIATE", "postgresql": "BEGIN ISOLATION LEVEL READ COMMITTED"}
+_LISTENER: ContextVar[Callable[[Json], None] | None] = ContextVar("listener", default=None)
 _TRY_LOCK = select(func.pg_try_advisory_lock(LOCK))
 _UNLOCK = select(func.pg_advisory_unlock(LOCK))
 
@@ -133,6 +135,27 @@ class Database:
             seen.unsaved = None
         if self.observer:
             self.observer.committed(session.notes)
+        if tell := _LISTENER.get():
+            for note in session.notes:
+                tell({"case": note.case, "kind": note.kind, "text": note.text})
+
+    @contextmanager
+    def telling(self, listener: Callable[[Json], None]) -> Iterator[None]:
+        """`listener` hears of each event that is committed meanwhile."""
+        token = _LISTENER.set(listener)
+        try:
+            yield
+        finally:
+            _LISTENER.reset(token)
+
+    @contextmanager
+    def seeing(self, seen: Seen) -> Iterator[None]:
+        """For a thread that works for another, which waits."""
+        outer, self._thread.seen = self._thread.seen, seen
+        try:
+            yield
+        finally:
+            self._thread.seen = outer
 
     @contextmanager
     def working_on(self, case: str) -> Iterator[Seen]:

@@ -11,6 +11,7 @@ from membrane.checkpoints.erasure import ERASED
 from membrane.checkpoints.search import NOTE
 from membrane.errors import DecisionError
 from membrane.policy.arrival import REOPENED
+from membrane.policy.calls import to_undo
 from membrane.policy.permission import reviewer_objection
 from membrane.policy.progress import FOR_STAFF, OVERDUE, as_sent, awaited, in_doubt, is_due
 from membrane.state.base import Json, Reason
@@ -85,6 +86,10 @@ class Review:
                 tx.cases.wake(case)
             elif paid and (granted := tx.proposals.granted(case)) and awaited(granted.proposal, case.confirmed):
                 _give_up_waiting(tx, case, granted.proposal, text)
+            elif not (paid or (case.answer and case.answer.rejects)) and to_undo(tx.cases.events(case.id)):
+                # Its next run undoes them, and then closes it. If that fails, a second dismissal leaves them.
+                fields = {"reason": reason, "reply": None, "dismissed": text}
+                self._start_over(tx, case, Answer(by=self.by, reviewer=self.reviewer, rejects=True, fields=fields))
             else:
                 case = case if paid and not case.proposal else self._start_over(tx, case, None)
                 tx.cases.set_status(case, Status.IGNORED, Reason(code="dismissed", text=text))
@@ -207,8 +212,10 @@ class Review:
 
     def _learn(self, tx: Transaction, case: CaseRow) -> None:
         """A label that a person set and approved, where the judge had said otherwise, becomes an example."""
+        if not case.answer:
+            return
         current, said = tx.proposals.current(case), tx.cases.last_event(case.id, "verdict")
-        if case.answer and said and current and current.proposal.label not in ("", said.data["label"]):
+        if said and current and current.proposal.label not in ("", said.data["label"]):
             tx.examples.add(case, current.proposal.label, by=self.by, text=" ".join(said.data["sentences"]))
 
     @contextmanager
@@ -248,7 +255,7 @@ class Review:
 
     @staticmethod
     def _troubled(tx: Transaction, case: CaseRow, state: EffectState) -> list[Effect]:
-        return [effect for effect in tx.ledger.latest(case.id).values() if effect.state is state]
+        return [effect for effect in in_doubt(tx.ledger.latest(case.id)) if effect.state is state]
 
 
 def _hold_back_the_telling(tx: Transaction, case: CaseRow, why: str) -> None:

@@ -55,6 +55,7 @@ def build(kit: Kit) -> Builder:
     graph = kit.graph(
         RefundState,
         form=RefundForm,
+        choices={"reason": list(kit.settings.refund.clauses)},
         write=partial(lanes.write, kit.templates),
         acknowledge=partial(invitations.acknowledge, kit.templates),
         follow_ups=True,

@@ -21,7 +21,10 @@ from membrane.tools.research.tools import LIST_SOURCES, READ_NOTE, SEARCH_SOURCE
 def build(kit: Kit) -> Builder:
     settings, home = kit.settings.research, kit.connectors
     include(settings.tools, home.folder, kit)
-    names = [SEARCH_SOURCES, *tools.users_searches(kit.tools), kit.memory()[0]]
+    own = tools.users_searches(kit.tools)
+    served = {name: search for name in kit.mcp()[0] if (search := tools.as_a_search(kit.tools[name]))}
+    kit.tools.update(served)
+    names = [SEARCH_SOURCES, *own, *served, kit.memory()[0]]
     kit.register(*tools.research_tools(home.folder, home.home.storage, home.embedder()))
     searches = {name: " ".join(kit.tools[name].description.split())[:300] for name in names}  # What a task may name.
     graph = kit.graph(

@@ -35,13 +35,15 @@ from membrane.tools.support.tools import FOR_THE_MODEL, SupportTools
 def build(kit: Kit) -> Builder:
     refund, templates = kit.settings.refund, kit.templates
     kit.register(*SupportTools(RefundTools(kit.connectors)).all())
+    served, _ = kit.mcp()  # A customer's mail may have things looked up, and never done.
     graph = kit.graph(
         SupportState,
         form=RefundForm,
+        choices={"reason": list(kit.settings.refund.clauses)},
         write=partial(lanes.write, templates),
         acknowledge=partial(invitations.acknowledge, templates),
         follow_ups=True,
-        policy=[digest(refund.rules), INVESTIGATE, PROPOSE, CATEGORIES, kit.settings.models.small],
+        policy=[digest(refund.rules), INVESTIGATE, PROPOSE, CATEGORIES, kit.settings.models.small, *served],
         source=partial(connect.source_for_new_cases, kit.connectors),
     )
 
@@ -52,7 +54,7 @@ def build(kit: Kit) -> Builder:
     graph.add_node("price", kit.step(partial(refund_steps.price, templates=templates), tools=TO_PRICE))
     graph.add_node("hand_over", kit.step(steps.hand_over))
     graph.add_node("dossier", kit.step(steps.dossier, tools=FOR_THE_MODEL))
-    kit.add_loop(graph, "investigate", INVESTIGATE, tools=FOR_THE_MODEL, topics=TOPICS, then="conclude")
+    kit.add_loop(graph, "investigate", INVESTIGATE, tools=[*FOR_THE_MODEL, *served], topics=TOPICS, then="conclude")
     graph.add_node("conclude", kit.step(steps.conclude))
     graph.add_node("propose", kit.judge(steps.to_propose))
     graph.add_node("check", kit.step(partial(steps.check, templates=templates), tools=[READ_ORDER, READ_CLAUSE]))

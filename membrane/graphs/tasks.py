@@ -27,10 +27,11 @@ def build(kit: Kit) -> Builder:
     workflows = read_workflows(home.folder)
     kit.register(*connect.skills(home))
     kit.memory()
+    served = [(kit.tools[name].description, kit.tools[name].tier) for names in kit.mcp() for name in names]
     own_skills = include(settings.skills, home.folder, kit)
     office = Office.open(home, kit.tools, workflows)
     rules = [settings.plain(), [template.plain() for _, template in workflows.values()]]
-    graph = kit.graph(TasksState, form=TaskForm, staff=True, policy=[rules, own_skills])
+    graph = kit.graph(TasksState, form=TaskForm, staff=True, policy=[rules, own_skills, *served])
     look_ups = [name for name, skill in office.catalogue.skills.items() if not skill.acts]
 
     graph.add_node("screen", kit.step(lambda run: {}))

@@ -19,6 +19,7 @@ _REMEDIES = {
     "replacement": "Send a replacement worth {}",
     "exchange": "Exchange goods worth {}",
 }
+_WITH_NO_ACTION = {"kept": "Keep it"}
 _STATES = {
     EffectState.SENDING: "under way",
     EffectState.PENDING: "pending",
@@ -52,7 +53,11 @@ def headline(proposal: Proposal) -> str:
     if proposal.outcome is Status.DENIED and not deeds:
         return "Deny"
     if not deeds:
-        return _letter_named(proposal.actions[0], proposal) if proposal.actions else "Close it as done"
+        return (
+            _letter_named(proposal.actions[0], proposal)
+            if proposal.actions
+            else _WITH_NO_ACTION.get(proposal.reason.code, "Close it as done")
+        )
     sums: Counter[tuple[str, str]] = Counter()
     for deed in (deed for deed in deeds if deed.money and _remedy(deed)):
         sums[_remedy(deed), _wait(deed)] += deed.money.minor if deed.money else 0
@@ -142,6 +147,8 @@ def _wait(action: Action) -> str:
 
 
 def _when(action: Action, by_name: Mapping[str, Action]) -> str:
+    if action.instead_of:
+        return f"only if {action.instead_of} fails"
     if action.when:
         return f"if {action.when}"
     if action.reports and (told := by_name.get(action.reports.action)):

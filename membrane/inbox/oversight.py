@@ -27,7 +27,7 @@ def autonomy(request: Request, services: Parts) -> Response:
         level, classes = services.dial.read(tx), class_records(tx, services.settings.earned)
     outdated: set[str] = set()
     for graph in {record.track.graph for record in classes}:
-        harness = services.definition(graph).harness if graph in services.graphs else None
+        harness = services.definition(graph).harness if graph in services.kinds else None
         with services.db.read() as tx:
             current = [harness.basis(tx, judged=judged) for judged in (False, True)] if harness else []
             outdated |= tx.tracks.outdated(graph, current)
@@ -65,8 +65,8 @@ def remove(services: Parts, user: Admin, example: str) -> Response:
 @router.get("/dashboard")
 def dashboard(request: Request, services: Parts, days: Days = 30, graph: str = "") -> Response:
     with services.db.read() as tx:
-        metrics = measure(tx, services.settings, days=days, graph=graph if graph in services.graphs else None)
-    return page(request, "dashboard.html", metrics=metrics, graph=graph, graphs=services.graphs)
+        metrics = measure(tx, services.settings, days=days, graph=graph if graph in services.kinds else None)
+    return page(request, "dashboard.html", metrics=metrics, graph=graph, graphs=services.kinds)
 
 
 @for_scrapers.get("/metrics")
@@ -76,5 +76,5 @@ def metrics(services: Parts, days: Days = 30, authorization: Annotated[str, Head
         if user is None or user.role == "intake":
             advice = "Send a viewer's token, from `membrane users token`, as a Bearer token."
             raise HTTPException(401, advice, {"WWW-Authenticate": "Bearer"})
-        by_graph = {graph: measure(tx, services.settings, days=days, graph=graph) for graph in services.graphs}
+        by_graph = {graph: measure(tx, services.settings, days=days, graph=graph) for graph in services.kinds}
     return Response(exposition(by_graph), media_type=CONTENT_TYPE_LATEST)

@@ -83,7 +83,7 @@ def queue(
         more=f"/?{urlencode(asked | {'after': cases[PAGE - 1].id})}" if len(cases) > PAGE else None,
         first=f"/?{urlencode(asked)}" if after else None,
         statuses=sorted({*AT_THE_GATE, Status.NEEDS_INFO}) if view == "waiting" else list(Status),
-        graphs=services.graphs,
+        graphs=services.kinds,
         audits=audits,
         proposals=proposals,
         jobs=jobs,

@@ -159,7 +159,7 @@ def _decide(sheet: Sheet, services: Services, user: User, case: CaseRow, event: 
         ending, sheet.proposal = foresee(services, case, Answer(by=user.name, reviewer=True, fields=fields))
         if not sheet.proposal:
             sheet.ending = ending
-            done = "Hand it over" if ending.reason == "handed_over" else "Run it"
+            done = {"handed_over": "Hand it over", "responded": "Give this answer"}.get(ending.reason, "Run it")
             sheet.button = Button(done if ending.status is Status.COMPLETED else "Save these terms", "edit")
             return
         sheet.warnings = [

@@ -1,5 +1,6 @@
 """A form: one JSON object, from the shop's own site or from one of its staff."""
 
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from email.utils import parseaddr
 from functools import cache
@@ -10,7 +11,7 @@ from pydantic.json_schema import WithJsonSchema
 
 from membrane.errors import InputError
 from membrane.intake.dates import moment
-from membrane.state.base import Frozen, Text, digest, explain
+from membrane.state.base import Frozen, Json, Text, digest, explain
 from membrane.state.fields import Address, Typed
 from membrane.state.request import Request
 from membrane.state.settings import ShellSettings
@@ -47,13 +48,31 @@ def whole_form(fields: type[BaseModel], *, staff: bool) -> type[Envelope]:
     return cast(type[Envelope], create_model("Form", __base__=bases, __config__=Frozen.model_config))
 
 
-def input_schema(fields: type[BaseModel], *, staff: bool) -> type[BaseModel]:
-    """For LangGraph and Studio: a form, or the id of a case to run again."""
+def input_schema(fields: type[BaseModel], *, staff: bool, choices: Mapping[str, Sequence[str]]) -> type[BaseModel]:
+    """For LangGraph and Studio: a form, or the id of a case to run again. It is only shown, and `take` checks."""
     more: dict[str, Any] = {} if staff else {"email": (str | None, Field(None, description="The sender's address."))}
     more["case"] = (str | None, Field(None, description="Instead of a request: the id of a case to run again."))
     more |= dict.fromkeys(("given", "seal"), (Annotated[object, WithJsonSchema(None)], None))  # Hidden.
     base = whole_form(fields, staff=staff)
-    return create_model("Input", __base__=base, __doc__="One request, as a form sends it.", **more)
+    required = [name for name, field in base.model_fields.items() if field.is_required()] or ["text"] * (
+        fields is Frozen
+    )
+
+    def for_studio(schema: Json) -> None:
+        """It draws a plain field only for a plain type."""
+        schema["required"] = required
+        for name, shown in schema["properties"].items():
+            if kinds := [kind for kind in shown.get("anyOf", ()) if kind != {"type": "null"}]:
+                shown.update({"anyOf": kinds} if len(kinds) > 1 else shown.pop("anyOf") and kinds[0])
+            if shown.get("default", "") is None:
+                del shown["default"]
+            if choices.get(name):
+                shown["enum"] = list(choices[name])
+
+    config = {"json_schema_extra": for_studio}
+    return create_model(
+        "Input", __base__=base, __doc__="One request, as a form sends it.", __cls_kwargs__=config, **more
+    )
 
 
 def read_form(

@@ -30,19 +30,19 @@ def read_back(visit: Visit) -> Update:
 
 
 def close(visit: Visit) -> Update:
-    """Gives the case the status that its ledger bears out."""
-
-    def store(tx: Transaction, case: CaseRow) -> None:
-        if granted := tx.proposals.granted(case):
-            status, reason = status_now(granted.proposal, tx.ledger.latest(case.id), case.confirmed)
-            event = awaited(granted.proposal, case.confirmed) if status is Status.WAITING else None
-            due_at = tx.now + event.within if event and event.within else None
-            tx.cases.set_status(case, status, reason, due_at=case.due_at or due_at)
-        elif not case.proposal:
-            tx.cases.set_status(case, Status.NEEDS_REVIEW, _NO_DRAFT)
-
-    visit.store(store)
+    visit.store(conclude)
     return {**_as_it_would_end(visit), "stage": "rest"} if visit.what_if else visit.view()
+
+
+def conclude(tx: Transaction, case: CaseRow) -> None:
+    """Gives the locked case the status that its ledger bears out."""
+    if granted := tx.proposals.granted(case):
+        status, reason = status_now(granted.proposal, tx.ledger.latest(case.id), case.confirmed)
+        event = awaited(granted.proposal, case.confirmed) if status is Status.WAITING else None
+        due_at = tx.now + event.within if event and event.within else None
+        tx.cases.set_status(case, status, reason, due_at=case.due_at or due_at)
+    elif not case.proposal:
+        tx.cases.set_status(case, Status.NEEDS_REVIEW, _NO_DRAFT)
 
 
 def _as_it_would_end(visit: Visit) -> Update:

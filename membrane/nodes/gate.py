@@ -5,43 +5,49 @@ into the state before the pause. An answer only ever becomes a row. What happens
 which is why an answer from the CLI and one from Studio are the same thing.
 """
 
-from collections.abc import Callable
-
 from langgraph.runtime import get_runtime
 from langgraph.types import interrupt
 
 from membrane.checkpoints.review import Review
-from membrane.errors import DecisionError, InputError
+from membrane.errors import ConfigError, DecisionError, InputError, Outage
 from membrane.nodes.case_file import CaseFile
 from membrane.nodes.context import asked_for
+from membrane.nodes.editing import Editor
 from membrane.nodes.harness import Harness, Node
 from membrane.nodes.replies import GateReply, read_reply, request_for
 from membrane.nodes.visit import Visit
 from membrane.reports.cards import card_of
 from membrane.state.base import Json
 from membrane.state.case import AT_THE_GATE
+from membrane.state.editing import Control
 from membrane.state.graph import Update
 from membrane.state.surface import Powers
 
-# Turns a person's changes into the whole of their answer, or raises `DecisionError`.
-Amend = Callable[[CaseFile, Json], Json]
 
-
-def gate(harness: Harness, amend: Amend) -> Node:
+def gate(harness: Harness, editor: Editor) -> Node:
     def work(visit: Visit) -> Update:
         if visit.what_if:
             return {"stage": "rest", "notice": None}
         notice = None
         if visit.case.status in AT_THE_GATE and visit.case.revision == visit.state["revision"]:
             with harness.db.read() as tx:
-                shown = request_for(card_of(tx, visit.case), visit.state.get("notice"))
-            notice = _answer(visit, amend, shown, interrupt(shown))
+                card = card_of(tx, visit.case)
+            controls = [] if card.proposal and card.proposal.basis else _controls(editor, CaseFile(harness, visit.case))
+            shown = request_for(card, controls, visit.state.get("notice"))
+            notice = _answer(visit, editor, shown, interrupt(shown))
         return {**visit.view(), "notice": notice}
 
     return harness.step(work, Powers(role="gate"))
 
 
-def _answer(visit: Visit, amend: Amend, shown: Json, resumed: object) -> str | None:
+def _controls(editor: Editor, file: CaseFile) -> list[Control]:
+    try:
+        return editor.offered(file)
+    except (ConfigError, Outage):  # It must pause all the same.
+        return []
+
+
+def _answer(visit: Visit, editor: Editor, shown: Json, resumed: object) -> str | None:
     """Why the answer can't be taken, if so. Raising would drop the thread from a server's list of paused ones."""
     try:
         reply, asked = read_reply(resumed, shown), asked_for(get_runtime())
@@ -60,7 +66,7 @@ def _answer(visit: Visit, amend: Amend, shown: Json, resumed: object) -> str | N
                 _check_aim(visit, reply)
                 review.approve()
             case "edit":
-                review.amend(amend(CaseFile(visit.harness, visit.case), reply.changes))
+                review.amend(editor.amend(CaseFile(visit.harness, visit.case), reply.changes))
             case "reject":
                 review.reject(reply.message, None)
             case "dismiss":

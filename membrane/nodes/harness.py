@@ -6,11 +6,12 @@ it is computed on to the end, and nothing of it is stored or done.
 """
 
 import hmac
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Protocol, cast
+from typing import Any, Protocol, cast
 
-from langgraph.runtime import Runtime
+from langgraph.runtime import Runtime, ServerInfo
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
@@ -18,16 +19,17 @@ from membrane.checkpoints.arrivals import IMAGINED, imagine
 from membrane.checkpoints.database import Database, Transaction
 from membrane.errors import ConfigError, InputError
 from membrane.judges.base import Judge
+from membrane.nodes import branches
 from membrane.nodes.case_file import supposed
 from membrane.nodes.context import asked_for
 from membrane.nodes.halts import visibly
-from membrane.nodes.visit import Visit, step_name
+from membrane.nodes.visit import ONLY_READS, Visit, step_name
 from membrane.policy.outgoing import OutgoingFilter
 from membrane.policy.permission import stricter
 from membrane.settings import Settings
 from membrane.state.base import Json, canonical, digest
 from membrane.state.case import Autonomy, CaseRow
-from membrane.state.graph import VERSION, CaseState, Context, Update
+from membrane.state.graph import BRANCHES, VERSION, CaseState, Context, Update
 from membrane.state.memory import Example
 from membrane.state.request import Request
 from membrane.state.surface import Powers
@@ -37,6 +39,7 @@ from membrane.tools.executor import Executor
 
 # A server with no authentication gives this name to whoever claims to be Studio.
 _NOBODY = ("", "langgraph-studio-user")
+_UNSEALED = ("seal", "what_if", BRANCHES)
 _PLAIN = Powers()
 _VIEW = ("what_if", "stage", "status", "summary", "about")  # Written only when they change, since a write is a row.
 
@@ -66,6 +69,9 @@ class Harness:
     source: Callable[[], str | None] = lambda: None  # Where a new case reads its orders or its documents.
     state_type: Callable[..., object] = dict
     fields: type[BaseModel] | None = None  # What its judge is asked to read out of a request.
+    keys: set[str] = field(default_factory=set)  # Of its state,
+    reducers: branches.Reducers = field(default_factory=dict)  # and those that have one.
+    beside: set[str] = field(default_factory=set)  # The steps that its plain edges run side by side.
     reads_follow_ups: bool = False
     metered_steps: int = 0  # How many steps its loops may take within their own budgets.
     powers: dict[Node, Powers] = field(default_factory=dict)  # Of every node that has been made here.
@@ -82,24 +88,42 @@ class Harness:
     def step(self, work: Callable[[Visit], Update], powers: Powers = _PLAIN) -> Node:
         """Makes `work` a node with these powers and no others."""
 
-        def node(state: CaseState, runtime: Runtime[Context]) -> Json:
-            caller = self.caller(runtime)
+        def node(given: CaseState, runtime: Runtime[Context]) -> Json:
+            sent: Any = given.get(branches.SENT)
+            stored = branches.stored_state(self.keys) if sent else cast(Json, given)
+            found = branches.opened(self.reducers, stored)
+            state, caller = cast(CaseState, stored | found if found else stored), self.caller(runtime)
+            is_beside = "sent" in sent["content"] if sent else bool(self.beside and step_name() in self.beside)
             with self.db.working_on(str(state.get("case"))) as seen:
                 imagined = state.get("case") == IMAGINED and not supposed(IMAGINED)
                 case = self.imagine(Request(**state["requests"][0])) if imagined else self.case(state.get("case"))
-                genuine = hmac.compare_digest(canonical(state.get("seal")), canonical(seal(case, state)))
                 visit = Visit(
-                    harness=self, state=state, case=case, seen=seen, what_if=not genuine, caller=caller, powers=powers
+                    harness=self,
+                    state=state,
+                    case=case,
+                    seen=seen,
+                    what_if=not _is_genuine(case, stored, sent),
+                    caller=caller,
+                    powers=powers,
+                    is_beside=is_beside,
+                    sent=sent and sent["content"].get("sent"),
                 )
-                update = _plain(self._work(visit, work, runtime) | visit.update | {"what_if": visit.what_if})
+                update = branches.plain(self.reducers, self._work(visit, work, runtime) | visit.update)
                 if update.get("about") not in (None, state.get("about")):
                     visit.put_off(about=update["about"])
                 if self.db.observer and self.db.observer.trace():  # So that each event shows under its own step.
                     self.db.save(seen)
+            if is_beside:
+                if update.keys() & CaseState.__annotations__.keys():
+                    raise InputError(ONLY_READS)
+                wrapped = branches.envelope(case, state.get("seal"), update, step=step_name())
+                return {BRANCHES: [wrapped | {"mark": None} if visit.what_if else wrapped]}
+            update = found | branches.reduced(self.reducers, state, [update]) | {"what_if": visit.what_if}
             update = {key: value for key, value in update.items() if key not in _VIEW or value != state.get(key)}
             if refilled := update.keys() & (cleared := set(state.get("cleared") or ())):
                 update["cleared"] = sorted(cleared - refilled)
-            return {**update, "seal": None if visit.what_if else seal(case, {**state, **update})}
+            update["seal"] = None if visit.what_if else seal(case, {**state, **update})
+            return branches.as_writes(self.reducers, stored, update)
 
         return self.confined(node, powers)
 
@@ -109,7 +133,8 @@ class Harness:
         def node(state: object, *, runtime: Runtime[Context]) -> Json:
             if self.executor.authority.rules.outdated():
                 return self.successor(step_name())(state, runtime=runtime)
-            return work(cast(CaseState, state), runtime)
+            with self.db.telling(runtime.stream_writer):
+                return work(cast(CaseState, state), runtime)
 
         self.powers[node] = powers
         return node
@@ -160,8 +185,8 @@ class Harness:
     def caller(self, runtime: Runtime[Context]) -> str | None:
         """Whom a server has authenticated. None is whoever can open the database, or a development server."""
         server = runtime.server_info
-        if server and server.user and server.user.identity not in _NOBODY:
-            return server.user.identity
+        if name := authenticated(server):
+            return name
         if server and self.settings.live_connectors and not self.settings.server.allow_live_without_auth:
             raise ConfigError(
                 f"This server has no authentication, so it won't use {' or '.join(self.settings.live_connectors)}. "
@@ -170,14 +195,24 @@ class Harness:
         return None
 
 
+def authenticated(server: ServerInfo | None) -> str | None:
+    return server.user.identity if server and server.user and server.user.identity not in _NOBODY else None
+
+
 def seal(case: CaseRow, state: Mapping[str, object]) -> str:
-    sealed = {key: value for key, value in state.items() if value is not None and key not in ("seal", "what_if")}
-    return hmac.new(case.secret.encode(), canonical(sealed), "sha256").hexdigest()[:32]
+    sealed = {key: value for key, value in state.items() if value is not None and key not in _UNSEALED}
+    whole = json.dumps(sealed, sort_keys=True, separators=(",", ":"), default=to_jsonable_python)  # For messages.
+    return hmac.new(case.secret.encode(), whole.encode(), "sha256").hexdigest()[:32]
 
 
-def _plain(update: Update) -> Json:
-    plain: Json = to_jsonable_python(update)
-    return plain
+def _is_genuine(case: CaseRow, state: Json, sent: Json | None) -> bool:
+    envelopes = [*(state.get(BRANCHES) or ()), *filter(None, [sent])]
+    return (
+        hmac.compare_digest(canonical(state.get("seal")), canonical(seal(case, state)))
+        and all(branches.is_intact(case, state["seal"], each) for each in envelopes)
+        and len({each["mark"] for each in envelopes}) == len(envelopes)
+        and (not sent or sent["step"] == step_name())
+    )
 
 
 def _hold_to(visit: Visit, level: Autonomy) -> None:

@@ -1,5 +1,6 @@
 """The two ways out of deciding: a proposal, which is granted or waits for approval, or a referral."""
 
+from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
 
@@ -37,10 +38,12 @@ def _permit(visit: Visit) -> Update:
     drafted = Proposal.model_validate(visit.state["proposal"])
     with visit.harness.db.read() as tx:
         named = with_new_letters(drafted, tx.ledger.latest(visit.case.id), visit.case.proposal)
-    proposal = _with_track(visit, named)
-    if done := _done_already(visit, proposal):
-        return _refer(visit, done)
+    proposal = with_track(visit.harness, visit.case, named, (visit.state.get("verdict") or {}).get("fingerprint"))
     authority, retries = visit.harness.executor.authority, visit.harness.settings.sweep.retries
+    with visit.harness.db.read() as tx:
+        done = done_already(tx, authority, visit.case, proposal)
+    if done:
+        return _refer(visit, Reason(code=done[0].code, text=f"{done[0].text} See case {done[1]}."))
     if visit.what_if:
         with visit.harness.db.read() as tx:
             status, reason, _ = _permission(tx, authority, visit.case, proposal)
@@ -51,34 +54,55 @@ def _permit(visit: Visit) -> Update:
             if not tx.proposals.granted(case):
                 tx.cases.set_back(tx.cases.reopen(case, setbacks=case.setbacks), _UNGRANTED, retries=retries)
             return
-        number = tx.proposals.add(case, proposal)
-        # What was confirmed for an earlier proposal may have been about something else, and this card says it waits.
-        awaited = {action.awaits.name for action in proposal.actions if action.awaits}
-        confirmed = tuple(event for event in case.confirmed if event not in awaited)
-        case = tx.cases.change(case, proposal=number, digest=proposal.digest, money=proposal.money, confirmed=confirmed)
+        basis = partial(visit.harness.basis, tx, judged=bool(visit.verdict))
         held = next(iter(authority.lasting_objections(case, proposal)), None)
-        visit.rule(tx, case, outcomes.proposed(proposal, visit.state["about"], held))
-        status, reason, grant = _permission(tx, authority, case, proposal)
-        if grant:
-            tx.proposals.grant(case, grant)
-        else:
-            tx.cases.set_status(case, status, reason)
-        _expect_review(tx, visit, case, proposal, status, grant)
+        put_forward(
+            tx,
+            authority,
+            case,
+            proposal,
+            basis,
+            partial(visit.rule, outcome=outcomes.proposed(proposal, visit.state["about"], held)),
+        )
 
     visit.store(store)
     return visit.view()
 
 
-def _done_already(visit: Visit, proposal: Proposal) -> Reason | None:
-    """Spares a reviewer a card that the executor would refuse."""
-    tool = visit.harness.executor.authority.tool
-    for claim in (claim for action in proposal.actions if not action.late for claim in tool(action).claims(action)):
-        with visit.harness.db.read() as tx:
-            others = [
-                e.case for e in tx.ledger.using(claim.resource) if e.state not in UNDONE and e.case != visit.case.id
-            ]
-        if others:
-            return Reason(code=claim.excess.code, text=f"{claim.excess.text} See case {others[0]}.")
+def put_forward(
+    tx: Transaction,
+    authority: Authority,
+    case: CaseRow,
+    proposal: Proposal,
+    basis: Callable[[], str],
+    rule: Callable[[Transaction, CaseRow], None] = lambda *_: None,
+) -> None:
+    """Stores the locked case's proposal, with a standing grant or else the reasons why it waits."""
+    number = tx.proposals.add(case, proposal)
+    # What was confirmed for an earlier proposal may have been about something else, and this card says it waits.
+    awaited = {action.awaits.name for action in proposal.actions if action.awaits}
+    confirmed = tuple(event for event in case.confirmed if event not in awaited)
+    case = tx.cases.change(case, proposal=number, digest=proposal.digest, money=proposal.money, confirmed=confirmed)
+    rule(tx, case)
+    status, reason, grant = _permission(tx, authority, case, proposal)
+    if grant:
+        tx.proposals.grant(case, grant)
+    else:
+        tx.cases.set_status(case, status, reason)
+    if proposal.track is None:
+        return
+    # A card counts for its class if only the level held it back. Of what has earned its way, a sample is audited.
+    if status is Status.NEEDS_APPROVAL and not authority.standing_objections(tx, case, proposal, "auto"):
+        tx.tracks.expect(case, proposal.track, basis())
+    elif grant and authority.level(tx, case) == "earned" and is_audited(case.secret, authority.earned):
+        tx.tracks.expect(case, proposal.track, basis(), audit_by=tx.now + timedelta(hours=authority.earned.audit_hours))
+
+
+def done_already(tx: Transaction, authority: Authority, case: CaseRow, proposal: Proposal) -> tuple[Reason, str] | None:
+    """With the case that has done it. This spares a reviewer a card that the executor would refuse."""
+    for claim in (claim for a in proposal.actions if not a.late for claim in authority.tool(a).claims(a)):
+        if others := [e.case for e in tx.ledger.using(claim.resource) if e.state not in UNDONE and e.case != case.id]:
+            return claim.excess, others[0]
     return None
 
 
@@ -97,26 +121,12 @@ def _refer(visit: Visit, reason: Reason | None = None) -> Update:
     return visit.view()
 
 
-def _with_track(visit: Visit, proposal: Proposal) -> Proposal:
-    """A question and a person's own terms say nothing of how well the desk decides."""
-    judge = (visit.state.get("verdict") or {}).get("fingerprint")
-    fingerprint = digest([visit.harness.policy, judge])[:8]
-    track = Track(graph=visit.case.graph, action=proposal.outcome, clause=proposal.label, fingerprint=fingerprint)
-    tracked = None if proposal.only_asks or visit.case.answer else track
-    return proposal.model_copy(update={"track": tracked, "policy": visit.harness.policy})
-
-
-def _expect_review(
-    tx: Transaction, visit: Visit, case: CaseRow, proposal: Proposal, status: Status, grant: Grant | None
-) -> None:
-    """A card counts for its class if only the level held it back. Of what has earned its way, a sample is audited."""
-    if proposal.track is None:
-        return
-    authority, basis = visit.harness.executor.authority, partial(visit.harness.basis, tx, judged=bool(visit.verdict))
-    if status is Status.NEEDS_APPROVAL and not authority.standing_objections(tx, case, proposal, "auto"):
-        tx.tracks.expect(case, proposal.track, basis())
-    elif grant and authority.level(tx, case) == "earned" and is_audited(case.secret, authority.earned):
-        tx.tracks.expect(case, proposal.track, basis(), audit_by=tx.now + timedelta(hours=authority.earned.audit_hours))
+def with_track(harness: Harness, case: CaseRow, proposal: Proposal, judge: str | None) -> Proposal:
+    """A question and a person's own terms say nothing of how well the desk decides. `judge` is its fingerprint."""
+    fingerprint = digest([harness.policy, judge])[:8]
+    track = Track(graph=case.graph, action=proposal.outcome, clause=proposal.label, fingerprint=fingerprint)
+    tracked = None if proposal.only_asks or case.answer else track
+    return proposal.model_copy(update={"track": tracked, "policy": harness.policy})
 
 
 def _permission(

@@ -1,7 +1,8 @@
 """What a graph's own step works with."""
 
+import asyncio
 from functools import cached_property
-from typing import Generic, cast
+from typing import Any, Generic, cast
 
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
@@ -49,6 +50,11 @@ class Run(Generic[S]):
         return cast(S, kind(**{key: v for key, v in stored.items() if v is not None or key not in cleared}))
 
     @property
+    def sent(self) -> Any:
+        """What a router gave this step with `Send`, as JSON."""
+        return self._visit.sent
+
+    @property
     def requester(self) -> str:
         return self._visit.case.sender
 
@@ -88,6 +94,10 @@ class Run(Generic[S]):
 
     def observe(self, tool: str, /, **args: object) -> Fact:
         return self._visit.observe(tool, args)
+
+    async def aobserve(self, tool: str, /, **args: object) -> Fact:
+        """The same, for an async step."""
+        return await asyncio.to_thread(self._visit.observe, tool, args)
 
     def label(self) -> str | None:
         """What the request asks for: a person's answer, or else a chat model's, if it passes the checks."""

@@ -1,12 +1,13 @@
 """The first step of every graph: it stores the request, and builds the state from the case's rows."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from langgraph.runtime import Runtime
 
-from membrane.checkpoints.arrivals import admit
+from membrane.checkpoints.arrivals import admitted
 from membrane.errors import InputError
+from membrane.nodes.branches import as_writes, emptied
 from membrane.nodes.case_file import CaseFile, supposed
 from membrane.nodes.context import asked_for
 from membrane.nodes.harness import Harness, Node, seal
@@ -18,25 +19,27 @@ from membrane.state.graph import VERSION, CaseState, Context
 from membrane.state.request import Request
 from membrane.state.surface import Powers
 from membrane.state.user import UserRole
+from membrane.tools.once import take_back
 
 # Gets the form, and the user who sent it. A graph for customers takes its sender from the form instead.
 ReadForm = Callable[[object, str | None], Request]
 
 
-def take(harness: Harness, read_form: ReadForm, *, staff: bool, keys: set[str]) -> Node:
+def take(harness: Harness, read_form: ReadForm, *, staff: bool, form_keys: Collection[str]) -> Node:
     """A run starts with a form, or with `{"case": id}` to run a case again.
 
-    Whatever else the thread held under the state's `keys` is dropped, so that this is always a fresh start.
+    Whatever else the thread held under the state's keys is dropped, so that this is always a fresh start.
     """
 
     def node(state: CaseState, runtime: Runtime[Context]) -> Json:
         given = state.get("given")
         what_if = given is not None and state.get("seal") != seal_of_input(given)
-        case, imagined = case_of(state, runtime, what_if)
+        case, imagined, is_duplicate = case_of(state, runtime, what_if)
         what_if |= bool(supposed(case.id))
+        case = case if what_if else take_back(harness.db, case, harness.executor.tools)
         requests = [imagined] if imagined else CaseFile(harness, case).requests
         thread = runtime.execution_info and runtime.execution_info.thread_id
-        if thread and not what_if:
+        if thread and not (what_if or _is_nested(runtime)):
             _note_thread(harness, case, str(thread))
         decides = case.answer or (case.referral == FOLLOW_UP and harness.reads_follow_ups)
         with harness.db.read() as tx:
@@ -50,34 +53,42 @@ def take(harness: Harness, read_form: ReadForm, *, staff: bool, keys: set[str]) 
                 "answer": case.answer and case.answer.plain(),
                 "referral": case.referral.plain() if case.referral and not decides else None,
                 "about": case.about,
-                "cleared": sorted(state.keys() & keys - CaseState.__annotations__.keys()) or None,
+                "duplicate_request": is_duplicate
+                or (False if "duplicate_request" in state or _is_nested(runtime) else None),
+                **{key: emptied(harness.reducers, key) for key in harness.reducers},
+                "cleared": sorted(state.keys() & harness.keys - CaseState.__annotations__.keys()) or None,
                 **view(tx, case, case.revision),
             }
-        stale = {key: None for key in keys if state.get(key) is not None}
+        stale = {key: None for key in harness.keys if state.get(key) is not None}
         fresh = {key: value for key, value in fresh.items() if value is not None}
-        return {**stale, **fresh, "what_if": what_if, "seal": None if what_if else seal(case, fresh)}
+        update = {**stale, **fresh, "what_if": what_if, "seal": None if what_if else seal(case, fresh)}
+        return as_writes(harness.reducers, state, update)
 
-    def case_of(state: CaseState, runtime: Runtime[Context], what_if: bool) -> tuple[CaseRow, Request | None]:
-        """With the request, if that is only imagined."""
+    def case_of(state: CaseState, runtime: Runtime[Context], what_if: bool) -> tuple[CaseRow, Request | None, bool]:
+        """With the request, if that is only imagined, and whether it had come before."""
         caller, level = harness.caller(runtime), asked_for(runtime).autonomy
         role, given = _role(harness, caller), state.get("given")
         if staff and role == "intake":
             raise InputError(f"The {harness.graph} graph takes requests only from staff.")
+        if isinstance(given, dict) and _is_nested(runtime):  # A parent's state has its own keys, and our last output.
+            asked = {name: value for name, value in given.items() if name in form_keys}
+            given = asked if any(asked.values()) else {"case": given.get("case")}
         if isinstance(given, dict) and not given.get("case"):
             given = {name: value for name, value in given.items() if name != "case"}
         if given is None:  # The graph has come round again.
-            return harness.case(state.get("case")), None
+            return harness.case(state.get("case")), None, False
         if isinstance(given, dict) and "case" in given:
             if role == "intake" or any(value for name, value in given.items() if name != "case"):
                 raise InputError("Send a request without `case`. Only a reviewer may send `case`, and only by itself.")
-            return harness.case(given["case"]), None
+            return harness.case(given["case"]), None, False
         request = read_form(given, caller)
         if role and not staff:  # Only the shop's own site can say that somebody is the customer.
             request = request.model_copy(update={"verified": role == "intake"})
         if what_if:
-            return harness.imagine(request), request
+            return harness.imagine(request), request, False
         dial = harness.executor.authority.dial
-        return admit(harness.db, harness.graph, request, dial=dial, source=harness.source(), at_most=level), None
+        case, is_new = admitted(harness.db, harness.graph, request, dial=dial, source=harness.source(), at_most=level)
+        return case, None, not is_new
 
     return harness.confined(node, Powers(role="take"))
 
@@ -87,6 +98,11 @@ def seal_of_input(given: object) -> str:
     state may send a request too.
     """
     return digest(json.dumps(given, default=str, skipkeys=True))
+
+
+def _is_nested(runtime: Runtime[Context]) -> bool:
+    """The graph is a node of another, whose thread it must neither run nor erase."""
+    return bool(runtime.execution_info and "|" in runtime.execution_info.checkpoint_ns)
 
 
 def _note_thread(harness: Harness, case: CaseRow, thread: str) -> None:

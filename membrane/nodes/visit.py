@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from threading import RLock
 from typing import TYPE_CHECKING, TypeVar
 
 from langgraph.config import get_config
 
 from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.seen import Note, Seen
-from membrane.errors import DatabaseError, Unforeseeable
+from membrane.errors import DatabaseError, InputError, Unforeseeable
 from membrane.judges.base import Judge
 from membrane.nodes.case_file import supposed
 from membrane.policy import outcomes
@@ -27,6 +28,11 @@ from membrane.tools.tiers import OutOfScope
 
 if TYPE_CHECKING:
     from membrane.nodes.harness import Harness
+
+ONLY_READS = (
+    "A step that runs beside others may only observe with tier 0 tools, and return the graph's own keys. "
+    "Judge, propose or refer in the step after them."
+)
 
 Said = TypeVar("Said", Move, Verdict)
 
@@ -61,8 +67,11 @@ class Visit:
     what_if: bool
     caller: str | None
     powers: Powers
+    is_beside: bool = False  # Other steps run at the same time,
+    sent: object = None  # and a router may have sent this one something of its own.
     update: Update = field(default_factory=dict)  # What the shell adds to the step's own.
     facts: list[Fact] = field(default_factory=list)  # Observed in this step.
+    _lock: RLock = field(default_factory=RLock)  # An async step works from other threads.
 
     @cached_property
     def requests(self) -> list[Request]:
@@ -110,7 +119,10 @@ class Visit:
 
     def observe(self, tool: str, args: Json) -> Fact:
         if getattr(self.harness.executor.tools.get(tool), "tier", 0):  # It leaves a trace, so the record comes first.
-            self.harness.db.save(self.seen)
+            if self.is_beside:
+                raise InputError(ONLY_READS)
+            with self._lock, self.harness.db.seeing(self.seen):
+                self.harness.db.save(self.seen)
         try:
             fact = self.harness.executor.observe(self.case, tool, args, offered=self.powers.tools, live=self.is_live)
         except DatabaseError:
@@ -131,14 +143,18 @@ class Visit:
 
     def put_off(self, *notes: Note, **fields: object) -> None:
         if self.is_live:
-            self.seen.put_off(self.state["revision"], *notes, **fields, steps=self.state["step_zero"] + step_number())
+            steps = self.state["step_zero"] + step_number()
+            with self._lock:
+                self.seen.put_off(self.state["revision"], *notes, **fields, steps=steps)
 
     def store(self, write: Callable[[Transaction, CaseRow], object]) -> None:
         """Calls `write` with the locked row, unless the case has moved on since this run's state was made."""
+        if self.is_beside:
+            raise InputError(ONLY_READS)
         if not self.is_live:
             return
         self.put_off()
-        with self.harness.db.write() as tx:
+        with self._lock, self.harness.db.seeing(self.seen), self.harness.db.write() as tx:
             case = tx.cases.get(self.case.id, lock=True)
             if (case.status, case.revision) == (Status.RUNNING, self.state["revision"]):
                 write(tx, case)

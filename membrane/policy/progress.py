@@ -43,7 +43,7 @@ def is_due(action: Action, effects: Mapping[str, Effect], confirmed: Collection[
         # What we told of an attempt that has since failed says nothing of this one.
         return untried or bool(own and own.state in _TOLD and own.seq < other.seq)
     earlier = effects.get(action.after or "")
-    if not untried or (action.after and not (earlier and earlier.state in _PASSED)):
+    if not untried or (action.after and not (earlier and (earlier.state in _PASSED or is_made_up_for(earlier)))):
         return False
     return action.awaits is None or action.awaits.name in confirmed
 
@@ -68,7 +68,7 @@ def _outcomes(action: Action, effects: Mapping[str, Effect]) -> str | None:
 
 def status_now(proposal: Proposal, effects: Mapping[str, Effect], confirmed: Collection[str]) -> tuple[Status, Reason]:
     """The status that is true now. Trouble comes first, so that nothing hides it from a person."""
-    begun = {effect.state: effect for effect in reversed(list(effects.values()))}
+    begun = {effect.state: effect for effect in reversed(list(effects.values())) if not is_made_up_for(effect)}
     if trouble := begun.get(EffectState.UNKNOWN) or begun.get(EffectState.FAILED):
         verb = "may or may not have happened" if trouble.state is EffectState.UNKNOWN else "failed"
         text = f'"{trouble.action.text}" {verb}. {trouble.detail}'
@@ -124,6 +124,10 @@ def overrules(receipt: Receipt, effect: Effect) -> bool:
 def in_doubt(effects: Mapping[str, Effect]) -> list[Effect]:
     """What a person may settle, once the case has come to them."""
     doubtful = (EffectState.UNKNOWN, EffectState.FAILED, EffectState.SENDING)
-    return [
-        e for e in effects.values() if e.state in doubtful or (e.state is EffectState.PENDING and e.action.by_staff)
-    ]
+    open_ = (effect for effect in effects.values() if not is_made_up_for(effect))
+    return [e for e in open_ if e.state in doubtful or (e.state is EffectState.PENDING and e.action.by_staff)]
+
+
+def is_made_up_for(effect: Effect) -> bool:
+    """It has failed, and its fallback takes over. So it is never tried again."""
+    return effect.state is EffectState.FAILED and effect.action.fallback is not None

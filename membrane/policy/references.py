@@ -23,11 +23,11 @@ def follow(value: Any, ref: Ref) -> Any:
 def holds(condition: Condition, value: Any) -> bool:
     """A field that a result leaves out equals nothing. That is never taken as a reason to act."""
     try:
-        return bool(follow(value, condition.ref) == condition.value) != condition.negated
+        return bool(follow(value, condition.ref) == condition.value) != (condition.negated != condition.otherwise)
     except LookupError:
         if condition.negated or not value:
             raise
-        return False
+        return condition.otherwise
 
 
 def joined(parts: Sequence[Any]) -> Any:
@@ -40,12 +40,18 @@ def joined(parts: Sequence[Any]) -> Any:
 def completed(action: Action, effects: Mapping[str, Effect]) -> Json | Receipt:
     """Its arguments with the late ones filled in, or else why it is not to be sent."""
 
-    def value(part: str | Ref) -> Any:
-        return part if isinstance(part, str) else follow(effects[part.action].result, part)
+    def effect_of(ref: Ref) -> Effect:
+        own = effects[ref.action]
+        return effects.get(own.action.fallback or "", own) if own.state is EffectState.FAILED else own
 
+    def value(part: str | Ref) -> Any:
+        return part if isinstance(part, str) else follow(effect_of(part).result, part)
+
+    if action.instead_of and effects[action.instead_of].state is not EffectState.FAILED:
+        return Receipt(state=EffectState.SKIPPED, detail=f"It runs only if {action.instead_of} fails.")
     try:
         if when := action.when:
-            earlier = effects[when.ref.action]
+            earlier = effect_of(when.ref)
             if earlier.state is EffectState.SKIPPED or not holds(when, earlier.result):
                 return Receipt(state=EffectState.SKIPPED, detail=f"It runs only if {when}.")
         return action.args | {name: joined([value(part) for part in parts]) for name, parts in action.late.items()}

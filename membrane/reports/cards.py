@@ -102,6 +102,8 @@ def _trace(tx: Transaction, case: CaseRow) -> str | None:
 
 
 def condition(action: Action) -> str:
+    if action.instead_of:
+        return f", only if {action.instead_of} fails"
     if action.when:
         return f", if {action.when}"
     if action.reports:

@@ -1,11 +1,10 @@
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableLambda
-from langgraph.channels import BinaryOperatorAggregate
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
@@ -53,23 +52,6 @@ class Definition:
 
     def file(self, case: CaseRow) -> CaseFile:
         return CaseFile(self.harness, case)
-
-    def check(self, needed: Collection[str]) -> None:
-        """The seal on the state passes from one step to the next, so there is one at a time and each is the shell's."""
-        graph = self.graph
-        problems = [f"it has no node {name}" for name in needed if name not in graph.nodes]
-        problems += [
-            f"{key} has a reducer" for key, c in graph.channels.items() if isinstance(c, BinaryOperatorAggregate)
-        ]
-        for name in graph.nodes:
-            ways = sum(start == name for start, _ in graph.edges) + len(graph.branches.get(name, ()))
-            problems += [f"{name} was not made with kit.step or kit.judge"] * (
-                self.node(name) not in self.harness.powers
-            )
-            problems += [f"{name} needs one edge, one router, or a place in drafts, and has {ways}"] * (ways != 1)
-        if problems:
-            raise ConfigError(f"The {self.harness.graph} graph can't be built: {'; '.join(problems)}.")
-        graph.validate()
 
     def compile(self, saver: BaseCheckpointSaver[Any] | None = None, store: BaseStore | None = None) -> Graph:
         compiled = self.graph.compile(saver, store=store, name=self.harness.graph)

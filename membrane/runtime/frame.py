@@ -7,7 +7,8 @@ from typing import Literal
 from langgraph.graph import END, START
 
 from membrane.nodes.act import act, close, read_back
-from membrane.nodes.gate import Amend, gate
+from membrane.nodes.editing import Editor
+from membrane.nodes.gate import gate
 from membrane.nodes.harness import Harness, Node
 from membrane.nodes.permit import permit, refer
 from membrane.runtime.definition import Builder
@@ -34,13 +35,13 @@ class Frame:
     close: Node  # Gives the case the status that its ledger bears out.
 
     @classmethod
-    def of(cls, harness: Harness, *, take: Node, decline: Node, amend: Amend) -> "Frame":
+    def of(cls, harness: Harness, *, take: Node, decline: Node, editor: Editor) -> "Frame":
         return cls(
             take=take,
             decline=decline,
             refer=refer(harness),
             permit=permit(harness),
-            gate=gate(harness, amend),
+            gate=gate(harness, editor),
             act=act(harness, tier=3),
             read_back=harness.step(read_back, _SETTLES),
             reply=act(harness, tier=2),

@@ -1,16 +1,15 @@
 """What a graph is built with. The built-in graphs use it too."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
 from functools import partial
 from typing import Literal, TypeVar, cast
 
-from langgraph.graph import StateGraph
 from pydantic import BaseModel
 
 from membrane.errors import ConfigError, InputError
 from membrane.intake.files import all_entries
-from membrane.intake.forms import input_schema, read_form
+from membrane.intake.forms import input_schema, read_form, whole_form
 from membrane.nodes.action_editor import ActionEditor
 from membrane.nodes.editing import Editor, PlainEditor
 from membrane.nodes.harness import Harness, Node
@@ -20,6 +19,7 @@ from membrane.nodes.run import Run, S, acknowledge_plainly, decline_plainly, wri
 from membrane.nodes.take import take
 from membrane.nodes.visit import Visit
 from membrane.policy import fields
+from membrane.runtime.builder import KitGraph
 from membrane.runtime.definition import Acknowledge, Builder, Definition, ReadFiles, SumUp, Write
 from membrane.runtime.frame import NAMED, Frame
 from membrane.state.base import Frozen, Json, digest
@@ -30,9 +30,11 @@ from membrane.state.settings import Limits
 from membrane.state.surface import Powers
 from membrane.state.user import OWNER
 from membrane.state.verdict import Question
+from membrane.tools.awaiting import finished
 from membrane.tools.connectors import Connectors
-from membrane.tools.declared import Function, Guards, declared_action, declared_tool, name_of
+from membrane.tools.declared import Check, Function, Guards, declared_action, declared_tool, name_of
 from membrane.tools.mail import reply_tool
+from membrane.tools.mcp import mcp_tools
 from membrane.tools.memory import REMEMBER, SEARCH_MEMORY, memory_tools
 from membrane.tools.tiers import EffectTool, Tool
 
@@ -59,20 +61,22 @@ class Kit:
         self._acknowledge: Acknowledge | None = None
         self._labels: dict[str, str] = {}
         self._has_own_question = False
-        self._keys: set[str] = set()
         self._policy_version = ""
         self._definition: Definition | None = None
 
     # Tools
 
-    def tool(self, *, scope: Callable[..., bool], tier: Literal[0, 1] = 0) -> Callable[[F], F]:
+    def tool(
+        self, *, scope: Check, tier: Literal[0, 1] = 0, undo: Callable[..., object] | None = None
+    ) -> Callable[[F], F]:
         """Declares a function or LangChain tool that only observes (0) or can be undone (1), and returns JSON.
 
         `scope(requester, **arguments)` says whether the requester may touch what the arguments name.
+        `undo(result, **arguments)` runs once if a person rejects or dismisses the case.
         """
 
         def declare(function: F) -> F:
-            self.register(declared_tool(function, tier=tier, scope=scope))
+            self.register(declared_tool(function, tier=tier, scope=scope, undo=undo))
             return function
 
         return declare
@@ -81,11 +85,12 @@ class Kit:
         self,
         *,
         tier: Literal[2, 3],
-        precondition: Callable[..., bool],
+        precondition: Check,
         read_back: Callable[..., object] | None = None,
         timeout: float | timedelta = 60,
         key_lifetime: float | timedelta = 0,
         unique: Callable[..., object] | None = None,
+        credential: Callable[..., object] | None = None,
         auto_limit: Mapping[str, str] | None = None,
         daily_limit: Mapping[str, str] | None = None,
         customer_limit: Mapping[str, str] | None = None,
@@ -99,7 +104,7 @@ class Kit:
         `key_lifetime` seconds: then the function is called again. With a `key` parameter, it gets that same key.
 
         No two cases do it for the same `unique(**arguments)`. Tier 3, and any action with money, needs a person unless
-        that money is within `auto_limit` and the caps.
+        that money is within `auto_limit` and the caps. `credential(key, **arguments)` makes a secret for this one call.
         """
         caps = {"daily_limit": daily_limit or {}, "customer_limit": customer_limit or {}}
         limits = {"auto_limit": auto_limit, **caps, "customer_limit_days": customer_limit_days}
@@ -111,6 +116,7 @@ class Kit:
             timeout=_span(timeout),
             key_lifetime=_span(key_lifetime),
             unique=unique,
+            credential=credential,
         )
 
         def declare(function: F) -> F:
@@ -125,6 +131,11 @@ class Kit:
         """Declares a tool that searches what this graph remembers for the requester, and an action that adds to it."""
         self.register(*memory_tools(self.connectors.store(), self._harness.graph, self._harness.outgoing))
         return SEARCH_MEMORY, REMEMBER
+
+    def mcp(self) -> tuple[list[str], list[str]]:
+        """Declares what the home's MCP servers give this graph. Returns the names of the tools, and of the actions."""
+        self.register(*(found := list(mcp_tools(self.connectors, self._harness.graph))))
+        return [tool.name for tool in found if not tool.tier], [tool.name for tool in found if tool.tier]
 
     def register(self, *tools: Tool | EffectTool) -> None:
         """Declares the tools of one of Membrane's own connectors, such as those that read and refund orders."""
@@ -147,6 +158,7 @@ class Kit:
         policy_version: str = "",
         source: Callable[[], str] | None = None,
         extra_steps: int = 0,
+        choices: Mapping[str, Sequence[str]] | None = None,
     ) -> Builder:
         """A plain `StateGraph` with the shell's schemas. `form` has a request's fields beyond id, email and text.
 
@@ -158,6 +170,7 @@ class Kit:
         With `follow_ups`, an answer to a decided case runs through the graph before it goes to a person.
         `policy` is JSON of all that the graph decides by, in place of its file. Autonomy is earned anew if it changes.
         `source` names what a new case reads its facts from. `extra_steps` are allowed beyond `[budget] graph_steps`.
+        `choices` has the values that Studio offers for a field of the form.
         """
         harness = self._harness
         if issubclass(state, BaseModel) and not issubclass(state, State):
@@ -181,16 +194,25 @@ class Kit:
             raise ConfigError("A graph for staff has no address to reply to. Use run.finish to give them a result.")
         if replies:
             self.register(reply_tool(self.connectors.mailer(), self.settings, harness.outgoing))
-        return StateGraph(state, Context, input_schema=input_schema(form, staff=staff), output_schema=CaseOutput)
+        schema = input_schema(form, staff=staff, choices=choices or {})
+        graph = KitGraph(state, Context, input_schema=schema, output_schema=CaseOutput)
+        graph.harness = harness
+        return graph
 
-    def step(self, work: Callable[[Run[S]], Update | None], *, tools: Tools = (), asks: bool = False) -> Node:
+    def step(
+        self,
+        work: Callable[[Run[S]], Update | Awaitable[Update | None] | None],
+        *,
+        tools: Tools = (),
+        asks: bool = False,
+    ) -> Node:
         """A step that may observe with `tools` and no others. Only with `asks` may it put questions to a model."""
 
         def declared(visit: Visit) -> Update:
-            update = work(Run(visit)) or {}
+            update = finished(work(Run(visit)), "steps") or {}
             if not isinstance(update, Mapping):
                 raise InputError(f"A step returned a {type(update).__name__}. Return a dict, and route with an edge.")
-            if unknown := update.keys() - self._keys:  # LangGraph would drop it, and so break the seal.
+            if unknown := update.keys() - self._harness.keys:  # LangGraph would drop it, and so break the seal.
                 raise InputError(f"A step returned {min(unknown)!r}, which the graph's state does not declare.")
             return dict(update)
 
@@ -279,7 +301,9 @@ class Kit:
         # A graph's own question isn't asked once a person has answered, so only its own editor could go on.
         plain = PlainEditor if self._has_own_question else ActionEditor
         editor = terms if isinstance(terms, Editor) else plain(self._labels, models)
-        self._keys.update(graph.channels)
+        if not isinstance(graph, KitGraph):
+            raise ConfigError(f"The {harness.graph} graph must be made with kit.graph().")
+        harness.keys, harness.reducers = set(graph.schemas[graph.state_schema]), graph.reducers()
         self._definition = Definition(
             harness=harness,
             graph=graph,
@@ -292,8 +316,13 @@ class Kit:
             write=self._write,
             acknowledge=self._acknowledge,
         )
-        first = take(harness, self._read_form, staff=self._staff, keys=set(graph.schemas[graph.state_schema]))
-        return Frame.of(harness, take=first, decline=decline or self.step(decline_plainly), amend=editor.amend)
+        first = take(
+            harness,
+            self._read_form,
+            staff=self._staff,
+            form_keys=whole_form(self._form, staff=self._staff).model_fields,
+        )
+        return Frame.of(harness, take=first, decline=decline or self.step(decline_plainly), editor=editor)
 
     def _read_form(self, given: object, user: str | None) -> Request:
         who, source = (user or OWNER, self._harness.source()) if self._staff else (None, None)
@@ -312,5 +341,9 @@ def definition_of(kit: Kit) -> Definition:
     """What `build` has made of the kit."""
     if kit._definition is None:
         raise ConfigError(f"The {kit._harness.graph} graph never calls kit.add_gate_and_act.")
-    kit._definition.check(NAMED)
+    graph = cast(KitGraph, kit._definition.graph)
+    if problems := list(graph.problems(NAMED)):
+        raise ConfigError(f"The {kit._harness.graph} graph can't be built: {'; '.join(problems)}.")
+    graph.validate()
+    kit._harness.beside = graph.beside()
     return kit._definition

@@ -1,12 +1,15 @@
 """Hands a case's run to a LangGraph server. Decisions are in the rows already, so it only ever names the case."""
 
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import httpx
 from langgraph_sdk.client import SyncLangGraphClient
 
 from membrane.errors import Outage, Parked
-from membrane.state.base import digest
+from membrane.state.base import Json, digest
 from membrane.state.case import AT_THE_GATE, CaseRow, Status
 from membrane.tools.authority import SHADOW
 
@@ -29,18 +32,27 @@ class Remote:
         self._client.close()
 
     def run(self, case: CaseRow) -> None:
-        if case.status in AT_THE_GATE:
-            return
-        try:
-            self._hand_over(case)
-        except httpx.HTTPStatusError as error:
-            status = error.response.status_code
-            check = "MEMBRANE_SERVER_TOKEN, which must be a reviewer's" if status in (401, 403) else "its log"
-            raise Outage(f"The LangGraph server answered {status}. Check {check}.") from None
-        except httpx.HTTPError as error:
-            raise Outage(f"The LangGraph server can't be reached: {error}") from None
-        except Exception as error:  # The SDK raises a run's error as "Type: message".
-            raise _failure(str(error).partition(": ")[2] or str(error)) from None
+        if case.status not in AT_THE_GATE:
+            with _explained():
+                self._hand_over(case)
+
+    def resume_agent(self, pause: Json) -> None:
+        """A run with no input and no answer, with the context of the one that paused. Its guard reads the rows."""
+        with _explained():
+            try:
+                thread = self._client.threads.get(pause["thread"])
+            except httpx.HTTPStatusError as error:
+                if error.response.status_code == 404:
+                    return
+                raise
+            waiting = {each["id"] for task in (thread.get("interrupts") or {}).values() for each in task}
+            if thread["status"] == "busy" or pause["interrupt"] in waiting:
+                runs = self._client.runs
+                paused: Any = next(
+                    (r for r in runs.list(pause["thread"], limit=100) if r["run_id"] == pause["run"]), {}
+                )
+                context = {k: v for k, v in (paused.get("kwargs", {}).get("context") or {}).items() if k[:2] != "__"}
+                runs.create(pause["thread"], pause["assistant"], context=context or None, multitask_strategy="enqueue")
 
     def _hand_over(self, case: CaseRow) -> None:
         """New input takes the place of a thread's interrupt, so an answer given here shows on the server too."""
@@ -61,6 +73,20 @@ class Remote:
         if isinstance(values, dict) and values.get("case", case.id) != case.id:  # It has gone on to another request.
             thread = self._client.threads.create(thread_id=spare, if_exists="do_nothing")
         return thread["thread_id"], thread["status"] == "interrupted"
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except httpx.HTTPStatusError as error:
+        status = error.response.status_code
+        check = "MEMBRANE_SERVER_TOKEN, which must be a reviewer's" if status in (401, 403) else "its log"
+        raise Outage(f"The LangGraph server answered {status}. Check {check}.") from None
+    except httpx.HTTPError as error:
+        raise Outage(f"The LangGraph server can't be reached: {error}") from None
+    except Exception as error:  # The SDK raises a run's error as "Type: message".
+        raise _failure(str(error).partition(": ")[2] or str(error)) from None
 
 
 def _failure(text: str) -> Outage:

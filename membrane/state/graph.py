@@ -14,8 +14,14 @@ from membrane.state.verdict import Verdict
 
 VERSION = 1  # Of the state's shape. A thread in another is not read: its case runs again from its row.
 
+BRANCHES = "branch_updates"  # The key that holds what parallel steps have found, until the step after them.
+
 Stage = Literal["decide", "wait", "act", "rest"]
 Update = dict[str, object]  # What a step returns: new values for some of the state's keys. Models are stored as JSON.
+
+
+def _gathered(so_far: list[Json] | None, more: list[Json] | None) -> list[Json]:
+    return [*(so_far or ()), *(more or ())]
 
 
 class Context(TypedDict, total=False):
@@ -33,6 +39,7 @@ class State(BaseModel):
     case: str = ""
     status: Status = Status.RUNNING
     what_if: bool = False
+    duplicate_request: bool = False
     summary: Json = Field(default_factory=dict)  # The object that `--json` prints.
     stage: Stage = "decide"
     requests: tuple[Request, ...] = ()
@@ -51,6 +58,7 @@ class State(BaseModel):
     taken_at: int = 0  # LangGraph's number for the last `take`, from which steps count toward their bound.
     cleared: tuple[str, ...] = ()  # Keys that are None only because `take` has emptied them.
     imagined: tuple[Turn, ...] = ()  # The turns of a loop in a what-if, which are not stored.
+    branch_updates: Annotated[list[Json] | None, _gathered] = None
     seal: str | None = None
 
     @model_validator(mode="before")
@@ -65,6 +73,7 @@ class CaseOutput(TypedDict, total=False):
     case: Annotated[str, Field(description="The case's id.")]
     status: Annotated[str, Field(description="Such as needs_approval, refunded or denied.")]
     what_if: Annotated[bool, Field(description="If so, the state was edited, and nothing was stored or done.")]
+    duplicate_request: Annotated[bool, Field(description="If so, this request had come before, and opened no case.")]
     summary: Annotated[Json, Field(description="The object that `--json` prints.")]
 
 
@@ -87,4 +96,5 @@ class CaseState(CaseOutput, total=False):
     taken_at: int
     cleared: list[str] | None
     imagined: list[Json] | None
+    branch_updates: Annotated[list[Json] | None, _gathered]
     seal: str | None

@@ -87,9 +87,10 @@ class Condition(Frozen):
     ref: Ref
     value: Any = True
     negated: bool = False
+    otherwise: bool = added(False)  # It holds exactly where the rest does not.
 
     def __str__(self) -> str:
-        return f"{self.ref} is {'not ' * self.negated}{json.dumps(self.value, ensure_ascii=False)}"
+        return f"{self.ref} is {'not ' * (self.negated != self.otherwise)}{json.dumps(self.value, ensure_ascii=False)}"
 
 
 class Action(Frozen):
@@ -102,6 +103,8 @@ class Action(Frozen):
     uses: tuple[Use, ...] = ()
     after: str | None = None  # The name of an action that must have succeeded, or been skipped, first.
     when: Condition | None = None
+    fallback: str | None = added(None)  # The action that takes its place if it fails,
+    instead_of: str | None = added(None)  # and that names it here.
     late: dict[str, tuple[Text | Ref, ...]] = Field(default_factory=dict)  # Arguments that are put together then.
     awaits: Confirmation | None = None
     reports: Report | None = None

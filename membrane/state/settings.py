@@ -2,10 +2,10 @@
 
 from datetime import date
 from decimal import Decimal
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from membrane.state.base import Frozen, Text
 from membrane.state.case import Autonomy
@@ -90,6 +90,23 @@ class Imap(Frozen):
     timeout: Seconds = 30
 
 
+class McpServer(Frozen):
+    command: tuple[str, ...] = ()  # It is started in the home's folder, and spoken to over stdio.
+    url: str | None = Field(default=None, pattern="^https?://")
+    env: tuple[str, ...] = ()  # The variables that the command gets, beyond PATH and the like.
+    token_env: str | None = Field(default=None, pattern=r"^\w*(TOKEN|KEY|SECRET)$")  # A bearer token for the url.
+    graphs: tuple[GraphName, ...] = Field(min_length=1)
+    tools: dict[str, Literal[0, 2, 3]] = Field(min_length=1)  # Each with its tier. Any other is refused.
+    writes: tuple[str, ...] = ()  # As TOOL.ARGUMENT: what a task's model may write, and needn't copy.
+    timeout: Seconds = 60
+
+    @model_validator(mode="after")
+    def _is_reached_one_way(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("give either a command or a url")
+        return self
+
+
 class Server(Frozen):
     url: str | None = Field(default=None, pattern="^https?://")  # With it, runs happen there.
     allow_live_without_auth: bool = False
@@ -156,6 +173,7 @@ class ShellSettings(Frozen):
     models: Models = Models()
     smtp: Smtp | None = None
     imap: Imap | None = None
+    mcp: dict[GraphName, McpServer] = Field(default_factory=dict)
     server: Server = Server()
     inbox: Inbox = Inbox()
     alerts: Alerts = Alerts()

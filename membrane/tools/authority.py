@@ -14,7 +14,7 @@ from membrane.state.base import Reason
 from membrane.state.case import Autonomy, CaseRow, Status
 from membrane.state.proposal import UNDONE, Action, Granted, Proposal
 from membrane.state.settings import Earned
-from membrane.tools.tiers import EffectTool, Tool
+from membrane.tools.tiers import ANY, EffectTool, Tool
 
 SHADOW = Reason(code="shadow_mode", text="The desk runs at the shadow level, so nothing is done.")
 
@@ -40,7 +40,7 @@ class Authority:
     rules: Rules
 
     def tool(self, action: Action) -> EffectTool:
-        tool = self.tools.get(action.tool)
+        tool = self.tools.get(action.tool) or self.tools.get(ANY)
         if not isinstance(tool, EffectTool):
             raise Outage(f"This case needs the action {action.tool}, which is not configured.")
         return tool

@@ -2,15 +2,18 @@
 
 import inspect
 import logging
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
 from itertools import takewhile
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
+from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
+from langsmith import tracing_context
 from pydantic import create_model
 from pydantic_core import to_jsonable_python
 
@@ -20,19 +23,24 @@ from membrane.state.base import Json, Reason, canonical, digest, storable
 from membrane.state.case import CaseRow
 from membrane.state.proposal import Action, Effect, EffectState, Proposal, Receipt, Use
 from membrane.state.settings import Limits
+from membrane.tools.awaiting import finished
 from membrane.tools.breaker import Breaker
-from membrane.tools.tiers import MOST_KEPT, EffectTool, Tool, Uncertain
+from membrane.tools.credentials import minted, without
+from membrane.tools.tiers import MOST_KEPT, EffectTool, Tool
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
+Check = Callable[..., bool | Awaitable[bool]]
 Function = Callable[..., object] | BaseTool
 
+_CREDENTIAL = "credential"
 _KEPT = 300  # Characters of an action's result, for the record.
 
 
-def declared_tool(function: Function, *, tier: Literal[0, 1], scope: Callable[..., bool]) -> Tool:
-    _must_be_sound(function, tier, (0, 1), scope)
+def declared_tool(function: Function, *, tier: Literal[0, 1], scope: Check, undo: Callable[..., object] | None) -> Tool:
+    _must_be_sound(function, tier, (0, 1))
+    if undo and tier != 1:
+        raise ConfigError(f"{name_of(function)} has an undo, so its tier must be 1.")
     breaker = Breaker(name_of(function))
 
     def run(case: CaseRow, /, **args: object) -> object:
@@ -42,7 +50,8 @@ def declared_tool(function: Function, *, tier: Literal[0, 1], scope: Callable[..
         name=name_of(function),
         tier=tier,
         run=run,
-        scope=lambda case, /, **args: _finished(scope(case.sender, **args), scope),
+        scope=lambda case, /, **args: finished(scope(case.sender, **args)),
+        undo=undo and (lambda result, /, **args: finished(undo(result, **args))),
         **_described(function),
     )
 
@@ -52,55 +61,53 @@ class Guards:
     """What `kit.action` was told."""
 
     tier: Literal[2, 3]
-    precondition: Callable[..., bool]
+    precondition: Check
     read_back: Callable[..., object] | None
     limits: Limits | None
     timeout: timedelta
     key_lifetime: timedelta
     unique: Callable[..., object] | None
+    credential: Callable[..., object] | None
 
 
 def declared_action(function: Function, guards: Guards, *, graph: str, zone: ZoneInfo) -> EffectTool:
     name, precondition = name_of(function), guards.precondition
-    _must_be_sound(function, guards.tier, (2, 3), precondition, guards.read_back, guards.unique)
-    if guards.key_lifetime and not (_takes_a_key(function) and guards.key_lifetime > 2 * guards.timeout):
+    _must_be_sound(function, guards.tier, (2, 3))
+    if guards.key_lifetime and not (_takes(function, "key") and guards.key_lifetime > 2 * guards.timeout):
         raise ConfigError(
             f"To be sent again, {name} needs a `key` parameter, and a key_lifetime over twice its timeout."
         )
 
-    described = _described(function)
+    if guards.credential and not _takes(function, _CREDENTIAL):
+        raise ConfigError(f"To be given its secret, {name} needs a `{_CREDENTIAL}` parameter.")
+
+    described = _described(function, *[_CREDENTIAL] * bool(guards.credential))
     arguments = [*described["parameters"].model_fields] if "parameters" in described else []
     for option, guard, first in [
         ("precondition", precondition, 1),
         ("read_back", guards.read_back, 1),
         ("unique", guards.unique, 0),
+        (_CREDENTIAL, guards.credential, 1),
     ]:
         if guard and (problem := _cannot_take(guard, first, arguments)):
             log.warning("The %s of %s gets all of its arguments, and will fail: %s. Add **_.", option, name, problem)
 
-    def caps(case: CaseRow, action: Action, now: datetime) -> list[Use]:
-        if not (guards.limits and action.money):
-            return []
-        uses = money_caps(guards.limits, action.money, customer=case.sender, now=now, zone=zone)
-        return [use.model_copy(update={"resource": f"{graph}:{name}:{use.resource}"}) for use in uses]
-
     def claims(action: Action) -> list[Use]:
-        if guards.unique is None or (key := _finished(guards.unique(**action.args), guards.unique)) is None:
-            return []
-        excess = Reason(code="done_already", text=f"Another case has already done {name} for the same thing.")
-        return [Use(resource=f"{graph}:{name}:{digest(to_jsonable_python(key))}", quantity=1, limit=1, excess=excess)]
+        return claim(graph, name, guards.unique and finished(guards.unique(**action.args)))
 
     def holds(proposal: Proposal, action: Action, requester: str) -> bool:
         earlier = {"earlier": tuple(takewhile(lambda other: other.name != action.name, proposal.actions))}
         wanted = earlier if "earlier" in inspect.signature(precondition).parameters else {}
-        return bool(_finished(precondition(requester, **action.args, **wanted), precondition))
+        return bool(finished(precondition(requester, **action.args, **wanted)))
 
     return EffectTool(
         name=name,
         tier=guards.tier,
-        provider=_Function(function, guards.read_back, Breaker(name), guards.timeout, guards.key_lifetime),
+        provider=_Function(
+            function, guards.read_back, guards.credential, Breaker(name), guards.timeout, guards.key_lifetime
+        ),
         precondition=holds,
-        caps=caps,
+        caps=partial(caps, guards.limits, zone),
         claims=claims,
         limits=guards.limits,
         changes_facts=True,
@@ -108,26 +115,44 @@ def declared_action(function: Function, guards: Guards, *, graph: str, zone: Zon
     )
 
 
+def caps(limits: Limits | None, zone: ZoneInfo, case: CaseRow, action: Action, now: datetime) -> list[Use]:
+    """Each action of each graph has caps of its own."""
+    if not (limits and action.money):
+        return []
+    uses = money_caps(limits, action.money, customer=case.sender, now=now, zone=zone)
+    return [use.model_copy(update={"resource": f"{case.graph}:{action.tool}:{use.resource}"}) for use in uses]
+
+
+def claim(graph: str, action: str, key: object) -> list[Use]:
+    """No two cases may do the action for the same key, if it has one."""
+    excess = Reason(code="done_already", text=f"Another case has already done {action} for the same thing.")
+    resource = f"{graph}:{action}:{digest(to_jsonable_python(key))}"
+    return [] if key is None else [Use(resource=resource, quantity=1, limit=1, excess=excess)]
+
+
 @dataclass
 class _Function:
     function: Function
     read_back: Callable[..., object] | None
+    credential: Callable[..., object] | None
     breaker: Breaker
     timeout: timedelta
     key_lifetime: timedelta
     polled: bool = False
 
     def send(self, effect: Effect) -> Receipt:
-        result = self.breaker.call(lambda: _call(self.function, effect.action.args, effect.id))
-        detail = "" if result is None else str(result)[:_KEPT]
-        return Receipt(state=EffectState.SUCCEEDED, detail=detail, result=_kept(result))
+        with minted(self.credential, effect) as secret:
+            args = effect.action.args | ({_CREDENTIAL: secret} if secret else {})
+            result = self.breaker.call(lambda: _call(self.function, args, effect.id))
+        detail = without(secret, "" if result is None else str(result))[:_KEPT]
+        return Receipt(state=EffectState.SUCCEEDED, detail=detail, result=without(secret, kept(result)))
 
     def find(self, effect: Effect) -> Receipt | None:
-        found = self.read_back and _finished(self.read_back(effect.id, **effect.action.args), self.read_back)
-        return Receipt(state=EffectState.SUCCEEDED, detail="Read back.", result=_kept(found)) if found else None
+        found = self.read_back and finished(self.read_back(effect.id, **effect.action.args))
+        return Receipt(state=EffectState.SUCCEEDED, detail="Read back.", result=kept(found)) if found else None
 
 
-def _kept(result: object) -> object:
+def kept(result: object) -> object:
     """The action has happened, so a result that can't be stored is only left out."""
     try:
         plain = storable(to_jsonable_python(result, inf_nan_mode="null"))
@@ -136,15 +161,10 @@ def _kept(result: object) -> object:
     return plain if len(canonical(plain)) <= MOST_KEPT else None
 
 
-def _must_be_sound(function: Function, tier: int, tiers: tuple[int, int], *guards: object) -> None:
-    """Each of these would pass for a success: a coroutine that nobody awaits, and an error that became a result."""
-    wrapped = isinstance(function, BaseTool)
+def _must_be_sound(function: Function, tier: int, tiers: tuple[int, int]) -> None:
+    """An error that became a result would pass for a success."""
     if tier not in tiers:
         raise ConfigError(f"The tier of {name_of(function)} must be {tiers[0]} or {tiers[1]}.")
-    if any(map(inspect.iscoroutinefunction, (function, *guards))) or (
-        wrapped and getattr(function, "func", True) is None
-    ):
-        raise ConfigError(f"{name_of(function)} and its checks must be plain functions, not async ones.")
     if isinstance(function, BaseTool) and (function.handle_tool_error or function.handle_validation_error):
         raise ConfigError(f"{name_of(function)} must raise its errors. Turn its handle_…_error options off.")
 
@@ -163,7 +183,7 @@ def name_of(function: Function | str) -> str:
     return function.name if isinstance(function, BaseTool) else str(function.__name__)
 
 
-def _described(function: Function) -> dict[str, Any]:
+def _described(function: Function, *hidden: str) -> dict[str, Any]:
     """For a model: the docstring, and the parameters with their annotations. `key` is not the model's to give."""
     fields: dict[str, Any] = {}
     if isinstance(function, BaseTool):
@@ -180,25 +200,20 @@ def _described(function: Function) -> dict[str, Any]:
                 Any if given[0] is parameter.empty else given[0],
                 ... if given[1] is parameter.empty else given[1],
             )
-    fields.pop("key", None)
+    fields = {name: field for name, field in fields.items() if name not in ("key", *hidden)}
     return {"description": description, "parameters": create_model("Arguments", **fields)}
 
 
 def _call(function: Function, args: Json, key: str | None = None) -> object:
-    if key and _takes_a_key(function):
+    if key and _takes(function, "key"):
         args = {**args, "key": key}
-    return _finished(function.invoke(args) if isinstance(function, BaseTool) else function(**args), function)
+    if not isinstance(function, BaseTool):
+        return finished(function(**args))
+    is_async = getattr(function, "func", True) is None
+    with tracing_context(enabled=False) if _CREDENTIAL in args else nullcontext():
+        config: RunnableConfig = {"callbacks": []} if _CREDENTIAL in args else {}
+        return finished(function.ainvoke(args, config) if is_async else function.invoke(args, config))
 
 
-def _takes_a_key(function: Function) -> bool:
-    return "key" in (function.args if isinstance(function, BaseTool) else inspect.signature(function).parameters)
-
-
-def _finished(result: T, function: object) -> T:
-    """A plain decorator hides an async function from `_must_be_sound`, but not what that returns."""
-    if inspect.iscoroutine(result):
-        result.close()
-    if inspect.isawaitable(result) or inspect.isasyncgen(result) or isinstance(result, Future):
-        name = getattr(function, "name", None) or getattr(function, "__name__", "A check")
-        raise Uncertain(f"{name} returned async work that nobody awaits. Make it, and what it wraps, a plain function.")
-    return result
+def _takes(function: Function, name: str) -> bool:
+    return name in (function.args if isinstance(function, BaseTool) else inspect.signature(function).parameters)

@@ -188,7 +188,15 @@ class Executor:
                 )
             self._recover(effect, error)
         else:
-            self._record(effect, receipt)
+            if not self._record(effect, receipt):
+                self._answer_late(effect, receipt)
+
+    def _answer_late(self, effect: Effect, receipt: Receipt) -> None:
+        """A call may outlast a sweep's patience. Its own answer then settles the doubt."""
+        with self._db.read() as tx:
+            now = tx.ledger.get(effect.id)
+        if now and now.state is EffectState.UNKNOWN:
+            self._record(now, receipt)
 
     def _recover(self, effect: Effect, error: Exception) -> None:
         """After a failed call, even one that claims to have done nothing, the marker has the last word."""
@@ -233,8 +241,8 @@ class Executor:
         detail = "The provider shows no trace of it, and it can't safely be sent again."
         self._record(effect, Receipt(state=EffectState.UNKNOWN, detail=detail))
 
-    def _record(self, effect: Effect, receipt: Receipt) -> None:
-        """Keeps the receipt, unless the row has moved on since `effect` was read."""
+    def _record(self, effect: Effect, receipt: Receipt) -> bool:
+        """Keeps the receipt, unless the row has moved on since `effect` was read. Says whether it did."""
         polled = self.authority.tool(effect.action).provider.polled
         with self._db.write() as tx:
             case = tx.cases.get(effect.case, lock=True)
@@ -242,10 +250,10 @@ class Executor:
             if effect.state in UNDONE and receipt.state not in UNDONE and _has_moved_on(tx, case, effect):
                 detail = f"It happened after all, when the case had moved on without it. {receipt.detail}"
                 receipt, check_at = Receipt(state=EffectState.UNKNOWN, reference=receipt.reference, detail=detail), None
-            if not tx.ledger.record(effect, receipt, check_at=check_at) or receipt.state is effect.state:
-                return
-            if effect.proposal == ASIDE:
-                return
+            if not tx.ledger.record(effect, receipt, check_at=check_at):
+                return False
+            if receipt.state is effect.state or effect.proposal == ASIDE:
+                return True
             if not tx.proposals.granted(case):
                 text = f'"{effect.action.text}" is now {receipt.state}. {receipt.detail}'
                 why = Reason(code=f"{effect.action.name}_{receipt.state}", text=text)
@@ -253,6 +261,7 @@ class Executor:
                     tx.cases.reopen(case, answer=None, referral=why)
             elif case.status is not Status.RUNNING:
                 tx.cases.wake(case)
+        return True
 
 
 def _completed(tool: EffectTool, action: Action, effects: Mapping[str, Effect]) -> Action | Receipt:

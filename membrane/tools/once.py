@@ -1,12 +1,13 @@
-"""A tier 1 tool changes something, so a case makes each call once. The case's events say which it has made."""
+"""A tier 1 tool changes something, so a case makes each call once, and undoes it once. Its events say which."""
+
+from collections.abc import Mapping
 
 from membrane.checkpoints.database import Database
 from membrane.errors import Outage
-from membrane.state.base import Json, storable
-from membrane.state.case import CaseRow, Event
-from membrane.tools.tiers import Declined, Tool
-
-_CALL = "call"
+from membrane.policy.calls import CALL, UNDO, UNDOABLE, last_word, to_undo
+from membrane.state.base import Json, Reason, storable
+from membrane.state.case import CaseRow, Status
+from membrane.tools.tiers import Declined, EffectTool, Tool
 
 
 def run_once(db: Database, case: CaseRow, tool: Tool, args: Json, *, live: bool) -> object:
@@ -16,32 +17,50 @@ def run_once(db: Database, case: CaseRow, tool: Tool, args: Json, *, live: bool)
 
     def note(text: str, **data: object) -> None:
         with db.write() as tx:
-            tx.cases.note(case.id, _CALL, text, tool=tool.name, args=args, **data)
+            tx.cases.note(case.id, CALL, text, tool=tool.name, args=args, **data)
 
     with db.write() if live else db.read() as tx:
         if live:
             tx.cases.get(case.id, lock=True)
-        last = _last_word(tx.cases.events(case.id), tool.name, storable(args))
+        last = last_word(tx.cases.events(case.id), tool.name, storable(args))
         if "value" in last or not live:
             return last.get("value")
         if last.get("begun"):
             raise Outage(f"A call of {tool.name} began and gave no result, so it may have run. Check, and then retry.")
-        tx.cases.note(case.id, _CALL, f"Calling {tool.name}.", tool=tool.name, args=args, begun=True)
+        tx.cases.note(case.id, CALL, f"Calling {tool.name}.", tool=tool.name, args=args, begun=True)
     try:
         value = tool.run(case, **args)
     except (Outage, Declined):
         note(f"{tool.name} did nothing.")
         raise
-    note(f"{tool.name} has run.", value=value)
+    note(f"{tool.name} has run.", value=value, **({UNDOABLE: True} if tool.undo else {}))
     return value
 
 
-def _last_word(events: list[Event], tool: str, args: Json) -> Json:
-    """A person's decision clears a call that was left in doubt, since the case's reason told them of it."""
-    last: Json = {}
-    for event in events:
-        if event.kind in (_CALL, "fact") and (event.data["tool"], event.data["args"]) == (tool, args):
-            last = event.data
-        elif event.kind == "decision" and "value" not in last:
-            last = {}
-    return last
+def take_back(db: Database, case: CaseRow, tools: Mapping[str, Tool | EffectTool]) -> CaseRow:
+    """Undoes the calls of a case that a person has rejected or dismissed, the last one first."""
+    if not (case.status is Status.RUNNING and case.answer and case.answer.rejects):
+        return case
+    while True:
+        with db.write() as tx:
+            now = tx.cases.get(case.id, lock=True)
+            if (now.status, now.revision) != (case.status, case.revision):
+                return now
+            if not (calls := to_undo(tx.cases.events(case.id))):
+                why = Reason(code="dismissed", text=case.answer.fields.get("dismissed", ""))
+                return tx.cases.set_status(now, Status.IGNORED, why, answer=None) if why.text else now
+            call, tool = calls[-1], tools.get(calls[-1]["tool"])
+            name, which = call["tool"], {"tool": call["tool"], "args": call["args"]}
+            if not (isinstance(tool, Tool) and tool.undo):
+                raise Outage(f"This case needs the undo of {name}, which is not configured.")
+            if call.get("begun"):
+                raise Outage(f"The undo of {name} began and did not end, so it may have run. Check, and then retry.")
+            tx.cases.note(case.id, UNDO, f"Undoing {name}.", **which, begun=True)
+        try:
+            tool.undo(call["value"], **call["args"])
+        except (Outage, Declined):
+            with db.write() as tx:
+                tx.cases.note(case.id, UNDO, f"The undo of {name} did nothing.", **which)
+            raise
+        with db.write() as tx:
+            tx.cases.note(case.id, UNDO, f"{name} has been undone.", **which, done=True)

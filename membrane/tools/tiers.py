@@ -15,6 +15,7 @@ from membrane.state.proposal import Action, Effect, Proposal, Receipt, Use
 from membrane.state.settings import Limits
 
 MOST_KEPT = 200_000  # Bytes of one tool's result.
+ANY = "*"  # The name of an action that stands in for all those that another process has.
 
 
 class OutOfScope(MembraneError):
@@ -60,6 +61,7 @@ class Tool:
     same: Callable[[Any, Any], bool] = operator.eq  # Whether an earlier result still holds, given a fresh one.
     optional: bool = False  # Records of earlier releases lack its result, so a replay may give None.
     rewrites: bool = False  # For tier 1: a second call only writes the same file of the case anew.
+    undo: Callable[..., object] | None = None  # For tier 1. It gets the call's result, then the arguments.
 
 
 @dataclass(frozen=True, kw_only=True)

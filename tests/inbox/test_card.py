@@ -208,6 +208,8 @@ def test_a_reviewer_writes_notes_takes_and_snoozes_and_keeps_their_draft(page, d
     expect(page.locator("#outcome")).to_contain_text("Is there a photo?")
     assert grant(page, "Send this mail") == sent()
     press(page, "Snooze for")
+    expect(page.locator(".primary")).to_have_text("Refund 7.00 USD")
+    page.goto("/")
     expect(page.get_by_text("Nothing here.")).to_be_visible()
     page.goto("/?view=snoozed")
     expect(page.locator(".rows")).to_contain_text("ann has taken it")
@@ -231,7 +233,7 @@ def test_each_button_names_only_what_its_own_click_pays(page, shop, desk, model,
     grant(page, "Refund 10.00 USD and refund 30.00 USD once the goods are back")
     card(case)
     grant(page, "The goods are back: pay 30.00 USD")
-    assert stripe.refunded(order.payment) == [1000, 3000]
+    assert sorted(stripe.refunded(order.payment)) == [1000, 3000]
 
 
 def test_less_is_paid_at_once_for_goods_that_are_back(page, card, submit, sent):

@@ -4,7 +4,7 @@ import json
 import re
 from contextlib import suppress
 
-from membrane.errors import InputError
+from membrane.errors import InputError, Outage
 from membrane.nodes.run import ANSWERED, Run
 from membrane.nodes.tasks.office import Office
 from membrane.policy import labels
@@ -79,8 +79,11 @@ def prepare(run: Run[TasksState], office: Office) -> Update:
     facts = list(task.facts)
     actions: list[Action] = []
     skipped = []
+    fallbacks = {step.instead_of: step.id for step in skill.steps}
     for step in workflows.steps_of(skill, known):
         used = office.catalogue.skills[step.skill]
+        if step.instead_of in known:  # That look-up has worked.
+            continue
         try:
             if (bound := workflows.bind(step, used, known, [action.name for action in actions])) is None:
                 skipped.append(Change(what="Skipped", after=f"{step.id} ({step.skill}): its condition does not hold."))
@@ -88,18 +91,25 @@ def prepare(run: Run[TasksState], office: Office) -> Update:
             if isinstance(typed := rules.typed(used, bound.args, office.outgoing, late=list(bound.late)), Reason):
                 return _refuse(run, typed, skill)
             if not used.acts:
-                facts.append(run.observe(step.skill, **typed[0]))
-                known[step.id] = facts[-1].value
-                if skill.steps and step.skill == QUERY_USER and len(known[step.id]["rows"]) > 1:
+                fact = run.observe(step.skill, **typed[0])
+                if skill.steps and step.skill == QUERY_USER and len(fact.value["rows"]) > 1:
                     raise Declined("More than one user matches. Name them by something that is theirs alone.")
+                facts.append(fact)
+                known[step.instead_of or step.id] = fact.value
                 continue
-        except (LookupError, Declined, InputError, OutOfScope) as error:
+        except (LookupError, Declined, InputError, OutOfScope, Outage) as error:
+            if step.id in fallbacks and not used.acts and isinstance(error, Declined | Outage):
+                skipped.append(Change(what="Failed", after=f"{step.id} ({step.skill}): {error}"[:500]))
+                continue
+            if isinstance(error, Outage):
+                raise
             return _refuse(run, rules.refusal("execute", "refused_look_up", f"{step.id}: {error}"), skill)
         text = f"{step.id}: {used.description}" if skill.steps else used.description
         order: Json = {"after": actions[-1].name if actions else None, "when": bound.when, "late": bound.late}
+        order |= {"fallback": fallbacks.get(step.id), "instead_of": step.instead_of}
         actions.append(Action(name=step.id, tool=step.skill, args=typed[0], text=text.rstrip("."), **order))
     if not actions:
-        result = {step.id: known.get(step.id) for step in skill.steps} or facts[-1].value
+        result = {step.id: known.get(step.id) for step in skill.steps if not step.instead_of} or facts[-1].value
         _count(run, "passed")
         return run.finish(result)
     return _propose(run, office, skill, actions, facts, skipped)

@@ -91,6 +91,8 @@ def _about_skill(step: Step, earlier: Collection[Step], catalogue: Catalogue) ->
     acting = [catalogue.skills[before.skill].acts for before in earlier if before.skill in catalogue.skills]
     if not skill.acts and any(acting):
         yield "skill: a look-up runs before the card is made, so it must come before every action."
+    if step.instead_of and acting[-1:] == [not skill.acts]:
+        yield "skill: a look-up's fallback must be a look-up, and an action's an action."
     for name, raw in step.args.items():
         if name not in slots:
             yield f"args.{name}: {skill.name} has no such slot.{_nearest(name, slots)}"
@@ -110,8 +112,14 @@ def _about_references(step: Step, flow: Skill, earlier: Mapping[str, Step]) -> I
             yield f"args.{name}: write a value as ${{name}} or ${{step.field}}, and a dollar as $$."
         elif not _is_plain(raw):
             yield f"args.{name}: it must be text, a number, true or false."
+    if step.instead_of and step.instead_of not in [*earlier][-1:]:
+        yield "instead_of: write this step as the `fallback` of the other."
     for place, ref in places:
-        if ref.action in earlier and earlier[ref.action].when not in (None, step.when):
+        if ref.action == step.instead_of:
+            yield f"{place}: {ref.action} has failed by then, and has no result."
+        elif ref.action in earlier and earlier[ref.action].instead_of:
+            yield f"{place}: {ref.action} is a fallback. Name {earlier[ref.action].instead_of}, which gets its result."
+        elif ref.action in earlier and earlier[ref.action].when not in (None, step.when):
             yield f"{place}: {ref.action} may be skipped. Give this step the same `when`."
     if when := _condition(step):
         places.append(("when", when.ref))
@@ -151,7 +159,8 @@ def _condition(step: Step) -> Condition | None:
         return None
     negated = step.when.not_equals is not None
     value = step.when.not_equals if negated else step.when.equals
-    return Condition(ref=_ref(step.when.ref.strip("${}")), value=True if value is None else value, negated=negated)
+    ref, value = _ref(step.when.ref.strip("${}")), True if value is None else value
+    return Condition(ref=ref, value=value, negated=negated, otherwise=step.when.otherwise)
 
 
 def _parts(raw: object) -> list[Any]:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringConstraints, model_validator
 
-from membrane.state.base import Frozen, Json, Text
+from membrane.state.base import Frozen, Json, Text, added
 from membrane.state.fields import Address, Seconds, Target, any_case
 
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
@@ -115,6 +115,7 @@ class When(Frozen):
     ref: str
     equals: str | bool | int | None = None  # With neither, the value must be true.
     not_equals: str | bool | int | None = None
+    otherwise: bool = added(False)  # For the steps under `else`.
 
 
 class Step(Frozen):
@@ -122,9 +123,41 @@ class Step(Frozen):
     skill: str
     args: Json = Field(default_factory=dict)
     when: Annotated[When, BeforeValidator(lambda v: {"ref": v} if isinstance(v, str) else v)] | None = None
+    instead_of: Name | None = added(None)  # For a `fallback`: the step before it.
+
+
+def _flat(steps: object, when: Json | None = None) -> object:
+    """A branch's steps each get its condition, and a fallback follows its step."""
+    if not (isinstance(steps, list) and all(isinstance(step, dict) for step in steps)):
+        return steps
+    flat: list[Json] = []
+    for step in steps:
+        if when and "when" in step:
+            raise ValueError("a step under then or else can't have a condition of its own")
+        if step.keys() & {"then", "else"}:
+            condition = {"ref": step["when"]} if isinstance(step.get("when"), str) else step.get("when")
+            if not isinstance(condition, dict) or step.keys() - {"when", "then", "else"}:
+                raise ValueError("a branch has when, then and else, and nothing more")
+            for way in ("then", "else"):
+                inner = _flat(step.get(way, []), condition | {"otherwise": way == "else"})
+                if not isinstance(inner, list) or not all(isinstance(each, dict) for each in inner):
+                    raise ValueError(f"{way} must be a list of steps")
+                flat += inner
+            continue
+        flat.append(
+            {name: value for name, value in step.items() if name != "fallback"} | ({"when": when} if when else {})
+        )
+        if (fallback := step.get("fallback")) is not None:
+            if not isinstance(fallback, dict) or fallback.keys() - {"id", "skill", "args"}:
+                raise ValueError("a fallback is one step, with a skill and args")
+            follows = {"instead_of": step.get("id"), "when": flat[-1].get("when")}
+            flat.append({"id": f"{step.get('id')}_fallback", **fallback, **follows})
+    return flat
 
 
 class Template(Frozen):
     description: Text = Field(min_length=1)
     variables: Variables = Field(default_factory=dict)
-    steps: tuple[Step, ...] = Field(min_length=1, max_length=100)
+    steps: Annotated[tuple[Step, ...], BeforeValidator(lambda steps: _flat(steps))] = Field(
+        min_length=1, max_length=100
+    )

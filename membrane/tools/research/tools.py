@@ -3,10 +3,12 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import lru_cache
 from pathlib import Path
+
+from pydantic import create_model
 
 from membrane.errors import ConfigError, InputError, Outage
 from membrane.judges.embedded.minilm import Embed
@@ -41,6 +43,20 @@ def users_searches(declared: Mapping[str, Tool | EffectTool]) -> list[str]:
         if not (isinstance(tool, Tool) and tool.parameters and "query" in tool.parameters.model_fields):
             raise ConfigError(f"The research tool {name} must be declared with kit.tool, and take a `query`.")
     return list(declared)
+
+
+def as_a_search(tool: Tool | EffectTool) -> Tool | None:
+    """A tool that needs only one text takes it as its `query`, whatever it calls that."""
+    fields = tool.parameters.model_fields if tool.parameters else {}
+    needed = [name for name, field in fields.items() if field.is_required()]
+    if not (isinstance(tool, Tool) and len(needed) == 1 and fields[needed[0]].annotation is str):
+        return None
+
+    def run(case: CaseRow, query: str) -> object:
+        return tool.run(case, **{needed[0]: query})
+
+    described = f"The query is its {needed[0]}. {tool.description}" if needed != ["query"] else tool.description
+    return replace(tool, run=run, description=described, parameters=create_model("Search", query=(str, ...)))
 
 
 def discard_notes(home: Connectors, case: str) -> None:

@@ -1,0 +1,13 @@
+"""Membrane's guarantees for an agent of your own. What is exported here is public."""
+
+from importlib.util import find_spec
+
+if not find_spec("langchain"):
+    raise ImportError("MembraneMiddleware needs LangChain. Install Membrane with its [agent] extra.")
+
+from membrane.errors import Outage
+from membrane.middleware.guard import MembraneMiddleware
+from membrane.middleware.tools import idempotency_key
+from membrane.tools.tiers import Declined
+
+__all__ = ["Declined", "MembraneMiddleware", "Outage", "idempotency_key"]

@@ -1,0 +1,93 @@
+"""What a tool returned, as the ledger keeps it, and what the model is told of a call."""
+
+from base64 import b64decode, b64encode
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, Literal
+
+from langchain_core.messages import ToolCall, ToolMessage
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.types import Command
+
+from membrane.policy.tool_calls import shown
+from membrane.state.base import Json, storable
+from membrane.state.case import CaseRow, Status
+from membrane.state.proposal import UNDONE, Effect
+from membrane.tools.tiers import MOST_KEPT
+
+_SERDE = JsonPlusSerializer()
+_TEXT = 20_000  # Characters, which are all that stays of a larger result.
+
+
+def stored(result: Any) -> Json:
+    """The call has happened, so what can't be stored is only left out."""
+    messages: list[ToolMessage] = []
+
+    def noted(message: ToolMessage) -> ToolMessage:
+        messages.append(message)
+        return message
+
+    changed(result, noted)
+    text = messages[0].text if messages else "Done." if isinstance(result, Command) else str(result)
+    with suppress(Exception):
+        kind, whole = _SERDE.dumps_typed(result)
+        if len(whole) <= MOST_KEPT:
+            return {"text": storable(text[:_TEXT]), "whole": [kind, b64encode(whole).decode()]}
+    return {"text": storable(text[:_TEXT]) + " [The rest was not kept.]" * (len(text) > _TEXT)}
+
+
+def found(value: object) -> Json:
+    """From a `read_back`, in place of the answer that was lost."""
+    return {"text": "It has been done." if value is True else shown(value)}
+
+
+def again(kept: Json | None, call: ToolCall, *, is_the_same_call: bool) -> Any:
+    """For another call, a `Command` gives only its message: its update was for the state that it came from."""
+    if kept and "whole" in kept:
+        result = _SERDE.loads_typed((kept["whole"][0], b64decode(kept["whole"][1])))
+        if is_the_same_call or not isinstance(result, Command):
+            return changed(result, lambda message: message.model_copy(update={"tool_call_id": call["id"], "id": None}))
+    return told(call, kept["text"] if kept else "It has been done.", "success")
+
+
+def noting(notice: str, result: Any) -> Any:
+    def noted(message: ToolMessage) -> ToolMessage:
+        was = message.content
+        content = f"{notice}\n\n{was}" if isinstance(was, str) else [{"type": "text", "text": notice}, *was]
+        return message.model_copy(update={"content": content})
+
+    return changed(result, noted)
+
+
+def changed(result: Any, change: Callable[[ToolMessage], ToolMessage]) -> Any:
+    """With each of its tool messages changed."""
+    if isinstance(result, ToolMessage):
+        return change(result)
+    if isinstance(result, Command):
+        return replace(result, update=changed(result.update, change))
+    if isinstance(result, list):
+        return [changed(item, change) for item in result]
+    return {key: changed(item, change) for key, item in result.items()} if isinstance(result, dict) else result
+
+
+def why_not(call: ToolCall, case: CaseRow, effect: Effect | None, *, has_begun: bool) -> ToolMessage:
+    """For a call that has no result."""
+    name, reply = f"`{call['name']}`", case.answer and case.answer.fields.get("reply")
+    if case.reason.code == "responded" or reply:
+        return told(call, reply or case.about["result"], "success")
+    if has_begun or (effect and effect.state not in UNDONE):
+        detail = effect.detail if effect else case.reason.text
+        text = f"{name} may or may not have happened. A person has been asked to find out. Do not call it again."
+        return told(call, f"{text} Tell the user that it is being checked. {detail}".strip())
+    if effect and effect.detail:
+        return told(call, f"{name} failed, and did nothing. {effect.detail}")
+    if case.status is Status.SHADOW:
+        return told(call, f"{name} was recorded and not run, because this agent is on trial. Do not call it again.")
+    if case.reason.code in ("rejected", "dismissed"):
+        return told(call, f"{name} was not run. {case.reason.text} Do not call it again unless the user asks you to.")
+    return told(call, f"{name} was not run. {case.reason.text}")
+
+
+def told(call: ToolCall, text: str, status: Literal["success", "error"] = "error") -> ToolMessage:
+    return ToolMessage(text, name=call["name"], tool_call_id=call["id"] or "", status=status)
