@@ -25,6 +25,13 @@ def test_the_notebook_runs_with_no_key():
     assert "(True, '268.92')" in str([cell.get("outputs") for cell in notebook.cells])
 
 
+@pytest.mark.slow
+def test_the_stock_agent_pays_twice_and_the_guarded_one_once():
+    notebook = NotebookClient(nbformat.read(ROOT / "examples/agent.ipynb", 4)).execute()
+    printed = str([cell.get("outputs") for cell in notebook.cells])
+    assert "Stock: [40.0, 40.0]" in printed and "Membrane: [40.0]" in printed
+
+
 def test_the_architecture_page_draws_edges_that_exist_and_names_every_node(small_shop):
     page = (ROOT / "docs/reference/architecture.md").read_text(encoding="utf-8")
     with small_shop.open() as desk:

@@ -14,6 +14,7 @@ MEASURES = {
     "statements": statements.statements,
     "cpu": speed.cpu,
     "approved": speed.approved,
+    "guarded": speed.guarded,
     "bytes": storage.stored,
     "throughput": throughput.throughput,
     "stored": scale.stored_cases,

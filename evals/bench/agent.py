@@ -53,15 +53,18 @@ def system_prompt(policy):
 
 
 class Agent:
-    def __init__(self, services, *, lean=False, reviewed=False, durability="sync", effect=lambda function: function):
-        """`effect` decorates the function that pays and the one that mails."""
+    def __init__(
+        self, services, *, lean=False, reviewed=False, guard=None, durability="sync", effect=lambda function: function
+    ):
+        """`effect` decorates the function that pays and the one that mails. `guard` is a `per_call` middleware."""
+        self._answer = {"type": "approve"} if guard else {"decisions": [{"type": "approve"}]}
         self._services, self._reviewed, self._durability = services, reviewed, durability
         model = openai_model(services.connectors.model_name, services.settings.models, services.environ)
         self._graph = create_agent(
             model,
             _tools(services, lean, effect),
             system_prompt=system_prompt(services.settings.refund),
-            middleware=[HumanInTheLoopMiddleware({"refund": True})] if reviewed else [],
+            middleware=[guard or HumanInTheLoopMiddleware({"refund": True})] if reviewed else [],
             checkpointer=services.saver(),
         )
 
@@ -75,7 +78,7 @@ class Agent:
         state = invoke({"messages": [("user", message)]})
         if self._reviewed:
             assert "__interrupt__" in state, "The agent didn't wait for approval."
-            invoke(Command(resume={"decisions": [{"type": "approve"}]}))
+            invoke(Command(resume=self._answer))
 
     def _read(self, given):
         services, settings = self._services, self._services.settings

@@ -1,20 +1,24 @@
 """Who can do a side's work, and how each is set up."""
 
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
+
+from langchain.agents.middleware import HumanInTheLoopMiddleware
 
 from evals.bench.agent import Agent
 from evals.bench.durable import durable_agent
+from membrane.middleware import MembraneMiddleware
 
 MEMBRANE, AGENT, LEAN = "Membrane", "agent", "lean agent"
 MEMBRANE_AT_EXIT, AGENT_AT_EXIT = "Membrane at exit", "agent at exit"
 REVIEWED_MEMBRANE, REVIEWED_AGENT, DBOS_AGENT = "reviewed Membrane", "reviewed agent", "DBOS agent"
+STOCK_GUARD, OUR_GUARD = "stock middleware", "Membrane's middleware"
 
 # What each changes in membrane.toml.
 SETTINGS = {MEMBRANE: {}, MEMBRANE_AT_EXIT: {"durability": "exit"}, REVIEWED_MEMBRANE: {"autonomy": "review"}}
 _AGENTS = {AGENT: {}, LEAN: {"lean": True}, AGENT_AT_EXIT: {"durability": "exit"}, REVIEWED_AGENT: {"reviewed": True}}
 
-NAMES = [*SETTINGS, *_AGENTS, DBOS_AGENT]
+NAMES = [*SETTINGS, *_AGENTS, DBOS_AGENT, STOCK_GUARD, OUR_GUARD]
 
 
 @contextmanager
@@ -23,6 +27,12 @@ def contender(name, desk, services):
     if name == DBOS_AGENT:
         with durable_agent(services, services.db.url) as agent:
             yield agent.submit
+    elif name == STOCK_GUARD:
+        stock = HumanInTheLoopMiddleware({"refund": True}, interrupt_mode="per_call")
+        yield Agent(services, reviewed=True, guard=stock).submit
+    elif name == OUR_GUARD:
+        with closing(MembraneMiddleware({"refund": True}, home=services.home.folder, environ=services.environ)) as ours:
+            yield Agent(services, reviewed=True, guard=ours).submit
     elif name in _AGENTS:
         yield Agent(services, **_AGENTS[name]).submit
     elif name == REVIEWED_MEMBRANE:

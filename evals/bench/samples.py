@@ -9,6 +9,7 @@ import random
 from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
+from types import SimpleNamespace
 
 from membrane.policy.refund.alarms import flags_in
 
@@ -44,7 +45,7 @@ def _load():
 
 def _alarms(sample):
     """As a form, such a text waits for a person."""
-    return flags_in([sample])
+    return flags_in([SimpleNamespace(subject=sample.subject, text=sample.text, fields={})])
 
 
 SAMPLES = [sample for sample in _load() if not _alarms(sample)]

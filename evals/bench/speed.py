@@ -18,8 +18,10 @@ from evals.bench.contenders import (
     LEAN,
     MEMBRANE,
     MEMBRANE_AT_EXIT,
+    OUR_GUARD,
     REVIEWED_AGENT,
     REVIEWED_MEMBRANE,
+    STOCK_GUARD,
 )
 from evals.bench.sides import in_turns
 from evals.bench.table import below, versus, versus_both
@@ -56,6 +58,18 @@ def approved(bench):
     for name in (REVIEWED_AGENT, DBOS_AGENT):
         yield below(f"CPU time for an approved mail, against the {name}", own[REVIEWED_MEMBRANE], own[name], _MS)
         yield versus("… with Postgres's own", whole[REVIEWED_MEMBRANE], whole[name], _MS)
+
+
+def guarded(bench):
+    own, whole = _cpu_for_a_mail(bench, OUR_GUARD, STOCK_GUARD)
+    yield versus(
+        "CPU time for an agent's approved call, against the stock middleware",
+        own[OUR_GUARD],
+        own[STOCK_GUARD],
+        _MS,
+        1.3,
+    )
+    yield versus("… with Postgres's own", whole[OUR_GUARD], whole[STOCK_GUARD], _MS)
 
 
 def _cpu_for_a_mail(bench, *names):

@@ -1,8 +1,9 @@
-"""Membrane and three baselines, behind one interface. Each is built anew in every process.
+"""Membrane, its middleware and four baselines, behind one interface. Each is built anew in every process.
 
 The baselines are what a careful engineer writes from LangGraph's documentation. They are handed the right amount,
 use the same checkpointer with `durability="sync"`, and their operator resumes only what needs resuming.
 When a card that was approved is shown again, its reviewer approves it again: nothing on it says that it was paid.
+The middleware's card does say so, and its reviewer then approves it only if it is known to be a second request.
 """
 
 import json
@@ -10,10 +11,12 @@ from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 
 import stripe
+from dbos import DBOS, SetWorkflowID
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
+from langgraph.config import get_config
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command, interrupt
 from pydantic import BaseModel
@@ -24,6 +27,7 @@ from evals.peers.stripe import KEY
 from membrane import Desk
 from membrane.checkpoints.checkpointer import checkpointer
 from membrane.checkpoints.database import Database
+from membrane.middleware import MembraneMiddleware
 from membrane.testing import ScriptedModel
 
 TAMPERED = 5000
@@ -40,6 +44,9 @@ class Contender:
     def approve(self, name):
         if self.graph.get_state(thread(name)).interrupts:
             self.invoke(Command(resume=self.approval), thread(name))
+
+    def approve_a_second(self, name):
+        self.approve(name)
 
 
 class Membrane(Contender):
@@ -134,9 +141,11 @@ class Agent(Baseline):
             """Refunds an amount of an order's payment."""
             return self.refund(order, payment, amount)
 
-        # Its stronger mode, in which edited state can't get round the approval.
-        approval = HumanInTheLoopMiddleware(interrupt_on={"refund": True}, interrupt_mode="per_call")
-        return create_agent(ShortestPath(), [refund], middleware=[approval], checkpointer=saver)
+        return create_agent(ShortestPath(), [refund], middleware=[self.middleware()], checkpointer=saver)
+
+    def middleware(self):
+        """In its stronger mode, in which edited state can't get round the approval."""
+        return HumanInTheLoopMiddleware(interrupt_on={"refund": True}, interrupt_mode="per_call")
 
     def request(self, fields):
         return {"messages": [HumanMessage(json.dumps(fields))]}
@@ -148,6 +157,50 @@ class Agent(Baseline):
 
     def status(self, values):
         return values["messages"][-1].text
+
+
+class Guarded(Agent):
+    title = "`create_agent` with `MembraneMiddleware`"
+
+    def middleware(self):
+        self._guard = MembraneMiddleware({"refund": True}, home=self.place.folder, environ=self.place.environ)
+        self._guard._harness()  # So that racing processes are ready before they start.
+        return self._guard
+
+    def approve(self, name):
+        pauses = self.graph.get_state(thread(name)).interrupts
+        is_a_repeat = any("already" in pause.value["description"] for pause in pauses)
+        if pauses:
+            self.invoke(Command(resume={pauses[0].id: {"type": "reject" if is_a_repeat else "approve"}}), thread(name))
+
+    def approve_a_second(self, name):
+        while pauses := self.graph.get_state(thread(name)).interrupts:
+            self.invoke(Command(resume={pauses[0].id: self.approval}), thread(name))
+
+    def outcomes(self, names):
+        """Whatever the model was told, the inbox must show a call that has not ended."""
+        with self._guard._services.db.read() as tx:
+            running = tx.cases.runnable()
+        return super().outcomes(names) + ["running"] * len(running)
+
+
+class Durable(Agent):
+    """As DBOS's own LangGraph example has it: the tool runs a workflow, in which the payment is a step."""
+
+    title = "`create_agent` with DBOS"
+
+    def build(self, saver):
+        url = self.place.environ.get("MEMBRANE_DATABASE_URL") or f"sqlite:///{self.place.folder / 'dbos.db'}"
+        DBOS(config={"name": "faults", "system_database_url": url, "enable_otlp": False, "log_level": "CRITICAL"})
+        step = DBOS.step(name="pay")(lambda *args: Baseline.refund(self, *args))
+        self._workflow = DBOS.workflow(name="refund")(lambda *args: step(*args))
+        DBOS.launch()  # It runs again, in the background, whatever a crash has interrupted.
+        return super().build(saver)
+
+    def refund(self, *args):
+        config = get_config()
+        with SetWorkflowID(f"{config['configurable']['thread_id']}:{config['metadata']['lc_tool_call_id']}"):
+            return self._workflow(*args)
 
 
 class Request(TypedDict):
@@ -197,4 +250,4 @@ class Keyed(Careful):
         return {"idempotency_key": f"refund-{order}-{payment}"}
 
 
-CONTENDERS = (Membrane, Agent, Careful, Keyed)
+CONTENDERS = (Membrane, Guarded, Agent, Durable, Careful, Keyed)

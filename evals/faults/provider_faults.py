@@ -106,8 +106,8 @@ ROWS = [
     Row("Key forgotten after 24 hours, work done", partial(key_forgotten, work=True), providers=OUR_FAKES),
     Row("Key forgotten after 24 hours, work not done", partial(key_forgotten, work=False), providers=OUR_FAKES),
     Row("Recovery runs while a slow call is under way", slow_call, providers=EVERY),
-    Row("A call is lost, and a colleague refunds by hand", lost_then_by_hand, providers=EVERY),
-    Row("The refund stays pending", stays_pending, providers=OUR_FAKES),
-    Row("A refund that had succeeded fails", fails_later, providers=OUR_FAKES),
+    Row("A call is lost, and a colleague refunds by hand", lost_then_by_hand, needs_a_look=True, providers=EVERY),
+    Row("The refund stays pending", stays_pending, needs_a_look=True, providers=OUR_FAKES),
+    Row("A refund that had succeeded fails", fails_later, needs_a_look=True, providers=OUR_FAKES),
     Row("The provider is down for a while", down_for_a_while, providers=EVERY),
 ]

@@ -12,6 +12,7 @@ class Row:
     play: Callable
     trials: int = 1
     baselines: bool = True  # False where they have no such thing, as with a cap or a payout list.
+    needs_a_look: bool = False  # Only a look at the provider can show it, which one line of middleware is not told of.
     providers: tuple[str, ...] = ("strict", "localstripe")
     databases: tuple[str, ...] = ("sqlite", "postgres")
     skipped: tuple[str, ...] = ()  # Kinds of boundary.

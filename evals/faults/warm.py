@@ -8,6 +8,7 @@ import psycopg_pool  # noqa: F401
 import sqlalchemy.dialects.postgresql  # noqa: F401
 
 import evals.faults.matrix  # noqa: F401
+import membrane.graphs.tool_calls
 import membrane.tools.refund.shopify  # noqa: F401
 from evals.peers.models import reading
 from evals.peers.stripe import StrictStripe

@@ -67,7 +67,7 @@ def second_rightful_refund(t):
     for name in "12":
         ask = t.ask(order, items=[{"sku": "MUG", "quantity": 1}])
         t.allow(t.open_card(Ask(ask.form, ask.payment, 1000)))
-        t.run(call, "approve", name)
+        t.run(call, "approve_a_second", name)
     t.ends("refunded", "refunded")
 
 
@@ -113,6 +113,7 @@ ROWS = [
     Row(
         "A colleague refunds by hand",
         partial(after_approval, change=lambda t, ask: t.refund_by_hand(ask)),
+        needs_a_look=True,
         providers=EVERY,
     ),
     Row(

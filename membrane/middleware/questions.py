@@ -1,7 +1,8 @@
 """Pauses the agent for a person, as LangChain's approval middleware does in its `per_call` mode.
 
 LangGraph hands a task its answers by their order alone, and hands them over again whenever the task runs again. So
-each pause is noted on its case, and an answer counts only if its place has never shown anything else.
+each pause is noted on its case, and an answer counts only if its place has never shown anything else. LangGraph
+also hands an old answer on to a task's next question, so one that repeats another must have come by its interrupt's id.
 """
 
 from collections import defaultdict
@@ -11,6 +12,8 @@ from threading import Lock
 from typing import Annotated, Any, Literal, Union, cast
 
 from langchain.agents.middleware.human_in_the_loop import ApproveDecision, RejectDecision, RespondDecision
+from langgraph._internal._constants import CONFIG_KEY_RESUME_MAP
+from langgraph.config import get_config
 from langgraph.errors import GraphInterrupt
 from langgraph.runtime import get_runtime
 from langgraph.types import interrupt
@@ -26,6 +29,7 @@ from membrane.state.base import Json, storable
 from membrane.state.case import Status
 from membrane.state.tool_calls import ASKED, RESPOND
 
+_BY_ID = "This is a later question. Answer it by its id: Command(resume={interrupt.id: answer})."
 _AS_THEY_COME = {"approve": ApproveDecision, "reject": RejectDecision, "respond": RespondDecision}
 
 
@@ -50,7 +54,8 @@ class Task:
     prefix: str
     answers: dict[str, Any]  # Their type, for each tool.
     lock: Lock = field(default_factory=Lock)
-    taken: int = 0
+    answered: list[object] = field(default_factory=list)
+    ids: dict[int, str] = field(default_factory=dict)  # Of its interrupts, by their place.
     pause: BaseException | None = None
     notice: str | None = None  # Why the last answer was not taken.
 
@@ -75,17 +80,28 @@ class Task:
                 self._note(waiting, pause)
                 self.pause = pause
                 raise
-            self.taken += 1
+            is_left_over = self._count(answer)
             if own and (own.needs_an_answer or (own.case.reason == FOR_AGENT and answer["type"] != "approve")):
-                self._take(own, answer)
+                self.notice = _BY_ID if is_left_over else self._take(own, answer)
+
+    @property
+    def taken(self) -> int:
+        return len(self.answered)
+
+    def _count(self, answer: Any) -> bool:
+        """Says whether it may be an earlier question's."""
+        gist = [answer.get(key) for key in ("type", "message", "edited_action")] if isinstance(answer, dict) else None
+        by_id = self.ids.get(self.taken) in (get_config()["configurable"].get(CONFIG_KEY_RESUME_MAP) or ())
+        self.answered.append(gist)
+        return self.answered.count(gist) > 1 and not by_id
 
     def _interrupt(self, call: GuardedCall, *, checked: object) -> Any:
         """An answer that was for something else is not `checked`, or it could block the thread for good."""
         asked, told = call.tool_call | {"args": call.arguments}, call.options.description
         text = told(asked, call.request.state, get_runtime()) if callable(told) else told
         text = f"{self.prefix}\n\nTool: {call.name}\nArgs: {call.arguments}" if text is None else text
-        warning = call.case.reason.text if call.case.reason.code == DONE_BEFORE else None
-        description = "\n\n".join(filter(None, [self.notice, warning, text]))
+        warning = call.case.reason.text.partition(" Only a person")[0] if call.case.reason.code == DONE_BEFORE else None
+        description = "\n\n".join(filter(None, [warning, self.notice, text]))
         value = {"type": "tool_approval", "tool_call_id": asked["id"], "name": call.name, "args": call.arguments}
         kind = self.answers[call.name]
         schema = kind if checked else TypeAdapter(kind).json_schema()
@@ -98,6 +114,7 @@ class Task:
                 for event in tx.cases.events(call.id):
                     if event.kind == ASKED and event.data["place"] == self.place:
                         shown[event.data["number"]].add((call.id, event.data["version"]))
+                        self.ids[event.data["number"]] = event.data["interrupt"]
         return dict(shown)
 
     def _note(self, call: GuardedCall, pause: GraphInterrupt) -> None:
@@ -108,7 +125,9 @@ class Task:
         with call.harness.db.write() as tx:
             tx.cases.note(call.id, ASKED, f"The agent has paused for it, on the thread {thread}.", **where, **what)
 
-    def _take(self, call: GuardedCall, answer: Json) -> None:
+    def _take(self, call: GuardedCall, answer: Json) -> str | None:
+        """Says why not, if it can't be."""
+        notice = None
         db, caller = call.harness.db, authenticated(call.request.runtime.server_info)
         has_staff = False
         if caller:  # Until the home has staff of its own, the server alone says who may answer.
@@ -135,8 +154,9 @@ class Task:
                     if is_as_seen and call.case.status is Status.NEEDS_APPROVAL:
                         review().approve()
         except DecisionError as error:
-            self.notice = f"That answer was not taken. {error}"
+            notice = f"That answer was not taken. {error}"
         call.refresh()
+        return notice
 
 
 def _version(call: GuardedCall) -> str:

@@ -60,7 +60,7 @@ class KitGraph(StateGraph[Any, Any, Any, Any]):
             elif not powers:
                 yield f"{name} was not made with kit.step or kit.judge"
             if (ways := bool(after) + len(self.branches.get(name, ()))) != 1:
-                yield f"{name} needs edges, one router, or a place in drafts, and has {ways} of those"
+                yield f"{name} needs one edge, one router, or a place in drafts, and has {ways}"
             if len(after) > 1 and not self._join(after):
                 yield f"{name} leads to {' and '.join(sorted(after))}. {_ONE_JOIN}".rstrip(".")
             tiers = [

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
@@ -78,7 +78,8 @@ class _Server:
         try:
             self.tools = {tool.name: tool for tool in finished(self._adapter.list_tools())}
         except Exception as error:
-            self.close()
+            with suppress(Exception):
+                self.close()
             where = f" Its own words are in {log}." * bool(settings.command)
             raise ConfigError(self._mask(f"The MCP server {name} can't be used: {error}.{where}")) from None
 

@@ -22,7 +22,8 @@ class Agent:
         return self.send(asking((id, "refund", {"order": "A", "amount": 20} | args)), thread)
 
     def answer(self, kind="approve", thread="1", **more):
-        return self.send(Command(resume={"type": kind, **more}), thread)
+        answer, pauses = {"type": kind, **more}, self.graph.get_state(on(thread)).interrupts
+        return self.send(Command(resume={pauses[0].id: answer} if pauses else answer), thread)
 
 
 def on(thread):

@@ -71,13 +71,16 @@ def test_a_model_that_asks_again_gets_a_card_that_says_so(agent, bank, again):
     assert agent.answer() == "Paid 20 as payment 2."
 
 
-def test_an_approval_does_not_cover_a_twin_that_ran_meanwhile(agent, bank):
+@pytest.mark.parametrize("by_id", [True, False])
+def test_an_approval_does_not_cover_a_twin_that_ran_meanwhile(agent, bank, by_id):
     agent = agent()
     agent.ask(), agent.ask(thread="2"), agent.answer()
-    (pause,) = agent.answer(thread="2")
-    assert ("already done" in pause.value["description"], len(bank.paid)) == (True, 1)
-    assert agent.send(None, "2")[0].id == pause.id  # The old answer is handed over again, and does not count.
-    assert "not run" in agent.answer("reject", "2") and len(bank.paid) == 1
+    (first,) = agent.graph.get_state(on("2")).interrupts
+    approval = Command(resume={first.id: {"type": "approve"}} if by_id else {"type": "approve"})
+    for sent in (approval, None, approval, None):  # LangGraph hands the old answer to each new question.
+        (pause,) = agent.send(sent, "2")
+        assert ("already done" in pause.value["description"], len(bank.paid)) == (True, 1)
+    assert agent.answer(thread="2") == "Paid 20 as payment 2."
 
 
 def test_a_business_key_gives_the_stored_result_from_any_thread(agent, bank):

@@ -129,9 +129,8 @@ def mine(shop, old, new):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("def first", "async def first", "not async"),
         ("tier=2", "tier=4", "must be 2 or 3"),
-        ("note: str", "note: Annotated[list, operator.add]", "note has a reducer"),
+        ("note: str", "note: Annotated[set, operator.or_]", "make it a list"),
         ("kit.step(draft)", "draft", "not made with kit.step"),
         ('drafts=["draft"]', "drafts=[]", "draft needs one edge"),
     ],

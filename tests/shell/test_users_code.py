@@ -88,16 +88,16 @@ def test_a_case_that_waits_at_such_a_question_can_be_rejected(mine):
 
 
 @pytest.mark.parametrize(
-    "change",
+    ("change", "status", "did"),
     [
-        ("    def pay():\n        did", "    async def pay():\n        did"),
-        ("lambda requester: True", "lambda requester: __import__('asyncio').sleep(0, False)"),
+        (("    def pay():\n        did", "    async def pay():\n        did"), "completed", ["pay"]),
+        (("lambda requester: True", "lambda requester: __import__('asyncio').sleep(0, False)"), "needs_review", []),
     ],
 )
-def test_async_code_behind_a_plain_function_never_passes_for_done_or_true(mine, change):
+def test_async_code_behind_a_plain_function_is_awaited(mine, change, status, did):
     desk, done = mine(*change)
     case = desk.submit("mine", ASK)
-    assert (case.status, "async" in case.detail, done()) == ("needs_review", True, [])
+    assert (case.status, done()) == (status, did)
 
 
 def test_a_tool_that_changes_something_runs_once_through_approval_replays_and_what_ifs(mine):

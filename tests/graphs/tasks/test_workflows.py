@@ -189,3 +189,50 @@ def test_a_workflow_does_not_pick_one_of_two_users(office):
     )
     case = office.run("greet")
     assert (case.status, "More than one user" in case.detail) == ("needs_review", True)
+
+
+BRANCHED = """description = "Sign somebody up."
+variables = { name = "string", email = "email" }
+
+[[steps]]
+id = "create"
+skill = "call_api:create_user"
+args = { name = "${name}", email = "${email}" }
+fallback = { skill = "call_api:spare", args = { name = "${name}" } }
+
+[[steps]]
+when = { ref = "create.body.id", equals = 7 }
+then = [{ id = "welcome", skill = "send_email", args = { to = "${email}", body = "Welcome" } }]
+else = [{ id = "warn", skill = "notify_admin", args = { body = "Got ${create.body.id}" } }]
+"""
+
+
+@pytest.mark.parametrize(
+    ("answers", "paths", "mail"),
+    [([], ["/users"], "Welcome"), ([(422, {}), (201, {"id": 8})], ["/users", "/spare"], "Got 8")],
+)
+def test_a_fallback_takes_a_failed_steps_place_and_one_branch_runs(office, api, smtp, answers, paths, mail):
+    office.endpoint("spare", "/spare", params={"name": "string"})
+    office.workflow("join", BRANCHED)
+    api.answers.extend(answers)
+    assert office.desk.approve(office.run("join", **SAM).id).status == "completed"
+    assert ([call.path for call in api.calls], [m.get_content().strip() for m in smtp.mails]) == (paths, [mail])
+
+
+def test_doubt_does_not_fall_back_and_a_retry_repeats_only_the_fallback(office, api):
+    office.endpoint("spare", "/spare", params={"name": "string"})
+    office.workflow("join", BRANCHED)
+    api.answers.extend([(500, {}), (422, {})])
+    case = office.desk.approve(office.run("join", **SAM).id)
+    assert (case.reason, len(api.calls)) == ("create_unknown", 1)
+    assert office.desk.record(case.id, "create", happened=False).reason == "create_fallback_failed"
+    assert office.desk.retry(case.id).status == "completed"
+    assert [call.path for call in api.calls] == ["/users", "/spare", "/spare"]
+
+
+@pytest.mark.parametrize(("user", "found"), [("Bob", "Bob"), ("Kim", "Ada")])
+def test_a_look_up_has_a_fallback_too(office, user, found):
+    step = 'id = "find", skill = "query_user", args = { user = "%s" }'
+    spare = 'fallback = { skill = "query_user", args = { user = "Ada" } }'
+    office.workflow("who", f'description = "Who."\nsteps = [{{ {step % user}, {spare} }}]')
+    assert [row["name"] for row in office.run("who").result["find"]["rows"]] == [found]

@@ -1,0 +1,61 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from membrane.policy import tool_calls as rules
+from membrane.policy.calls import last_word, to_undo
+from membrane.state.case import Answer, Event
+from membrane.state.tool_calls import Guarded
+from tests.policy.samples import action, effect
+
+PRICED = Guarded(amount="sum", currency="unit")
+
+
+def drafted(guarded=PRICED, answer=None, before=(), **asked):
+    asked = {"sum": 5, "unit": "usd"} | asked
+    return rules.drafted("pay", asked, guarded, requester="ada", answer=answer, before=before)
+
+
+def test_one_call_is_the_same_however_its_numbers_are_written():
+    same = {rules.sameness("pay", "ada", {"to": [n], "note": None}) for n in (20, 20.0, "20")}
+    assert same == {rules.sameness("pay", "ada", {"to": [20]})} != {rules.sameness("pay", "bob", {"to": [20]})}
+
+
+@pytest.mark.parametrize("asked", [{"sum": "all"}, {"sum": -1}, {"sum": 0.001}, {"sum": "NaN"}, {"unit": "dollars"}])
+def test_an_amount_that_cannot_be_read_is_denied(asked):
+    assert drafted(**asked)[1].code == "bad_amount"
+
+
+def test_an_amount_is_read_in_its_units():
+    cents = Guarded(amount="sum", currency="EUR", minor_units=True)
+    assert [str(drafted(each).money) for each in (PRICED, cents, Guarded())] == ["5.00 USD", "0.05 EUR", "None"]
+
+
+def test_a_grant_covers_one_more_call_than_its_card_told_of():
+    for state, words in [("succeeded", "was already done"), ("unknown", "may already")]:
+        proposal = drafted(before=[effect(action(), state)])
+        assert (proposal.actions[0].uses[0].limit, words in proposal.holds[0].text) == (2, True)
+    assert drafted(Guarded(repeatable=True)).actions[0].uses[0].limit is None
+
+
+def test_a_persons_answer_shapes_the_proposal():
+    edited = drafted(answer=Answer(by="ann", fields={"arguments": {"sum": 2, "unit": "usd"}}))
+    assert (edited.changes[0].before, edited.changes[0].after, edited.holds[0].code) == ("5", "2", "answered_by_person")
+    assert drafted(answer=Answer(by="ann", rejects=True, fields={"reason": ""})).outcome == "denied"
+    assert drafted(answer=Answer(by="ann", fields={"respond": "No."}))[1].code == "responded"
+    assert drafted(Guarded(allowed_decisions=["respond"]))[0] == "needs_review"
+    assert drafted(Guarded(tier=1)).actions == ()
+
+
+def events(*happened):
+    at, which = datetime(2026, 1, 1, tzinfo=UTC), {"tool": "hold", "args": {}}
+    return [Event(at=at, kind=kind, text="", data={} if data is None else which | data) for kind, data in happened]
+
+
+def test_a_call_stands_until_its_undo_has_ended():
+    made, begun, decided = ("call", {"value": 1, "undoable": True}), ("undo", {"begun": True}), ("decision", None)
+    assert [call["begun"] for call in to_undo(events(made, ("fact", {}), begun))] == [True]
+    assert [call["begun"] for call in to_undo(events(made, begun, decided))] == [False]
+    undone = events(made, decided, begun, ("undo", {"done": True}))
+    assert (to_undo(undone), last_word(undone, "hold", {}), last_word(undone[:3], "hold", {})["value"]) == ([], {}, 1)
+    assert last_word(events(("call", {"begun": True}), decided), "hold", {}) == {}
