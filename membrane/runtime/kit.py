@@ -1,9 +1,8 @@
 """What a graph is built with. The built-in graphs use it too."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from datetime import timedelta
 from functools import partial
-from typing import Literal, TypeVar, cast
+from typing import cast
 
 from pydantic import BaseModel
 
@@ -22,38 +21,31 @@ from membrane.policy import fields
 from membrane.runtime.builder import KitGraph
 from membrane.runtime.definition import Acknowledge, Builder, Definition, ReadFiles, SumUp, Write
 from membrane.runtime.frame import NAMED, Frame
+from membrane.runtime.toolbox import Toolbox
 from membrane.state.base import Frozen, Json, digest
 from membrane.state.case import own_fields
 from membrane.state.graph import CaseOutput, CaseState, Context, State, Update
 from membrane.state.request import Request
-from membrane.state.settings import Limits
 from membrane.state.surface import Powers
 from membrane.state.user import OWNER
 from membrane.state.verdict import Question
 from membrane.tools.awaiting import finished
 from membrane.tools.connectors import Connectors
-from membrane.tools.declared import Check, Function, Guards, declared_action, declared_tool, name_of
+from membrane.tools.declared import Function, name_of
 from membrane.tools.mail import reply_tool
-from membrane.tools.mcp import mcp_tools
-from membrane.tools.memory import REMEMBER, SEARCH_MEMORY, memory_tools
-from membrane.tools.tiers import EffectTool, Tool
 
-F = TypeVar("F", bound=Function)
 Tools = Iterable[Function | str]
 
 
-class Kit:
+class Kit(Toolbox):
     """One graph's way to the shell. `build(kit)` declares tools, adds steps, and ends with `add_gate_and_act`."""
 
     def __init__(
         self, harness: Harness, connectors: Connectors, templates: Mapping[str, str], *, withholds_model: bool
     ) -> None:
-        self.connectors = connectors
-        self.settings = harness.settings
+        super().__init__(harness, connectors)
         self.templates = templates  # Those that the graph has declared, in the home's own words if it has any.
-        self.tools = harness.executor.tools  # By name.
         self.withholds_model = withholds_model  # The graph is private, and the chat model is not on this machine.
-        self._harness = harness
         self._form: type[BaseModel] = Frozen
         self._staff = False
         self._about: Callable[[Request], Json] | None = None
@@ -63,83 +55,6 @@ class Kit:
         self._has_own_question = False
         self._policy_version = ""
         self._definition: Definition | None = None
-
-    # Tools
-
-    def tool(
-        self, *, scope: Check, tier: Literal[0, 1] = 0, undo: Callable[..., object] | None = None
-    ) -> Callable[[F], F]:
-        """Declares a function or LangChain tool that only observes (0) or can be undone (1), and returns JSON.
-
-        `scope(requester, **arguments)` says whether the requester may touch what the arguments name.
-        `undo(result, **arguments)` runs once if a person rejects or dismisses the case.
-        """
-
-        def declare(function: F) -> F:
-            self.register(declared_tool(function, tier=tier, scope=scope, undo=undo))
-            return function
-
-        return declare
-
-    def action(
-        self,
-        *,
-        tier: Literal[2, 3],
-        precondition: Check,
-        read_back: Callable[..., object] | None = None,
-        timeout: float | timedelta = 60,
-        key_lifetime: float | timedelta = 0,
-        unique: Callable[..., object] | None = None,
-        credential: Callable[..., object] | None = None,
-        auto_limit: Mapping[str, str] | None = None,
-        daily_limit: Mapping[str, str] | None = None,
-        customer_limit: Mapping[str, str] | None = None,
-        customer_limit_days: int = 30,
-    ) -> Callable[[F], F]:
-        """Declares a function or LangChain tool that is consequential (2) or irreversible (3). It happens at most once.
-
-        `precondition(requester, **arguments)` is checked just before; with an `earlier` parameter, it also gets the
-        actions ahead of it in the proposal. After a crash, `read_back(key, **arguments)` says whether it happened. If
-        it says no for `timeout` seconds, or isn't given, a person is asked, unless the provider honours keys for
-        `key_lifetime` seconds: then the function is called again. With a `key` parameter, it gets that same key.
-
-        No two cases do it for the same `unique(**arguments)`. Tier 3, and any action with money, needs a person unless
-        that money is within `auto_limit` and the caps. `credential(key, **arguments)` makes a secret for this one call.
-        """
-        caps = {"daily_limit": daily_limit or {}, "customer_limit": customer_limit or {}}
-        limits = {"auto_limit": auto_limit, **caps, "customer_limit_days": customer_limit_days}
-        guards = Guards(
-            tier=tier,
-            precondition=precondition,
-            read_back=read_back,
-            limits=None if auto_limit is None else Limits.model_validate(limits),
-            timeout=_span(timeout),
-            key_lifetime=_span(key_lifetime),
-            unique=unique,
-            credential=credential,
-        )
-
-        def declare(function: F) -> F:
-            self.register(
-                declared_action(function, guards, graph=self._harness.graph, zone=self.settings.shop.timezone)
-            )
-            return function
-
-        return declare
-
-    def memory(self) -> tuple[str, str]:
-        """Declares a tool that searches what this graph remembers for the requester, and an action that adds to it."""
-        self.register(*memory_tools(self.connectors.store(), self._harness.graph, self._harness.outgoing))
-        return SEARCH_MEMORY, REMEMBER
-
-    def mcp(self) -> tuple[list[str], list[str]]:
-        """Declares what the home's MCP servers give this graph. Returns the names of the tools, and of the actions."""
-        self.register(*(found := list(mcp_tools(self.connectors, self._harness.graph))))
-        return [tool.name for tool in found if not tool.tier], [tool.name for tool in found if tool.tier]
-
-    def register(self, *tools: Tool | EffectTool) -> None:
-        """Declares the tools of one of Membrane's own connectors, such as those that read and refund orders."""
-        self._harness.executor.register(*tools)
 
     # Steps
 
@@ -331,10 +246,6 @@ class Kit:
             return request.model_copy(update={"about": own_fields(self._about(request))}) if self._about else request
         except Exception as error:
             raise InputError(f"The graph's `about` failed on it, with {type(error).__name__}: {error}") from error
-
-
-def _span(seconds: float | timedelta) -> timedelta:
-    return seconds if isinstance(seconds, timedelta) else timedelta(seconds=seconds)
 
 
 def definition_of(kit: Kit) -> Definition:
