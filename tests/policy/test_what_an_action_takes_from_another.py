@@ -57,3 +57,8 @@ def test_a_field_that_is_left_out_is_never_a_reason_to_act():
     assert completed(plain, after()).state is EffectState.SKIPPED
     assert completed(negated, after()).state is EffectState.FAILED
     assert completed(plain, after(result=None)).state is EffectState.FAILED
+
+
+@pytest.mark.parametrize(("state", "runs"), [(EffectState.FAILED, True), (EffectState.SUCCEEDED, False)])
+def test_a_fallback_runs_only_after_a_failure(state, runs):
+    assert (completed(action(instead_of="create"), after(state)) == {}) is runs

@@ -1,11 +1,13 @@
 import pytest
 
 from membrane.policy.refund.claims import lane_of
-from membrane.policy.refund.terms import claim_of, merged
+from membrane.policy.refund.decide import decide
+from membrane.policy.refund.remedies import awaits_return
+from membrane.policy.refund.terms import claim_of, merged, other_currency
 from membrane.state.base import Reason
 from membrane.state.refund.claims import Missing
 from membrane.state.refund.settings import RefundPolicy
-from tests.policy.samples import DAMAGED, MISUSE, order
+from tests.policy.samples import DAMAGED, MISUSE, NOW, RETURNABLE, action, claim, codes, history, order, proposal, usd
 
 POLICY = RefundPolicy(clauses={"damaged": DAMAGED, "misuse": MISUSE})
 MUG = [{"sku": "MUG", "quantity": 1}]
@@ -40,3 +42,23 @@ def test_terms_that_cannot_be_used_say_which(changes, named):
 def test_a_verdict_that_asks_for_more_is_unknown_and_one_that_is_caught_out_is_rejected():
     failures = Missing(fields=("order",)), Reason(code="bad_evidence", text="")
     assert [lane_of(failed) for failed in failures] == ["unknown", "rejected"]
+
+
+def test_an_amount_in_another_currency_is_refused():
+    priced = proposal(action(money=usd(2000)))
+    assert (other_currency({"amount": "$20"}, priced), other_currency({"amount": "€20"}, priced).code) == (
+        None,
+        "bad_terms",
+    )
+
+
+def test_an_amount_above_the_goods_price_is_pointed_out():
+    decided = decide(
+        claim(("MUG", 1), amount=1500, source="person"), order(), history(), DAMAGED, arrived=NOW, zone=NOW.tzinfo
+    )
+    assert "above_the_price" in codes(decided.holds)
+
+
+@pytest.mark.parametrize(("goods", "clause", "awaits"), [("keep", RETURNABLE, False), ("return", DAMAGED, True)])
+def test_a_person_says_whether_the_goods_come_back(goods, clause, awaits):
+    assert awaits_return(claim(goods=goods), clause, "refund") is awaits

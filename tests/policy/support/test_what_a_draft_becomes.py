@@ -5,6 +5,7 @@ import pytest
 from membrane.policy.progress import OUTCOMES
 from membrane.policy.refund.proposals import READ_ORDER, may_do
 from membrane.policy.support.proposals import Account
+from membrane.policy.support.prose import without
 from membrane.state.loop import Result
 from membrane.state.proposal import Fact
 from membrane.state.refund.settings import Clause, RefundPolicy
@@ -141,3 +142,12 @@ def test_staff_are_given_work_only_on_the_requesters_own_account_and_orders():
 
 def test_a_refund_under_the_cancellation_clause_includes_the_shipping():
     assert proposed(CANCEL, REFUND | {"clause": "stop"}).money == usd(5500)
+
+
+def test_an_amount_finer_than_the_currency_is_an_objection():
+    assert "1.234" in proposed(REFUND | {"amount": "1.234"}, bought=order(), by_person=True)[0]
+
+
+def test_a_dropped_action_takes_its_sentences_out_of_the_reply():
+    reply = "We are sorry. Your order is cancelled. Have a good day."
+    assert (without(reply, ["cancel_order"]), without(reply, ["refund"])) == ("We are sorry. Have a good day.", reply)

@@ -143,3 +143,17 @@ def test_a_name_stands_for_an_address_only_if_one_user_has_it():
     assert rules.names_for_addresses(MAIL, {"to": ADA}) == rules.names_for_addresses(MAIL, {}) == []
     assert rules.address_in({"rows": [{"Email": ADA}]}) == ADA
     assert rules.address_in({"rows": [{"email": ADA}, {"email": "b@example.com"}]}) is None
+
+
+@pytest.mark.parametrize(
+    ("code", "text", "waits", "is_retried"),
+    [
+        ("two_values", "", True, False),
+        ("refused_look_up", "There is no column emial.", True, True),
+        ("refused_look_up", "The table staff is not allowed.", False, True),
+        ("secret", "", False, False),
+    ],
+)
+def test_a_slip_waits_for_a_person_and_what_is_forbidden_does_not(code, text, waits, is_retried):
+    why = rules.refusal("validate", code, text)
+    assert (rules.for_a_person(why), rules.worth_a_retry(why)) == (waits, is_retried)

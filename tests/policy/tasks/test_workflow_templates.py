@@ -16,7 +16,7 @@ def mail(when=None, id="mail", **args):
 
 
 def flow(*steps, **variables):
-    return workflows.workflow("w", Template(description="A flow.", variables=VARIABLES | variables, steps=steps))
+    return workflows.workflow("w", Template(description="A flow.", variables=VARIABLES | variables, steps=[*steps]))
 
 
 def bound(step, known, pending=(), skill=MAIL):
@@ -53,6 +53,13 @@ def test_a_sound_template_has_no_problems():
         ([mail(), mail()], "step 2 (mail), id: a variable or an earlier step has that name."),
         ([mail(id="vip")], "step 1 (vip), id: a variable"),
         ([mail(), FIND], "step 2 (find), skill: a look-up runs before the card is made"),
+        ([FIND | {"fallback": {"skill": "send_email", "args": mail()["args"]}}], "a look-up's fallback must be"),
+        ([NEW, mail() | {"instead_of": "other"}], "instead_of: write this step as the `fallback`"),
+        ([NEW | {"fallback": {"skill": "send_email", "args": mail(body="${new.status}")["args"]}}], "has failed by"),
+        (
+            [NEW | {"fallback": {"skill": "send_email", "args": mail()["args"]}}, mail(body="${new_fallback.x}")],
+            "is a fallback. Name new",
+        ),
         ([NEW | {"when": "vip"}, mail(body="${new.status}")], "args.body: new may be skipped."),
         ([{"id": "q", "skill": "query_database", "args": {"sql": "SELECT '$name'"}}], "no value may be put into SQL"),
     ],
