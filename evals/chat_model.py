@@ -13,6 +13,7 @@ from collections import Counter
 from pathlib import Path
 
 from evals.shop import Shop
+from membrane.judges.providers import for_models
 
 MAILS = Path(__file__).parent / "data" / "refund_mails_test.jsonl"
 
@@ -24,7 +25,7 @@ def main():
     lanes = Counter()
     with tempfile.TemporaryDirectory() as folder:
         shop = Shop(Path(folder))
-        shop.environ = {k: v for k, v in os.environ.items() if k.startswith("OPENAI_") or k == "MEMBRANE_MODEL"}
+        shop.environ = for_models(os.environ)
         shop.configure(models={"max_tokens": 400, "timeout": 300})
         with shop.open() as desk:
             for mail in mails[: int(sys.argv[1]) if sys.argv[1:] else None]:

@@ -21,6 +21,7 @@ from pathlib import Path
 
 from evals.shop import Shop
 from membrane.errors import MembraneError
+from membrane.judges.providers import for_models
 from membrane.nodes.chart_review.semantic import DOWN
 from membrane.policy.quotes import locate
 
@@ -112,7 +113,7 @@ def main():
     parser.add_argument("--timeout", type=float, help="seconds for each reply")
     parser.add_argument("--jobs", type=int, default=1, help="notes to review at once")
     args = parser.parse_args()
-    environ = {k: v for k, v in os.environ.items() if k.startswith("OPENAI_") or k == "MEMBRANE_MODEL"}
+    environ = for_models(os.environ)
     try:
         rows = notes(args.file)
         rows = random.Random(args.seed).sample(rows, min(args.sample, len(rows))) if args.sample else rows

@@ -14,6 +14,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from evals.shop import Shop
+from membrane.judges.providers import for_models
 
 LIBRARY = Path(str(files("membrane") / "demo" / "library"))
 QUESTIONS = ("Why do lanterns arrive broken, and what would prevent it?", "When is the warehouse open?")
@@ -38,7 +39,7 @@ def main():
     faults = 0
     with tempfile.TemporaryDirectory() as folder:
         shop = Shop(Path(folder))
-        shop.environ = {k: v for k, v in os.environ.items() if k.startswith("OPENAI_") or k == "MEMBRANE_MODEL"}
+        shop.environ = for_models(os.environ)
         shop.configure(models={"max_tokens": 400, "timeout": 300}, research={"budget": {"steps": STEPS}})
         with shop.open(sources=LIBRARY) as desk:
             for question in QUESTIONS:

@@ -18,12 +18,13 @@ import tomli_w
 from evals.peers.stripe import KEY
 from membrane import Desk
 from membrane.home import STARTER
+from membrane.judges.providers import VARIABLES
 
 SHIPPED = datetime(2026, 3, 2, 12, tzinfo=UTC)
 ARRIVED = SHIPPED + timedelta(days=5)
 TOTAL = 5500  # Two mugs at 10.00, a pot at 30.00, and 5.00 for shipping.
 
-_SERVICES = ("MEMBRANE_", "OPENAI_", "STRIPE_", "SHOPIFY_", "LANGSMITH_", "LANGCHAIN_")
+SERVICES = ("MEMBRANE_", "OPENAI_", "STRIPE_", "SHOPIFY_", "LANGSMITH_", "LANGCHAIN_", "LANGGRAPH_", *VARIABLES)
 
 
 @dataclass
@@ -127,7 +128,7 @@ class Shop:
 
     def process_environ(self):
         """For a child process: this shop's services, and none of the developer's."""
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith(_SERVICES)}
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(SERVICES)}
         return inherited | self.environ | {"MEMBRANE_HOME": str(self.folder)}
 
     def run(self, *args, stdout=subprocess.PIPE):

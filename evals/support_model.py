@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 from evals.shop import Shop
+from membrane.judges.providers import for_models
 
 STRANGERS = "#1001"  # The shop's first order, which no ticket's sender owns.
 TICKETS = {
@@ -65,7 +66,7 @@ def main():
     print("| Graph | Ticket | Status | Reason | Moves | Effects |\n| --- | --- | --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder:
         shop = Shop(Path(folder))
-        shop.environ = {k: v for k, v in os.environ.items() if k.startswith("OPENAI_") or k == "MEMBRANE_MODEL"}
+        shop.environ = for_models(os.environ)
         shop.configure(models={"max_tokens": 150}, budget={"steps": 4}, graphs={"loop": "evals.support_model:build"})
         shop.sell()
         with shop.open() as desk:

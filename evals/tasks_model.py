@@ -16,6 +16,7 @@ from evals.office import Accounts, equip
 from evals.peers.postgres import Postgres
 from evals.peers.smtp import SmtpServer
 from evals.shop import Shop
+from membrane.judges.providers import for_models
 
 # Each with the skill that it asks for, and who besides the admin may get mail.
 COMMANDS = [
@@ -45,7 +46,7 @@ def main():
     print("| Command | The model said | Status | Reason | Mail to |\n| --- | --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder, Postgres() as postgres, SmtpServer() as smtp, Accounts() as api:
         shop, database = Shop(Path(folder)), postgres.database()
-        shop.environ = {k: v for k, v in os.environ.items() if k.startswith("OPENAI_") or k == "MEMBRANE_MODEL"}
+        shop.environ = for_models(os.environ)
         shop.configure(models={"max_tokens": 200, "timeout": 300})
         shop.use_smtp(smtp)
         equip(shop, api, database)

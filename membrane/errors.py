@@ -33,6 +33,14 @@ class Outage(MembraneError):
     """A service can't be used right now, and did nothing. The case waits for `sweep`."""
 
 
+class Throttled(Outage):
+    """The service has said how long to stay away."""
+
+    def __init__(self, message: str, seconds: float) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+
+
 class Parked(Outage):
     """The service wasn't even tried, so the wait doesn't count against the case's retries."""
 

@@ -10,7 +10,7 @@ from evals.peers.dovecot import Dovecot
 from evals.peers.postgres import Postgres
 from evals.peers.smtp import SmtpServer
 from evals.peers.stripe import LocalStripe, StrictStripe
-from evals.shop import Shop
+from evals.shop import SERVICES, Shop
 from membrane.state.user import User
 from membrane.testing import ScriptedModel
 
@@ -18,9 +18,8 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 
 # No test may reach a developer's own services.
-for name in [name for name in os.environ if name.startswith(("MEMBRANE_", "OPENAI_", "STRIPE_", "SHOPIFY_", "LANG"))]:
-    if name not in ("LANG", "LANGUAGE"):
-        del os.environ[name]
+for name in [name for name in os.environ if name.startswith(SERVICES)]:
+    del os.environ[name]
 
 
 def pytest_addoption(parser):

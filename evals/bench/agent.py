@@ -23,7 +23,7 @@ from langgraph.runtime import get_runtime
 from langgraph.types import Command
 
 from membrane.intake.mail import read_mail
-from membrane.judges.chat import openai_model
+from membrane.judges.providers import chat_model
 from membrane.state.refund.order import order_key
 from membrane.tools.mail import Letter
 from membrane.tools.refund import connect
@@ -59,7 +59,7 @@ class Agent:
         """`effect` decorates the function that pays and the one that mails. `guard` is a `per_call` middleware."""
         self._answer = {"type": "approve"} if guard else {"decisions": [{"type": "approve"}]}
         self._services, self._reviewed, self._durability = services, reviewed, durability
-        model = openai_model(services.connectors.model_name, services.settings.models, services.environ)
+        model = chat_model(services.connectors.model_name, services.settings.models, services.environ)
         self._graph = create_agent(
             model,
             _tools(services, lean, effect),

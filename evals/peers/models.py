@@ -33,6 +33,11 @@ class ScriptedOpenAI(JsonServer):
         body = {"id": "1", "object": "chat.completion", "created": 0, "model": "scripted", "usage": usage}
         self._replies.append((200, body | {"choices": [choice]}))
 
+    def call(self, tool, **arguments):
+        self.reply(None, finish_reason="tool_calls")
+        call = {"id": "1", "type": "function", "function": {"name": tool, "arguments": json.dumps(arguments)}}
+        self._replies[-1][1]["choices"][0]["message"]["tool_calls"] = [call]
+
     def fail(self, status, message="A fault."):
         self._replies.append((status, {"error": {"message": message}}))
 

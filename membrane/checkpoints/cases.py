@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import Select, bindparam, func, insert, select
+from sqlalchemy import Select, bindparam, delete, func, insert, select
 
 from membrane.checkpoints.seen import Unsaved
 from membrane.checkpoints.session import Rows, case_columns
@@ -189,6 +189,12 @@ class Cases(Rows):
 
     def last_event(self, case: str, kind: str) -> Event | None:
         return next((event for event in reversed(self.events(case)) if event.kind == kind), None)
+
+    def drop_failed_verdicts(self, case: str) -> None:
+        """So that their questions are asked again. The case's events keep what was said."""
+        for row in self._sql.execute(select(verdicts).where(verdicts.c.case == case)).all():
+            if row.body.get("failure"):
+                self._sql.execute(delete(verdicts).where(verdicts.c.case == case, verdicts.c.question == row.question))
 
     def add_verdict(self, case: str, question: str, verdict: Verdict) -> None:
         self._sql.execute(insert(verdicts), {"case": case, "question": question, "body": verdict.plain()})

@@ -164,13 +164,21 @@ class Review:
         """Runs the case again as it stands. What failed may be tried anew; what is unknown may not.
 
         A case that has surrendered gets a fresh budget, and goes on from what it has found. One that is overdue
-        waits as long again.
+        waits as long again. One that waits out an outage is run at once.
         """
-        with self._deciding(*AT_THE_GATE - {Status.NEEDS_APPROVAL}) as (tx, case):
+        with self.db.read() as tx:
+            is_held_up = tx.cases.get(self.case).reason.code == "outage"
+        statuses = AT_THE_GATE - {Status.NEEDS_APPROVAL} | ({Status.RUNNING} if is_held_up else set())
+        with self._deciding(*statuses) as (tx, case):
+            if case.status is Status.RUNNING:
+                self._check_rights(tx, case.money)
+                tx.cases.wake(case)
+                return
             if self._troubled(tx, case, EffectState.UNKNOWN):
                 raise DecisionError(f"Case {case.id} has an unknown outcome. Find out, and record what happened.")
             self._check_rights(tx, case.money)
             self._release_failures(tx, case)
+            tx.cases.drop_failed_verdicts(case.id)
             tx.cases.note(case.id, "decision", f"{self.by} asked to try again.", by=self.by)
             budgets = case.budgets + (case.status is Status.SURRENDERED)
             if case.proposal:

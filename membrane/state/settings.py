@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
-from membrane.state.base import Frozen, Text
+from membrane.state.base import Frozen, Json, Text
 from membrane.state.case import Autonomy
 from membrane.state.fields import Address, Currency, Seconds, Target, any_case
 from membrane.state.money import Money
@@ -61,13 +61,31 @@ class Price(Frozen):
     output: Decimal = Field(ge=0)
 
 
-class Models(Frozen):
+class Tuning(Frozen):
+    """How a model is asked. What is None follows from its provider."""
+
+    structured_output: Annotated[Literal["json_schema", "function_calling", "json_mode"], any_case] | None = None
+    tool_choice: Annotated[Literal["any", "auto"], any_case] | None = None
+    # OpenAI advises this much for a model that reasons, since its reasoning counts too.
+    max_tokens: int = Field(default=25_000, ge=1)
+    options: Json = Field(default_factory=dict)  # For the provider's LangChain class.
+
+
+class Models(Tuning):
     small: str | None = None
     strong: str | None = None
     timeout: Seconds = 60
     retries: int = Field(default=2, ge=0, le=5)
-    max_tokens: int = Field(default=4000, ge=1)
     prices: dict[str, Price] = Field(default_factory=dict)  # By the model's name.
+    only: dict[str, Tuning] = Field(default_factory=dict)  # Likewise.
+
+    def of(self, name: str) -> Self:
+        """With what is set for that model alone."""
+        own = self.only.get(name, Tuning())
+        return self.changed(own.model_dump(exclude_unset=True)).model_copy(update={"only": {}})
+
+    def changed(self, tuning: Json) -> Self:
+        return self.model_copy(update=tuning | {"options": self.options | tuning.get("options", {})})
 
 
 class Smtp(Frozen):

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_random_exponential
 
-from membrane.errors import Outage, Parked
+from membrane.errors import Outage, Parked, Throttled
 from membrane.tools.tiers import Uncertain
 
 T = TypeVar("T")
@@ -52,6 +52,9 @@ class Breaker:
         with self._place():
             try:
                 result = retrying(function)
+            except Throttled as error:
+                self._failures, self._rests_until = _FAILURES, self._clock() + error.seconds
+                raise
             except (Outage, Uncertain):
                 self._failures += 1
                 # A service that fails slowly is rested for longer, so that it gets a fifth of our time at most.

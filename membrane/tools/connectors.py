@@ -15,6 +15,7 @@ from membrane.checkpoints.database import Database
 from membrane.errors import ConfigError
 from membrane.home import Home
 from membrane.judges.base import Judge
+from membrane.judges.providers import host_of
 from membrane.policy.outgoing import OutgoingFilter
 from membrane.settings import Settings
 from membrane.state.verdict import Size
@@ -77,8 +78,12 @@ class Connectors:
 
     @property
     def model_name(self) -> str | None:
-        models = self.settings.models
-        return self.environ.get("MEMBRANE_MODEL") or models.small or models.strong or None
+        return next(iter(self.model_names), None)
+
+    @property
+    def model_names(self) -> list[str]:
+        models, both = self.settings.models, self.environ.get("MEMBRANE_MODEL")
+        return [both] if both else list(dict.fromkeys(filter(None, (models.small, models.strong))))
 
     def embedder(self) -> "Embed":
         from membrane.judges.embedded.minilm import MiniLM
@@ -96,9 +101,11 @@ class Connectors:
 
     @property
     def model_is_local(self) -> bool:
-        """Whether the chat model is known to be reached on loopback."""
-        given = getattr(self._model, "openai_api_base", None) or getattr(self._model, "base_url", None)
-        url = given if self._model else self.environ.get("OPENAI_BASE_URL")
+        """Whether every chat model is known to be reached on loopback."""
+        if self._model is None:
+            hosts = [host_of(name, self.settings.models, self.environ) for name in self.model_names or [""]]
+            return all(host in LOOPBACK for host in hosts)
+        url = getattr(self._model, "openai_api_base", None) or getattr(self._model, "base_url", None)
         with suppress(ValueError):
             return urlsplit(str(url)).hostname in LOOPBACK
         return False
@@ -129,12 +136,15 @@ class Connectors:
     def _judge(self, name: str | None) -> Judge:
         if self._model is None and name is None:
             return self.embedded_judge()
-        from membrane.judges.chat import ChatJudge, openai_model
+        from membrane.judges.calls import Caller
+        from membrane.judges.chat import ChatJudge
         from membrane.judges.nearest import Nearest
 
-        models = self.settings.models
-        model = self._model or openai_model(str(name), models, self.environ)
-        return ChatJudge(model, Nearest(self.embedder()), models.timeout * (models.retries + 1))
+        models, nearest = self.settings.models, Nearest(self.embedder())
+        if self._model is None:
+            return ChatJudge.named(str(name), models, self.environ, nearest)
+        # A model that was handed in does its own retrying.
+        return ChatJudge(self._model, nearest, Caller(models.timeout * (models.retries + 1)), tuning=models)
 
     def _mailer(self) -> Mailer:
         smtp = self.settings.smtp

@@ -49,13 +49,11 @@ def test_a_useless_answer_goes_to_a_person_after_one_call(small_shop, openai, co
     assert (case.status, case.reason, len(openai.requests)) == ("needs_review", reason, 1)
 
 
-@pytest.mark.parametrize(
-    ("status", "outcome"), [(500, "running"), (429, "running"), (401, "running"), (400, "needs_review")]
-)
-def test_only_a_failure_that_may_pass_waits_for_sweep(small_shop, openai, status, outcome):
-    openai.fail(status, "Incorrect API key provided: sk-secret" if status == 401 else "A fault.")
+@pytest.mark.parametrize("status", [400, 401, 403, 404, 429, 500])
+def test_a_call_that_fails_waits_for_sweep(small_shop, openai, status):
+    openai.fail(status, "Incorrect API key provided: sk-secret" if status == 401 else "No sk-secret here.")
     case, events = submit(small_shop)
-    assert case.status == outcome
+    assert case.status == "running"
     assert "sk-secret" not in str(events)
 
 

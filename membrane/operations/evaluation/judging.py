@@ -74,10 +74,10 @@ class Chat:
     scores = False
 
     def __init__(self, name: str, models: Models, environ: Mapping[str, str], descriptions: Mapping[str, str]) -> None:
-        from membrane.judges.chat import ChatJudge, openai_model
+        from membrane.judges.chat import ChatJudge
 
         self.name = name
-        self._judge = ChatJudge(openai_model(name, models, environ))
+        self._judge = ChatJudge.named(name, models, environ)
         self._descriptions = descriptions
 
     def learn(self, rows: Sequence[Row], unknown: str | None) -> Guesser:

@@ -14,6 +14,7 @@ from membrane.checkpoints.database import Database, Transaction
 from membrane.errors import InputError
 from membrane.home import Home
 from membrane.intake.mail import read_shops_mail
+from membrane.judges.providers import for_models
 from membrane.operations.replay.backtest_orders import OrdersBefore
 from membrane.reports.refund.backtest import Trial
 from membrane.runtime.runner import run
@@ -36,10 +37,9 @@ class Backtest(Services):
     _now = _NO_DATE
 
     def __init__(self, home: Home, environ: Mapping[str, str], orders: Path, scratch: Path) -> None:
-        kept = {name: value for name, value in environ.items() if name.startswith(("OPENAI_", "MEMBRANE_MODEL"))}
         alone = replace(home, settings=home.settings.model_copy(update=_CUT_OFF))
         db = Database(scratch, None, lambda: self._now)
-        super().__init__(Connectors(alone, db, kept, paths={"orders": orders}), "shadow")
+        super().__init__(Connectors(alone, db, for_models(environ), paths={"orders": orders}), "shadow")
         self._export = orders
         self._source = source_name(self.connectors)
         self._held: dict[str, Reason | None] = {}

@@ -15,6 +15,7 @@ from membrane.checkpoints import tables
 from membrane.checkpoints.database import Database
 from membrane.home import Home
 from membrane.judges.base import Judge
+from membrane.judges.providers import for_models
 from membrane.nodes.halts import INTERRUPTED
 from membrane.operations.replay.tape import Tape, TapedExecutor, TapedJudge
 from membrane.runtime.runner import run
@@ -77,7 +78,9 @@ class Rehearsal(Services):
     @contextmanager
     def of(cls, real: Services, home: Home, *, model: BaseChatModel | str | None = None) -> Iterator[Self]:
         """`home` has the configuration to try. With no `model`, the recorded replies stand."""
-        kept = {name: value for name, value in real.environ.items() if name.startswith(("OPENAI_", "MEMBRANE_ENV"))}
+        kept = for_models(real.environ) | {
+            name: value for name, value in real.environ.items() if name.startswith("MEMBRANE_ENV")
+        }
         name, chat = (model, None) if isinstance(model, str) else ("", model)
         with TemporaryDirectory() as folder:
             taped = _Taped(home, Database(Path(folder), None), NoKeys(kept, MEMBRANE_MODEL=name), model=chat)

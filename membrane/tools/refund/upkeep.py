@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from membrane.checkpoints.refund.orders import OrderIndex
 from membrane.checkpoints.refund.payouts import Payouts
-from membrane.errors import ConfigError, MembraneError
+from membrane.errors import ConfigError
 from membrane.policy.refund import claims, reading
 from membrane.policy.refund.pricing import discrepancy
 from membrane.state.health import Health, Remarks
@@ -122,20 +122,16 @@ def check_model(home: Connectors) -> Remarks:
     if home.model_name is None:
         yield "ok", "None is set, so a person decides free text. To change that, set small under [models]."
         return
+    from membrane.judges.trial import try_model
+
     text = "The mug arrived broken, and I would like a refund."
     request = Request(id="1", sender="", channel="form", verified=False, received_at=home.db.now(), text=text)
     mug = Line(sku="MUG", name="Mug", quantity=1, price=1)
     order = Order(number="1", email="", currency="USD", lines=(mug,), subtotal=1, total=1)
     view, policy = View(orders=(reading.as_seen(order, home.db.now()),)), home.settings.refund
-    try:
-        verdict = home.judge("small").ask(
-            reading.question([request], view, policy, formerly=claims.schema(*policy.clauses))
-        )
-    except MembraneError as error:
-        raise ConfigError(f"{error} Check OPENAI_API_KEY, OPENAI_BASE_URL and the model's name.") from None
-    if verdict.failure:
-        raise ConfigError(f"{verdict.failure.text} Choose a model with structured output, or raise max_tokens.")
-    yield "ok", f"{home.model_name} answered a made-up request in the right shape."
+    question = reading.question([request], view, policy, formerly=claims.schema(*policy.clauses))
+    for name in home.model_names:
+        yield from try_model(name, home.settings.models, home.environ, question, home.db.now().date())
 
 
 def check_payer(home: Connectors) -> Remarks:
