@@ -37,7 +37,10 @@ def acknowledge(services: Services, case: CaseRow) -> bool:
 
         if services.home.broken:
             return False
-        for mail in definition.acknowledge(definition.file(case)) if definition.acknowledge else ():
+        mails = list(definition.acknowledge(definition.file(case))) if definition.acknowledge else []
+        if mails and executor.forestalled and executor.forestalled(case.model_copy(update={"holds": ()})):
+            return True
+        for mail in mails:
             executor.send_aside(case.id, mail, partial(is_due, mail))
     except Parked:
         return False

@@ -23,6 +23,7 @@ from membrane.state.request import Request
 from membrane.state.tool_calls import TOOL_CALLS
 from membrane.tools.authority import Rules
 from membrane.tools.breaker import Breaker
+from membrane.tools.colleagues import answer_by_hand
 from membrane.tools.connectors import Connectors
 from membrane.tools.executor import Executor
 from membrane.tracing import Tracing
@@ -187,7 +188,8 @@ class Services:
         return self._once("remote", lambda: self.connectors.keep_open(closing(Remote(url, token))))
 
     def new_executor(self, rules: Rules) -> Executor:
-        return Executor(self.db, self.settings, self.dial, rules)
+        forestalled = partial(answer_by_hand, self.connectors) if self.settings.imap else None
+        return Executor(self.db, self.settings, self.dial, rules, forestalled)
 
     def _loaded(self, target: str) -> tuple[Callable[..., object], str]:
         return self._once(f"loaded:{target}", lambda: load(target, self.connectors.folder))

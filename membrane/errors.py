@@ -47,3 +47,10 @@ class Parked(Outage):
     def __init__(self, reason: str, message: str) -> None:
         super().__init__(message)
         self.reason = reason
+
+
+class SignedOut(Parked):
+    """The mailbox's owner must give their consent again."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("outage", message)

@@ -88,6 +88,8 @@ def locate(named: str | PathLike[str] | None, environ: Mapping[str, str]) -> Pat
     """The folder that is `named`, else `MEMBRANE_HOME`, else the current one."""
     folder = Path(named or environ.get("MEMBRANE_HOME") or ".").expanduser().resolve()
     if not (folder / CONFIG).is_file():
+        if (folder / AGENTS_HOME / CONFIG).is_file():
+            raise ConfigError(f"{folder} has no {CONFIG}. For your agent's calls, add --home {folder / AGENTS_HOME}.")
         raise ConfigError(
             f"{folder} has no {CONFIG}. Make a home with `membrane init DIR`, and name it with --home or MEMBRANE_HOME."
         )

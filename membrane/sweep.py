@@ -10,7 +10,7 @@ from membrane import asides, casework
 from membrane.bootstrap import Services
 from membrane.checkpoints.database import Database, Transaction
 from membrane.checkpoints.marks import PAUSED
-from membrane.errors import DatabaseError, InputError, MembraneError, Outage
+from membrane.errors import DatabaseError, InputError, MembraneError, Outage, SignedOut
 from membrane.policy.arrival import NO_ANSWER
 from membrane.policy.progress import OVERDUE
 from membrane.state.base import Reason
@@ -49,6 +49,8 @@ def sweep(services: Services, *, hand_to: Callable[[CaseRow], CaseRow] | None = 
             asides.catch_up(services)
         return [*overdue, *swept.values()]
     finally:
+        if services.settings.oauth:
+            alerts.of_consent(connectors.consent().token, tells=not in_shadow)
         if not in_shadow:
             alerts.send()
 
@@ -108,6 +110,8 @@ def _poll(services: Services) -> list[CaseRow]:
         poll(
             services.db, services.connectors.mailbox(), lambda mail: arrived.append(_admit(services, imap.graph, mail))
         )
+    except SignedOut:
+        pass  # The alerts tell of that.
     except Outage as error:
         log.warning("%s", error)
     return list({case.id: case for case in arrived}.values())

@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import timedelta
 
 from evals.faults.rows import Row
@@ -107,9 +108,12 @@ def postgres_fails(t, *, stays_down):
             t.postgres.start()
 
     t.provider.on_refund = fail
-    t.run(call, "approve", "1")
-    if stays_down:
-        t.postgres.start()
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(t.run, call, "approve", "1")
+        if stays_down:
+            wait([running], timeout=90)  # DBOS's run never ends without its database.
+            t.postgres.start()
+        running.result()
     t.run(call, "approve", "1")
     t.ends("refunded")
 

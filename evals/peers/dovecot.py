@@ -30,8 +30,10 @@ default_login_user = {user}
 first_valid_uid = 1
 auth_failure_delay = 0
 mail_location = maildir:{folder}/mail/%n
+{oauth}
 passdb {{
   driver = static
+  mechanisms = plain
   args = password={password}
 }}
 userdb {{
@@ -56,8 +58,20 @@ service imap-login {{
 """
 
 
+_OAUTH = """
+auth_mechanisms = xoauth2
+passdb {{
+  driver = oauth2
+  mechanisms = xoauth2
+  args = {folder}/oauth2.conf
+}}
+"""
+
+
 class Dovecot:
-    def __init__(self):
+    def __init__(self, token_info=None):
+        """With `token_info` it takes no password, but only XOAUTH2 tokens, which it checks at that address."""
+        self._token_info = token_info
         self._program = shutil.which("dovecot", path=f"{os.environ['PATH']}:/usr/sbin")
         if not self._program or not subprocess.check_output([self._program, "--version"]).startswith(b"2.3"):
             raise NotInstalled("Dovecot 2.3 is not installed: apt install dovecot-imapd.")
@@ -70,6 +84,8 @@ class Dovecot:
         authority.cert_pem.write_to_path(folder / "ca.pem")
         authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
         names = {"user": self._user.pw_name, "group": getgrgid(self._user.pw_gid).gr_name}
+        (folder / "oauth2.conf").write_text(f"tokeninfo_url = {self._token_info}\nusername_attribute = email\n")
+        names["oauth"] = _OAUTH.format(folder=folder) if self._token_info else ""
         (folder / "conf").write_text(_CONFIG.format(folder=folder, port=self.port, password=PASSWORD, **names))
         self._own(folder)
         self._process = subprocess.Popen([self._program, "-F", "-c", folder / "conf"])
@@ -98,6 +114,7 @@ class Account:
         self._maildir = maildir
         self._own = own
         self._count = 0
+        self._sent = None
         for folder in (maildir.parent, maildir, maildir / "cur", maildir / "new", maildir / "tmp"):
             folder.mkdir(exist_ok=True)
             own(folder)
@@ -110,6 +127,13 @@ class Account:
         if at:
             os.utime(draft, (at.timestamp(), at.timestamp()))
         draft.rename(self._maildir / "new" / draft.name)
+
+    def sent(self):
+        return [path.read_bytes() for path in sorted(self._maildir.glob(".Sent/[cn]*/*"))]
+
+    def answer_by_hand(self, mail):
+        self._sent = self._sent or Account(self._maildir / ".Sent", self._own)
+        self._sent.deliver(mail)
 
     def read(self):
         """The mails that are flagged as seen."""

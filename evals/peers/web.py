@@ -10,6 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 class JsonServer:
     """A subclass's `answer(method, path, headers, body)` gives a status, JSON and maybe headers, or None to hang up."""
 
+    tls = None
+
     def handle(self, *request):
         return self.answer(*request)
 
@@ -42,7 +44,9 @@ class JsonServer:
             request_queue_size = 128
 
         self._server = Server(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        if self.tls:
+            self._server.socket = self.tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"http{'s' * bool(self.tls)}://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
         return self
 

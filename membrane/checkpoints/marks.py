@@ -10,6 +10,7 @@ from membrane.checkpoints.tables import marks
 from membrane.state.base import Json
 
 PAUSED, SLIDER = "paused", "autonomy"
+SIGNED_OUT = "signed out"  # Why the mailbox's consent has lapsed, and whether staff have been told.
 TRACES = "traces:"  # Before the name of a LangSmith project, whose address is the value.
 
 _GET = select(marks.c.value).where(marks.c.name == bindparam("name"))

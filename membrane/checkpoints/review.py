@@ -11,13 +11,14 @@ from membrane.checkpoints.erasure import ERASED
 from membrane.checkpoints.search import NOTE
 from membrane.errors import DecisionError
 from membrane.policy.arrival import REOPENED
-from membrane.policy.calls import to_undo
+from membrane.policy.calls import named, to_undo
 from membrane.policy.permission import reviewer_objection
 from membrane.policy.progress import FOR_STAFF, OVERDUE, as_sent, awaited, in_doubt, is_due
 from membrane.state.base import Json, Reason
 from membrane.state.case import AT_THE_GATE, AWAITING, UNDECIDED, Answer, CaseRow, Status
 from membrane.state.money import Money
 from membrane.state.proposal import Effect, EffectState, Grant, Proposal, Receipt
+from membrane.state.tool_calls import FOR_AGENT
 
 _LONGEST_NOTE = 10_000
 
@@ -73,7 +74,7 @@ class Review:
 
     def dismiss(self, reason: str) -> None:
         """Closes the case with no reply. If it has paid, that only gives up on what has failed or is still awaited."""
-        with self._deciding(*UNDECIDED) as (tx, case):
+        with self._deciding(*UNDECIDED, *self._while(FOR_AGENT.code, Status.WAITING)) as (tx, case):
             text = f"Dismissed by {self.by}. {reason}".strip()
             tx.cases.note(case.id, "decision", text, by=self.by)
             troubled = in_doubt(tx.ledger.latest(case.id))
@@ -91,6 +92,9 @@ class Review:
                 fields = {"reason": reason, "reply": None, "dismissed": text}
                 self._start_over(tx, case, Answer(by=self.by, reviewer=self.reviewer, rejects=True, fields=fields))
             else:
+                text += "".join(
+                    f" {named(call)} is not undone." for call in to_undo(tx.cases.events(case.id)) if not paid
+                )
                 case = case if paid and not case.proposal else self._start_over(tx, case, None)
                 tx.cases.set_status(case, Status.IGNORED, Reason(code="dismissed", text=text))
 
@@ -152,6 +156,8 @@ class Review:
         with self._deciding(*Status) as (tx, case):
             granted = tx.proposals.granted(case)
             event = granted and awaited(granted.proposal, case.confirmed)
+            if not event and case.status in AWAITING:
+                raise DecisionError(f"Case {case.id} waits for nothing that a person can confirm. {case.reason.text}")
             if not event or not (case.status in AWAITING or case.reason.code in (OVERDUE, FOR_STAFF)):
                 wanted = " or ".join(sorted(AWAITING))
                 raise DecisionError(f"Case {case.id} is {case.status}, and this needs a case that is {wanted}.")
@@ -166,10 +172,8 @@ class Review:
         A case that has surrendered gets a fresh budget, and goes on from what it has found. One that is overdue
         waits as long again. One that waits out an outage is run at once.
         """
-        with self.db.read() as tx:
-            is_held_up = tx.cases.get(self.case).reason.code == "outage"
-        statuses = AT_THE_GATE - {Status.NEEDS_APPROVAL} | ({Status.RUNNING} if is_held_up else set())
-        with self._deciding(*statuses) as (tx, case):
+        statuses = AT_THE_GATE - {Status.NEEDS_APPROVAL}
+        with self._deciding(*statuses, *self._while("outage", Status.RUNNING)) as (tx, case):
             if case.status is Status.RUNNING:
                 self._check_rights(tx, case.money)
                 tx.cases.wake(case)
@@ -238,6 +242,11 @@ class Review:
                 raise DecisionError(f"Case {case.id} has changed since you saw it. Look at it again.")
             self._check_rights(tx, None)
             yield tx, case
+
+    def _while(self, reason: str, status: Status) -> list[Status]:
+        """A status in which a decision may be taken only if the case is there for this reason."""
+        with self.db.read() as tx:
+            return [status] * (tx.cases.get(self.case).reason.code == reason)
 
     def _check_rights(self, tx: Transaction, money: Money | None) -> None:
         if self.reviewer and (objection := reviewer_objection(self.by, tx.users.get(self.by), money)):

@@ -17,6 +17,7 @@ from membrane.errors import ConfigError, MembraneError
 _COMMANDS = {
     "demo": ("demo:demo", "Run a sample shop. It needs no key and no live service."),
     "init": ("run:init", "Make a home for your shop."),
+    "sign-in": ("sign_in:sign_in", "Let Membrane use a mailbox at Microsoft or Google."),
     "doctor": ("doctor:doctor", "Check the whole set-up, without changing anything."),
     "run": ("run:run", "Run requests. The same input again does nothing twice."),
     "serve": ("serve:serve", "Run the web inbox, the hooks and the sweep."),

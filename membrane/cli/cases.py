@@ -56,7 +56,7 @@ def show(case: CaseName, as_json: AsJson = False, home: HomeOption = None) -> No
     say("\nHistory", "bold")
     for event in events:
         say(f"  {event.at:%Y-%m-%d %H:%M:%S}Z  {event.kind:<8}  {' '.join(event.text.split())}")
-    if card.case.status in _NEXT:
+    if card.case.status in _NEXT and card.case.reason not in ("for_agent", "to_undo"):
         say(f"\nNext: membrane {_NEXT[card.case.status]} {card.case.id}")
 
 
@@ -80,7 +80,7 @@ def _proposal(card: Card) -> None:
         return
     granted = f", granted by {card.grant.by}" if card.grant else ""
     say(f"\nProposal {proposal.digest}{granted}", "bold")
-    say(f"  To end as {proposal.outcome}. {proposal.reason.text}")
+    say(f'  If all goes well, it ends as {proposal.outcome}: "{proposal.reason.text}"')
     for sentence in proposal.evidence:
         say(f'  Evidence: "{sentence}"')
     for change in (*proposal.context, *proposal.changes):

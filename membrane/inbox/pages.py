@@ -12,6 +12,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from membrane.bootstrap import Services
+from membrane.checkpoints.marks import SIGNED_OUT
 from membrane.errors import UnknownCase
 from membrane.inbox import outcome
 from membrane.reports.marks import Piece, pieces
@@ -34,8 +35,16 @@ def page(request: Request, template: str, status: int = 200, **values: object) -
         "problem": None,
         "notice": None,
         "done": _done(request, services),
+        "signed_out": hasattr(request.state, "user") and _is_signed_out(services),
     }
     return HTMLResponse(_templates.get_template(template).render(shared | values), status)
+
+
+def _is_signed_out(services: Services) -> bool:
+    if not services.settings.oauth:
+        return False
+    with services.db.read() as tx:
+        return bool(tx.marks.get(SIGNED_OUT))
 
 
 def _done(request: Request, services: Services) -> CaseRow | None:

@@ -79,6 +79,7 @@ def queue(
         request,
         "queue.html",
         cases=cases[:PAGE],
+        has_returns=bool(services.settings.refund.clauses),
         counts={name: f"{count - 1}+" if count == _COUNTED else count for name, count in counts.items()},
         more=f"/?{urlencode(asked | {'after': cases[PAGE - 1].id})}" if len(cases) > PAGE else None,
         first=f"/?{urlencode(asked)}" if after else None,

@@ -18,6 +18,7 @@ from membrane.runtime.what_if import Foreseen
 from membrane.state.base import Json, digest
 from membrane.state.case import AWAITING, UNDECIDED, Answer, Case, CaseRow, Status
 from membrane.state.proposal import Action, Confirmation, Effect, EffectState, Proposal
+from membrane.state.tool_calls import FOR_AGENT
 from membrane.state.user import User
 
 log = logging.getLogger(__name__)
@@ -84,7 +85,7 @@ def draw(services: Services, user: User, case: CaseRow, form: Fields, mode: str 
             and not any(effect.state is EffectState.UNKNOWN for effect in troubles)
             and case.reason.code != FOR_STAFF,
         ),
-        "dismiss": ("Close", undecided and not any(_is_open(effect) for effect in troubles)),
+        "dismiss": ("Close", (undecided or case.reason == FOR_AGENT) and not any(map(_is_open, troubles))),
         "audit": ("Audit", grant and grant.kind == "standing" and proposal and proposal.track and not undecided),
         "reopen": (
             "Reopen",
@@ -169,7 +170,7 @@ def _decide(sheet: Sheet, services: Services, user: User, case: CaseRow, event: 
         sheet.button = Button(released(stored, event), "received")
         return
     elif case.status is not Status.NEEDS_APPROVAL:
-        sheet.button = Button("Nothing to grant yet")
+        sheet.button = Button("Nothing to decide" if case.status is Status.WAITING else "Nothing to grant yet")
         return
     assert sheet.proposal
     beyond = reviewer_objection(user.name, user, sheet.proposal.money)

@@ -17,7 +17,7 @@ from membrane.middleware import results
 from membrane.middleware.options import Options
 from membrane.middleware.tools import Hand
 from membrane.nodes.harness import Harness
-from membrane.policy.calls import last_word
+from membrane.policy.calls import UNDO, last_word
 from membrane.policy.tool_calls import CALL, NEEDS_ANSWER, arguments_now
 from membrane.runtime import runner
 from membrane.runtime.tool_calls import Call
@@ -131,9 +131,11 @@ class GuardedCall:
             with db.alone(f"case:{case.linked_to or case.id}"), db.read() as tx:  # Its call may be under way.
                 case = tx.cases.get(case.linked_to or case.id)
                 effect = tx.ledger.latest(case.id).get(CALL)
-                once = last_word(tx.cases.events(case.id), self.name, {"arguments": self.asked})
+                events = tx.cases.events(case.id)
+            once = last_word(events, self.name, {"arguments": self.asked})
             if not ("value" in once or (effect and effect.state is EffectState.SUCCEEDED)):
-                return results.why_not(self.tool_call, case, effect, has_begun=bool(once.get("begun")))
+                has_begun, was_undone = bool(once.get("begun")), any(event.kind == UNDO for event in events)
+                return results.why_not(self.tool_call, case, effect, has_begun=has_begun, was_undone=was_undone)
             kept = effect.result if effect else once["value"]
             result = results.again(kept, self.tool_call, is_the_same_call=case.id == self.id)
             arguments = effect.action.args.get("arguments", self.asked) if effect else self.asked

@@ -6,6 +6,7 @@ from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from difflib import get_close_matches
 from threading import Lock
 from typing import Any
 
@@ -34,6 +35,7 @@ from membrane.tools.awaiting import awaited_on
 
 _EDITED = "A person changed this call before it ran, on purpose. Do not make your own call again."
 _TASKS, _UNDONE_AT_ONCE = 1000, 500
+_ALIKE = 0.8  # A misspelt name must not leave its tool unguarded.
 # Not the event loop's own pool, in which a sync tool would wait for the guards that wait for it.
 _THREADS = ThreadPoolExecutor(1000, "membrane-guard")
 
@@ -110,7 +112,13 @@ class MembraneMiddleware(AgentMiddleware[Any, Any, Any]):
             services.close()
 
     def _is_guarded(self, request: ToolCallRequest) -> bool:
-        found = self._options.get(request.tool_call["name"])
+        name = request.tool_call["name"]
+        if (found := self._options.get(name)) is None and request.tool:
+            absent = self._options.keys() - {tool.name for tool in request.runtime.tools}
+            if typo := get_close_matches(name.lower(), absent, 1, cutoff=_ALIKE):
+                raise ConfigError(
+                    f"The guard names {typo[0]!r}, which is no tool of this agent. Did you mean {name!r}?"
+                )
         return bool(found and (found.when is None or found.when(request)))
 
     def _guard(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:

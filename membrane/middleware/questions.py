@@ -24,10 +24,9 @@ from membrane.errors import DecisionError
 from membrane.middleware.calls import GuardedCall
 from membrane.nodes.harness import authenticated
 from membrane.policy.tool_calls import DONE_BEFORE
-from membrane.runtime.tool_calls import FOR_AGENT
 from membrane.state.base import Json, storable
 from membrane.state.case import Status
-from membrane.state.tool_calls import ASKED, RESPOND
+from membrane.state.tool_calls import ASKED, FOR_AGENT, RESPOND
 
 _BY_ID = "This is a later question. Answer it by its id: Command(resume={interrupt.id: answer})."
 _AS_THEY_COME = {"approve": ApproveDecision, "reject": RejectDecision, "respond": RespondDecision}

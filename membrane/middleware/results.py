@@ -71,7 +71,7 @@ def changed(result: Any, change: Callable[[ToolMessage], ToolMessage]) -> Any:
     return {key: changed(item, change) for key, item in result.items()} if isinstance(result, dict) else result
 
 
-def why_not(call: ToolCall, case: CaseRow, effect: Effect | None, *, has_begun: bool) -> ToolMessage:
+def why_not(call: ToolCall, case: CaseRow, effect: Effect | None, *, has_begun: bool, was_undone: bool) -> ToolMessage:
     """For a call that has no result."""
     name, reply = f"`{call['name']}`", case.answer and case.answer.fields.get("reply")
     if case.reason.code == "responded" or reply:
@@ -85,7 +85,8 @@ def why_not(call: ToolCall, case: CaseRow, effect: Effect | None, *, has_begun: 
     if case.status is Status.SHADOW:
         return told(call, f"{name} was recorded and not run, because this agent is on trial. Do not call it again.")
     if case.reason.code in ("rejected", "dismissed"):
-        return told(call, f"{name} was not run. {case.reason.text} Do not call it again unless the user asks you to.")
+        what = "was run, and then undone" if was_undone else "was not run"
+        return told(call, f"{name} {what}. Do not call it again unless the user asks you to. {case.reason.text}")
     return told(call, f"{name} was not run. {case.reason.text}")
 
 

@@ -1,5 +1,6 @@
 """One call of an agent's tool, as the executor's tool."""
 
+import logging
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -22,6 +23,8 @@ from membrane.state.tool_calls import TOOL_CALLS
 from membrane.tools.awaiting import finished
 from membrane.tools.declared import caps, claim, kept
 from membrane.tools.tiers import EffectTool, Tool, Uncertain
+
+log = logging.getLogger(__name__)
 
 _KEY: ContextVar[str] = ContextVar("idempotency key")
 
@@ -101,7 +104,11 @@ class Hand:
 
     def _holds(self, requester: str, arguments: Json) -> bool:
         check = self.options.precondition
-        return check is None or bool(finished(check(requester, **self.defaults | arguments)))
+        try:
+            return check is None or bool(finished(check(requester, **self.defaults | arguments)))
+        except LookupError as error:  # The model has named something that doesn't exist.
+            log.warning("The precondition of %s raised %r, and so does not hold.", self.name, error)
+            return False
 
     def _key(self, arguments: Json) -> object:
         key = self.options.key

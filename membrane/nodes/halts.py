@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Callable
+from concurrent import futures
 from pathlib import Path
 
 from langgraph.config import get_config
@@ -14,10 +15,13 @@ from membrane.policy.budget import SURRENDER
 from membrane.state.base import Reason
 from membrane.state.case import Status
 from membrane.state.graph import Update
+from membrane.tools import awaiting
 
 INTERRUPTED = "interrupted"
 
 _OF_THE_SHELL = (Path(__file__).parent, Path(__file__).parents[1] / "runtime")
+# An async step's error comes to us through these.
+_PLUMBING = (Path(awaiting.__file__), Path(futures.__file__).parent)
 _MOST_CALLS = 30
 
 
@@ -50,10 +54,14 @@ def visibly(visit: Visit, work: Callable[[Visit], Update]) -> Update:
 def _where(error: BaseException) -> tuple[str, list[str]]:
     """Its last line in the step's own file, and every call that led to it. A file is named with its folder alone."""
     frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if Path(frame.filename).parent not in _OF_THE_SHELL] or frames[-1:]
+    own = [frame for frame in frames if not _is_ours(Path(frame.filename))] or frames[-1:]
     calls = [f"{'/'.join(Path(frame.filename).parts[-2:])}, line {frame.lineno}, in {frame.name}" for frame in own]
     last = max(at for at, frame in enumerate(own) if frame.filename == own[0].filename)
     return calls[last], calls[-_MOST_CALLS:]
+
+
+def _is_ours(file: Path) -> bool:
+    return file.parent in _OF_THE_SHELL or any(map(file.is_relative_to, _PLUMBING))
 
 
 def _carry_on(visit: Visit) -> None:

@@ -180,7 +180,7 @@ class Harness:
     def basis(self, tx: Transaction, *, judged: bool) -> str:
         """What a class of case rests on, as far as that is known with no request at hand."""
         models = self.settings.models
-        judge = [self.model_name, models.strong, tx.examples.version(self.graph)]
+        judge: list[object] = [self.model_name, models.strong, tx.examples.version(self.graph)]
         # Options, such as how hard it reasons, can make another judge of the same model.
         judge += filter(None, [models.of(name or "").options for name in (self.model_name, models.strong)])
         return digest([self.policy, judge * judged])[:8]

@@ -57,10 +57,16 @@ class CallEditor(Editor):
         if unknown := changes.keys() - names:
             there_is = ", ".join([*names, *[RESPOND] * (RESPOND in allowed)]) or "nothing"
             raise DecisionError(f"{min(unknown)[:60]} can't be set on this call. There is: {there_is}.")
-        arguments |= {name: _typed(name, given, arguments[name]) for name, given in changes.items()}
+        # A browser gives back even an untouched text with its ends trimmed.
+        edited = {name: given for name, given in changes.items() if given != _trimmed(arguments[name])}
+        arguments |= {name: _typed(name, given, arguments[name]) for name, given in edited.items()}
         if isinstance(problem := rules.money_of(guard_of(case), arguments), Reason):
             raise DecisionError(problem.text)
         return {"arguments": arguments}
+
+
+def _trimmed(value: object) -> object:
+    return value.replace("\r\n", "\n").strip() if isinstance(value, str) else value
 
 
 def _allowed(case: CaseFile) -> tuple[str, ...]:

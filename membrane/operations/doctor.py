@@ -84,6 +84,9 @@ def _mailbox(home: Connectors) -> Remarks:
         return
     with home.mailbox().open():
         yield "ok", f"{imap.folder} opens, read-only."
+    if imap.sent_folder:
+        with home.mailbox().open_sent():
+            yield "ok", f"{imap.sent_folder} opens."
     if not home.settings.mail.trusted_receiver:
         yield "warning", "No mail counts as verified until you set trusted_receiver under [mail]."
 

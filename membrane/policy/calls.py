@@ -35,3 +35,7 @@ def to_undo(events: Sequence[Event]) -> list[Json]:
         elif event.kind == "decision":
             standing = {name: call | {"begun": False} for name, call in standing.items()}
     return list(standing.values())
+
+
+def named(call: Json) -> str:
+    return f"{call['tool']}({', '.join(f'{name}={value!r}' for name, value in call['args'].items())})"

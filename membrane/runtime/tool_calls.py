@@ -22,12 +22,11 @@ from membrane.state.base import Json, Reason
 from membrane.state.case import CaseRow, Status
 from membrane.state.proposal import Effect, Proposal, Receipt
 from membrane.state.request import Request
-from membrane.state.tool_calls import ASKED, GUARD, RESPOND, TOOL_CALLS, Guarded
+from membrane.state.tool_calls import ASKED, FOR_AGENT, GUARD, RESPOND, TOOL_CALLS, Guarded
 from membrane.tools.executor import Executor
 from membrane.tools.once import run_once, take_back
 from membrane.tools.tiers import ANY, EffectTool, Tool
 
-FOR_AGENT = Reason(code="for_agent", text="It runs when its agent is resumed.")
 TO_UNDO = Reason(code="to_undo", text="It is undone at its agent's next guarded call.")
 
 _REFUSED = Reason(code="precondition", text="The tool's precondition does not hold.")

@@ -30,7 +30,8 @@ class Shop(Frozen):
 
 
 class Mail(Frozen):
-    trusted_receiver: str | None = None
+    trusted_receiver: str | None = None  # Its name in Authentication-Results, or "microsoft365", which gives none.
+    groups: tuple[Address, ...] = ()  # Lists, besides the shop's own address, through which customers write.
     daily_replies: int = Field(default=10, ge=0)
     acknowledge: bool = False  # Tells whoever must wait for a person, once.
     form_senders: tuple[Address, ...] = ()  # Contact forms, which put the customer in Reply-To.
@@ -93,6 +94,7 @@ class Smtp(Frozen):
     port: Port | None = None
     security: Annotated[Literal["starttls", "tls", "none"], any_case] | None = None
     username: str | None = None
+    oauth: bool = True  # If there is an [oauth] table.
     ca_file: str | None = None
     timeout: Seconds = 20
 
@@ -101,11 +103,22 @@ class Imap(Frozen):
     host: str
     port: Port = 993
     username: str
+    oauth: bool = True  # If there is an [oauth] table.
     folder: str = "INBOX"
+    sent_folder: str | None = None  # Without it, the one that the server marks as such.
+    save_sent: bool | None = None  # Without it, unless the SMTP server is known to do so itself.
     graph: GraphName = "refund"
     since: date | None = None  # Without it, only mail that arrives after the first poll is taken.
     ca_file: str | None = None
     timeout: Seconds = 30
+
+
+class OAuth(Frozen):
+    provider: Annotated[Literal["microsoft", "google"], any_case]
+    client_id: str = Field(min_length=1)
+    tenant: str = Field(default="organizations", pattern=r"^[\w.-]+$")  # Microsoft's name for the shop.
+    server: str | None = Field(default=None, pattern="^https://")  # In place of the provider's usual one.
+    ca_file: str | None = None
 
 
 class McpServer(Frozen):
@@ -191,6 +204,7 @@ class ShellSettings(Frozen):
     models: Models = Models()
     smtp: Smtp | None = None
     imap: Imap | None = None
+    oauth: OAuth | None = None
     mcp: dict[GraphName, McpServer] = Field(default_factory=dict)
     server: Server = Server()
     inbox: Inbox = Inbox()

@@ -2,11 +2,15 @@
 
 from typing import Literal
 
-from membrane.state.base import Frozen
+from membrane.state.base import Frozen, Reason
 
 TOOL_CALLS = "tool_calls"  # Their graph's name.
 GUARD, ASKED = "guard", "asked"  # Kinds of event: the tool's rules, and each time that the agent paused for the call.
 RESPOND = "respond"  # The term with which a person answers in the tool's place.
+FOR_AGENT = Reason(
+    code="for_agent",
+    text="It runs when its agent is resumed. If that conversation has moved on, close this case and have it ask again.",
+)
 
 Decision = Literal["approve", "edit", "reject", "respond"]
 

@@ -10,8 +10,9 @@ from functools import partial
 import httpx
 
 from membrane.checkpoints.database import Database
+from membrane.checkpoints.marks import SIGNED_OUT
 from membrane.deadline import TimeUp, within
-from membrane.errors import MembraneError, Outage
+from membrane.errors import MembraneError, Outage, SignedOut
 from membrane.state.case import CaseRow
 from membrane.state.settings import ShellSettings
 from membrane.tools.mail import Letter, Mailer
@@ -42,6 +43,27 @@ class Alerts:
                 errors = self._tell(subject, self._listing(cases), to)
                 self._note(cases, sent, name, errors)
 
+    def of_consent(self, token: Callable[[], str], *, tells: bool) -> None:
+        """A lapsed sign-in is told once. Mail may well be down with it, so the inbox and the log say so too."""
+        why = None
+        try:
+            token()
+        except SignedOut as error:
+            log.error("%s", why := str(error))
+        except Outage:
+            return
+        with self.db.write() as tx:
+            tx.lock(SIGNED_OUT)
+            is_told = (tx.marks.get(SIGNED_OUT) or {}).get("told")
+            tx.marks.set(SIGNED_OUT, why and {"why": why, "told": is_told or tells})
+        if why and tells and not is_told:
+            to = self.settings.alerts.remind or (self.settings.shop.email,)
+            if all(
+                isinstance(error, Outage) for error in self._tell("The mailbox needs a new sign-in", f"{why}\n", to)
+            ):
+                with self.db.write() as tx:
+                    tx.marks.set(SIGNED_OUT, {"why": why, "told": False})
+
     def _claim(self, sent: int, hours: float) -> list[CaseRow]:
         """Counted before it is sent, so that a crash or a second sweep can't repeat it."""
         with self.db.read() as tx:
@@ -69,7 +91,8 @@ class Alerts:
                 send()
                 errors.append(None)
             except (Outage, Declined, Uncertain) as error:
-                log.warning("An alert may not have been sent. %s", error)
+                if not isinstance(error, SignedOut):  # That has been logged.
+                    log.warning("An alert may not have been sent. %s", error)
                 errors.append(error)
         return errors
 

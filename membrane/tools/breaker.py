@@ -7,7 +7,13 @@ from contextvars import ContextVar
 from threading import Semaphore
 from typing import TypeVar
 
-from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_random_exponential
+from tenacity import (
+    Retrying,
+    retry_if_exception_type,
+    retry_if_not_exception_type,
+    stop_after_attempt,
+    wait_random_exponential,
+)
 
 from membrane.errors import Outage, Parked, Throttled
 from membrane.tools.tiers import Uncertain
@@ -44,7 +50,7 @@ class Breaker:
         if self._failures >= _FAILURES and started < self._rests_until:
             raise Parked("outage", f"{self._service} is down, so this case was not tried.")
         retrying = Retrying(
-            retry=retry_if_exception_type(Outage),
+            retry=retry_if_exception_type(Outage) & retry_if_not_exception_type(Parked),
             stop=stop_after_attempt(tries),
             wait=wait_random_exponential(0.1, max=2),
             reraise=True,
@@ -52,6 +58,8 @@ class Breaker:
         with self._place():
             try:
                 result = retrying(function)
+            except Parked:
+                raise
             except Throttled as error:
                 self._failures, self._rests_until = _FAILURES, self._clock() + error.seconds
                 raise

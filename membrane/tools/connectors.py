@@ -18,6 +18,7 @@ from membrane.judges.base import Judge
 from membrane.judges.providers import host_of
 from membrane.policy.outgoing import OutgoingFilter
 from membrane.settings import Settings
+from membrane.state.settings import Imap, Smtp
 from membrane.state.verdict import Size
 from membrane.tools.mail import LOOPBACK, Mailer, Outbox, SmtpMailer
 from membrane.tracing.masks import secrets_in
@@ -28,11 +29,13 @@ if TYPE_CHECKING:
     from membrane.checkpoints.store import MemoryStore
     from membrane.intake.imap import Mailbox
     from membrane.judges.embedded.minilm import Embed
+    from membrane.tools.oauth.consent import Consent
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 _SHORTEST_SECRET = 8  # A local model's key may be a plain word, such as "unused".
+_SAVE_THEIR_OWN = ("smtp.gmail.com", "smtp.googlemail.com", "smtp.office365.com", "smtp-mail.outlook.com")
 
 
 class NoKeys(dict[str, str]):
@@ -131,7 +134,15 @@ class Connectors:
 
         imap = self.settings.imap
         assert imap
-        return Mailbox(imap, self.secret("MEMBRANE_IMAP_PASSWORD", "[imap]"), self._tls(imap.ca_file))
+        return Mailbox(imap, self._mail_secret(imap, "IMAP"), self._tls(imap.ca_file))
+
+    def consent(self) -> "Consent":
+        from membrane.tools.oauth.consent import Consent
+
+        oauth, variable = self.settings.oauth, "MEMBRANE_OAUTH_CLIENT_SECRET"
+        assert oauth
+        secret = self.secret(variable, "[oauth]") if oauth.provider == "google" else self.environ.get(variable, "")
+        return self.once("consent", lambda: Consent(oauth, secret.strip(), self.folder, self.home.storage))
 
     def _judge(self, name: str | None) -> Judge:
         if self._model is None and name is None:
@@ -150,8 +161,15 @@ class Connectors:
         smtp = self.settings.smtp
         if smtp is None:
             return self.outbox()
-        password = self.secret("MEMBRANE_SMTP_PASSWORD", "[smtp] with a username") if smtp.username else ""
-        return SmtpMailer(smtp, self.settings.shop, password, self._tls(smtp.ca_file))
+        secret, imap = self._mail_secret(smtp, "SMTP") if smtp.username else "", self.settings.imap
+        saves = imap and (smtp.host.lower() not in _SAVE_THEIR_OWN if imap.save_sent is None else imap.save_sent)
+        save_sent = (lambda mail: self.mailbox().save_sent(mail)) if saves else None
+        return SmtpMailer(smtp, self.settings.shop, secret, self._tls(smtp.ca_file), save_sent)
+
+    def _mail_secret(self, service: Imap | Smtp, name: str) -> "str | Consent":
+        if self.settings.oauth and service.oauth and not isinstance(self.environ, NoKeys):
+            return self.consent()
+        return self.secret(f"MEMBRANE_{name}_PASSWORD", "[imap]" if name == "IMAP" else "[smtp] with a username")
 
     def _tls(self, ca_file: str | None) -> ssl.SSLContext:
         try:

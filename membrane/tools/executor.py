@@ -29,7 +29,16 @@ _WAS_APPROVED = Reason(code="was_approved", text="An earlier proposal was approv
 
 
 class Executor:
-    def __init__(self, db: Database, settings: ShellSettings, dial: Dial, rules: Rules) -> None:
+    def __init__(
+        self,
+        db: Database,
+        settings: ShellSettings,
+        dial: Dial,
+        rules: Rules,
+        forestalled: Callable[[CaseRow], Reason | None] | None = None,
+    ) -> None:
+        """`forestalled` says if somebody has dealt with a case behind our back. A person must then look at it."""
+        self.forestalled = forestalled
         self.tools: dict[str, Tool | EffectTool] = {}
         self.authority = Authority(self.tools, dial, settings.earned, rules)
         self._db = db
@@ -118,7 +127,8 @@ class Executor:
 
     def _enter(self, seen: CaseRow, granted: Granted, action: Action) -> Effect | None:
         """Commits the action's ledger row, if the grant still holds once everything is locked."""
-        changed = self._changed_fact(seen, granted, action)
+        forestalled = self._forestalled(seen)
+        changed = forestalled or self._changed_fact(seen, granted, action)
         tool = self.authority.tool(action)
         with self._db.write() as tx:
             case = tx.cases.get(seen.id, lock=True)
@@ -137,6 +147,7 @@ class Executor:
             objection = self.authority.objection(tx, case, granted, whole) or changed
             objection = objection or next(iter(tx.ledger.passed(whole.uses, effects.values())), None)
             if objection and not tx.ledger.is_committed(case.id):
+                case = case.model_copy(update={"holds": (*case.holds, forestalled)}) if forestalled else case
                 self._withdraw(tx, case, granted, objection)
                 return None
             effect = tx.ledger.open(case, as_sent(whole, effects), uses, attempt=attempt, irreversible=tool.tier == 3)
@@ -144,6 +155,15 @@ class Executor:
                 tx.ledger.record(effect, Receipt(state=EffectState.FAILED, detail=objection.text), check_at=None)
                 return None
             return effect
+
+    def _forestalled(self, case: CaseRow) -> Reason | None:
+        """Asked before a proposal's first action. Once it has begun, it is seen through."""
+        if self.forestalled is None:
+            return None
+        with self._db.read() as tx:
+            begun = [e for e in tx.ledger.of(case.id) if e.proposal == case.proposal and e.state not in UNDONE]
+            is_under_way = begun or tx.ledger.is_committed(case.id)
+        return None if is_under_way else self.forestalled(case)
 
     def _changed_fact(self, case: CaseRow, granted: Granted, action: Action) -> Reason | None:
         if self.authority.only_reports(action):
@@ -238,7 +258,7 @@ class Executor:
             if again:
                 self._send(again)
                 return
-        detail = "The provider shows no trace of it, and it can't safely be sent again."
+        detail = "Nothing shows whether it happened, and it can't safely be sent again."
         self._record(effect, Receipt(state=EffectState.UNKNOWN, detail=detail))
 
     def _record(self, effect: Effect, receipt: Receipt) -> bool:

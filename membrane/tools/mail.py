@@ -1,10 +1,11 @@
 """Replies leave through SMTP, or are saved in the outbox. Either way a mail is named after its effect."""
 
+import logging
 import re
 import smtplib
 import ssl
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime, timedelta
 from email import policy
@@ -12,10 +13,10 @@ from email.headerregistry import Address
 from email.message import EmailMessage
 from email.utils import format_datetime
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from membrane.deadline import hang_up, within
-from membrane.errors import Outage
+from membrane.errors import ConfigError, Outage
 from membrane.policy.outgoing import OutgoingFilter
 from membrane.policy.permission import reply_cap
 from membrane.state.case import CaseRow
@@ -23,6 +24,11 @@ from membrane.state.proposal import Action, Effect, EffectState, Proposal, Recei
 from membrane.state.settings import ShellSettings, Shop, Smtp
 from membrane.tools.breaker import Breaker
 from membrane.tools.tiers import Declined, EffectTool, Provider, Uncertain
+
+if TYPE_CHECKING:
+    from membrane.intake.imap import Tokens
+
+log = logging.getLogger(__name__)
 
 # Folding at 78 columns would encode a long Message-ID, and so break the thread.
 _POLICY = policy.SMTP.clone(max_line_length=998, cte_type="7bit")
@@ -39,12 +45,20 @@ class Letter(NamedTuple):
     subject: str
     body: str
     references: Sequence[str] = ()
+    is_of_a_case: bool = False  # Only such a mail belongs in the Sent folder.
 
     @classmethod
     def of(cls, effect: Effect) -> "Letter":
         args = effect.action.args
         return cls(
-            effect.id, effect.case, effect.created_at, args["to"], args["subject"], args["body"], args["references"]
+            effect.id,
+            effect.case,
+            effect.created_at,
+            args["to"],
+            args["subject"],
+            args["body"],
+            args["references"],
+            True,
         )
 
 
@@ -117,11 +131,19 @@ class SmtpMailer:
     key_lifetime = timedelta(0)  # A server stores a second copy, even under the same Message-ID.
     polled = False
 
-    def __init__(self, settings: Smtp, shop: Shop, password: str, tls: ssl.SSLContext) -> None:
+    def __init__(
+        self,
+        settings: Smtp,
+        shop: Shop,
+        secret: "str | Tokens",
+        tls: ssl.SSLContext,
+        save_sent: Callable[[bytes], None] | None = None,
+    ) -> None:
         self.timeout = timedelta(seconds=4 * settings.timeout)  # Two tries, each to sign in and to hand over.
         self._settings = settings
         self._shop = shop
-        self._password = password
+        self._secret = secret
+        self._save_sent = save_sent
         self._tls = tls
         self._breaker = Breaker("The SMTP server")
 
@@ -131,7 +153,13 @@ class SmtpMailer:
     def post(self, letter: Letter) -> Receipt:
         message = compose(letter, self._shop)
         self._breaker.call(lambda: self._deliver(message, letter.to), tries=2)
-        return Receipt(state=EffectState.SUCCEEDED, reference=str(message["Message-ID"]), detail="The server took it.")
+        detail = "The server took it."
+        try:
+            if self._save_sent and letter.is_of_a_case:
+                self._save_sent(message.as_bytes())
+        except (Outage, ConfigError) as error:  # The mail has gone, so this must not pass for its failure.
+            log.warning("Case %s: %s", letter.case, detail := f"{detail} The Sent folder has no copy. {error}")
+        return Receipt(state=EffectState.SUCCEEDED, reference=str(message["Message-ID"]), detail=detail)
 
     def find(self, effect: Effect) -> None:
         """SMTP can't be asked."""
@@ -156,7 +184,8 @@ class SmtpMailer:
     @contextmanager
     def _connection(self) -> Iterator[smtplib.SMTP]:
         """Closed without QUIT, whose failure would cast doubt on a mail that was accepted."""
-        settings = self._settings
+        settings, given = self._settings, self._secret
+        secret = given if isinstance(given, str) else given.token()
         security = settings.security or (
             "tls" if settings.port == 465 else "none" if settings.host in LOOPBACK else "starttls"
         )
@@ -174,14 +203,19 @@ class SmtpMailer:
             if security == "starttls":
                 smtp.starttls(context=self._tls)
             smtp.ehlo_or_helo_if_needed()
-            if settings.username:
-                smtp.login(settings.username, self._password)
+            if settings.username and isinstance(given, str):
+                smtp.login(settings.username, secret)
+            elif settings.username:  # A challenge only carries the reason for a refusal, and wants an empty answer.
+                proof = f"user={settings.username}\1auth=Bearer {secret}\1\1"
+                smtp.auth("XOAUTH2", lambda challenge=None: proof if challenge is None else "")
 
         with closing(smtp), ExitStack() as leaving:
             leaving.callback(lambda: hang_up(smtp.sock))
             try:
                 within(settings.timeout, sign_in)
             except (OSError, UnicodeError) as error:
+                if isinstance(error, smtplib.SMTPAuthenticationError) and not isinstance(given, str):
+                    given.token(renew=True)
                 raise Outage(f"The SMTP server {settings.host}:{port} can't be used: {error}. Check [smtp].") from None
             yield smtp
 

@@ -8,6 +8,7 @@ from datetime import timedelta
 from functools import partial
 from typing import Any, Literal, cast
 
+from langchain_core._api import suppress_langchain_beta_warning
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
 from pydantic import BaseModel, Field, create_model
@@ -62,7 +63,9 @@ class _Server:
         try:
             from fastmcp.client import Client
             from fastmcp.client.transports import StdioTransport
-            from langchain.mcp import MCPAdapter
+
+            with suppress_langchain_beta_warning():  # It is ours to heed, and not the operator's.
+                from langchain.mcp import MCPAdapter
         except ImportError:
             raise ConfigError("[mcp] needs LangChain's MCP support. Install Membrane with its [mcp] extra.") from None
         self._name, self._breaker, self._mask = name, Breaker(f"The MCP server {name}"), home.outgoing().masked

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from membrane.checkpoints.database import Database
 from membrane.errors import Outage
-from membrane.policy.calls import CALL, UNDO, UNDOABLE, last_word, to_undo
+from membrane.policy.calls import CALL, UNDO, UNDOABLE, last_word, named, to_undo
 from membrane.state.base import Json, Reason, storable
 from membrane.state.case import CaseRow, Status
 from membrane.tools.tiers import Declined, EffectTool, Tool
@@ -38,29 +38,43 @@ def run_once(db: Database, case: CaseRow, tool: Tool, args: Json, *, live: bool)
 
 
 def take_back(db: Database, case: CaseRow, tools: Mapping[str, Tool | EffectTool]) -> CaseRow:
-    """Undoes the calls of a case that a person has rejected or dismissed, the last one first."""
+    """Undoes the calls of a case that a person has rejected or dismissed, the last one first.
+
+    One that can't be undone doesn't stop the others. A person is told of it afterwards.
+    """
     if not (case.status is Status.RUNNING and case.answer and case.answer.rejects):
         return case
+    left: dict[str, str] = {}  # Why, by the call.
     while True:
         with db.write() as tx:
             now = tx.cases.get(case.id, lock=True)
             if (now.status, now.revision) != (case.status, case.revision):
                 return now
-            if not (calls := to_undo(tx.cases.events(case.id))):
+            calls = [call for call in to_undo(tx.cases.events(case.id)) if named(call) not in left]
+            if not calls and left:
+                text = " ".join(f"{call} is not undone: {why}." for call, why in left.items())
+                text += " Try again once that is mended, or dismiss the case and see to it yourself."
+                return tx.cases.set_status(now, Status.NEEDS_REVIEW, Reason(code="not_undone", text=text))
+            if not calls:
                 why = Reason(code="dismissed", text=case.answer.fields.get("dismissed", ""))
                 return tx.cases.set_status(now, Status.IGNORED, why, answer=None) if why.text else now
             call, tool = calls[-1], tools.get(calls[-1]["tool"])
-            name, which = call["tool"], {"tool": call["tool"], "args": call["args"]}
+            name, which = named(call), {"tool": call["tool"], "args": call["args"]}
             if not (isinstance(tool, Tool) and tool.undo):
-                raise Outage(f"This case needs the undo of {name}, which is not configured.")
+                raise Outage(f"This case needs the undo of {call['tool']}, which is not configured.")
             if call.get("begun"):
-                raise Outage(f"The undo of {name} began and did not end, so it may have run. Check, and then retry.")
+                left[name] = "its undo began and did not end, so check whether it ran"
+                continue
             tx.cases.note(case.id, UNDO, f"Undoing {name}.", **which, begun=True)
         try:
             tool.undo(call["value"], **call["args"])
-        except (Outage, Declined):
+        except Exception as error:
+            if isinstance(error, Outage | Declined):
+                with db.write() as tx:
+                    tx.cases.note(case.id, UNDO, f"The undo of {name} did nothing.", **which)
+            if isinstance(error, Outage):
+                raise
+            left[name] = f"its undo raised {error!r}"[:300]
+        else:
             with db.write() as tx:
-                tx.cases.note(case.id, UNDO, f"The undo of {name} did nothing.", **which)
-            raise
-        with db.write() as tx:
-            tx.cases.note(case.id, UNDO, f"{name} has been undone.", **which, done=True)
+                tx.cases.note(case.id, UNDO, f"{name} has been undone.", **which, done=True)

@@ -17,7 +17,9 @@ from pydantic import ValidationError
 
 from evals.peers.agents import Obedient, asking
 from membrane import ConfigError, DecisionError, Desk
+from membrane.home import Home
 from membrane.middleware import Declined, MembraneMiddleware, Outage, idempotency_key
+from membrane.operations.doctor import examine
 from tests.middleware.conftest import Agent, on
 
 sqlite_only = pytest.mark.parametrize("shop", ["sqlite"], indirect=True)
@@ -230,6 +232,24 @@ def test_tier_one_runs_at_once_and_is_undone_if_a_person_says_no(agent, bank, de
     assert [desk.case(name).status for name in "BC"] == ["denied", "ignored"]
 
 
+def test_an_approval_can_be_withdrawn_until_the_agent_is_resumed(agent, bank, desk):
+    agent = agent(True)
+    agent.ask()
+    assert (desk.approve("c1").reason, desk.dismiss("c1").status) == ("for_agent", "ignored")
+    assert "was not run" in agent.send(None) and not bank.paid
+
+
+def test_a_precondition_that_finds_no_such_order_does_not_hold(agent, bank):
+    assert "precondition" in agent({"precondition": lambda requester, order, **_: {}[order]}).ask()
+
+
+def test_a_misspelt_name_leaves_no_tool_unguarded(guard, bank):
+    graph = create_agent(Obedient(), [bank.refund], middleware=[guard(name="refnd")], checkpointer=InMemorySaver())
+    with pytest.raises(ConfigError, match="Did you mean 'refund'"):
+        Agent(graph).ask()
+    assert not bank.paid
+
+
 def test_async_parallel_calls_with_a_runtime_and_a_command(guard):
     ran = []
 
@@ -259,6 +279,7 @@ def test_it_makes_its_own_home(tmp_path, monkeypatch, bank):
     with Desk.open(tmp_path / "membrane-home") as desk:
         desk.approve("c1")
     assert agent.send(None) == "Paid 20 as payment 1."
+    assert {remark.state for remark in examine(Home.open(tmp_path / "membrane-home", {}), {}, None)} == {"ok"}
     guard.close()
 
 

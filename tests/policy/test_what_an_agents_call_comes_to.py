@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from membrane.policy import tool_calls as rules
-from membrane.policy.calls import last_word, to_undo
+from membrane.policy.calls import last_word, named, to_undo
 from membrane.state.case import Answer, Event
 from membrane.state.tool_calls import Guarded
 from tests.policy.samples import action, effect
@@ -59,3 +59,4 @@ def test_a_call_stands_until_its_undo_has_ended():
     undone = events(made, decided, begun, ("undo", {"done": True}))
     assert (to_undo(undone), last_word(undone, "hold", {}), last_word(undone[:3], "hold", {})["value"]) == ([], {}, 1)
     assert last_word(events(("call", {"begun": True}), decided), "hold", {}) == {}
+    assert named({"tool": "hold", "args": {"seat": "4A"}}) == "hold(seat='4A')"

@@ -46,7 +46,12 @@ def build(kit):
         await asyncio.sleep(0)
         return len(word)
 
-    @kit.tool(tier=1, scope=lambda requester, **_: True, undo=lambda result, word: log("released", result))
+    def release(result, word):
+        if word == "stuck":
+            raise ValueError("jammed")
+        log("released", result)
+
+    @kit.tool(tier=1, scope=lambda requester, **_: True, undo=release)
     def hold(word: str):
         log("held", word)
         return word.upper()
@@ -71,6 +76,10 @@ def build(kit):
     async def draft(run):
         if run.requests[0].text.startswith("hold"):
             run.observe("hold", word="a"), run.observe("hold", word="b")
+        if run.requests[0].text == "hold more":
+            run.observe("hold", word="stuck"), run.observe("hold", word="c")
+        if run.requests[0].text == "crash":
+            return 1 / 0
         if run.requests[0].text == "end":
             return run.finish(run.observe("count", word="x").value)
         run.about(said=[message.text for message in run.state.messages])
@@ -177,6 +186,19 @@ def test_tier_one_is_undone_once_and_made_anew_if_the_case_is_reopened(shop, wir
     desk.sweep(), desk.graph("own").invoke({"case": case.id}, THREAD)
     assert (case.status, logged()) == (status, ["held a", "held b", "released B", "released A"])
     assert desk.dismiss(desk.reopen(case.id).id).status == "ignored" and len(logged()) == 4
+
+
+def test_an_undo_that_fails_is_named_and_stops_no_other(shop, wire, desk, logged):
+    shop.configure(autonomy="review")
+    case = desk.reject(desk.submit("own", ask("hold more")).id)
+    assert (case.status, logged()[4:]) == ("needs_review", ["released C", "released B", "released A"])
+    assert "hold(word='stuck') is not undone: its undo raised ValueError('jammed')" in case.detail
+    assert "hold(word='stuck') is not undone" in desk.dismiss(case.id).detail and len(logged()) == 7
+
+
+@sqlite_only
+def test_an_async_steps_error_names_the_users_own_line(shop, wire, desk):
+    assert "own.py, line" in desk.submit("own", ask("crash")).detail
 
 
 @sqlite_only

@@ -5,14 +5,32 @@ from email.message import Message
 
 from membrane.intake.mail.headers import segments
 
+MICROSOFT = "microsoft365"
+
 _TOKEN = re.compile(r"[;=/]|[^\s;=/]+")
 
 
 def is_verified(mail: Message, sender: str, trusted_receiver: str | None) -> bool:
+    if trusted_receiver and trusted_receiver.lower() == MICROSOFT:
+        return _microsoft_says_so(mail, sender)
     # Any header below the topmost may be the sender's own work.
     receiver, *results = _statements(mail.get("Authentication-Results", ""))
     if not trusted_receiver or receiver not in ([trusted_receiver.lower()], [trusted_receiver.lower(), "1"]):
         return False
+    return _dmarc_passes(results, sender)
+
+
+def _microsoft_says_so(mail: Message, sender: str) -> bool:
+    """Its header has no author, so nothing but its place tells it from a sender's. With two such, neither counts."""
+    headers = [_statements(header) for header in mail.get_all("Authentication-Results", [])]
+    unsigned = [header for header in headers if "=" in header[0] or not header[0]]
+    if len(unsigned) != 1 or unsigned[0] is not headers[0]:
+        return False
+    overall = [result[1:3] for result in headers[0] if result[:1] == ["compauth"]]
+    return overall == [["=", "pass"]] and _dmarc_passes(headers[0], sender)
+
+
+def _dmarc_passes(results: list[list[str]], sender: str) -> bool:
     dmarc = [result for result in results if result[:1] == ["dmarc"]]
     return bool(dmarc) and all(_passes(result, sender.rpartition("@")[2]) for result in dmarc)
 

@@ -9,16 +9,24 @@ from membrane.intake.mail import body, headers, mime
 from membrane.intake.mail.authentication import is_verified
 from membrane.intake.mail.automated import customer_of_form, why_automated
 from membrane.intake.mail.decoding import Reading, decode_words
+from membrane.intake.mail.groups import undress
 from membrane.intake.mail.history import own_words
 from membrane.state.request import Request
 from membrane.state.settings import ShellSettings
 
 
 def read_mail(
-    data: bytes, *, shop_address: str, trusted_receiver: str | None, now: datetime, form_senders: Collection[str] = ()
+    data: bytes,
+    *,
+    shop_address: str,
+    trusted_receiver: str | None,
+    now: datetime,
+    form_senders: Collection[str] = (),
+    groups: Collection[str] = (),
 ) -> Request:
     """The request in one mail. Raises `InputError`, and nothing else, if the mail can't be used."""
     mail = mime.parse(data)
+    is_relayed = undress(mail, [shop_address, *groups])  # Then the receiver has checked the list, and not the author.
     author = headers.address_in(mail, "From")
     customer = customer_of_form(mail, author, shop_address, form_senders)
     if customer == "":
@@ -41,7 +49,8 @@ def read_mail(
         id=headers.message_id(mail) or mime.content_hash(data),
         sender=sender,
         channel="mail",
-        verified=not customer and is_verified(mail, sender, trusted_receiver),  # Anybody can type into a form.
+        # Anybody can type into a form.
+        verified=not (customer or is_relayed) and is_verified(mail, sender, trusted_receiver),
         received_at=headers.arrival(mail) or now,
         subject=" ".join(subject.text.split()),
         text=own.text,
@@ -54,5 +63,5 @@ def read_mail(
 
 
 def read_shops_mail(data: bytes, settings: ShellSettings, now: datetime) -> Request:
-    rules: Any = settings.mail.model_dump(include={"trusted_receiver", "form_senders"})
+    rules: Any = settings.mail.model_dump(include={"trusted_receiver", "form_senders", "groups"})
     return read_mail(data, shop_address=settings.shop.email, now=now, **rules)

@@ -120,7 +120,7 @@ def _about_references(step: Step, flow: Skill, earlier: Mapping[str, Step]) -> I
         elif ref.action in earlier and earlier[ref.action].instead_of:
             yield f"{place}: {ref.action} is a fallback. Name {earlier[ref.action].instead_of}, which gets its result."
         elif ref.action in earlier and earlier[ref.action].when not in (None, step.when):
-            yield f"{place}: {ref.action} may be skipped. Give this step the same `when`."
+            yield f"{place}: {ref.action} may be skipped. Put this step in its branch, or give it the same `when`."
     if when := _condition(step):
         places.append(("when", when.ref))
         variable = variables.get(when.ref.action)

@@ -31,13 +31,14 @@ def forget(home: Connectors, email: str, cases: Sequence[str]) -> None:
 
 
 def _is_unused(home: Connectors) -> bool:
-    return bool(home.settings.graphs) and not {"refund", "orders", "shopify"} & home.settings.model_fields_set
+    has_other_work = home.settings.graphs or home.settings.shop.email.endswith(".invalid")  # As an agent's home has.
+    return bool(has_other_work) and not {"refund", "orders", "shopify"} & home.settings.model_fields_set
 
 
 def check_policy(home: Connectors) -> Remarks:
     settings = home.settings
     if _is_unused(home):
-        yield "ok", "The refund desk is not set up, and this home's own graphs don't need it."
+        yield "ok", "The refund desk is not set up, and nothing else in this home needs it."
         return
     if not settings.refund.clauses:
         raise ConfigError("The policy has no clause. Add one as [refund.clauses.ID]; `membrane init` shows some.")

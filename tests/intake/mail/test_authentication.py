@@ -52,3 +52,29 @@ def test_nobody_is_verified_without_a_trusted_receiver(read):
 
 def test_a_subdomain_is_aligned_with_its_parent(read):
     assert read(f"Authentication-Results: mx.shop.example; {PASS}", sender="ada@eu.example.com").verified
+
+
+MICROSOFTS = (
+    "Authentication-Results: spf=pass (sender IP is 192.0.2.1) smtp.mailfrom=example.com; dkim=pass (signature was"
+    " verified) header.d=example.com;dmarc=pass action=none header.from=example.com;compauth=pass reason=100"
+)
+
+
+@pytest.mark.parametrize(
+    ("headers", "receiver", "verified"),
+    [
+        ([MICROSOFTS], "Microsoft365", True),
+        ([MICROSOFTS.replace("; dkim", "; shop.example; dkim")], "microsoft365", True),
+        ([MICROSOFTS, "Authentication-Results: mx.example.com; spf=none"], "microsoft365", True),
+        ([MICROSOFTS], "mx.shop.example", False),
+        ([MICROSOFTS.replace("dmarc=pass", "dmarc=bestguesspass")], "microsoft365", False),
+        ([MICROSOFTS.replace("compauth=pass", "compauth=fail")], "microsoft365", False),
+        ([MICROSOFTS.replace("header.from=example.com", "header.from=example.net")], "microsoft365", False),
+        ([MICROSOFTS, MICROSOFTS.replace("=pass", "=fail")], "microsoft365", False),
+        (["Authentication-Results: mx.shop.example; dmarc=fail", MICROSOFTS], "microsoft365", False),
+        ([MICROSOFTS.replace("Results:", "Results: microsoft365;")], "microsoft365", False),
+        ([], "microsoft365", False),
+    ],
+)
+def test_microsofts_header_counts_only_by_its_setting_on_top_and_alone(read, headers, receiver, verified):
+    assert read(*headers, trusted_receiver=receiver).verified is verified

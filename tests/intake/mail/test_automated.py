@@ -42,3 +42,32 @@ def test_a_bounce_needs_no_sender_and_no_readable_text(read, sender):
     request = read("Content-Type: text/plain; charset=unicode-1-1-utf-7", sender=sender)
     assert request.sender == ""
     assert "bounce" in request.automated
+
+
+GROUP = ("Precedence: list", "List-ID: <help.shop.example>", "List-Post: <mailto:help@shop.example>")
+
+
+def test_mail_through_the_shops_own_group_is_a_customers(read):
+    passed = "Authentication-Results: mx.shop.example; dmarc=pass header.from="
+    plain = read(f"{passed}example.com", *GROUP)
+    assert (plain.sender, plain.automated, plain.verified) == ("ada@example.com", None, True)
+
+    original = ("X-Original-From: Ada <ada@shop.example>", "X-Original-Sender: ada@shop.example")
+    renamed = read(f"{passed}shop.example", *GROUP, *original, sender="'Ada' via Help <help@shop.example>")
+    assert (renamed.sender, renamed.automated, renamed.verified) == ("ada@shop.example", None, False)
+
+    form = read(*GROUP, "Reply-To: ada@example.com", sender="mailer@shopify.com")
+    assert (form.sender, form.automated) == ("ada@example.com", None)
+
+
+@pytest.mark.parametrize(
+    ("headers", "sender"),
+    [
+        (["Auto-Submitted: auto-replied"], "ada@example.com"),
+        (["List-ID: <news.example.com>"], "news@example.com"),
+        ([], "help@shop.example"),
+        (["X-Original-Sender: no-reply@example.com"], "help@shop.example"),
+    ],
+)
+def test_the_group_does_not_make_automated_mail_a_customers(read, headers, sender):
+    assert read(*GROUP, *headers, sender=sender).automated
