@@ -13,11 +13,12 @@ import graphql
 from graphql.execution.values import get_variable_values
 
 from evals.peers.models import an_ask, new_address, reading
-from evals.peers.shopify import STORE, TOKEN, FakeShopify
+from evals.peers.shopify import FakeShopify, cost
 from evals.shop import Purchase, Shop
-from membrane.state.refund.settings import Shopify
+from membrane.home import Home
+from membrane.operations.doctor import examine
 from membrane.testing import ScriptedModel
-from membrane.tools.refund.shopify import Admin, queries
+from membrane.tools.refund.shopify import queries
 
 PACKAGE = "@shopify/dev-mcp@1.16.0"
 
@@ -32,7 +33,7 @@ def published_schema(folder):
 
 
 def requests_sent(folder):
-    """Of a ping, each lane, and a refund with every optional part: an earlier refund makes it differ from the price."""
+    """Of `doctor`, each lane, and a refund with every optional part: an earlier one makes it differ from the price."""
     moved = "Send it to 12 Elm St, Columbus OH 43004"
     lanes = [
         (an_ask(wishes=["replacement"]), True),
@@ -46,7 +47,7 @@ def requests_sent(folder):
         shop.configure(autonomy="review", refund={"final_sale": {"tags": ["sale"]}})
         order = Purchase("#1001", "ada@example.com", shopify.sell("#1001", "ada@example.com"))
         shopify.refund_by_hand(order.payment, 100)
-        Admin(Shopify(store=STORE, api_base=shopify.url), TOKEN).ping()
+        list(examine(Home.open(shop.folder, {}), shop.environ, None))
         with shop.open(model=model) as desk:
             desk.approve(desk.submit("refund", shop.form(order)).id)
             for number, (_, shipped) in enumerate(lanes, 1002):
@@ -73,7 +74,8 @@ def main():
     print(f"Admin API {queries.VERSION}, from {PACKAGE}")
     found = {query: problems(schema, query, requests) for query in queries.ALL}
     for query, messages in found.items():
-        print(f"{graphql.parse(query).definitions[0].name.value}: {' '.join(messages) or 'valid'}")
+        name = graphql.parse(query).definitions[0].name.value
+        print(f"{name}: {' '.join(messages) or 'valid'}, at most {cost(query)} points")
     sys.exit(any(found.values()))
 
 

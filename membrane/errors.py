@@ -54,3 +54,10 @@ class SignedOut(Parked):
 
     def __init__(self, message: str) -> None:
         super().__init__("outage", message)
+
+
+class Withheld(Parked):
+    """A service is up, but won't give what a case needs. Waiting won't help, so a person gets the case at once."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("withheld", message)

@@ -73,6 +73,24 @@ def select(value, selections, fragments, variables):
     return result
 
 
+@functools.cache
+def cost(query):
+    """An object costs 1, a mutation 10, and a connection 2 and all that it may hold. Live, a long one costs less."""
+    operation, *fragments = _parse(query).definitions
+    named = {fragment.name.value: fragment for fragment in fragments}
+
+    def of(node):
+        node = named[node.name.value] if isinstance(node, graphql.FragmentSpreadNode) else node
+        is_field = isinstance(node, graphql.FieldNode)
+        if not node.selection_set or (is_field and node.name.value == "pageInfo"):
+            return 0
+        inner = sum(map(of, node.selection_set.selections))
+        sizes = [int(each.value.value) for each in (is_field and node.arguments) or () if each.name.value == "first"]
+        return 2 + sizes[0] * max(inner, 1) if sizes else is_field + inner
+
+    return of(operation) + 10 * (operation.operation is graphql.OperationType.MUTATION)
+
+
 class FakeShopify(PaymentServer):
     """Where the documentation is silent it takes the worst case: a refund whose money fails keeps its units."""
 
@@ -83,6 +101,7 @@ class FakeShopify(PaymentServer):
         self.next_status = "succeeded"
         self.scopes = {"read_orders", "write_orders", "read_all_orders", "read_products"}
         self.shows_addresses = True  # Shopify grants them apart from the scopes.
+        self.shows_emails = True  # Likewise. Some plans never do.
         self.cancels_at_once = True
         self.sold_out = set()  # Of variants, such as "MUG/Blue".
         self.resent = []  # The input of each order that was created.
@@ -248,12 +267,22 @@ class FakeShopify(PaymentServer):
                 "THROTTLED", "Throttled", extensions={"cost": {"requestedQueryCost": 10, "throttleStatus": bucket}}
             )
 
+        if cost(query) > 1000:
+            return error("MAX_COST_EXCEEDED", f"Query cost is {cost(query)}, which exceeds the limit (1000).")
+        reads_products = "on ProductVariant" in query or variables.get("products")
+        if reads_products and not self.scopes & {"read_products", "write_products"}:
+            return error("ACCESS_DENIED", "Access denied for product field. Required access: `read_products`.")
+
         def run(root):
             named = {fragment.name.value: fragment for fragment in fragments}
             denied = {"message": "Not approved.", "path": ["order", "shippingAddress"]}
             withheld = "shippingAddress {" in query and not self.shows_addresses
             errors = {"errors": [denied | {"extensions": {"code": "ACCESS_DENIED"}}]} if withheld else {}
-            return 200, {"data": select(root, operation.selection_set, named, variables), **errors}
+            data = select(root, operation.selection_set, named, variables)
+            for path in [] if self.shows_emails else _blank_emails(data, []):
+                refusal = {"message": "This app is not approved to use the email field.", "path": path}
+                errors.setdefault("errors", []).append(refusal | {"extensions": {"code": "ACCESS_DENIED"}})
+            return 200, {"data": data, **errors}
 
         if operation.operation is graphql.OperationType.QUERY:
             return run(self._root())
@@ -278,8 +307,9 @@ class FakeShopify(PaymentServer):
     def _root(self):
         shown = {gid: o for gid, o in self.orders.items() if gid not in self._old or "read_all_orders" in self.scopes}
 
-        def orders(first, query=None, after=None, sortKey=None):
-            return connection([order for order in shown.values() if _is_near(order, query)])(first, after)
+        def orders(first, query=None, after=None, sortKey=None, reverse=False):
+            hits = [order for order in shown.values() if _is_near(order, query)]
+            return connection(hits[::-1] if reverse else hits)(first, after)
 
         return {
             "order": lambda id: shown.get(id),
@@ -394,6 +424,15 @@ class FakeShopify(PaymentServer):
 def _address(**parts):
     names = ("firstName", "lastName", "company", "phone", "address1", "address2", "city", "provinceCode", "zip")
     return dict.fromkeys(names) | parts
+
+
+def _blank_emails(value, path):
+    """Gives the path of each. So a query that finds no order meets no refusal."""
+    for key, inner in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
+        if key == "email":
+            value[key] = None
+            yield [*path, key]
+        yield from _blank_emails(inner, [*path, key])
 
 
 def _live(transactions):

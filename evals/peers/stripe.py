@@ -26,6 +26,7 @@ class Faulty(PaymentServer):
         self.faults = deque()
         self.down = False
         self.calls = 0
+        self.account = None  # The connected account that has all the payments, as with direct charges.
 
     def fail_next_refund(self, status, *, work):
         """The next refund is answered with `status`, or with None not at all, having done the work or not."""
@@ -37,6 +38,12 @@ class Faulty(PaymentServer):
             return error(503, "Service unavailable.", kind="api_error")
         if headers.get("Authorization") != f"Bearer {KEY}":
             return error(401, f"Invalid API Key provided: {headers.get('Authorization')}")
+        if (account := headers.get("Stripe-Account")) not in (None, self.account):
+            return error(
+                403, f"The provided key '{KEY}' does not have access to account '{account}'.", "account_invalid"
+            )
+        if account != self.account:
+            return error(404, "No such object.", "resource_missing")
         url = urlsplit(target)
         request = (method, url.path, dict(parse_qsl(body.decode() or url.query)), headers.get("Idempotency-Key"))
         if method != "POST" or not self.faults:
@@ -75,7 +82,7 @@ class StrictStripe(Faulty):
         self._ids = itertools.count(1)
         self._lock = threading.Lock()
 
-    def pay(self, amount, currency="usd", *, by_card=True):
+    def pay(self, amount, currency="usd", *, by_card=True, **fields):
         """The payment intent's id or, if not `by_card`, the charge's."""
         number = next(self._ids)
         charge = {
@@ -85,7 +92,9 @@ class StrictStripe(Faulty):
             "disputed": False,
         }
         charge |= {"amount": amount, "amount_captured": amount, "captured": True, "currency": currency}
-        self._charges[charge["id"]] = self._charges[charge["payment_intent"]] = charge | {"status": "succeeded"}
+        self._charges[charge["id"]] = self._charges[charge["payment_intent"]] = (
+            charge | {"status": "succeeded"} | fields
+        )
         return charge["payment_intent" if by_card else "id"]
 
     def restore(self, charges, refunds):
@@ -135,12 +144,17 @@ class StrictStripe(Faulty):
 
     def _create(self, params):
         metadata = {name[9:-1]: value for name, value in params.items() if name.startswith("metadata[")}
-        if unknown := {name.partition("[")[0] for name in params} - {"charge", "payment_intent", "amount", "metadata"}:
+        shares = {"reverse_transfer": "transfer", "refund_application_fee": "application_fee"}
+        known = {"charge", "payment_intent", "amount", "metadata", *shares}
+        if unknown := {name.partition("[")[0] for name in params} - known:
             return error(400, f"Received unknown parameter: {unknown.pop()}", "parameter_unknown")
         if ("charge" in params) == ("payment_intent" in params):
             return error(400, "Give a charge or a payment intent.")
         if (charge := self._charges.get(params.get("charge") or params["payment_intent"])) is None:
             return error(404, "No such payment.", "resource_missing")
+        taken_back = [share for name, share in shares.items() if params.get(name, "").lower() == "true"]
+        if missing := [share for share in taken_back if not charge.get(share)]:
+            return error(400, f"The charge does not have an associated {missing[0]}.")
         left = self._left(charge)
         amount = int(params.get("amount", left))
         if charge["disputed"]:
@@ -151,6 +165,7 @@ class StrictStripe(Faulty):
             return error(400, "The amount is more than is left of the charge.")
         refund = {"id": f"re_{next(self._ids)}", "object": "refund", "amount": amount, "metadata": metadata}
         refund |= {"charge": charge["id"], "currency": charge["currency"], "status": self.next_status}
+        refund["transfer_reversal"] = "trr_1" if "transfer" in taken_back else None
         self._refunds.append(refund)
         return 200, refund
 

@@ -26,5 +26,9 @@ def doctor(
         if as_json:
             print(json.dumps(finding._asdict()))
         else:
-            say(f"{finding.state:<8} {finding.part:<14} {finding.text}", _COLOURS[finding.state])
+            print_remark(*finding)
     raise typer.Exit(int(failed))
+
+
+def print_remark(part: str, state: str, text: str) -> None:
+    say(f"{state:<8} {part:<14} {text}", _COLOURS[state])

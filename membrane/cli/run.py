@@ -33,10 +33,20 @@ class Level(StrEnum):
     auto = "auto"
 
 
-def init(folder: Annotated[Path | None, typer.Argument(metavar="DIR")] = None, home: HomeOption = None) -> None:
+def init(
+    folder: Annotated[Path | None, typer.Argument(metavar="DIR")] = None,
+    questions: Annotated[bool | None, typer.Option(help="Ask about the shop. By default, only in a terminal.")] = None,
+    home: HomeOption = None,
+) -> None:
     """Make a home for your shop, with a commented membrane.toml."""
     folder = folder or home or Path()
     homes.create(folder)
+    is_attended = sys.stdin.isatty() and sys.stdout.isatty()
+    if (is_attended if questions is None else questions) and typer.confirm("Answer some questions to set it up?", True):
+        from membrane.cli.setup import set_up
+
+        set_up(folder)
+        return
     say(f"Edit {folder / homes.CONFIG}, and then run:\n")
     say(f"  membrane run support REQUESTS --orders ORDERS.csv --home {folder}")
 

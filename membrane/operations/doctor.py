@@ -1,7 +1,7 @@
 """Checks every part of a home and changes nothing: no case, no table, no mail and no payment."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -25,7 +25,9 @@ class Remark(NamedTuple):
     text: str
 
 
-def examine(home: Home, environ: Mapping[str, str], orders: Path | None) -> Iterator[Remark]:
+def examine(
+    home: Home, environ: Mapping[str, str], orders: Path | None, only: Collection[str] = ()
+) -> Iterator[Remark]:
     with Services.dry(home, environ, orders=orders) as services:
         checks: list[tuple[str, Check]] = [
             ("configuration", lambda _: _configuration(services)),
@@ -38,6 +40,7 @@ def examine(home: Home, environ: Mapping[str, str], orders: Path | None) -> Iter
                 checks += [check for check in services.declared(graph).checks.items() if check not in checks]
             except ConfigError as error:
                 yield Remark(graph, "failed", str(error))
+        checks = [check for check in checks if check[0] in only or not only]
         parts = [part for part, _ in checks]
         for part, check in sorted(checks, key=lambda check: parts.index(check[0])):
             try:

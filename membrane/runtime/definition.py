@@ -17,6 +17,7 @@ from membrane.nodes.case_file import CaseFile
 from membrane.nodes.editing import Editor
 from membrane.nodes.harness import Harness, Node
 from membrane.nodes.take import ReadForm, seal_of_input
+from membrane.runtime.resolving import DATABASES, Resolvable
 from membrane.state.base import Json
 from membrane.state.case import Case, CaseRow
 from membrane.state.proposal import Action
@@ -55,6 +56,7 @@ class Definition:
 
     def compile(self, saver: BaseCheckpointSaver[Any] | None = None, store: BaseStore | None = None) -> Graph:
         compiled = self.graph.compile(saver, store=store, name=self.harness.graph)
+        DATABASES[self.graph] = self.harness.db
         compiled.__class__ = _WithWholeContext
         # LangGraph drops input keys that it doesn't know, so a misspelt `items` would refund the whole order.
         # This hands `take` the input whole, to be read like any other form.
@@ -67,7 +69,7 @@ class Definition:
         return compiled.with_config(callbacks=list(self.callbacks))
 
 
-class _WithWholeContext(Graph):
+class _WithWholeContext(Resolvable):
     """LangGraph's server likewise drops the context's keys that aren't among its schema's properties."""
 
     def get_context_jsonschema(self) -> Json | None:

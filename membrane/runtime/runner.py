@@ -7,7 +7,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command, Durability
 
 from membrane.checkpoints.database import Database
-from membrane.errors import ConfigError, DatabaseError, Outage, Parked
+from membrane.errors import ConfigError, DatabaseError, Outage, Parked, Withheld
 from membrane.policy import outcomes
 from membrane.runtime.definition import Graph
 from membrane.state.base import Reason
@@ -79,7 +79,8 @@ def _set_back(db: Database, case_id: str, error: Exception, retries: int) -> Non
         if case.status is not Status.RUNNING:
             return
         if isinstance(error, Parked):
-            tx.cases.set_status(case, Status.RUNNING, Reason(code=error.reason, text=str(error)))
+            status = Status.NEEDS_REVIEW if isinstance(error, Withheld) else Status.RUNNING
+            case = tx.cases.set_status(case, status, Reason(code=error.reason, text=str(error)))
         elif isinstance(error, Outage | ConfigError):
             case = tx.cases.set_back(case, Reason(code="outage", text=str(error)), retries=retries)
         else:

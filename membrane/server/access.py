@@ -21,11 +21,14 @@ def _bearer(token: str) -> User | None:
 
 @auth.authenticate
 async def authenticate(headers: dict[Any, Any]) -> Auth.types.MinimalUserDict:
-    given = headers.get(b"authorization") or headers.get("authorization") or ""
+    names = (b"authorization", "authorization", b"x-api-key", "x-api-key")  # Agent Inbox and the SDK send the latter.
+    given = next(filter(None, map(headers.get, names)), "")
     token = (given.decode("latin-1") if isinstance(given, bytes) else given).removeprefix("Bearer ")
     user = await asyncio.to_thread(_bearer, token)
     if user is None:
-        raise Auth.exceptions.HTTPException(401, "Send a token from `membrane users token`, as a Bearer token.")
+        raise Auth.exceptions.HTTPException(
+            401, "Send a token from `membrane users token`, as a Bearer token or x-api-key."
+        )
     return {"identity": user.name, "permissions": [user.role]}
 
 

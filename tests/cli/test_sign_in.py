@@ -95,6 +95,12 @@ def test_a_lapse_is_told_once_and_loses_nothing(small_shop, membrane, peers):
         assert "needs a new sign-in" not in inbox.get("/").text
 
 
+def test_a_token_that_the_mailbox_refuses_shows_the_lapse_before_it_expires(small_shop, membrane, peers):
+    membrane("sign-in")
+    peers.authority.withdraw()
+    assert "sign-in has lapsed" in membrane("sweep").err and len(peers.webhook.told) == 1
+
+
 @pytest.mark.parametrize(("declines", "status"), [(False, 0), (True, 2)])
 def test_on_a_server_the_browsers_last_address_is_pasted(membrane, peers, monkeypatch, capfd, declines, status):
     def paste(_):

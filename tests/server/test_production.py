@@ -168,3 +168,18 @@ def test_the_desk_needs_a_reviewers_token_to_hand_over_a_run(shop, url, tokens, 
         desk.sweep()
     assert shop.stripe.refunded(order.payment) == [TOTAL]
     assert clients["site"].threads.get(thread)["status"] == "idle"
+
+
+def test_agent_inbox_signs_in_with_its_api_key_and_marks_a_case_as_resolved(shop, clients, tokens, http):
+    _, thread, case = pause(shop, clients["site"])
+
+    def resolve(key):
+        body = {"values": None, "as_node": "__end__"}
+        return http.post(f"/threads/{thread}/state", json=body, headers={"x-api-key": key}).status_code
+
+    with Desk.open(shop.folder, environ=shop.environ) as desk:
+        assert [resolve(key) for key in ("wrong", tokens["vera"], tokens["site"])] == [401, 403, 403]
+        assert desk.case(case).status == "needs_approval"
+        assert (resolve(tokens["rita"]), desk.case(case).reason) == (200, "dismissed")
+        assert clients["rita"].threads.get(thread)["status"] == "idle"
+        assert desk.reopen(case).status == "needs_review"

@@ -221,6 +221,15 @@ def test_a_graph_is_a_node_of_a_parent_on_a_long_lived_thread(shop, desk):
     assert (first["status"], second["status"], len(desk.payouts())) == ("refund_pending", "refund_pending", 2)
 
 
+def test_ending_a_paused_thread_closes_its_case_but_ending_an_edited_one_does_not(shop, desk):
+    graph, other = desk.graph("refund"), {"configurable": {"thread_id": "other"}}
+    cases = [graph.invoke(shop.form(shop.sell(), reason="not_received"), on)["case"] for on in (THREAD, other)]
+    graph.update_state(other, {"about": {}}, as_node="permit")
+    for thread in (THREAD, other):
+        graph.update_state(thread, None, as_node="__end__")
+    assert [desk.case(case).status for case in cases] == ["ignored", "needs_approval"]
+
+
 @sqlite_only
 def test_events_stream_and_a_repeated_input_is_told_so(shop, desk):
     graph, form = desk.graph("refund"), shop.form(shop.sell())

@@ -110,6 +110,9 @@ class Portal(Frozen):
 
 
 class Stripe(Frozen):
+    account: str | None = Field(default=None, pattern=r"^acct_\w+$")  # A connected one, for a platform's key.
+    reverse_transfer: bool = False
+    refund_application_fee: bool = False
     api_base: str | None = Field(default=None, pattern="^https?://")
     timeout: Seconds = 15
 

@@ -1,6 +1,7 @@
 """Each vendor's side: asking for consent, and renewing a token. What they keep between calls is one piece of JSON."""
 
 import json
+import warnings
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
@@ -47,7 +48,9 @@ class Microsoft:
     def sign_in(self, user: str, back_to: str, visit: Visit) -> Json:
         app = self._app(token_cache=(cache := self._new_cache()))
         # No hint of the user: a shared mailbox can't sign in, so one of its members does.
-        flow = app.initiate_auth_code_flow([*self._SCOPES], redirect_uri=back_to, prompt="select_account")
+        # It warns of a code that comes back in an address. No other kind can be pasted, and PKCE guards it.
+        with warnings.catch_warnings(action="ignore"):
+            flow = app.initiate_auth_code_flow([*self._SCOPES], redirect_uri=back_to, prompt="select_account")
         self._granted(app.acquire_token_by_auth_code_flow(flow, _query(visit(flow["auth_uri"]))))
         return dict(json.loads(cache.serialize()))
 
@@ -118,7 +121,8 @@ def _session(verify: str | bool) -> Any:
 
     class Session(requests.Session):
         def request(self, *args: Any, **options: Any) -> requests.Response:
-            return super().request(*args, **options | {"timeout": _TIMEOUT, "verify": verify})
+            options.update(timeout=_TIMEOUT, verify=verify)
+            return super().request(*args, **options)
 
     return Session()
 

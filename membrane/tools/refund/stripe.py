@@ -28,6 +28,7 @@ _NO_DECIMALS = "BIF CLP DJF GNF JPY KMF KRW MGA PYG RWF VND VUV XAF XOF XPF"
 _DECIMALS = dict.fromkeys(_NO_DECIMALS.split(), 0) | dict.fromkeys(("BHD", "JOD", "KWD", "OMR", "TND"), 3)
 _STATES = {"succeeded": EffectState.SUCCEEDED, "failed": EffectState.FAILED, "canceled": EffectState.FAILED}
 _STATES |= {"requires_action": EffectState.BLOCKED}
+_SHARES = {"reverse_transfer": "transfer", "refund_application_fee": "application_fee"}
 _NEEDS_ACTION = " It waits for the customer's bank details. Open it in Stripe's dashboard, and see that they are asked."
 
 
@@ -38,10 +39,14 @@ class StripePayer:
 
     def __init__(self, settings: Stripe, key: str) -> None:
         stripe.enable_telemetry = False
-        self.timeout = timedelta(seconds=2 * settings.timeout)  # Once to connect and once to answer.
+        self._deadline = 2 * settings.timeout  # Once to connect and once to answer.
+        reads_first = settings.reverse_transfer or settings.refund_application_fee
+        self.timeout = timedelta(seconds=self._deadline * (5 if reads_first else 1))  # That has three tries.
+        self._settings = settings
         self._breaker = Breaker("Stripe")
         self._api = stripe.StripeClient(
             key,
+            stripe_account=settings.account,
             base_addresses={"api": settings.api_base.rstrip("/")} if settings.api_base else {},
             max_network_retries=0,
             http_client=stripe.HTTPXClient(timeout=settings.timeout, allow_sync_methods=True),
@@ -58,7 +63,8 @@ class StripePayer:
         try:
             charge = self._read(lambda: self._charge(reference))
         except Declined as error:
-            return _unusable(f"Stripe can't show the payment {reference}. {error}")
+            hint = "" if self._settings.account else " If it is a connected account's, set account under [stripe]."
+            return _unusable(f"Stripe can't show the payment {reference}. {error}{hint}")
         if charge is None or charge["status"] != "succeeded" or not charge.get("captured"):
             return _unusable(f"Stripe has collected nothing under {reference}.")
         if charge["currency"].upper() != order.currency:
@@ -84,6 +90,7 @@ class StripePayer:
             **_target(effect.action.args["payment"]),
             "amount": _to_stripe(effect.action.money),
             "metadata": {MARKER: effect.id, "membrane_case": effect.case},
+            **self._for_connect(effect.action.args["payment"]),
         }
 
         def create() -> stripe.Refund:
@@ -109,6 +116,12 @@ class StripePayer:
 
     def ping(self) -> None:
         self._read(lambda: self._api.refunds.list({"limit": 1}))
+
+    def _for_connect(self, reference: str) -> dict[str, bool]:
+        """Stripe refuses to take back a transfer or a fee that the charge doesn't have."""
+        wanted = [name for name in _SHARES if getattr(self._settings, name)]
+        charge = (self._read(lambda: self._charge(reference)) if wanted else None) or {}
+        return {name: True for name in wanted if charge.get(_SHARES[name])}
 
     def _charge(self, reference: str) -> dict[str, Any] | None:
         charge: Any = reference
@@ -136,12 +149,14 @@ class StripePayer:
         return self._breaker.call(read, tries=3)
 
     def _in_time(self, call: Callable[[], T]) -> T:
-        return within(self.timeout.total_seconds(), call)
+        return within(self._deadline, call)
 
 
 def _meaning(error: stripe.StripeError | TimeUp) -> Exception:
     if isinstance(error, TimeUp) or (status := error.http_status) is None:
         return Uncertain("Stripe did not answer.")
+    if getattr(error.error, "code", None) == "account_invalid":
+        return Outage("STRIPE_API_KEY has no access to the account under [stripe]. Use its platform's key.")
     if status in (401, 403):  # Stripe's own message quotes part of the key.
         return Outage(f"Stripe does not accept STRIPE_API_KEY for this ({status}).")
     text = f"Stripe answered {status}: {error.user_message or error.code}"[:300]

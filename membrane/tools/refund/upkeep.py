@@ -84,8 +84,9 @@ def check_orders(home: Connectors) -> Remarks:
         source.ping()
         yield "ok", "The query runs, and gives the columns that are needed."
     elif name == "shopify":
-        connect.shopify(home).ping()
-        yield "ok", "Shopify answers."
+        from membrane.tools.refund.shopify import checks
+
+        yield from checks.of_orders(connect.shopify(home), home.settings.refund)
     else:
         export = _export(home)
         yield "ok", f"{export.orders:,} orders in {export.path}."
@@ -143,8 +144,9 @@ def check_payer(home: Connectors) -> Remarks:
             payer.ping()
             yield "ok", "Stripe accepts the key."
     if home.settings.shopify:
-        yield from (("warning", warning) for warning in connect.shopify(home).ping())
-        yield "ok", "Shopify allows refunds."
+        from membrane.tools.refund.shopify import checks
+
+        yield from checks.of_changes(connect.shopify(home), home.settings.refund)
     if not (home.settings.stripe or home.settings.shopify):
         yield "ok", "Refunds go on the payout list, for finance to pay."
         return

@@ -9,7 +9,7 @@ from typing import Any
 import httpx
 
 from membrane.deadline import TimeUp, within
-from membrane.errors import Outage
+from membrane.errors import Outage, Withheld
 from membrane.state.base import Json
 from membrane.state.refund.settings import Shopify
 from membrane.tools.breaker import Breaker
@@ -17,6 +17,10 @@ from membrane.tools.refund.shopify import queries
 from membrane.tools.tiers import Declined, Uncertain
 
 SIXTY_DAYS = "Without the scope read_all_orders, Shopify shows only the last 60 days of orders."
+NO_EMAILS = (
+    "Shopify withholds customers' email addresses from this app, so no order can be matched to its customer. "
+    "Give the app access to them. On a plan that doesn't allow that, such as Basic, use an export under [orders]."
+)
 
 _TRIES = 4  # For one call that is throttled, or whose token has just been revoked.
 _LONGEST_WAIT = 10  # Seconds. The smallest plan earns the dearest query's points in this time.
@@ -30,7 +34,9 @@ _REFUSALS = {
 
 
 def scopes(data: Json) -> set[str]:
-    return {scope["handle"] for scope in data["currentAppInstallation"]["accessScopes"]}
+    """Whoever may write may also read."""
+    granted = {scope["handle"] for scope in data["currentAppInstallation"]["accessScopes"]}
+    return granted | {scope.replace("write_", "read_") for scope in granted}
 
 
 class Admin:
@@ -46,17 +52,6 @@ class Admin:
 
     def close(self) -> None:
         self._http.close()
-
-    def ping(self) -> list[str]:
-        """Changes nothing. Raises `Outage` if refunds can't work, and returns warnings."""
-        data = self.read(queries.PING)
-        if "write_orders" not in scopes(data):
-            raise Outage("The Shopify app lacks the scope write_orders. Add it, and install the app again.")
-        self.read(queries.SEARCH, query='name:"0"')  # Access to addresses is granted apart from the scopes.
-        warnings = [] if "read_all_orders" in scopes(data) else [f"{SIXTY_DAYS} A person must refund older ones."]
-        if {"handle": queries.VERSION, "supported": True} not in data["publicApiVersions"]:
-            warnings.append(f"Shopify does not support API version {queries.VERSION}. Upgrade Membrane.")
-        return warnings
 
     def read(self, query: str, /, **variables: object) -> Json:
         """Every failure is an `Outage`: a refused read doesn't show that there is nothing to read."""
@@ -96,7 +91,7 @@ class Admin:
 
     def _data(self, status: int, body: Json, token: str) -> Json:
         # Shopify grants postal addresses apart from the rest. An app without them still reads and refunds orders.
-        fatal = [e for e in body.get("errors") or () if not (isinstance(e, dict) and _withholds_address(e))]
+        fatal = [e for e in body.get("errors") or () if not (isinstance(e, dict) and _withholds(e, "shippingAddress"))]
         if status == 200 and body.get("data") and not fatal:
             return dict(body["data"])
         if status == 401:
@@ -107,6 +102,8 @@ class Admin:
         errors = body.get("errors") or "nothing that can be read"
         said = " ".join(str(error.get("message")) for error in _errors(body)) or str(errors)
         text = f"Shopify answered {status}: {said}".replace(token, "…").replace(self._secret, "…")[:300]
+        if any(_withholds(error, "email") for error in _errors(body)):
+            raise Withheld(NO_EMAILS)
         if _codes(body) == {"ACCESS_DENIED"} and not any((body.get("data") or {}).values()):
             raise Outage(f"{text} {_REFUSALS[403]}")
         raise Declined(text) if status in (400, 422) else Uncertain(text)
@@ -148,9 +145,9 @@ def _errors(body: Json) -> list[Json]:
     return [error for error in body.get("errors") or () if isinstance(error, dict)]
 
 
-def _withholds_address(error: Json) -> bool:
+def _withholds(error: Json, field: str) -> bool:
     denied = (error.get("extensions") or {}).get("code") == "ACCESS_DENIED"
-    return denied and "shippingAddress" in (error.get("path") or ())
+    return denied and field in (error.get("path") or ())
 
 
 def _codes(body: Json) -> set[str | None]:

@@ -24,6 +24,8 @@ SEARCH = """query Search($query: String!, $after: String) {
   currentAppInstallation { accessScopes { handle } }
 }"""
 
+NEWEST = """query Newest { orders(first: 10, sortKey: CREATED_AT, reverse: true) { nodes { id name email } } }"""
+
 # The page sizes keep this under the 1,000 points that one query may cost.
 ORDER = """query Order($id: ID!, $after: String, $products: Boolean!) {
   order(id: $id) {
@@ -103,4 +105,4 @@ RESEND = """mutation Resend($order: OrderCreateOrderInput!) {
 
 RESENT = """query Resent($query: String!) { orders(query: $query, first: 10) { nodes { name sourceIdentifier } } }"""
 
-ALL = (PING, SEARCH, ORDER, PAYMENT, SUGGEST, REFUND, STANDING, CANCEL, READDRESS, VARIANTS, RESEND, RESENT)
+ALL = (PING, SEARCH, NEWEST, ORDER, PAYMENT, SUGGEST, REFUND, STANDING, CANCEL, READDRESS, VARIANTS, RESEND, RESENT)

@@ -45,7 +45,8 @@ def test_a_token_is_renewed_before_it_expires(shopify):
     connection = admin(shopify, CLIENT_SECRET, CLIENT_ID, clock=lambda: now[0])
     for hours, issued in [(0, 1), (12, 1), (23, 2)]:
         now[0] = hours * 3600
-        assert (connection.ping(), shopify.tokens_issued) == ([], issued)
+        connection.read(queries.PING)
+        assert shopify.tokens_issued == issued
 
 
 @pytest.mark.parametrize(
@@ -54,16 +55,8 @@ def test_a_token_is_renewed_before_it_expires(shopify):
 )
 def test_a_wrong_secret_is_named_but_never_shown(shopify, secret, client_id, remedy):
     with pytest.raises(Outage, match=remedy) as raised:
-        admin(shopify, secret, client_id).ping()
+        admin(shopify, secret, client_id).read(queries.PING)
     assert "hush" not in str(raised.value)
-
-
-def test_ping_checks_the_scopes(shopify):
-    shopify.scopes.remove("read_all_orders")
-    assert ["60 days" in warning for warning in admin(shopify).ping()] == [True]
-    shopify.scopes.remove("write_orders")
-    with pytest.raises(Outage, match="write_orders"):
-        admin(shopify).ping()
 
 
 def test_a_refund_is_not_started_after_its_time(shopify):

@@ -1,0 +1,134 @@
+"""The questions of `membrane init`. Each answer is tried as `doctor` would, and no secret is written down."""
+
+import os
+import shlex
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import tomlkit
+import typer
+
+from membrane.bootstrap import Services
+from membrane.cli.backtest import backtest
+from membrane.cli.doctor import print_remark
+from membrane.cli.output import say
+from membrane.cli.setup import questions
+from membrane.cli.sign_in import consent_to
+from membrane.errors import MembraneError
+from membrane.home import CONFIG, Home
+from membrane.intake.mail import MAX_MAIL_BYTES
+from membrane.operations.doctor import examine
+from membrane.settings import Settings
+from membrane.state.base import Json
+
+_A_FEW = 10
+# Each with the parts of `doctor` that try its answers.
+_STEPS: list[tuple[str, Callable[[Settings], Json], Sequence[str]]] = [
+    ("Your shop", questions.shop, ["configuration"]),
+    ("Orders", questions.orders, ["orders"]),
+    ("Mailbox", questions.mailbox, ["mailbox", "replies"]),
+    ("Model", questions.model, ["model"]),
+    ("Payer", questions.payer, ["payer"]),
+]
+
+
+def set_up(folder: Path) -> None:
+    before = dict(os.environ)
+    say(f"Your answers go into {folder / CONFIG}, where you can change them. No mail is sent, and nothing is paid.")
+    try:
+        for title, ask, parts in _STEPS:
+            say(f"\n{title}", "bold")
+            while not _step(folder, ask, parts):
+                pass
+        say("\nA first try", "bold")
+        _try_out(folder)
+    finally:
+        say(f"\nThe refund policy in {folder / CONFIG} is only an example, so put yours in its place. Then run:\n")
+        for name in (name for name, value in os.environ.items() if before.get(name) != value):
+            say(f"  export {name}=…   # as you typed it here; it has not been saved")
+        say(f"  export MEMBRANE_HOME={shlex.quote(str(folder))}\n  membrane doctor\n  membrane serve --open")
+    if Home.open(folder, {}).settings.imap:
+        say("\nFrom then on, customers who write get mail from Membrane. Every refund waits for your approval.")
+
+
+def _step(folder: Path, ask: Callable[[Settings], Json], parts: Sequence[str]) -> bool:
+    """Whether it is settled. Answers that are not kept leave no trace."""
+    config, environ, choice = folder / CONFIG, dict(os.environ), "skip"
+    saved = config.read_bytes()
+    try:
+        if not (answers := ask(Home.open(folder, {}).settings)):
+            choice = "keep"
+            return True
+        _merge(document := tomlkit.parse(saved), answers)
+        config.write_text(document.as_string(), encoding="utf-8")
+        try:
+            home = Home.open(folder, {})
+        except MembraneError as error:
+            say(str(error).removeprefix(f"{config.resolve()}: "), "red")
+            choice = questions.one_of("Answer again, or skip this", "again", "skip")
+        else:
+            what_now = "Answer again, keep these answers to mend later, or skip this"
+            choice = "keep" if _works(home, answers, parts) else questions.one_of(what_now, "again", "keep", "skip")
+        return choice != "again"
+    finally:
+        if choice != "keep":
+            config.write_bytes(saved)
+            os.environ.clear()
+            os.environ.update(environ)
+
+
+def _works(home: Home, answers: Json, parts: Sequence[str]) -> bool:
+    try:
+        if "oauth" in answers:
+            consent_to(home, paste=not typer.confirm("Does your browser run on this machine?", True))
+        remarks = list(examine(home, os.environ, None, parts))
+    except MembraneError as error:
+        print_remark(parts[0], "failed", str(error))
+        return False
+    for remark in remarks:
+        print_remark(*remark)
+    return all(remark.state != "failed" for remark in remarks)
+
+
+def _merge(table: Any, answers: Json) -> None:
+    """In place, so that the comments stay. None takes a key out."""
+    for name, value in answers.items():
+        if isinstance(value, dict) and name in table:
+            _merge(table[name], value)
+        elif value is None:
+            table.pop(name, None)
+        else:
+            table[name] = value
+
+
+def _try_out(folder: Path) -> None:
+    home = Home.open(folder, {})
+    say("A backtest decides old mails, and compares that with what your staff refunded.")
+    export = (
+        None if home.settings.orders.file else questions.path("An export of your orders (Enter skips the backtest)")
+    )
+    if not (export or home.settings.orders.file):
+        return
+    with TemporaryDirectory() as scratch, suppress(typer.Exit):
+        try:
+            if home.settings.imap and typer.confirm(f"Try the mailbox's latest {_A_FEW} mails?", True):
+                mails = _save_latest(home, Path(scratch))
+            else:
+                mails = questions.path("A file or folder with a few old mails (Enter skips the backtest)")
+            if mails:
+                backtest([mails], orders=export, home=folder)
+        except MembraneError as error:
+            say(f"{error} `membrane backtest` can try again.", "red")
+
+
+def _save_latest(home: Home, scratch: Path) -> Path | None:
+    with Services.dry(home, os.environ) as services, services.connectors.mailbox().open() as mailbox:
+        latest = mailbox.after(0)[-_A_FEW:]
+        for uid in latest:
+            (scratch / f"{uid}.eml").write_bytes(mailbox.mail(uid, most=MAX_MAIL_BYTES + 1) or b"")
+    if not latest:
+        say("The mailbox is empty.")
+    return scratch if latest else None

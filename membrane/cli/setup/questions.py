@@ -1,0 +1,125 @@
+"""Each question gives the settings that its answers come to, or nothing if it was left for later."""
+
+import os
+import shlex
+from contextlib import suppress
+from pathlib import Path
+
+import typer
+
+from membrane.cli.output import say
+from membrane.judges.providers import PROVIDERS, split
+from membrane.settings import Settings
+from membrane.state.base import Json
+
+# The IMAP server, the SMTP server, and who says whether a sender is genuine.
+_HOSTED = {
+    "microsoft": ("outlook.office365.com", "smtp.office365.com", "microsoft365"),
+    "google": ("imap.gmail.com", "smtp.gmail.com", "mx.google.com"),
+}
+
+
+def shop(settings: Settings) -> Json:
+    named = {"name": _text("Its name"), "email": _text("The address that customers write to")}
+    named["timezone"] = _text("Its time zone, such as Europe/Berlin", "UTC")
+    currency, policy = _text("Its currency", "USD").upper(), settings.refund
+
+    def in_its_currency(amounts: Json) -> Json:
+        return {"USD": None} | {currency: f"{amounts['USD']:.0f}"} if currency != "USD" else {}
+
+    limits: Json = {
+        name: in_its_currency(getattr(policy, name)) for name in ("auto_limit", "daily_limit", "customer_limit")
+    }
+    limits["remedy_limits"] = {name: in_its_currency(amounts) for name, amounts in policy.remedy_limits.items()}
+    return {"shop": named, "refund": limits}
+
+
+def orders(settings: Settings) -> Json:
+    match one_of("Are they read from an export file, or live from Shopify", "file", "shopify", "later"):
+        case "file":
+            file = path("The file (CSV or Excel)")
+            return {"orders": {"file": str(file)}} if file else {}
+        case "shopify":
+            say("This needs an app in your store. The manual's guide to Shopify says how to make one.")
+            store = _text("The store, as in my-shop.myshopify.com").lower().removeprefix("https://").rstrip("/")
+            client = _text("The app's client id")
+            _secret("SHOPIFY_CLIENT_SECRET", "Its secret")
+            return {"shopify": {"store": store if "." in store else f"{store}.myshopify.com", "client_id": client}}
+    return {}
+
+
+def mailbox(settings: Settings) -> Json:
+    if (host := one_of("Who hosts it", "microsoft", "google", "other", "later")) == "later":
+        return {}
+    user = _text("Its user name", settings.shop.email)
+    imap: Json = {"username": user, "graph": "support"}
+    smtp: Json = {"username": user}
+    if host == "other":
+        imap |= {"host": _text("Its IMAP server"), "port": typer.prompt("The port", 993)}
+        _secret("MEMBRANE_IMAP_PASSWORD", "The password")
+        smtp |= {"host": _text("Its SMTP server", imap["host"]), "port": typer.prompt("The port", 587)}
+        _secret("MEMBRANE_SMTP_PASSWORD", "The password (Enter takes the same)", os.environ["MEMBRANE_IMAP_PASSWORD"])
+        return {"imap": imap, "smtp": smtp}
+    say(f"This needs an app that you register at {host.title()}. The manual's guide to mail says how.")
+    oauth = {"provider": host, "client_id": _text("The app's client id")}
+    if host == "google":
+        _secret("MEMBRANE_OAUTH_CLIENT_SECRET", "Its secret")
+    else:
+        oauth["tenant"] = _text("Its directory (tenant) id")
+    imap["host"], smtp["host"], receiver = _HOSTED[host]
+    trusts = typer.confirm(
+        f"Does customers' mail go straight to {host.title()}, with no filter service in front?", True
+    )
+    return {"imap": imap, "smtp": smtp, "oauth": oauth, "mail": {"trusted_receiver": receiver if trusts else None}}
+
+
+def model(settings: Settings) -> Json:
+    say("A model reads customers' mail: gpt-6-luna, anthropic:claude-haiku-5-5 or ollama:qwen3:8b, for example.")
+    if not (name := _text("Its name (Enter leaves the reading to people)", "")):
+        return {}
+    keys = PROVIDERS[split(name)[0]].keys
+    if keys and not any(map(os.environ.get, keys)):
+        _secret(keys[0], "Its API key")
+    return {"models": {"small": name}}
+
+
+def payer(settings: Settings) -> Json:
+    if settings.shopify:
+        say("Shopify pays the refunds of its own orders.")
+        return {"shopify": {}}
+    if one_of("Do refunds go on a list for finance to pay, or through Stripe", "list", "stripe") == "list":
+        return {}
+    _secret("STRIPE_API_KEY", "Stripe's secret key")
+    account = _text("If the key is a Connect platform's, the shop's account (else Enter)", "")
+    return {"stripe": {"account": account} if account else {}}
+
+
+def one_of(question: str, *choices: str) -> str:
+    """The first is the default, and the start of a word will do."""
+    while True:
+        said = _text(f"{question} ({', '.join(choices)})", choices[0]).lower()
+        if len(meant := [choice for choice in choices if choice.startswith(said)]) == 1:
+            return meant[0]
+        say(f"Type one of: {', '.join(choices)}.")
+
+
+def path(question: str) -> Path | None:
+    while said := _text(question, ""):
+        spellings = [said]
+        with suppress(ValueError):  # A terminal quotes a file that is dropped on it.
+            spellings += shlex.split(said)[:1]
+        if found := next((each for each in map(os.path.expanduser, spellings) if os.access(each, os.F_OK)), None):
+            return Path(found).absolute()
+        say(f"There is no file or folder {said}.")
+    return None
+
+
+def _text(question: str, default: str | None = None) -> str:
+    return str(typer.prompt(question, default, show_default=bool(default))).strip()
+
+
+def _secret(variable: str, question: str, default: str | None = None) -> None:
+    if os.environ.get(variable):
+        say(f"{variable} is set, and will be used.")
+    else:
+        os.environ[variable] = typer.prompt(question, default, hide_input=True, show_default=False).strip()
