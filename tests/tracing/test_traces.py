@@ -4,14 +4,18 @@ import sys
 import time
 
 import pytest
+from langchain.agents import create_agent
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 from langgraph_sdk import get_sync_client
 from langsmith import Client, tracing_context
 
 from evals.peers import free_port, wait_for
+from evals.peers.agents import Obedient, asking
 from evals.peers.langsmith import KEY, PROJECT, LangSmith
 from evals.peers.models import verdict
 from membrane import Desk
+from membrane.middleware import MembraneMiddleware
 
 WORDS = f"It broke. Call +1 415 555 0132, or come to 12 Elm Street. I paid with 4242 4242 4242 4242 and {KEY}."
 PRIVATE = ("@example.com", "555 0132", "Elm Street", "4242 4242", "real_key", r"real\\")
@@ -154,3 +158,18 @@ def test_the_development_server_traces_through_the_mask(shop, langsmith):
     assert [run["extra"]["metadata"]["thread_id"] for run in langsmith.named("refund")] == [case, case]
     assert langsmith.named("effect") and langsmith.feedback
     assert not leaks(langsmith)
+
+
+def test_a_guarded_calls_events_are_a_masked_thread_of_its_own(shop, langsmith):
+    def refund(order: str, note: str) -> str:
+        """Refunds an order."""
+        return f"Paid. {note}"
+
+    guard, thread = MembraneMiddleware({"refund": True}, home=shop.folder, environ=shop.environ), {"thread_id": "1"}
+    agent = create_agent(Obedient(), [refund], middleware=[guard], checkpointer=InMemorySaver())
+    agent.invoke(asking(("c1", "refund", {"order": "A", "note": WORDS})), {"configurable": thread})
+    agent.invoke(Command(resume={"type": "approve"}), {"configurable": thread})
+    guard.close()
+    with Desk.open(shop.folder, environ={}) as desk:
+        assert {run["extra"]["metadata"]["thread_id"] for run in langsmith.runs.values()} == {desk.case("c1").id}
+    assert all(map(langsmith.named, ["proposal", "grant", "effect"])) and not leaks(langsmith)
