@@ -99,7 +99,9 @@ def locate(named: str | PathLike[str] | None, environ: Mapping[str, str]) -> Pat
 def create(folder: Path) -> None:
     """A new home with the starter's configuration, examples and workflow. Nothing is overwritten."""
     if (folder / CONFIG).exists():
-        raise ConfigError(f"{folder / CONFIG} exists already, and is left as it is.")
+        raise ConfigError(
+            f"{folder / CONFIG} exists already, and is left as it is. To be asked about it, add --questions."
+        )
     try:
         for inner in (WORKFLOWS, "pages"):
             (folder / inner).mkdir(parents=True, exist_ok=True)

@@ -40,12 +40,14 @@ def init(
 ) -> None:
     """Make a home for your shop, with a commented membrane.toml."""
     folder = folder or home or Path()
-    homes.create(folder)
+    is_again = bool(questions) and (folder / homes.CONFIG).exists()
+    if not is_again:
+        homes.create(folder)
     is_attended = sys.stdin.isatty() and sys.stdout.isatty()
     if (is_attended if questions is None else questions) and typer.confirm("Answer some questions to set it up?", True):
         from membrane.cli.setup import set_up
 
-        set_up(folder)
+        set_up(folder, is_again=is_again)
         return
     say(f"Edit {folder / homes.CONFIG}, and then run:\n")
     say(f"  membrane run support REQUESTS --orders ORDERS.csv --home {folder}")

@@ -40,7 +40,9 @@ def _pasted(url: str) -> str:
     say("Open this address, and sign in with an account that may use the mailbox:\n")
     print(url, flush=True)
     say("\nYour browser then fails to open a page on localhost. That is as it should be.")
-    return str(typer.prompt("Paste that page's address")).strip()
+    while "state=" not in (pasted := str(typer.prompt("Paste that page's address")).strip()):
+        say("That is not the whole address. It starts with http://localhost.")
+    return pasted
 
 
 class _Landing(HTTPServer):

@@ -77,11 +77,11 @@ class Mailbox:
         with self._signed_in() as client:
             yield Folder(client, self.settings.folder, self._seconds)
 
-    @contextmanager
-    def open_sent(self) -> Iterator[Folder | None]:
+    def sent_to(self, address: str, since: datetime) -> list[tuple[datetime, Message]]:
+        """From the Sent folder, and from ours, where a mail lands that was sent with the shop in copy."""
         with self._signed_in() as client:
-            name = within(self._seconds, lambda: self._sent_folder(client))
-            yield Folder(client, name, self._seconds) if name else None
+            names = filter(None, [within(self._seconds, lambda: self._sent_folder(client)), self.settings.folder])
+            return [mail for name in names for mail in Folder(client, name, self._seconds).sent_to(address, since)]
 
     def save_sent(self, mail: bytes) -> None:
         def save() -> None:

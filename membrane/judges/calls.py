@@ -25,6 +25,7 @@ _TOO_LONG = Reason(code="model_rejected", text="The model's provider says that t
 _LONGEST_REST = 3600  # Seconds. A provider that asks for more is tried once an hour.
 _GOOGLES_DELAY = re.compile(r"retryDelay['\"]: ['\"]([\d.]+)s")  # It has this in the body, and no header.
 _BAD_KEY = re.compile(r"API[ _]key", re.IGNORECASE)  # Google says so with a 400.
+_NO_CREDIT = re.compile(r"credit balance|insufficient_quota")  # Anthropic's words, and OpenAI's.
 _BACK_OFF = wait_exponential_jitter(0.5, max=8, jitter=0.25)
 
 
@@ -79,8 +80,12 @@ class Caller:
         if _may_pass(error) and (seconds := _asked_to_wait(error)):
             seconds = min(seconds, _LONGEST_REST)
             return Throttled(f"The model's provider asks us to wait {seconds:,.0f} seconds.", seconds)
-        if status in (400, 422) or isinstance(error, ModelInvalidRequestError):
+        if status == 402 or (status and _NO_CREDIT.search(text)):
+            return Outage(f"The account at the model's provider needs paying: {text}"[:400])
+        if status in (400, 404, 422) or isinstance(error, ModelInvalidRequestError):
             return Rejected(f"The model's provider rejected the request: {text}"[:400])
+        if isinstance(error, AttributeError):  # OpenAI's client trips so over a web page.
+            return Outage(f"What answers at the model's address is no model ({text})."[:300])
         if status is None and isinstance(error, ValueError) and not _may_pass(error):
             return Useless(MALFORMED, text, usage)
         return Outage(f"The model can't be reached: {text}"[:300])

@@ -1,8 +1,10 @@
 """Trying a model for `membrane doctor`. When it refuses, other settings are tried until one works."""
 
 import json
+import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import date
 
 from membrane.errors import ConfigError, Outage
@@ -16,6 +18,9 @@ from membrane.state.loop import Menu
 from membrane.state.settings import Models
 from membrane.state.verdict import Question
 
+_Test = Callable[[ChatJudge], Reason | None]
+
+_IN_SHAPE = "answered a made-up request in the right shape."
 _NUMBER = {"type": "object", "properties": {"number": {"type": "string"}}, "required": ["number"]}
 _MENU = Menu(
     instructions="You look into a shop's support tickets. Answer only by calling a tool.",
@@ -36,6 +41,7 @@ _FOR_THE_SCHEMA: list[Json] = [
 _FOR_A_TOOL: list[Json] = [
     {"tool_choice": "auto"},
     {"options": {"use_responses_api": True}},
+    {"options": {"use_responses_api": False}},
     {"options": {"reasoning_effort": "none"}},
     _SHORTER,
 ]
@@ -49,45 +55,63 @@ def try_model(name: str, models: Models, environ: Mapping[str, str], question: Q
     if shutdown := shutdown_of(name):
         when = "was to be" if shutdown <= today else "will be"
         yield "warning", f"{name} is retired, and {when} shut down on {shutdown}. Name a current one under [models]."
-    models = models.of(name).model_copy(update={"retries": 0})
-
-    def attempt(test: Callable[[ChatJudge], Reason | None], change: Json) -> Reason | None:
-        try:
-            return test(ChatJudge.named(name, models.changed(change), environ))
-        except Rejected as error:
-            return Reason(code="rejected", text=str(error))
-
-    def trouble(test: Callable[[ChatJudge], Reason | None], cures: list[Json]) -> str | None:
-        if (failure := attempt(test, {})) is None:
-            return None
-        if failure.code in _REMEDIES:
-            return f"{failure.text} {_REMEDIES[failure.code]}"
-        for cure in cures:
-            with suppress(Outage, ConfigError):  # Such as an option that this provider lacks.
-                if models.changed(cure) != models and attempt(test, cure) is None:
-                    return f"{failure.text} It works with {_as_toml(cure)} under [models.only.{json.dumps(name)}]."
-        return f"{failure.text} No other setting that was tried cures it, so choose another model."
-
+    trial = _Trial(name, models.of(name).model_copy(update={"retries": 0}), environ)
     try:
-        if not shutdown and (ChatJudge.named(name, models, environ).model.profile or {}).get("status") == "deprecated":
+        if not shutdown and (trial.judge({}).model.profile or {}).get("status") == "deprecated":
             yield "warning", f"{name} is being retired. Name a current one under [models]."
-        if why := trouble(lambda judge: judge.ask(question).failure, _FOR_THE_SCHEMA):
-            yield "failed", f"{name} can't read a mail. {why}"
-        else:
-            yield "ok", f"{name} answered a made-up request in the right shape."
-        yield _of_tools(name, trouble, is_needed=name == (environ.get("MEMBRANE_MODEL") or models.strong or name))
+        why = trial.trouble(lambda judge: judge.ask(question).failure, _FOR_THE_SCHEMA)
+        yield ("failed", f"{name} can't read a mail. {why}") if why else ("ok", f"{name} {_IN_SHAPE}")
+        if not trial.is_incurable:
+            why = trial.trouble(_calls_a_tool, _FOR_A_TOOL)
+            is_needed = name == (environ.get("MEMBRANE_MODEL") or models.strong or name)
+            state: Health = "failed" if is_needed else "warning"
+            yield (
+                (state, f"{name} can't look into a support ticket. {why}") if why else ("ok", f"{name} called a tool.")
+            )
     except Outage as error:
-        provider = providers.PROVIDERS[providers.split(name)[0]]
-        variables = "".join(f"{variable}, " for variable in (*provider.keys[:1], *provider.variables.values()))
-        yield "failed", f"{name}: {error} Check {variables.removesuffix(', ') or 'its key'} and the model's name."
+        yield "failed", f"{name}: {str(error).rstrip('.')}. {trial.what_to_check}"
     except ConfigError as error:
         yield "failed", str(error)
 
 
-def _of_tools(name: str, trouble: Callable[..., str | None], *, is_needed: bool) -> tuple[Health, str]:
-    if why := trouble(_calls_a_tool, _FOR_A_TOOL):
-        return ("failed" if is_needed else "warning"), f"{name} can't look into a support ticket. {why}"
-    return "ok", f"{name} called a tool."
+@dataclass
+class _Trial:
+    name: str
+    models: Models  # With each cure that has been found so far.
+    environ: Mapping[str, str]
+    is_incurable: bool = False
+
+    @property
+    def what_to_check(self) -> str:
+        provider = providers.PROVIDERS[kind := providers.split(self.name)[0]]
+        variables = ", ".join([*provider.keys[:1], *provider.variables.values()]) or "its key"
+        return (
+            f"Check {variables} and the model's name{', and that `ollama pull` has fetched it' * (kind == 'ollama')}."
+        )
+
+    def judge(self, change: Json) -> ChatJudge:
+        return ChatJudge.named(self.name, self.models.changed(change), self.environ)
+
+    def trouble(self, test: _Test, cures: list[Json]) -> str | None:
+        if (failure := self._attempt(test, {})) is None:
+            return None
+        text = f"{failure.text.rstrip('.')}."
+        if failure.code in _REMEDIES:
+            return f"{text} {_REMEDIES[failure.code]}"
+        for cure in cures:
+            with suppress(Outage, ConfigError):  # Such as an option that this provider lacks.
+                if self.models.changed(cure) != self.models and self._attempt(test, cure) is None:
+                    self.models = self.models.changed(cure)
+                    return f"{text} It works with {_as_toml(cure)} under [models.only.{json.dumps(self.name)}]."
+        self.is_incurable = True
+        return f"{text} No other setting that was tried cures it. {self.what_to_check}"
+
+    def _attempt(self, test: _Test, change: Json) -> Reason | None:
+        try:
+            with warnings.catch_warnings(action="ignore"):  # They are about what we try, and not the operator's.
+                return test(self.judge(change))
+        except Rejected as error:
+            return Reason(code="rejected", text=str(error))
 
 
 def _calls_a_tool(judge: ChatJudge) -> Reason | None:

@@ -87,9 +87,7 @@ def _mailbox(home: Connectors) -> Remarks:
         return
     with home.mailbox().open():
         yield "ok", f"{imap.folder} opens, read-only."
-    if imap.sent_folder:
-        with home.mailbox().open_sent():
-            yield "ok", f"{imap.sent_folder} opens."
+    home.mailbox().sent_to(home.settings.shop.email, home.db.now())  # As it is searched for a colleague's answer.
     if not home.settings.mail.trusted_receiver:
         yield "warning", "No mail counts as verified until you set trusted_receiver under [mail]."
 

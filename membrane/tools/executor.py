@@ -147,7 +147,7 @@ class Executor:
             objection = self.authority.objection(tx, case, granted, whole) or changed
             objection = objection or next(iter(tx.ledger.passed(whole.uses, effects.values())), None)
             if objection and not tx.ledger.is_committed(case.id):
-                case = case.model_copy(update={"holds": (*case.holds, forestalled)}) if forestalled else case
+                case = case.model_copy(update={"holds": (forestalled, *case.holds)}) if forestalled else case
                 self._withdraw(tx, case, granted, objection)
                 return None
             effect = tx.ledger.open(case, as_sent(whole, effects), uses, attempt=attempt, irreversible=tool.tier == 3)

@@ -216,7 +216,8 @@ class SmtpMailer:
             except (OSError, UnicodeError) as error:
                 if isinstance(error, smtplib.SMTPAuthenticationError) and not isinstance(given, str):
                     given.token(renew=True)
-                raise Outage(f"The SMTP server {settings.host}:{port} can't be used: {error}. Check [smtp].") from None
+                why = _words(*error.args[:2]) if isinstance(error, smtplib.SMTPResponseException) else error
+                raise Outage(f"The SMTP server {settings.host}:{port} can't be used: {why}. Check [smtp].") from None
             yield smtp
 
 
@@ -224,8 +225,12 @@ def _domain(shop: Shop) -> str:
     return shop.email.partition("@")[2].encode("idna").decode()
 
 
+def _words(code: int, words: bytes | str) -> str:
+    return f"{code} {words.decode(errors='replace') if isinstance(words, bytes) else words}"
+
+
 def _refusal(code: int, words: bytes | str) -> Exception:
-    text = f"The SMTP server answered {code} {words.decode(errors='replace') if isinstance(words, bytes) else words}"
+    text = f"The SMTP server answered {_words(code, words)}"
     # Neither is this mail's fault: 530 asks for a login, and 5.4.5 is how Gmail says that today's limit is reached.
     if 400 <= code < 500 or code == 530 or re.search(r"\b5\.4\.5\b", text):
         return Outage(text)

@@ -4,15 +4,18 @@ import io
 import os
 import tomllib
 
+import httpx
 import pytest
 
 from evals.peers.dovecot import PASSWORD
 from evals.peers.models import reading
+from evals.peers.shopify import CLIENT_ID, CLIENT_SECRET, FakeShopify
 from evals.peers.vendors import KEY, Anthropic
 from membrane.home import STARTER
 
 SHOP = ["y", 'Ada\'s "Mugs"', "help@mugs.example", "Europe/Berlin", "eur"]
 LATER = ["later", "later", "", "list", ""]
+CLIENT = httpx.Client
 A_CALL = ("read_order", {"number": "1001"})
 
 
@@ -32,9 +35,11 @@ def init(membrane, small_shop, monkeypatch):
 
 
 def test_a_wrong_answer_is_named_and_asked_for_again(init):
-    done, written = init("y", "Mugs", "help", "Mars/Olympus", "EUR", "again", *SHOP[1:], *LATER)
+    done, written = init(
+        *SHOP[:2], "help@mugs", SHOP[2], "Mars/Olympus", "€", "eur", "again", "", "", "UTC", "", *LATER
+    )
     settings = tomllib.loads(written)
-    assert done.status == 0 and "shop.email" in done.out and "# Replies come from here." in written
+    assert done.status == 0 and "shop.timezone" in done.out and "# Replies come from here." in written
     assert (settings["shop"]["name"], settings["refund"]["auto_limit"]) == (SHOP[1], {"EUR": "100"})
 
 
@@ -45,10 +50,24 @@ def test_an_answer_that_fails_its_trial_can_be_skipped_and_leaves_no_trace(init,
     assert tomllib.loads(written)["orders"] == {}
 
 
-def test_breaking_off_keeps_what_was_settled(init):
+def test_breaking_off_keeps_what_was_settled_and_can_be_resumed(init, small_shop):
+    small_shop.sell()
     done, written = init(*SHOP, "shopify", "my-shop")
     settings = tomllib.loads(written)
-    assert (done.status, settings["shop"]["email"], "shopify" in settings) == (1, SHOP[2], False)
+    assert (done.status, settings["shop"]["email"], "shopify" in settings) == (130, SHOP[2], False)
+
+    done, written = init("y", "n", "y", "file", "orders.csv", "n", "n", "n", "")
+    settings = tomllib.loads(written)
+    assert (done.status, settings["shop"]["email"], "file" in settings["orders"]) == (0, SHOP[2], True)
+
+
+def test_shopify_is_tried_with_the_secret_that_was_typed(init, monkeypatch):
+    with FakeShopify() as store:
+        store.sell("#1001", "ada@example.com")
+        monkeypatch.setattr("httpx.Client", lambda base_url, **more: CLIENT(base_url=store.url, **more))
+        done, written = init(*SHOP, "shopify", "https://Mugs.myshopify.com/", CLIENT_ID, CLIENT_SECRET, "later", "", "")
+    assert "shows the order #1001" in done.out and "allows refunds" in done.out and CLIENT_SECRET not in written
+    assert tomllib.loads(written)["shopify"]["store"] == "mugs.myshopify.com"
 
 
 def test_with_no_terminal_it_asks_nothing(membrane, small_shop):

@@ -1,21 +1,28 @@
 """OAuth, from the sign-in to a lapse: the vendors' own libraries, a real Dovecot and a real SMTP server."""
 
+import io
 import json
 import logging
 import ssl
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from pathlib import Path
 from types import SimpleNamespace
 
 import httpx
 import pytest
+import tomli_w
 from fastapi.testclient import TestClient
 
 from evals.peers import NotInstalled
 from evals.peers.dovecot import Dovecot
 from evals.peers.models import reading
-from evals.peers.oauth import Google, Microsoft, OAuthSmtp, TokenInfo
+from evals.peers.oauth import CLIENT, Google, Microsoft, OAuthSmtp, TokenInfo
 from evals.peers.web import JsonServer
+from membrane.cli import setup
+from membrane.cli.setup import _works as works
+from membrane.cli.setup import questions
+from membrane.home import Home
 from membrane.inbox.app import create_app
 from membrane.state.user import User
 
@@ -95,10 +102,38 @@ def test_a_lapse_is_told_once_and_loses_nothing(small_shop, membrane, peers):
         assert "needs a new sign-in" not in inbox.get("/").text
 
 
+def test_no_mails_refund_is_made_while_a_colleagues_answer_could_go_unseen(small_shop, membrane, peers, model):
+    membrane("sign-in")
+    peers.authority.withdraw()
+    model.replies.append(reading())
+    mail = small_shop.mail(small_shop.sell().email, "A mug broke.")
+    with small_shop.open(model=model) as desk:
+        assert (desk.submit("refund", mail).status, desk.payouts()) == ("running", [])
+
+
 def test_a_token_that_the_mailbox_refuses_shows_the_lapse_before_it_expires(small_shop, membrane, peers):
     membrane("sign-in")
     peers.authority.withdraw()
     assert "sign-in has lapsed" in membrane("sweep").err and len(peers.webhook.told) == 1
+
+
+def test_init_signs_in_and_tries_the_mailbox(small_shop, membrane, peers, monkeypatch):
+    """The home names the stand-ins' own sign-in server, and the test their ports."""
+    config, hosted = small_shop.config, (small_shop.config["imap"]["host"], "127.0.0.1", "mx.shop.example")
+    monkeypatch.setitem(questions._HOSTED, peers.authority.name, hosted)
+    ports = {name: {"port": config[name]["port"]} for name in ("imap", "smtp")}
+    monkeypatch.setattr(setup, "_works", lambda _, *rest: works(Home.open(".", {}).under(write(ports)), *rest))
+    app = [CLIENT, *["organizations"] * (peers.authority.name == "microsoft")]
+    answers = ["y", "n", "n", "y", peers.authority.name, peers.authority.user, *app, "y", "y", "n", "n", "n", ""]
+    monkeypatch.setattr("sys.stdin", io.StringIO("\n".join(answers) + "\n"))
+    small_shop.sell()
+    done = membrane("init", ".", "--questions")
+    assert done.status == 0 and "INBOX opens" in done.out and "SMTP server lets us in" in done.out
+
+
+def write(tables):
+    Path("ports.toml").write_text(tomli_w.dumps(tables))
+    return Path("ports.toml")
 
 
 @pytest.mark.parametrize(("declines", "status"), [(False, 0), (True, 2)])

@@ -48,6 +48,15 @@ def test_nothing_is_done_until_a_person_has_seen_a_colleagues_answer(shop, accou
         assert desk.submit("refund", shop.mail(other.email, "A mug broke.")).status == "refund_pending"
 
 
+def test_an_answer_with_the_shop_in_copy_is_the_first_reason_even_for_an_unverified_sender(shop, account, smtp, model):
+    order = shop.sell()
+    account.deliver(by_hand(order.email))
+    model.replies.append(reading())
+    with shop.open(model=model) as desk:
+        case = desk.submit("refund", shop.mail(order.email, "A mug broke.", verified=False))
+        assert desk.approve(case.id).reason == "colleague_answered"
+
+
 def test_our_own_mail_is_no_colleagues(shop, account, smtp, model):
     shop.configure(autonomy="review", mail={"acknowledge": True})
     model.replies.append(reading())

@@ -10,7 +10,7 @@ import pytest
 from langchain.chat_models.base import _BUILTIN_PROVIDERS
 
 from evals.peers.models import reading
-from evals.peers.vendors import KEY, VENDORS, Anthropic, DeepSeek, Gemini, Ollama, OpenAI, Wait
+from evals.peers.vendors import KEY, VENDORS, Anthropic, DeepSeek, Gemini, Ollama, OpenAI, Wait, require
 from membrane import ConfigError
 from membrane.home import STARTER, Home
 from membrane.judges.providers import PROVIDERS, host_of
@@ -170,6 +170,21 @@ def test_doctor_names_a_setting_that_cures_a_refusal(small_shop, use, vendor, mo
     setting, table = re.search(r"It works with (.*) under (\[.*\])\.$", failure).groups()
     small_shop.configure(models=tomllib.loads(f"{table}\n{setting}")["models"])
     assert (setting, [state for state, _ in doctor(small_shop)]) == (cure, ["ok", "ok"])
+
+
+@pytest.mark.parametrize(
+    ("message", "status", "said"),
+    [("Your credit balance is too low.", 400, "needs paying"), ("There is no such model.", 404, "the model's name")],
+)
+def test_doctor_says_once_what_no_setting_can_cure(small_shop, use, message, status, said):
+    use(OpenAI).serve = lambda *_: require(False, message, status)
+    ((state, text),) = doctor(small_shop)
+    assert state == "failed" and said in text and message in text
+
+
+def test_doctor_warns_of_settings_for_a_model_that_is_not_in_use(small_shop, use):
+    use(Ollama, reading(), A_CALL, only={"qwen3:8b": {"max_tokens": 100}})
+    assert [state for state, _ in doctor(small_shop)] == ["warning", "ok", "ok"]
 
 
 def test_doctor_warns_of_a_retired_model_and_the_starter_names_none(small_shop, use):

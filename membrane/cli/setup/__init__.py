@@ -35,23 +35,27 @@ _STEPS: list[tuple[str, Callable[[Settings], Json], Sequence[str]]] = [
 ]
 
 
-def set_up(folder: Path) -> None:
-    before = dict(os.environ)
+def set_up(folder: Path, *, is_again: bool) -> None:
+    before, home = dict(os.environ), shlex.quote(str(folder))
     say(f"Your answers go into {folder / CONFIG}, where you can change them. No mail is sent, and nothing is paid.")
     try:
         for title, ask, parts in _STEPS:
             say(f"\n{title}", "bold")
-            while not _step(folder, ask, parts):
-                pass
+            questions.earlier.clear()
+            is_settled = is_again and not typer.confirm("Answer this part anew?", False)
+            while not is_settled:
+                is_settled = _step(folder, ask, parts)
         say("\nA first try", "bold")
         _try_out(folder)
-    finally:
-        say(f"\nThe refund policy in {folder / CONFIG} is only an example, so put yours in its place. Then run:\n")
-        for name in (name for name, value in os.environ.items() if before.get(name) != value):
-            say(f"  export {name}=…   # as you typed it here; it has not been saved")
-        say(f"  export MEMBRANE_HOME={shlex.quote(str(folder))}\n  membrane doctor\n  membrane serve --open")
+    except (typer.Abort, KeyboardInterrupt):
+        say(f"\nThe parts that you finished are saved. To go on, run: membrane init {home} --questions")
+        raise typer.Exit(130) from None
+    say(f"\nThe refund policy in {folder / CONFIG} is only an example, so put yours in its place. Then run:\n")
+    for name in (name for name, value in os.environ.items() if before.get(name) != value):
+        say(f"  export {name}=…   # as you typed it here; it has not been saved")
+    say(f"  export MEMBRANE_HOME={home}\n  membrane doctor\n  membrane serve --open")
     if Home.open(folder, {}).settings.imap:
-        say("\nFrom then on, customers who write get mail from Membrane. Every refund waits for your approval.")
+        say("\nFrom then on, customers who write get mail from Membrane.")
 
 
 def _step(folder: Path, ask: Callable[[Settings], Json], parts: Sequence[str]) -> bool:
@@ -82,7 +86,7 @@ def _step(folder: Path, ask: Callable[[Settings], Json], parts: Sequence[str]) -
 
 def _works(home: Home, answers: Json, parts: Sequence[str]) -> bool:
     try:
-        if "oauth" in answers:
+        if answers.get("oauth"):
             consent_to(home, paste=not typer.confirm("Does your browser run on this machine?", True))
         remarks = list(examine(home, os.environ, None, parts))
     except MembraneError as error:
@@ -101,7 +105,7 @@ def _merge(table: Any, answers: Json) -> None:
         elif value is None:
             table.pop(name, None)
         else:
-            table[name] = value
+            table[name] = {k: v for k, v in value.items() if v is not None} if isinstance(value, dict) else value
 
 
 def _try_out(folder: Path) -> None:

@@ -1,6 +1,7 @@
 """Each question gives the settings that its answers come to, or nothing if it was left for later."""
 
 import os
+import re
 import shlex
 from contextlib import suppress
 from pathlib import Path
@@ -17,19 +18,22 @@ _HOSTED = {
     "microsoft": ("outlook.office365.com", "smtp.office365.com", "microsoft365"),
     "google": ("imap.gmail.com", "smtp.gmail.com", "mx.google.com"),
 }
+earlier: dict[str, str] = {}  # What was typed for each question of this part, in case it is asked again.
 
 
 def shop(settings: Settings) -> Json:
-    named = {"name": _text("Its name"), "email": _text("The address that customers write to")}
-    named["timezone"] = _text("Its time zone, such as Europe/Berlin", "UTC")
-    currency, policy = _text("Its currency", "USD").upper(), settings.refund
+    named = {"name": _text("Its name")}
+    named["email"] = _like(r"[^@\s]+@[^@\s]+\.\w+", "The address that customers write to", "help@shop.example")
+    named["timezone"] = _text("Its time zone, such as Europe/Berlin", str(settings.shop.timezone))
+    policy, was = settings.refund, next(iter(settings.refund.auto_limit), "USD")
+    currency = _like("[A-Za-z]{3}", "Its currency", "EUR", was).upper()
 
     def in_its_currency(amounts: Json) -> Json:
-        return {"USD": None} | {currency: f"{amounts['USD']:.0f}"} if currency != "USD" else {}
+        is_new = was in amounts and currency not in amounts
+        return {was: None, currency: f"{amounts[was]:.0f}"} if is_new else {}
 
-    limits: Json = {
-        name: in_its_currency(getattr(policy, name)) for name in ("auto_limit", "daily_limit", "customer_limit")
-    }
+    kinds = ("auto_limit", "daily_limit", "customer_limit")
+    limits: Json = {name: in_its_currency(getattr(policy, name)) for name in kinds}
     limits["remedy_limits"] = {name: in_its_currency(amounts) for name, amounts in policy.remedy_limits.items()}
     return {"shop": named, "refund": limits}
 
@@ -37,14 +41,15 @@ def shop(settings: Settings) -> Json:
 def orders(settings: Settings) -> Json:
     match one_of("Are they read from an export file, or live from Shopify", "file", "shopify", "later"):
         case "file":
-            file = path("The file (CSV or Excel)")
-            return {"orders": {"file": str(file)}} if file else {}
+            file = path("The file, as CSV or Excel (Enter leaves it for later)")
+            return {"orders": {"file": str(file)}, "shopify": None} if file else {}
         case "shopify":
             say("This needs an app in your store. The manual's guide to Shopify says how to make one.")
             store = _text("The store, as in my-shop.myshopify.com").lower().removeprefix("https://").rstrip("/")
             client = _text("The app's client id")
             _secret("SHOPIFY_CLIENT_SECRET", "Its secret")
-            return {"shopify": {"store": store if "." in store else f"{store}.myshopify.com", "client_id": client}}
+            shopify = {"store": store if "." in store else f"{store}.myshopify.com", "client_id": client}
+            return {"shopify": shopify, "orders": {"file": None}}
     return {}
 
 
@@ -55,11 +60,14 @@ def mailbox(settings: Settings) -> Json:
     imap: Json = {"username": user, "graph": "support"}
     smtp: Json = {"username": user}
     if host == "other":
-        imap |= {"host": _text("Its IMAP server"), "port": typer.prompt("The port", 993)}
+        imap |= {"host": _text("Its IMAP server"), "port": int(_like(r"\d+", "Its IMAP port", "993", "993"))}
         _secret("MEMBRANE_IMAP_PASSWORD", "The password")
-        smtp |= {"host": _text("Its SMTP server", imap["host"]), "port": typer.prompt("The port", 587)}
+        smtp |= {
+            "host": _text("Its SMTP server", imap["host"]),
+            "port": int(_like(r"\d+", "Its SMTP port", "587", "587")),
+        }
         _secret("MEMBRANE_SMTP_PASSWORD", "The password (Enter takes the same)", os.environ["MEMBRANE_IMAP_PASSWORD"])
-        return {"imap": imap, "smtp": smtp}
+        return {"imap": imap, "smtp": smtp, "oauth": None}
     say(f"This needs an app that you register at {host.title()}. The manual's guide to mail says how.")
     oauth = {"provider": host, "client_id": _text("The app's client id")}
     if host == "google":
@@ -67,6 +75,7 @@ def mailbox(settings: Settings) -> Json:
     else:
         oauth["tenant"] = _text("Its directory (tenant) id")
     imap["host"], smtp["host"], receiver = _HOSTED[host]
+    imap["port"] = smtp["port"] = None
     trusts = typer.confirm(
         f"Does customers' mail go straight to {host.title()}, with no filter service in front?", True
     )
@@ -77,9 +86,10 @@ def model(settings: Settings) -> Json:
     say("A model reads customers' mail: gpt-6-luna, anthropic:claude-haiku-5-5 or ollama:qwen3:8b, for example.")
     if not (name := _text("Its name (Enter leaves the reading to people)", "")):
         return {}
-    keys = PROVIDERS[split(name)[0]].keys
+    keys = PROVIDERS[provider := split(name)[0]].keys
+    say(f"That is a model of the provider {provider}.")
     if keys and not any(map(os.environ.get, keys)):
-        _secret(keys[0], "Its API key")
+        _secret(keys[0], f"Your key at {provider}")
     return {"models": {"small": name}}
 
 
@@ -97,9 +107,10 @@ def payer(settings: Settings) -> Json:
 def one_of(question: str, *choices: str) -> str:
     """The first is the default, and the start of a word will do."""
     while True:
-        said = _text(f"{question} ({', '.join(choices)})", choices[0]).lower()
+        said = _text(asked := f"{question} ({', '.join(choices)})", choices[0]).lower()
         if len(meant := [choice for choice in choices if choice.startswith(said)]) == 1:
             return meant[0]
+        del earlier[asked]
         say(f"Type one of: {', '.join(choices)}.")
 
 
@@ -115,7 +126,17 @@ def path(question: str) -> Path | None:
 
 
 def _text(question: str, default: str | None = None) -> str:
-    return str(typer.prompt(question, default, show_default=bool(default))).strip()
+    """Where Enter means "none", it goes on meaning that."""
+    default = "" if default == "" else earlier.get(question, default)
+    earlier[question] = str(typer.prompt(question, default, show_default=bool(default))).strip()
+    return earlier[question]
+
+
+def _like(pattern: str, question: str, example: str, default: str | None = None) -> str:
+    while not re.fullmatch(pattern, said := _text(question, default)):
+        del earlier[question]
+        say(f"Type it like {example}.")
+    return said
 
 
 def _secret(variable: str, question: str, default: str | None = None) -> None:

@@ -132,8 +132,11 @@ def check_model(home: Connectors) -> Remarks:
     order = Order(number="1", email="", currency="USD", lines=(mug,), subtotal=1, total=1)
     view, policy = View(orders=(reading.as_seen(order, home.db.now()),)), home.settings.refund
     question = reading.question([request], view, policy, formerly=claims.schema(*policy.clauses))
+    models = home.settings.models
+    for name in sorted(models.only.keys() - {models.small, models.strong, *home.model_names}):
+        yield "warning", f"[models.only] names {name}, which is not in use. Write it as in small or strong."
     for name in home.model_names:
-        yield from try_model(name, home.settings.models, home.environ, question, home.db.now().date())
+        yield from try_model(name, models, home.environ, question, home.db.now().date())
 
 
 def check_payer(home: Connectors) -> Remarks:

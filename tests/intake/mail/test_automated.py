@@ -66,6 +66,7 @@ def test_mail_through_the_shops_own_group_is_a_customers(read):
         (["Auto-Submitted: auto-replied"], "ada@example.com"),
         (["List-ID: <news.example.com>"], "news@example.com"),
         ([], "help@shop.example"),
+        (["To: ada@example.com", "Cc: help@shop.example"], "ann@shop.example"),
         (["X-Original-Sender: no-reply@example.com"], "help@shop.example"),
     ],
 )
