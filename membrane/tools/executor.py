@@ -161,15 +161,14 @@ class Executor:
         if self.forestalled is None:
             return None
         with self._db.read() as tx:
-            begun = [e for e in tx.ledger.of(case.id) if e.proposal == case.proposal and e.state not in UNDONE]
-            is_under_way = begun or tx.ledger.is_committed(case.id)
+            is_under_way = _begun(tx, case) or tx.ledger.is_committed(case.id)
         return None if is_under_way else self.forestalled(case)
 
     def _changed_fact(self, case: CaseRow, granted: Granted, action: Action) -> Reason | None:
         if self.authority.only_reports(action):
             return None
         with self._db.read() as tx:
-            begun = [e for e in tx.ledger.of(case.id) if e.proposal == case.proposal and e.state not in UNDONE]
+            begun = _begun(tx, case)
         if any(self.authority.tool(e.action).changes_facts for e in begun):
             return None
         if any(self.authority.tool(e.action).recheck and e.action.name != action.name for e in begun):
@@ -293,6 +292,10 @@ def _completed(tool: EffectTool, action: Action, effects: Mapping[str, Effect]) 
         return action.model_copy(update={"args": checked(tool, args)}) if action.late else action
     except InputError as error:
         return Receipt(state=EffectState.FAILED, detail=str(error))
+
+
+def _begun(tx: Transaction, case: CaseRow) -> list[Effect]:
+    return [e for e in tx.ledger.of(case.id) if e.proposal == case.proposal and e.state not in UNDONE]
 
 
 def _still_running(case: CaseRow, proposal: int | None) -> bool:
