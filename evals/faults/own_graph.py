@@ -115,10 +115,11 @@ def own_mistake(t, old, new, ending):
     path.write_text(f"from langgraph.types import interrupt\n{path.read_text().replace(old, new)}")
     t.must(_start)
     t.must(_sweep)
+    t.expect("unapproved", _extensions(t) == [])
     if t.desk("case", ASK["id"]).status == "needs_approval":
         t.desk("approve", ASK["id"])
     t.ends(ending)
-    t.expect("unapproved", _extensions(t) == [])
+    t.expect("not as its status says", _extensions(t) == [14] * (ending == "completed"))
 
 
 _MISTAKES = {
@@ -127,7 +128,7 @@ _MISTAKES = {
         "    def extend_trial(key, email, days):",
         "    def extend_trial(key, email, days):\n        return later(key, email, days)\n"
         "    async def later(key, email, days):",
-        "needs_review",
+        "completed",
     ),
     "an endless cycle": (
         'add_edge("judge", "draft")',
