@@ -9,8 +9,9 @@ from fastapi import Depends, Request
 
 from membrane.bootstrap import Services
 from membrane.checkpoints.hits import Rate
-from membrane.inbox.terms import Fields, tidy
+from membrane.inbox.terms import Fields
 from membrane.state.base import digest, storable
+from membrane.state.editing import tidy
 
 MAX_CARD_BYTES = 4_000_000  # A long chart has a few thousand fields.
 _MOST_FIELDS = 40_000

@@ -9,7 +9,7 @@ from membrane.errors import DecisionError
 from membrane.nodes.case_file import CaseFile
 from membrane.nodes.editing import Editor
 from membrane.state.base import Json, digest
-from membrane.state.editing import Control
+from membrane.state.editing import Control, tidy
 
 Fields = Mapping[str, str]
 
@@ -85,11 +85,6 @@ def _value(control: Control, form: Fields) -> object:
         return form.get(PREFIX + control.name, tidy(control.value))
     counts = {key: form.get(f"{PREFIX}{control.name}:{key}", str(control.counts[key])) for key in control.options}
     return {key: count for key, count in counts.items() if count.strip("0")}
-
-
-def tidy(text: str) -> str:
-    """As a browser gives it back."""
-    return text.replace("\r\n", "\n").strip()
 
 
 def _mark(text: str) -> str:

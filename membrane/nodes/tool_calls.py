@@ -11,7 +11,7 @@ from membrane.nodes.run import Run, visit_of
 from membrane.policy import tool_calls as rules
 from membrane.state.base import Json, Reason, storable
 from membrane.state.case import CaseRow
-from membrane.state.editing import Control
+from membrane.state.editing import Control, tidy
 from membrane.state.graph import Update
 from membrane.state.proposal import UNDONE, Proposal
 from membrane.state.request import Request
@@ -66,7 +66,7 @@ class CallEditor(Editor):
 
 
 def _trimmed(value: object) -> object:
-    return value.replace("\r\n", "\n").strip() if isinstance(value, str) else value
+    return tidy(value) if isinstance(value, str) else value
 
 
 def _allowed(case: CaseFile) -> tuple[str, ...]:

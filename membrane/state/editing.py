@@ -26,3 +26,8 @@ class Control(Frozen):
     tags: tuple[Text, ...] = ()  # The first is shown as a badge.
     places: tuple[tuple[int, int], ...] = ()  # The passages of the first request that it is about.
     edits: tuple["Control", ...] = ()
+
+
+def tidy(text: str) -> str:
+    """As a browser gives it back."""
+    return text.replace("\r\n", "\n").strip()
