@@ -52,7 +52,7 @@ class ChatJudge:
             getattr(model, "model_name", None) or getattr(model, "model", None) or type(model).__name__
         )
         self._nearest = nearest or Nearest()
-        self._method = tuning.structured_output
+        self._method, self._options = tuning.structured_output, tuning.options
         self._tool_choice = tuning.tool_choice or ("any" if (model.profile or {}).get("tool_choice", True) else "auto")
         self._structured = lru_cache(16)(self._asking_for)
 
@@ -60,11 +60,14 @@ class ChatJudge:
     def named(cls, name: str, models: Models, environ: Mapping[str, str], nearest: Nearest | None = None) -> Self:
         caller = Caller(models.timeout * (models.retries + 1), models.retries, providers.key_of(name, environ))
         model, tuning = providers.chat_model(name, models, environ), providers.tuned(name, models, environ)
+        # Only the operator's own options tell one judge from another. An address in the environment does not.
+        tuning = tuning.model_copy(update={"options": models.of(name).options})
         return cls(model, nearest, caller, tuning=tuning, name=name)
 
     def fingerprint(self, question: Question) -> str:
         schema = json_schema(question.schema)
-        return digest([self._name, question.instructions, schema, question.labels, question.examples_version])
+        asked = [self._name, question.instructions, schema, question.labels, question.examples_version]
+        return digest([*asked, self._options] if self._options else asked)
 
     def ask(self, question: Question) -> Verdict:
         usable = [example for example in question.examples if example.label in question.labels]

@@ -146,6 +146,17 @@ def test_two_mails_share_the_instructions_and_the_policy_as_a_prefix(small_shop,
     assert all(clause in shared for clause in small_shop.config["refund"]["clauses"])
 
 
+def test_other_options_make_another_class_of_case_but_another_address_does_not(small_shop, use):
+    small_shop.configure(autonomy="review")
+    classes = []
+    for options in ({}, {}, {"reasoning_effort": "low"}):
+        use(OpenAI, reading(), options=options)
+        mail = a_mail(small_shop)
+        with small_shop.open() as desk:
+            classes.append(desk.card(desk.submit("refund", mail).id).proposal.track)
+    assert classes[0] == classes[1] != classes[2]
+
+
 def test_each_model_gets_its_own_options(small_shop, use):
     strong = use(Anthropic, reading(), A_CALL)
     only = {Ollama.name: {"options": {"num_ctx": 9000}}, Anthropic.name: {"max_tokens": 7000}}
