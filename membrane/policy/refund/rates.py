@@ -19,6 +19,8 @@ from membrane.state.refund.order import Order, Rate
 _UNIT = 10**8  # Tax is reckoned in these parts of a minor unit, which is exact for a percentage with six decimals.
 _MOST_STEPS = 100_000  # About a tenth of a second. An order that needs more has many fits in any case.
 _MOST_NAMED = 3
+# Some US states tax only a part of a dear unit's price. The lowest threshold is on clothing in Massachusetts.
+_TAXED_IN_PART_ABOVE = {"USD": 175_00}
 # A line has one rate of value added tax. Other taxes, such as a state's and a county's, stack.
 _VAT = re.compile(r"(?<![a-z])(vat|mwst|ust|tva|iva|btw|moms|mva|alv|dph)(?![a-z])", re.IGNORECASE)
 
@@ -60,8 +62,16 @@ def fitting(order: Order) -> list[Split]:
         searches += [_Search(order, [*taxable, 0, duties], spread, steps) for spread in spreads]
         levies = searches[0].levies()
         if found := [each for search in searches for each in search.splits(levies)]:
-            return [split for _, split in sorted(found, key=lambda each: each[0])]
+            found.sort(key=lambda each: each[0])
+            spares_a_line = found[0][0] > 0
+            return [] if spares_a_line and _may_be_taxed_in_part(order) else [split for _, split in found]
     return []
+
+
+def _may_be_taxed_in_part(order: Order) -> bool:
+    """Whether a line may bear tax on only some of its price. Then a set of whole lines can fit by chance."""
+    threshold = _TAXED_IN_PART_ABOVE.get(order.currency)
+    return threshold is not None and any(line.taxable and line.price > threshold for line in order.lines)
 
 
 @dataclass

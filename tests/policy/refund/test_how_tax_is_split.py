@@ -216,3 +216,10 @@ def test_orders_at_one_rate_seldom_need_a_person(place, shipping_taxed, said, le
         bought, *paid = sold(chance, place, mixed=False, shipping_taxed=shipping_taxed)
         alone += refund(chance, bought.model_copy(update={"shipping_tax": said}), *paid)
     assert alone >= least
+
+
+def test_tax_on_a_part_of_a_price_is_not_taken_for_another_lines():
+    coat, shirt = line("COAT", 1, 22500), line("SHIRT", 1, 5000)  # Only the coat's last 50.00 were taxed.
+    bought = taxed(shirt, coat, rates={"State Tax 6.25%": 313}, shipping=0, currency="USD")
+    assert codes(cost(bought).holds) == ["tax_unclear"]
+    assert 5000 in cost(bought).totals
