@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from membrane.runtime.definition import Definition, Graph
     from membrane.runtime.remote import Remote
     from membrane.runtime.what_if import Foreseen
+    from membrane.tools.alerts import Alerts
 
 BUILT_IN = {
     name: f"membrane.graphs.{name}:build" for name in ("refund", "support", "tasks", "research", "chart_review")
@@ -199,6 +200,16 @@ class Services:
 
         token = self.environ.get("MEMBRANE_SERVER_TOKEN")
         return self._once("remote", lambda: self.connectors.keep_open(closing(Remote(url, token))))
+
+    def alerts(self) -> "Alerts":
+        from membrane.tools.alerts import Alerts
+
+        webhook = partial(self.connectors.secret, "MEMBRANE_ALERT_WEBHOOK", "[alerts] webhook")
+        return Alerts(db=self.db, settings=self.settings, mailer=self.connectors.mailer, webhook=webhook)
+
+    def announce(self, case: CaseRow) -> None:
+        if case.waits_for == "person" and self.settings.alerts.announce:
+            self.alerts().announce(case)
 
     def new_executor(self, rules: Rules) -> Executor:
         forestalled = partial(answer_by_hand, self.connectors) if self.settings.imap else None

@@ -71,6 +71,7 @@ def run(services: Services, case: str) -> CaseRow:
 
     row = runner.run(services.db, case, drive, retries=services.settings.sweep.retries, here=not services.server_url)
     asides.acknowledge(services, row)
+    services.announce(row)
     if child := row.about.get("child"):
         run(services, child)
     return row

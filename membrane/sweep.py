@@ -3,19 +3,20 @@
 import logging
 from collections.abc import Callable
 from datetime import timedelta
-from functools import partial
 from hashlib import sha256
 
 from membrane import asides, casework
 from membrane.bootstrap import Services
 from membrane.checkpoints.database import Database, Transaction
 from membrane.checkpoints.marks import IMPORTING, PAUSED
+from membrane.checkpoints.tool_calls import expire
 from membrane.errors import DatabaseError, InputError, MembraneError, Outage, SignedOut
 from membrane.policy.arrival import NO_ANSWER
 from membrane.policy.progress import OVERDUE
 from membrane.state.base import Reason
 from membrane.state.case import CaseRow, Status
 from membrane.state.request import Request
+from membrane.state.tool_calls import EXPIRED
 
 log = logging.getLogger(__name__)
 
@@ -28,17 +29,13 @@ def sweep(services: Services, *, hand_to: Callable[[CaseRow], CaseRow] | None = 
 
     Recovery comes first and the alerts go out whatever fails, so that no part's trouble can hold up another.
     """
-    from membrane.tools.alerts import Alerts
-
-    db, connectors = services.db, services.connectors
+    db, connectors, alerts = services.db, services.connectors, services.alerts()
     run = hand_to or (lambda case: casework.run(services, case.id))
-    webhook = partial(connectors.secret, "MEMBRANE_ALERT_WEBHOOK", "[alerts] webhook")
-    alerts = Alerts(db=db, settings=services.settings, mailer=connectors.mailer, webhook=webhook)
     db.check_the_journals()
     services.dial.catch_up(db)
     _settle(services)
     _end_questions(db, timedelta(days=services.settings.alerts.question_days))
-    overdue = _end_waits(db)
+    overdue = [*_end_waits(db), *_end_calls(services)]
     with db.read() as tx:
         in_shadow = services.dial.read(tx) == "shadow"
         # A database that has lost a time would repeat the alerts of that time.
@@ -91,6 +88,18 @@ def _end_waits(db: Database) -> list[CaseRow]:
             if case.status is Status.WAITING and case.due_at and case.due_at <= tx.now:
                 text = f"Its deadline passed on {case.due_at:%Y-%m-%d at %H:%M} UTC. {case.reason.text}"
                 ended.append(tx.cases.set_status(case, Status.NEEDS_REVIEW, Reason(code=OVERDUE, text=text)))
+    return ended
+
+
+def _end_calls(services: Services) -> list[CaseRow]:
+    """An agent's call expires, approved or not."""
+    with services.db.read() as tx:
+        late, ended = tx.tool_calls.past_their_time(), []
+    for row in late:
+        with services.db.write() as tx:
+            case = expire(tx, row)
+        if case.reason == EXPIRED:
+            ended.append(casework.run(services, case.id))  # On a server, its agent goes on.
     return ended
 
 

@@ -2,12 +2,13 @@
 
 import sqlite3
 import threading
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
+from types import MappingProxyType
 from typing import Generic, TypeVar
 
 from filelock import FileLock
@@ -28,6 +29,7 @@ from membrane.checkpoints.requests import Requests
 from membrane.checkpoints.search import Search
 from membrane.checkpoints.seen import Seen
 from membrane.checkpoints.session import LOCK, Observer, Session, lock_id
+from membrane.checkpoints.tool_calls import ToolCalls
 from membrane.checkpoints.tracks import Tracks
 from membrane.checkpoints.turns import Turns
 from membrane.checkpoints.users import Users
@@ -48,6 +50,7 @@ R = TypeVar("R")
 # Connections are in autocommit, so that a read is one round trip. On Postgres, what is read after a lock must be
 # newer than the lock, whatever the server's default.
 _BEGIN = {"sqlite": "BEGIN IMMEDIATE", "postgresql": "BEGIN ISOLATION LEVEL READ COMMITTED"}
+_HELD: ContextVar[Mapping[Path, str]] = ContextVar("held locks", default=MappingProxyType({}))
 _LISTENER: ContextVar[Callable[[Json], None] | None] = ContextVar("listener", default=None)
 _TRY_LOCK = select(func.pg_try_advisory_lock(LOCK))
 _UNLOCK = select(func.pg_advisory_unlock(LOCK))
@@ -89,6 +92,7 @@ class Transaction:
     marks = _Table(Marks)
     hits = _Table(Hits)
     search = _Table(Search)
+    tool_calls = _Table(ToolCalls)
 
     def __init__(self, session: Session) -> None:
         self.session = session
@@ -248,8 +252,14 @@ class Database:
         """
         if not self.url:
             # Few files, so names share them. But kinds of name don't, since one kind is taken inside another.
-            with FileLock(self.folder / "locks" / f"{name.partition(':')[0]}-{digest(name)[:3]}"):
-                yield
+            file, held = self.folder / "locks" / f"{name.partition(':')[0]}-{digest(name)[:3]}", _HELD.get()
+            # A guarded tool may make a guarded call, whose case may share its file.
+            with nullcontext() if held.get(file, name) != name else FileLock(file):
+                token = _HELD.set({file: name, **held})
+                try:
+                    yield
+                finally:
+                    _HELD.reset(token)
             return
         with self._connect() as connection:
             # Polled, since a blocked statement would in turn block a CREATE INDEX CONCURRENTLY by the holder.

@@ -51,6 +51,9 @@ class Erasure(Rows):
             self._sql.execute(effect.values(action=kept.plain(), detail="", result=None))
             if not action.money:
                 self._sql.execute(effect.values(check_at=None))
+        nothing: Json = {"whose": "", "thread": "", "origin": {}, "kept": None, "result": None, "expires_at": None}
+        call = update(t.tool_calls).where(t.tool_calls.c.case == case.id)
+        self._sql.execute(call.values({**nothing, "is_open": False, "is_watched": False}))
         gone: Json = {
             "sender": "",
             "words": "",

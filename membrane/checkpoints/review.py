@@ -9,16 +9,17 @@ from membrane.checkpoints.arrivals import take_up_again
 from membrane.checkpoints.database import Database, Transaction
 from membrane.checkpoints.erasure import ERASED
 from membrane.checkpoints.search import NOTE
+from membrane.checkpoints.tool_calls import has_yet_to_run
 from membrane.errors import DecisionError
 from membrane.policy.arrival import REOPENED
 from membrane.policy.calls import named, to_undo
-from membrane.policy.permission import reviewer_objection
+from membrane.policy.permission import APPROVAL, approvals_of, approver_objection, reviewer_objection
 from membrane.policy.progress import FOR_STAFF, OVERDUE, as_sent, awaited, in_doubt, is_due
 from membrane.state.base import Json, Reason
-from membrane.state.case import AT_THE_GATE, AWAITING, UNDECIDED, Answer, CaseRow, Status
+from membrane.state.case import AT_THE_GATE, AWAITING, CLOSED, UNDECIDED, Answer, CaseRow, Status
 from membrane.state.money import Money
-from membrane.state.proposal import Effect, EffectState, Grant, Proposal, Receipt
-from membrane.state.tool_calls import FOR_AGENT
+from membrane.state.proposal import Effect, EffectState, Grant, Proposal, Quorum, Receipt
+from membrane.state.tool_calls import FOR_AGENT, TOOL_CALLS
 
 _LONGEST_NOTE = 10_000
 
@@ -45,8 +46,13 @@ class Review:
         with self._deciding(Status.NEEDS_APPROVAL) as (tx, case):
             assert case.digest
             self._check_rights(tx, case.money)
-            if tx.lost.gap and (now := tx.proposals.current(case)) and (why := tx.lost.conflict(case, now.proposal)):
+            current = tx.proposals.current(case)
+            assert current
+            if tx.lost.gap and (why := tx.lost.conflict(case, current.proposal)):
                 raise DecisionError(why)
+            _must_be_able_to_run(tx, case)
+            if current.proposal.quorum and not self._completes(tx, case, current.proposal.quorum):
+                return
             kind = "reviewer" if self.reviewer else "owner"
             tx.proposals.grant(case, Grant.model_validate({"digest": case.digest, "kind": kind, "by": self.by}))
             if not self.in_batch:
@@ -139,6 +145,7 @@ class Review:
             was_set_aside = case.reason.code == "dismissed" or (case.reason.code == "automated" and "@" in case.sender)
             if case.referral == ERASED or (case.status is Status.IGNORED and not was_set_aside):
                 raise DecisionError(f"Case {case.id} can't be reopened. {(case.referral or case.reason).text}")
+            _must_be_able_to_run(tx, case)
             if case.status in (Status.DENIED, Status.IGNORED) and not committed:
                 again = self._start_over(tx, case, None, referral=why)
             elif (committed or case.status is Status.COMPLETED) and "@" in case.sender and "child" not in case.about:
@@ -184,6 +191,7 @@ class Review:
             if self._troubled(tx, case, EffectState.UNKNOWN):
                 raise DecisionError(f"Case {case.id} has an unknown outcome. Find out, and record what happened.")
             self._check_rights(tx, case.money)
+            _must_be_able_to_run(tx, case)
             self._release_failures(tx, case)
             tx.cases.drop_failed_verdicts(case.id)
             tx.cases.note(case.id, "decision", f"{self.by} asked to try again.", by=self.by)
@@ -224,6 +232,23 @@ class Review:
             tx.tracks.close_audit(case, alone[-1], upheld=upheld)
             text = f"{self.by} found it {'right' if upheld else 'wrong'}. {note}".strip()
             tx.cases.note(case.id, "audit", text, by=self.by, upheld=upheld)
+
+    def _completes(self, tx: Transaction, case: CaseRow, quorum: Quorum) -> bool:
+        """Records this person's approval, and says whether there are now enough from people who still may."""
+        earlier = [
+            approval
+            for approval in approvals_of(case, tx.cases.events(case.id))
+            if not approval.data["reviewer"]
+            or not reviewer_objection(approval.data["by"], tx.users.get(approval.data["by"]), case.money)
+        ]
+        if objection := approver_objection(self.by, quorum, earlier):
+            raise DecisionError(objection.text)
+        missing = max(quorum.count - len(earlier) - 1, 0)
+        text = f"{self.by} has approved it" + (f", and it needs {missing} more." if missing else ".")
+        tx.cases.note(case.id, APPROVAL, text, by=self.by, reviewer=self.reviewer, proposal=case.proposal)
+        if missing:
+            tx.cases.change(case, reason=case.reason.model_copy(update={"text": f"{case.reason.text} {text}"}))
+        return not missing
 
     def _learn(self, tx: Transaction, case: CaseRow) -> None:
         """A label that a person set and approved, where the judge had said otherwise, becomes an example."""
@@ -276,6 +301,14 @@ class Review:
     @staticmethod
     def _troubled(tx: Transaction, case: CaseRow, state: EffectState) -> list[Effect]:
         return [effect for effect in in_doubt(tx.ledger.latest(case.id)) if effect.state is state]
+
+
+def _must_be_able_to_run(tx: Transaction, case: CaseRow) -> None:
+    """An agent's call can run only for a while."""
+    call = tx.tool_calls.get(case.id) if case.graph == TOOL_CALLS else None
+    is_over = call and (call.kept is None or (call.expires_at and call.expires_at <= tx.now))
+    if is_over and (case.status in CLOSED or has_yet_to_run(tx, case)):
+        raise DecisionError(f"Case {case.id} has expired, or its agent has moved on. Have the agent ask for it again.")
 
 
 def _hold_back_the_telling(tx: Transaction, case: CaseRow, why: str) -> None:

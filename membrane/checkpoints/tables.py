@@ -198,6 +198,29 @@ events = Table(
     Index("membrane_events_by_case", "case"),
 )
 
+tool_calls = Table(
+    "membrane_tool_calls",
+    metadata,
+    _case(key=True),
+    Column("identity", Text, unique=True),
+    Column("slot", Text, nullable=False),
+    Column("whose", Text, nullable=False),
+    Column("thread", Text, nullable=False),
+    Column("message", Text, nullable=False),
+    Column("origin", JSON, nullable=False),
+    Column("kept", JSON(none_as_null=True)),
+    Column("result", JSON(none_as_null=True)),
+    Column("expires_at", Moment),
+    Column("told", Text),
+    Column("reported", Text),
+    Column("is_open", Boolean, nullable=False),
+    Column("is_watched", Boolean, nullable=False),
+    Index("membrane_tool_calls_open", "thread", "is_open"),
+    Index("membrane_tool_calls_by_message", "thread", "message"),
+    Index("membrane_tool_calls_watched", "is_watched"),
+    Index("membrane_tool_calls_expiring", "expires_at"),
+)
+
 payouts = Table(
     "membrane_payouts",
     metadata,

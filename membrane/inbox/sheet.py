@@ -12,7 +12,7 @@ from membrane.errors import DatabaseError, MembraneError, Unforeseeable
 from membrane.inbox import terms
 from membrane.inbox.outcome import headline, released
 from membrane.inbox.terms import Fields, Terms
-from membrane.policy.permission import reviewer_objection
+from membrane.policy.permission import approvals_of, approver_objection, reviewer_objection
 from membrane.policy.progress import FOR_STAFF, OVERDUE, awaited, in_doubt
 from membrane.runtime.what_if import Foreseen
 from membrane.state.base import Json, digest
@@ -85,7 +85,7 @@ def draw(services: Services, user: User, case: CaseRow, form: Fields, mode: str 
             and not any(effect.state is EffectState.UNKNOWN for effect in troubles)
             and case.reason.code != FOR_STAFF,
         ),
-        "dismiss": ("Close", (undecided or case.reason == FOR_AGENT) and not any(map(_is_open, troubles))),
+        "dismiss": ("Close", (undecided or case.reason.code == FOR_AGENT.code) and not any(map(_is_open, troubles))),
         "audit": ("Audit", grant and grant.kind == "standing" and proposal and proposal.track and not undecided),
         "reopen": (
             "Reopen",
@@ -174,6 +174,9 @@ def _decide(sheet: Sheet, services: Services, user: User, case: CaseRow, event: 
         return
     assert sheet.proposal
     beyond = reviewer_objection(user.name, user, sheet.proposal.money)
+    if quorum := sheet.proposal.quorum:
+        earlier = [] if sheet.changes else approvals_of(case, services.definition(case.graph).file(case).events)
+        beyond = beyond or approver_objection(user.name, quorum, earlier)
     sheet.problem = beyond.text if beyond else None
     if beyond and sheet.changes:
         sheet.button = Button("Save for a colleague to approve", "edit")

@@ -7,7 +7,8 @@ if not find_spec("langchain"):
 
 from membrane.errors import Outage
 from membrane.middleware.guard import MembraneMiddleware
+from membrane.middleware.records import Decision
 from membrane.middleware.tools import idempotency_key
 from membrane.tools.tiers import Declined
 
-__all__ = ["Declined", "MembraneMiddleware", "Outage", "idempotency_key"]
+__all__ = ["Decision", "Declined", "MembraneMiddleware", "Outage", "idempotency_key"]

@@ -1,180 +1,304 @@
-"""One guarded call, and its case."""
+"""One guarded call, from its card to its result."""
 
 import json
-from base64 import b32encode
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from langchain_core.messages import AIMessage, BaseMessage
-from langgraph.prebuilt.tool_node import ToolCallRequest
-from pydantic import BaseModel, ValidationError
-from pydantic_core import to_jsonable_python
+from langchain_core.runnables.config import var_child_runnable_config
+from langgraph.errors import GraphBubbleUp
 
-from membrane.errors import ConfigError, InputError, Outage, UnknownCase
+from membrane.checkpoints.tool_calls import call_off, expire, has_yet_to_run
+from membrane.errors import ConfigError, Outage
 from membrane.middleware import results
+from membrane.middleware.arguments import Misfit, completed, plain
+from membrane.middleware.interception import Invocation, unswallowable
 from membrane.middleware.options import Options
-from membrane.middleware.tools import Hand
-from membrane.nodes.harness import Harness
-from membrane.policy.calls import UNDO, last_word
-from membrane.policy.tool_calls import CALL, NEEDS_ANSWER, arguments_now
+from membrane.middleware.places import Place
+from membrane.middleware.questions import Question
+from membrane.middleware.records import Record
+from membrane.middleware.requesters import ANYBODY, Requester
+from membrane.middleware.stand_ins import STAND_IN, StandIn
+from membrane.middleware.tools import RUNNING, Hand
+from membrane.policy.tool_calls import NEEDS_ANSWER, arguments_now, loosely, terms_in
 from membrane.runtime import runner
 from membrane.runtime.tool_calls import Call
-from membrane.state.base import Json, canonical, digest, storable
-from membrane.state.case import CaseRow, Status
-from membrane.state.proposal import EffectState
-from membrane.state.request import Request
+from membrane.state.base import Json, Reason, digest
+from membrane.state.case import CLOSED, CaseRow, Status
+from membrane.state.tool_calls import EXPIRED, CallRow, Standing, Terms
 from membrane.tools.executor import MOST_SENDS
-from membrane.tools.tiers import MOST_KEPT, Declined
+from membrane.tools.json_schemas import without_prose
 
-_MESSAGES, _LONGEST_MESSAGE = 30, 2000  # Of the conversation that a card shows.
-_SPEAKERS = {"human": "User", "ai": "Agent"}
+if TYPE_CHECKING:
+    from membrane.middleware.keeper import Keeper
+
+log = logging.getLogger(__name__)
+
+_GONE = Reason(code="tool_gone", text="Its agent no longer has this tool.")
+_NO_CHECKPOINTS = Reason(
+    code="cannot_wait",
+    text="It was made by a sub-agent that keeps no checkpoints, and so can't wait for a person. "
+    "Leave checkpointer=False off that sub-agent.",
+)
+_CHANGED = "The tool, or its rules, changed after this was asked. Any earlier approval or edit no longer counts."
+_LATE = "This is the outcome of the call that had to wait. It was not made a second time."
 
 
 class GuardedCall:
-    def __init__(self, harness: Harness, request: ToolCallRequest, options: Options, schema: object) -> None:
-        self.harness, self.request, self.options, self.tool_call = harness, request, options, request.tool_call
-        self.name, self.asked = self.tool_call["name"], _plain(self.tool_call["args"])
-        self._model = schema if isinstance(schema, type) and issubclass(schema, BaseModel) else None
-        fields = self._model.model_fields if self._model else {}
-        if self._model and (unknown := set(options.arguments) - fields.keys()):
-            raise ConfigError(f"The guard of {self.name} names {min(unknown)!r}, which is none of its arguments.")
-        defaults = {name: f.default for name, f in fields.items() if not f.is_required() and not f.default_factory}
-        self._hand = Hand(self.name, options, defaults)
-        model = self._message and self._message.response_metadata.get("model_name")
-        rules = digest([options.guarded.plain(), request.tool and request.tool.description, model])
-        self._call = Call(harness, options.guarded, self._hand.tool(harness.settings.shop.timezone), rules)
+    """A stored call, in the process that has its tool. Whatever of the user's code it runs, runs as its requester."""
 
-    @cached_property
-    def id(self) -> str:
-        """Its case's. A replay or a fork gives the same. Some models number their calls anew in every turn."""
-        mine, info = self.tool_call["id"], self.request.runtime.execution_info
-        turns = sum(
-            any(call["id"] == mine for call in m.tool_calls) for m in self._messages if isinstance(m, AIMessage)
-        )
-        where = (info and info.thread_id) or (self._message and self._message.id) or (info and info.task_id)
-        unique = digest([str(where), mine, max(turns, 1), self.name, self.asked])
-        return b32encode(bytes.fromhex(unique)).decode()[:12].lower()
+    def __init__(
+        self,
+        guard: "Keeper",
+        invocation: Invocation,
+        place: Place,
+        row: CallRow,
+        case: CaseRow,
+        terms: Terms,
+        requester: Requester | None = None,
+    ) -> None:
+        """With a `requester` it is new. Otherwise that is found from what was kept."""
+        self.guard, self.place, self.row, self.case, self.terms = guard, place, row, case, terms
+        self.harness, self.name, self._is_new = guard.harness(), place.name, requester is not None
+        self.db, self.signature = self.harness.db, guard.signature(invocation.tool)
+        # A call keeps its guard, even if a deploy has dropped the rule.
+        self.options = guard.options.get(self.name) or Options.model_construct(**dict(terms.guarded))
+        self._has_tool = not isinstance(invocation.tool, StandIn) or row.origin.code == STAND_IN
+        self._live = invocation
+        self.requester = requester or self._restored()
+        self._invocation = invocation.on_behalf_of(self.requester)
+        running = RUNNING.get()
+        self._may_pause = not any(scope.late for scope in invocation.scopes) and (not running or running.may_pause)
+        self._hand = Hand(db=self.db, row=row, name=self.name, options=self.options, run=self._run_the_tool)
+        self._hand.info, self._hand.may_pause = place.info, self._may_pause
 
-    def misfit(self, arguments: Json) -> str | None:
-        """Why the tool would not take these."""
-        if len(canonical(arguments)) > MOST_KEPT:
-            return f"Its arguments are over {MOST_KEPT:,} bytes."
+    def finish(self) -> Any:
+        """Takes it as far as it can go now. Returns what its caller gets, or pauses the agent."""
+        self.place.task.cases.add(self.case.id)
+        if not self._is_new and not self.place.late:
+            self.place.run.is_resumed = True
+            if self.requester:
+                self.place.run.goes_on_for(self.requester, self.row.origin.heard)
         try:
-            if self._model:
-                self._model.model_validate(arguments)
-        except ValidationError as error:
-            return " ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}." for each in error.errors())
-        return None
-
-    def open(self, requester: Callable[[ToolCallRequest], str] | None) -> None:
-        with suppress(UnknownCase), self.harness.db.read() as tx:
-            self.case: CaseRow = tx.cases.get(self.id)
-        self.is_new = not hasattr(self, "case")
-        if self.is_new:
-            request = Request(
-                id=self.tool_call["id"] or self.id,
-                sender=str(requester(self.request)).lower() if requester else "the agent",
-                channel="tool call",
-                verified=True,
-                received_at=self.harness.db.now(),
-                subject=self.name,
-                text=_transcript(self._messages),
-                fields={"tool": self.name, "arguments": self.asked},
-                about={"clause": self.name},
-            )
-            self.case = self._call.open(self.id, request)
-        self.decide()
-
-    def decide(self) -> None:
-        if self.options.tier > 1 and self.case.status is Status.RUNNING and not self.case.proposal:
-            self.case = self._call.decide(self.id)
-
-    def refresh(self) -> None:
-        with self.harness.db.read() as tx:
-            self.case = tx.cases.get(self.id)
-        self.decide()
+            with as_if_in(self._invocation):
+                self._go_on()
+        except GraphBubbleUp:
+            self.guard.hold(self.row, self._live, self.place, self.requester)
+            if running := RUNNING.get():
+                running.is_held_up = True
+            raise
+        return self._outcome()
 
     @property
     def arguments(self) -> Json:
-        return arguments_now(self.asked, self.case.answer)
+        return arguments_now(self.terms, self.case.answer)
 
     @property
     def needs_an_answer(self) -> bool:
-        return self.options.tier > 1 and (
+        return self.terms.tier > 1 and (
             self.case.status is Status.NEEDS_APPROVAL or self.case.reason.code == NEEDS_ANSWER
         )
 
-    def run(self, tool: Callable[[Json], Any]) -> None:
+    @property
+    def resumer(self) -> str | None:
+        """The name of whoever has this run. One that brings no context may only seem to be the requester."""
+        name = self._now.name
+        return None if name in (ANYBODY, "") or (name == self.case.sender and not self._now.context) else name
+
+    def read(self, given: Json) -> Json:
+        return self.signature.read(self._invocation.tool, given, self._invocation.injected, pinned=self.terms.arguments)
+
+    def refresh(self) -> None:
+        """Brings the case up to date with people's decisions, with the time, and with the tool as it is now."""
+        with self.db.read() as tx:
+            self.case = tx.cases.get(self.case.id)
+            self.row = tx.tool_calls.get(self.case.id) or self.row
+            self.terms = terms_in(tx.cases.events(self.case.id)) or self.terms
+            may_change, now = has_yet_to_run(tx, self.case), tx.now
+        if may_change and self.row.expires_at and self.row.expires_at <= now:
+            with self.db.write() as tx:
+                self.case = expire(tx, self.row)
+        elif may_change and self.row.kept is None:
+            self._call_off(EXPIRED)
+        elif may_change and not self._has_tool and self.row.origin.is_listed:
+            self._call_off(_GONE)
+        elif may_change and self._has_tool and self.requester:
+            self._keep_up_with_the_tool()
+        if self.terms.tier > 1 and self.case.status is Status.RUNNING and not self.case.proposal and self._can_run:
+            self.case = self._call().decide()
+
+    def _go_on(self) -> None:
+        if not self._is_new:
+            self.refresh()
+        question = Question(self)
+        while True:  # A grant that has gone stale makes a new card.
+            self.guard.services().announce(self.case)
+            if self._may_pause:
+                if self.needs_an_answer and self._is_new and self.place.forgets:
+                    self._call_off(_NO_CHECKPOINTS)
+                    raise unswallowable(ConfigError(f"{self.name} was not run. {_NO_CHECKPOINTS.text}"))
+                question.ask()
+            self._drive()
+            if not (self._may_pause and self.needs_an_answer):
+                break
+        self.guard.services().announce(self.case)
+
+    @property
+    def _can_run(self) -> bool:
+        return self._has_tool and self.requester is not None
+
+    def _drive(self) -> None:
         """As far as the case's rows allow."""
-
-        def checked(arguments: Json) -> Any:
-            if problem := arguments != self.asked and self.misfit(arguments):
-                raise Declined(f"The tool does not take the edited arguments. {problem}")
-            given = self.tool_call["args"]  # Not all of these may be JSON.
-            return tool({k: given[k] if k in given and self.asked[k] == v else v for k, v in arguments.items()})
-
-        self._hand.run, harness = checked, self.harness
+        if self.case.status in CLOSED:
+            return
+        call, late = self._call(), self.place.late
+        if late and any(scope.is_heard for scope in self._live.scopes):
+            call.give_up_midway()
+        is_refused = bool(self.case.answer and (self.case.answer.rejects or "respond" in self.case.answer.fields))
+        if not (self._can_run or (is_refused and (self.terms.tier > 1 or self.options.undo))):
+            with self.db.read() as tx:
+                is_to_run = Record.read(tx, self.case.id).standing in (Standing.APPROVED, Standing.UNDER_WAY)
+            if is_to_run and self._may_pause:
+                why = "it can run only as its requester, whose context is not all data. Resume with that context"
+                raise unswallowable(Outage(f"{self.name} has not run yet: {why}."))
+            return
         for _ in range(MOST_SENDS + 1):
-            self.case = runner.run(harness.db, self.id, self._call.drive, retries=harness.settings.sweep.retries)
+            self.case = runner.run(
+                self.db,
+                self.case.id,
+                lambda case: call.drive(case, place=self.place.info.checkpoint_ns),
+                retries=self.harness.settings.sweep.retries,
+            )
             if self.case.reason.code != "in_flight":
                 break
-        if self.case.status is Status.RUNNING:
-            raise Outage(f"{self.name} has not run yet: resume the agent later. {self.case.reason.text}")
+        if self._hand.held_up_by:
+            raise self._hand.held_up_by
+        if self.case.status is Status.RUNNING and self._may_pause:
+            raise unswallowable(Outage(f"{self.name} has not run yet: resume the agent later. {self.case.reason.text}"))
 
-    def outcome(self, edit_notice: str | None) -> Any:
-        db, case = self.harness.db, self.case
-        if self._hand.returned:
-            result, arguments = self._hand.returned[-1], self.arguments
+    def _run_the_tool(self, arguments: Json) -> Any:
+        return self._invocation.run(completed(self._invocation.tool, self._given(arguments), arguments))
+
+    def _given(self, arguments: Json) -> Json:
+        """The input from which the tool makes these arguments. A tool may convert what it is given, but only once."""
+        first, live = (self.row.kept or {}).get("given", self.terms.arguments), self._invocation.arguments
+        if not self.place.call_id and plain(live) == first:
+            first = live  # Not all of these may be JSON.
+        edited = {name: value for name, value in arguments.items() if value != self.terms.arguments.get(name)}
+        return {name: v for name, v in first.items() if name in arguments or name not in self.terms.arguments} | edited
+
+    def _keep_up_with_the_tool(self) -> None:
+        """What was shown is what runs. If the tool would now get anything else, a person is asked again."""
+        terms, shown, given = self.terms, self.arguments, self._given(self.arguments)
+        was_known = terms.parameters is not None
+        is_changed = self.options.guarded != terms.guarded or (
+            was_known and without_prose(terms.parameters) != without_prose(self.signature.parameters)
+        )
+        try:
+            arguments = self.read(given)
+        except Misfit as error:
+            if is_changed or shown == terms.arguments:
+                self._call_off(Reason(code="tool_changed", text=f"The tool has changed since this was asked. {error}"))
+            else:
+                self._ask_again(terms.arguments, self._given(terms.arguments), f"That edit can't run. {error}")
+            return
+        compared = arguments if was_known else {name: arguments.get(name) for name in shown}
+        if is_changed:
+            self._ask_again(arguments, given, _CHANGED)
+        elif loosely(compared) != loosely(shown):
+            self._ask_again(
+                arguments, given, "The tool would get these arguments, which differ from those shown before."
+            )
+
+    def _ask_again(self, arguments: Json, given: Json, why: str) -> None:
+        parameters, guarded = self.signature.parameters, dict(self.options.guarded)
+        self.terms = Terms(**guarded, arguments=arguments, parameters=parameters, changed=why)
+        self._call().ask_again(self.case, (self.row.kept or {}) | {"given": plain(given)})
+        with self.db.read() as tx:
+            self.case, self.row = tx.cases.get(self.case.id), tx.tool_calls.get(self.case.id) or self.row
+            self.terms = terms_in(tx.cases.events(self.case.id)) or self.terms
+
+    def _call_off(self, why: Reason) -> None:
+        with self.db.write() as tx:
+            self.case = call_off(tx, self.case.id, why)
+
+    def _call(self) -> Call:
+        return call_of(self.guard, self._hand, self.row, self.terms, self._invocation, self.place)
+
+    @cached_property
+    def _now(self) -> Requester:
+        name = ""
+        with suppress(Exception):  # Whoever resumes may bring no context that the user's function can read.
+            name = self.guard.name_in(self._live, self.place)
+        return Requester.of(self._live.config, name)
+
+    def _restored(self) -> Requester | None:
+        kept, name = self.row.kept, self.case.sender
+        if kept is None:
+            return None
+        if "requester" not in kept:  # It was stored with no context, so only its requester's own run will do.
+            return replace(self._now, name=name) if name in (self._now.name, ANYBODY) else None
+        held = self.guard.held.get(self.case.id)
+        return Requester.restored(name, kept["requester"], self._now) or (held.requester if held else None)
+
+    def _outcome(self) -> Any:
+        if self.case.linked_to:  # Its call may be under way.
+            with self.db.alone(f"case:{self.case.linked_to}"):
+                pass
+        with self.db.read() as tx:
+            record = Record.read(tx, self.case.id)
+        is_heard = all(scope.is_heard for scope in self._live.scopes)
+        self.guard.settle(record, is_heard=is_heard, is_late=self.place.late is not None)
+        if not record.is_closed:
+            self.guard.hold(self.row, self._live, self.place, self.requester)
+        tool_call = self.place.request.tool_call
+        if record.standing is not Standing.RAN:
+            result = results.why_not(tool_call, record.repeats or record)
+        elif self._hand.returned:
+            result = self._hand.returned[-1]
         else:
-            with db.alone(f"case:{case.linked_to or case.id}"), db.read() as tx:  # Its call may be under way.
-                case = tx.cases.get(case.linked_to or case.id)
-                effect = tx.ledger.latest(case.id).get(CALL)
-                events = tx.cases.events(case.id)
-            once = last_word(events, self.name, {"arguments": self.asked})
-            if not ("value" in once or (effect and effect.state is EffectState.SUCCEEDED)):
-                has_begun, was_undone = bool(once.get("begun")), any(event.kind == UNDO for event in events)
-                return results.why_not(self.tool_call, case, effect, has_begun=has_begun, was_undone=was_undone)
-            kept = effect.result if effect else once["value"]
-            result = results.again(kept, self.tool_call, is_the_same_call=case.id == self.id)
-            arguments = effect.action.args.get("arguments", self.asked) if effect else self.asked
-        notice = edit_notice if case.id == self.id else "This had been done before, and was not done again."
-        if arguments == self.asked or not notice:
-            return result
-        return results.noting(f"{notice} It ran with these arguments: {json.dumps(arguments)}.", result)
+            is_the_same = not (record.repeats or (self.place.late and self.row.origin.is_nested))
+            result = results.again((record.repeats or record).row.result, tool_call, is_the_same_call=is_the_same)
+        if not self.place.call_id:
+            if record.standing is Standing.RAN:
+                self.place.task.has_returned(self.place.sameness)
+            return results.bare(result)
+        notice = " ".join(
+            filter(None, [_LATE if self.place.late and record.standing.is_news else "", self._edits(record)])
+        )
+        result = results.as_a_message(result, tool_call)
+        return results.noting(notice, result) if notice else result
 
-    @cached_property
-    def _messages(self) -> list[BaseMessage]:
-        return messages_in(self.request.state)
-
-    @cached_property
-    def _message(self) -> AIMessage | None:
-        return next((message for message in reversed(self._messages) if isinstance(message, AIMessage)), None)
-
-
-def messages_in(state: object) -> list[BaseMessage]:
-    found = state.get("messages") if isinstance(state, Mapping) else getattr(state, "messages", state)
-    return [each for each in found if isinstance(each, BaseMessage)] if isinstance(found, list) else []
+    def _edits(self, record: Record) -> str:
+        """What the model must know of a call that ran with other arguments than it gave."""
+        was_edited = any(
+            event.kind == "decision" and "arguments" in event.data.get("fields", ()) for event in record.events
+        )
+        first = next(filter(None, (terms_in([event]) for event in record.events)), None)
+        is_other = was_edited and first is not None and first.arguments != record.arguments
+        if not (record.standing is Standing.RAN and is_other and self.guard.edit_notice):
+            return ""
+        return (
+            f"{self.guard.edit_notice} It ran with these arguments: {json.dumps(record.arguments, ensure_ascii=False)}."
+        )
 
 
-def _plain(arguments: Json) -> Json:
+def call_of(guard: "Keeper", hand: Hand, row: CallRow, terms: Terms, invocation: Invocation, place: Place) -> Call:
+    harness, model = guard.harness(), place.message and place.message.response_metadata.get("model_name")
+    # A default is left out, so that a new option doesn't wipe what a tool has earned.
+    rules = terms.guarded.model_dump(mode="json", exclude={"approvals", "approvers"})
+    fingerprint = digest([rules, invocation.tool.description, model])
+    return Call(harness, row, terms, hand.tool(harness.settings.shop.timezone), fingerprint)
+
+
+@contextmanager
+def as_if_in(invocation: Invocation) -> Iterator[None]:
+    """So that `get_runtime()` and `get_config()` give the invocation's."""
+    token = var_child_runnable_config.set(invocation.config)
     try:
-        return dict(storable(to_jsonable_python(arguments, inf_nan_mode="strings")))
-    except ValueError as error:
-        raise InputError(f"A guarded tool's arguments must be data that a card can show. {error}") from None
-
-
-def _transcript(messages: Sequence[BaseMessage]) -> str:
-    def turn(message: BaseMessage) -> str:
-        calls = [
-            f"[calls {c['name']} {json.dumps(c['args'], default=str)}]" for c in getattr(message, "tool_calls", ())
-        ]
-        words = " ".join(filter(None, [message.text, *calls]))
-        words = words[:_LONGEST_MESSAGE] + "…" * (len(words) > _LONGEST_MESSAGE)
-        # Indented, so that nobody's words can pass for another's turn.
-        return f"{_SPEAKERS.get(message.type) or message.name or message.type}: " + "\n    ".join(words.splitlines())
-
-    said = [message for message in messages if message.type != "system"]
-    earlier = [f"[{len(said) - _MESSAGES} earlier messages]"] * (len(said) > _MESSAGES)
-    return "\n\n".join([*earlier, *map(turn, said[-_MESSAGES:])])
+        yield
+    finally:
+        var_child_runnable_config.reset(token)

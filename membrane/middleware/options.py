@@ -26,6 +26,8 @@ class Options(Guarded):
     key: str | tuple[str, ...] | Code | None = None
     key_lifetime: timedelta = timedelta(0)
     undo: Code | None = None
+    expires_after: timedelta = Field(default=timedelta(days=3), gt=timedelta(0), le=timedelta(days=3650))
+    shows_result: bool = False
     auto_limit: Amounts = Field(default_factory=dict)
     daily_limit: Amounts = Field(default_factory=dict)
     customer_limit: Amounts = Field(default_factory=dict)
@@ -57,6 +59,8 @@ class Options(Guarded):
             ),
             (bool(self.undo) != (self.tier == 1), "tier 1 and undo go together"),
             (self.tier == 1 and (self.amount or self.key or self.read_back), "tier 1 has no amount, key or read_back"),
+            (self.tier == 1 and (self.approvals > 1 or self.approvers), "tier 1 runs first, so it has no approvers"),
+            (0 < len(set(self.approvers)) < self.approvals, "approvers must name at least as many as approvals"),
         ]:
             if is_wrong:
                 raise ValueError(why)

@@ -1,7 +1,7 @@
-"""What a tool returned, as the ledger keeps it, and what the model is told of a call."""
+"""What a tool returned, as it is kept, and what the model is told of a call."""
 
 from base64 import b64decode, b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal
@@ -10,14 +10,17 @@ from langchain_core.messages import ToolCall, ToolMessage
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.types import Command
 
+from membrane.middleware.records import Record
 from membrane.policy.tool_calls import shown
 from membrane.state.base import Json, storable
-from membrane.state.case import CaseRow, Status
-from membrane.state.proposal import UNDONE, Effect
-from membrane.tools.tiers import MOST_KEPT
+from membrane.state.case import Status
+from membrane.state.proposal import EffectState
+from membrane.state.tool_calls import Standing
+from membrane.tools.tiers import MOST_KEPT, Declined
 
 _SERDE = JsonPlusSerializer()
 _TEXT = 20_000  # Characters, which are all that stays of a larger result.
+_LATER = "You will be given the outcome when there is one. Do not call it again, and do not say that it is done."
 
 
 def stored(result: Any) -> Json:
@@ -71,23 +74,63 @@ def changed(result: Any, change: Callable[[ToolMessage], ToolMessage]) -> Any:
     return {key: changed(item, change) for key, item in result.items()} if isinstance(result, dict) else result
 
 
-def why_not(call: ToolCall, case: CaseRow, effect: Effect | None, *, has_begun: bool, was_undone: bool) -> ToolMessage:
+def as_a_message(result: Any, call: ToolCall) -> Any:
+    """A call that code made has a plain result, which a model may come to hear of."""
+    parts = result if isinstance(result, list) and result else [result]
+    return (
+        result if all(isinstance(each, ToolMessage | Command) for each in parts) else told(call, str(result), "success")
+    )
+
+
+def bare(result: Any) -> Any:
+    """Code that gave plain arguments gets a plain result, and must not take a refusal for one."""
+    if isinstance(result, ToolMessage) and result.status == "error":
+        raise Declined(result.text)
+    return result.content if isinstance(result, ToolMessage) else result
+
+
+def why_not(call: ToolCall, record: Record) -> ToolMessage:
     """For a call that has no result."""
-    name, reply = f"`{call['name']}`", case.answer and case.answer.fields.get("reply")
-    if case.reason.code == "responded" or reply:
-        return told(call, reply or case.about["result"], "success")
-    if has_begun or (effect and effect.state not in UNDONE):
-        detail = effect.detail if effect else case.reason.text
-        text = f"{name} may or may not have happened. A person has been asked to find out. Do not call it again."
-        return told(call, f"{text} Tell the user that it is being checked. {detail}".strip())
-    if effect and effect.detail:
+    name, case, effect = f"`{call['name']}`", record.case, record.effect
+    match record.standing:
+        case Standing.ANSWERED:
+            return told(call, record.answer or "", "success")
+        case Standing.WAITING:
+            return told(call, f"{name} has not run yet. It waits for a person's approval. {_LATER}")
+        case Standing.APPROVED:
+            return told(call, f"{name} has been decided, but that could not be carried out yet. {_LATER}")
+        case Standing.IN_DOUBT | Standing.UNDER_WAY:
+            text = f"{name} may or may not have happened. A person has been asked to find out. Do not call it again."
+            detail = effect.detail if effect else case.reason.text
+            return told(call, f"{text} Tell the user that it is being checked. {detail}".strip())
+    if effect and effect.state is EffectState.FAILED:
         return told(call, f"{name} failed, and did nothing. {effect.detail}")
     if case.status is Status.SHADOW:
         return told(call, f"{name} was recorded and not run, because this agent is on trial. Do not call it again.")
     if case.reason.code in ("rejected", "dismissed"):
-        what = "was run, and then undone" if was_undone else "was not run"
+        what = "was run, and then undone" if record.standing is Standing.UNDONE else "was not run"
         return told(call, f"{name} {what}. Do not call it again unless the user asks you to. {case.reason.text}")
     return told(call, f"{name} was not run. {case.reason.text}")
+
+
+def cut_off(call: ToolCall, records: Sequence[Record]) -> ToolMessage:
+    """For a call whose step was dropped for the user's next message. `records` are the guarded calls made in it."""
+    name = f"`{call['name']}`"
+    if not records:
+        return told(call, f"{name} gave no result, because the user wrote again first. It may or may not have run.")
+    said = [] if any(record.tool == call["name"] for record in records) else [f"{name} stopped midway."]
+    for record in records:
+        stands = (
+            "has not run yet. It waits for a person's approval"
+            if record.standing is Standing.WAITING
+            else "had to wait"
+        )
+        said.append(f"`{record.tool}` {stands}.")
+    return told(call, " ".join([*said, _LATER]), "success")
+
+
+def of_no_case(call: ToolCall) -> ToolMessage:
+    return told(call, f"`{call['name']}` was not run, because this call has the id of an earlier one.")
 
 
 def told(call: ToolCall, text: str, status: Literal["success", "error"] = "error") -> ToolMessage:

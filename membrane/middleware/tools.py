@@ -11,40 +11,61 @@ from zoneinfo import ZoneInfo
 
 from langchain_core.messages import ToolMessage
 from langgraph.errors import GraphBubbleUp
+from langgraph.runtime import ExecutionInfo
 
-from membrane.errors import InputError
+from membrane.checkpoints.database import Database
+from membrane.errors import InputError, MembraneError
 from membrane.middleware import results
 from membrane.middleware.options import Options
 from membrane.policy.tool_calls import loosely
 from membrane.state.base import Json
 from membrane.state.case import CaseRow
-from membrane.state.proposal import Effect, EffectState, Receipt
-from membrane.state.tool_calls import TOOL_CALLS
+from membrane.state.proposal import Action, Effect, EffectState, Receipt, Use
+from membrane.state.tool_calls import TOOL_CALLS, CallRow
 from membrane.tools.awaiting import finished
 from membrane.tools.declared import caps, claim, kept
 from membrane.tools.tiers import EffectTool, Tool, Uncertain
 
 log = logging.getLogger(__name__)
 
-_KEY: ContextVar[str] = ContextVar("idempotency key")
+
+@dataclass(kw_only=True)
+class Running:
+    """A guarded tool that is at work. Whatever it invokes sees this."""
+
+    key: str
+    name: str
+    info: ExecutionInfo | None  # Of its step.
+    may_pause: bool  # Whether a guarded call of an agent inside it may.
+    is_held_up: bool = False  # Such a call has paused, or has to be tried again later.
+
+
+RUNNING: ContextVar[Running | None] = ContextVar("running", default=None)
 
 
 def idempotency_key() -> str:
     """Inside a guarded tool: the id of this call's row in the ledger. It stays the same if the call is sent again."""
-    if key := _KEY.get(None):
-        return key
+    if running := RUNNING.get():
+        return running.key
     raise InputError("Only a tool that MembraneMiddleware guards has an idempotency key.")
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Hand:
-    """Runs the tool, as a provider does. It is used while no other process has the case, so no try is under way."""
+    """Runs the tool, as a provider does. It is used while no other process has the case, so no try is under way.
 
+    A result may be a secret. It is kept in the call's own row, and not in the ledger or the history, which people see.
+    """
+
+    db: Database
+    row: CallRow
     name: str
     options: Options
-    defaults: Json  # Of the arguments, for the user's own checks.
     run: Callable[[Json], Any] | None = None
+    info: ExecutionInfo | None = None
+    may_pause: bool = False
     returned: list[Any] = field(default_factory=list)  # What it gave in this process, which may be too large to store.
+    held_up_by: BaseException | None = None
     timeout: timedelta = timedelta(0)
     polled: bool = False
 
@@ -61,43 +82,62 @@ class Hand:
             provider=self,
             precondition=lambda _, action, requester: self._holds(requester, action.args["arguments"]),
             caps=partial(caps, options.limits, zone),
-            claims=lambda action: claim(TOOL_CALLS, self.name, self._key(self.defaults | action.args["arguments"])),
+            claims=self._claims,
             limits=options.limits,
         )
 
     def send(self, effect: Effect) -> Receipt:
-        stored = self._call(effect.id, effect.action.args["arguments"])
-        return Receipt(state=EffectState.SUCCEEDED, detail=stored["text"][:300], result=stored)
+        if stored := self._call(effect.id, effect.action.args["arguments"]):
+            return Receipt(state=EffectState.SUCCEEDED, detail=stored["text"][:300] * self.options.shows_result)
+        detail = f"{self.name} has begun, and waits for a call of its own."
+        return Receipt(state=EffectState.PENDING, reference=self.info and self.info.checkpoint_ns, detail=detail)
 
     def find(self, effect: Effect) -> Receipt | None:
-        read_back = self.options.read_back
-        found = read_back and finished(read_back(effect.id, **self.defaults | effect.action.args["arguments"]))
-        return (
-            Receipt(state=EffectState.SUCCEEDED, detail="Read back.", result=results.found(kept(found)))
-            if found
-            else None
-        )
+        if not self._stored():
+            read_back = self.options.read_back
+            if not (found := read_back and finished(read_back(effect.id, **effect.action.args["arguments"]))):
+                return None
+            self._keep(results.found(kept(found)))
+        return Receipt(state=EffectState.SUCCEEDED, detail="Read back.")
 
-    def _call(self, key: str, arguments: Json) -> Json:
+    def _call(self, key: str, arguments: Json) -> Json | None:
+        """None if it is held up by a call of its own."""
         assert self.run
-        token = _KEY.set(key)
+        running = Running(key=key, name=self.name, info=self.info, may_pause=self.may_pause and self.options.tier > 1)
+        token = RUNNING.set(running)
         try:
             result = self.run(arguments)
-        except GraphBubbleUp:
-            raise Uncertain("It paused or left the graph midway, which a guarded tool may not do.") from None
+        except GraphBubbleUp as signal:
+            if running.is_held_up and running.may_pause:
+                self.held_up_by = signal
+                return None
+            if isinstance(signal, MembraneError) and not running.is_held_up:
+                raise
+            raise Uncertain(f"It paused or left the graph midway, which a guarded tool may not do. {signal}") from None
         finally:
-            _KEY.reset(token)
+            RUNNING.reset(token)
         if isinstance(result, ToolMessage) and result.status == "error":  # Such as a time-out that became a message.
             raise Uncertain(result.text[:2000])
         self.returned.append(result)
-        return results.stored(result)
+        return self._keep(results.stored(result))
+
+    def _keep(self, result: Json) -> Json:
+        with self.db.write() as tx:
+            tx.tool_calls.change(self.row, result=result)
+        return result
+
+    def _stored(self) -> Json | None:
+        with self.db.read() as tx:
+            row = tx.tool_calls.get(self.row.case)
+        return row.result if row else None
 
     def _run_once(self, case: CaseRow, /, arguments: Json) -> Json:
-        return self._call(case.id, arguments)
+        stored = self._call(case.id, arguments)
+        return {"text": stored["text"][:300]} if stored and self.options.shows_result else {}
 
-    def _undo(self, stored: Json, /, arguments: Json) -> None:
+    def _undo(self, _: Json, /, arguments: Json) -> None:
         assert self.options.undo
-        finished(self.options.undo(stored["text"], **self.defaults | arguments))
+        finished(self.options.undo((self._stored() or {}).get("text", ""), **arguments))
 
     def _is_allowed(self, case: CaseRow, /, arguments: Json) -> bool:
         return self._holds(case.sender, arguments)
@@ -105,13 +145,14 @@ class Hand:
     def _holds(self, requester: str, arguments: Json) -> bool:
         check = self.options.precondition
         try:
-            return check is None or bool(finished(check(requester, **self.defaults | arguments)))
+            return check is None or bool(finished(check(requester, **arguments)))
         except LookupError as error:  # The model has named something that doesn't exist.
             log.warning("The precondition of %s raised %r, and so does not hold.", self.name, error)
             return False
 
-    def _key(self, arguments: Json) -> object:
-        key = self.options.key
+    def _claims(self, action: Action) -> list[Use]:
+        key, arguments = self.options.key, action.args["arguments"]
         names = [key] if isinstance(key, str) else key if isinstance(key, tuple) else []
         value = finished(key(**arguments)) if callable(key) else [arguments.get(name) for name in names]
-        return None if value is None or value == [None] * len(names) else loosely(value)
+        known = None if value is None or value == [None] * len(names) else loosely(value)
+        return claim(TOOL_CALLS, self.name, known, after=action.args.get("namesakes", 0))

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from membrane.policy.arrival import arrival
 from membrane.settings import Settings
 from membrane.state.base import Json
-from membrane.state.case import Answer, CaseRow
+from membrane.state.case import Answer, CaseRow, Event
 from membrane.state.proposal import Action, Effect, Fact, Proposal
 from membrane.state.request import Request
 
@@ -69,10 +69,14 @@ class CaseFile:
         with self._harness.db.read() as tx:
             return tx.ledger.latest(self.id)
 
+    @property
+    def events(self) -> list[Event]:
+        with self._harness.db.read() as tx:
+            return tx.cases.events(self.id)
+
     def notes(self, kind: str) -> list[Json]:
         """The data of its events of one kind, oldest first. What a step observed is of the kind "fact"."""
-        with self._harness.db.read() as tx:
-            return [event.data for event in tx.cases.events(self.id) if event.kind == kind]
+        return [event.data for event in self.events if event.kind == kind]
 
     def arrival(self, request: Request) -> datetime:
         """When the request came: at its own date, unless that is later than the case."""

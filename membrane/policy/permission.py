@@ -7,11 +7,13 @@ from zoneinfo import ZoneInfo
 
 from membrane.policy.arrival import seems_automated
 from membrane.state.base import Reason, digest
-from membrane.state.case import Autonomy
+from membrane.state.case import Autonomy, CaseRow, Event
 from membrane.state.money import Money
-from membrane.state.proposal import Action, Proposal, Use
+from membrane.state.proposal import Action, Proposal, Quorum, Use
 from membrane.state.settings import Amounts, Limits
-from membrane.state.user import User
+from membrane.state.user import NAMELESS, User
+
+APPROVAL = "approval"  # The kind of event for one person's part of a quorum.
 
 _STRICTEST_FIRST: tuple[Autonomy, ...] = ("shadow", "review", "earned", "auto")
 
@@ -99,6 +101,25 @@ def reviewer_objection(name: str, reviewer: User | None, money: Money | None) ->
         return Reason(code="not_a_reviewer", text=f"{name} is not a reviewer.")
     if money and reviewer.limit is not None and abs(money.minor) > (_limit(reviewer.limit, money.currency) or 0):
         return Reason(code="over_reviewer_limit", text=f"{money} is above {name}'s limit.")
+    return None
+
+
+def approvals_of(case: CaseRow, events: Iterable[Event]) -> list[Event]:
+    """Those that its current proposal has had, if it needs a quorum."""
+    return [event for event in events if event.kind == APPROVAL and event.data["proposal"] == case.proposal]
+
+
+def approver_objection(name: str, quorum: Quorum, earlier: Iterable[Event]) -> Reason | None:
+    """Why this person's approval can't count toward the quorum."""
+    person = name.strip().lower()
+    if person == NAMELESS:
+        return Reason(code="nameless", text='An approval of this must have a name. Add "by" to the answer.')
+    if person == quorum.but:
+        return Reason(code="own_request", text=f"{name} asked for this, so somebody else must approve it.")
+    if quorum.among and person not in quorum.among:
+        return Reason(code="not_an_approver", text=f"Only these may approve it: {', '.join(quorum.among)}.")
+    if any(approval.data["by"].strip().lower() == person for approval in earlier):
+        return Reason(code="approved_already", text=f"{name} has approved it already. It needs somebody else too.")
     return None
 
 

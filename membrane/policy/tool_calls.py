@@ -1,19 +1,21 @@
-"""What is proposed for an agent's call."""
+"""What is proposed for an agent's call, and how it stands."""
 
 import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import datetime
 from decimal import Decimal
 
+from membrane.policy.calls import UNDO, last_word, to_undo
 from membrane.state.base import Json, Reason, digest
-from membrane.state.case import Answer, Status
+from membrane.state.case import CLOSED, Answer, CaseRow, Event, Status
 from membrane.state.money import Money, decimals
-from membrane.state.proposal import Action, Change, Effect, EffectState, Proposal, Use
-from membrane.state.tool_calls import RESPOND, TOOL_CALLS, Guarded
+from membrane.state.proposal import UNDONE, Action, Change, Effect, EffectState, Proposal, Quorum, Use
+from membrane.state.tool_calls import GUARD, RESPOND, TOOL_CALLS, Guarded, Standing, Terms
 
 CALL = "call"  # The name of its one action.
-DONE_BEFORE, NEEDS_ANSWER = "done_before", "needs_answer"
+DONE_BEFORE, NEEDS_ANSWER, CHANGED = "done_before", "needs_answer", "tool_changed"
 
 Ending = tuple[Status, Reason]
 
@@ -21,8 +23,14 @@ _EDITED = Reason(code="answered_by_person", text="A person changed the arguments
 _DONE_MEANWHILE = Reason(code=DONE_BEFORE, text="Another case has made the same call meanwhile.")
 
 
-def arguments_now(asked: Json, answer: Answer | None) -> Json:
-    return dict(answer.fields.get("arguments", asked) if answer else asked)
+def terms_in(events: Sequence[Event]) -> Terms | None:
+    """None if the case has been erased."""
+    noted = next((event.data for event in reversed(events) if event.kind == GUARD), None)
+    return Terms(**{name: value for name, value in noted.items() if name in Terms.model_fields}) if noted else None
+
+
+def arguments_now(terms: Terms, answer: Answer | None) -> Json:
+    return dict(answer.fields.get("arguments", terms.arguments) if answer else terms.arguments)
 
 
 def sameness(tool: str, requester: str, arguments: Json) -> str:
@@ -51,46 +59,101 @@ def money_of(guarded: Guarded, arguments: Json) -> Money | Reason | None:
 
 
 def drafted(
-    tool: str, asked: Json, guarded: Guarded, *, requester: str, answer: Answer | None, before: Sequence[Effect]
+    tool: str,
+    terms: Terms,
+    *,
+    requester: str,
+    answer: Answer | None,
+    expires_at: datetime | None = None,
+    twins: Sequence[Effect] = (),
+    namesakes: Sequence[Effect] = (),
 ) -> Proposal | Ending:
-    """`before` has the same call's effects in other cases, unless they are known not to have happened."""
+    """`twins` are the same call in other cases, and `namesakes` those with its key. Each has, or may have, happened."""
     if answer and answer.rejects:
         why = Reason(code="rejected", text=f"Rejected by {answer.by}. {answer.fields['reason']}".strip())
         return Proposal(outcome=Status.DENIED, reason=why, actions=())
     if answer and RESPOND in answer.fields:
         return Status.COMPLETED, Reason(code="responded", text=f"{answer.by} answered in the tool's place.")
-    arguments = arguments_now(asked, answer)
-    rows = tuple(
-        Change(what=name, before=shown(asked[name]) if asked.get(name, value) != value else "", after=shown(value))
-        for name, value in arguments.items()
-    )
-    if guarded.tier == 1:
+    arguments = arguments_now(terms, answer)
+    rows = tuple(_row(name, terms.arguments.get(name, value), value) for name, value in arguments.items())
+    if terms.tier == 1:
         why = Reason(code="kept", text=f"{tool} has run. Denying or closing this case undoes it.")
         return Proposal(outcome=Status.COMPLETED, reason=why, actions=(), label=tool, changes=rows)
-    if not (answer or "approve" in guarded.allowed_decisions):
+    if not (answer or "approve" in terms.allowed_decisions):
         return Status.NEEDS_REVIEW, Reason(code=NEEDS_ANSWER, text=f"{tool} does not run as the model asked for it.")
-    if isinstance(money := money_of(guarded, arguments), Reason):
+    if isinstance(money := money_of(terms, arguments), Reason):
         return Status.DENIED, money
+    if isinstance(quorum := _quorum(terms, requester), Reason):
+        return Status.DENIED, quorum
     # A grant covers one more such call than its card told of.
-    limit = None if guarded.repeatable else len(before) + 1
+    limit = None if terms.repeatable else len(twins) + 1
     share = Use(resource=sameness(tool, requester, arguments), quantity=1, limit=limit, excess=_DONE_MEANWHILE)
-    call = Action(name=CALL, tool=tool, args={"arguments": arguments}, text=f"Run {tool}", money=money, uses=(share,))
+    args = {"arguments": arguments} | ({"namesakes": len(namesakes)} if namesakes else {})
+    holds = [
+        _warning("The same call", twins) or _warning("A call with the same key", namesakes),
+        Reason(code=CHANGED, text=terms.changed) if terms.changed else None,
+        _EDITED if answer else None,
+        Reason(code="needs_approvers", text=f"It needs {quorum}.") if quorum else None,
+    ]
     return Proposal(
         outcome=Status.COMPLETED,
+        pending=Status.WAITING,
         reason=Reason(code="done", text=f"{tool} has run."),
-        actions=(call,),
-        holds=(*map(_warning, before[-1:]), *[_EDITED] * bool(answer)),
+        actions=(Action(name=CALL, tool=tool, args=args, text=f"Run {tool}", money=money, uses=(share,)),),
+        holds=tuple(filter(None, holds)),
+        quorum=quorum,
         label=tool,
+        context=(Change(what="Expires", after=f"{expires_at:%Y-%m-%d at %H:%M} UTC"),) if expires_at else (),
         changes=rows,
         basis=arguments,
     )
+
+
+def standing(case: CaseRow, terms: Terms | None, effect: Effect | None, events: Sequence[Event]) -> Standing:
+    """`effect` is its last attempt. A call of tier 1 has none, since its events tell of it."""
+    is_rejected = bool(case.answer and case.answer.rejects)
+    if case.answer and (RESPOND in case.answer.fields or case.answer.fields.get("reply")):
+        return Standing.ANSWERED
+    if effect and effect.state not in UNDONE:
+        return {EffectState.SUCCEEDED: Standing.RAN, EffectState.PENDING: Standing.UNDER_WAY}.get(
+            effect.state, Standing.APPROVED if case.status is Status.RUNNING else Standing.IN_DOUBT
+        )
+    if terms and terms.tier == 1:
+        once = last_word(events, str(case.about.get("clause")), {"arguments": terms.arguments})
+        if is_rejected and to_undo(events) and case.status in (Status.RUNNING, Status.WAITING):
+            return Standing.APPROVED
+        if "value" in once or once.get("begun"):
+            return Standing.RAN if "value" in once else Standing.IN_DOUBT
+        if any(event.kind == UNDO for event in events):
+            return Standing.UNDONE
+    if case.status is Status.NEEDS_APPROVAL or case.reason.code == NEEDS_ANSWER:
+        return Standing.WAITING
+    if case.status in (Status.RUNNING, Status.WAITING) and not is_rejected:
+        return Standing.APPROVED
+    return Standing.NOT_RUN if is_rejected or case.status in CLOSED else Standing.FAILED
 
 
 def shown(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _warning(effect: Effect) -> Reason:
-    verb = "was already done" if effect.state is EffectState.SUCCEEDED else "may already have been done"
-    text = f"The same call {verb}, on {effect.created_at:%Y-%m-%d at %H:%M} UTC, in case {effect.case}."
+def _row(name: str, was: object, now: object) -> Change:
+    return Change(what=name, before=shown(was) if was != now else "", after=shown(now))
+
+
+def _quorum(guarded: Guarded, requester: str) -> Quorum | Reason | None:
+    if guarded.approvals == 1 and not guarded.approvers:
+        return None
+    quorum = Quorum(count=guarded.approvals, among=guarded.approvers, but=requester)
+    if guarded.approvers and len(set(guarded.approvers) - {requester}) < guarded.approvals:
+        return Reason(code="too_few_approvers", text=f"It needs {quorum}, so it can never be approved.")
+    return quorum
+
+
+def _warning(what: str, earlier: Sequence[Effect]) -> Reason | None:
+    if not earlier:
+        return None
+    last = max(earlier, key=lambda effect: effect.created_at)
+    verb = "was already done" if last.state is EffectState.SUCCEEDED else "may already have been done"
+    text = f"{what} {verb}, on {last.created_at:%Y-%m-%d at %H:%M} UTC, in case {last.case}."
     return Reason(code=DONE_BEFORE, text=f"{text} Approving this one does it again.")

@@ -11,6 +11,7 @@ from langgraph_sdk.client import SyncLangGraphClient
 from membrane.errors import Outage, Parked
 from membrane.state.base import Json, digest
 from membrane.state.case import AT_THE_GATE, CaseRow, Status
+from membrane.state.tool_calls import WAKE
 from membrane.tools.authority import SHADOW
 
 # Seconds of silence. A server sends heartbeats during a run, however long it takes.
@@ -37,7 +38,10 @@ class Remote:
                 self._hand_over(case)
 
     def resume_agent(self, pause: Json) -> None:
-        """A run with no input and no answer, with the context of the one that paused. Its guard reads the rows."""
+        """A run with no answer and no new message, with the context of the one that paused. Its guard reads the rows.
+
+        A conversation that has moved on gets a turn of its own, unless that would take the place of another question.
+        """
         with _explained():
             try:
                 thread = self._client.threads.get(pause["thread"])
@@ -46,13 +50,16 @@ class Remote:
                     return
                 raise
             waiting = {each["id"] for task in (thread.get("interrupts") or {}).values() for each in task}
-            if thread["status"] == "busy" or pause["interrupt"] in waiting:
-                runs = self._client.runs
-                paused: Any = next(
-                    (r for r in runs.list(pause["thread"], limit=100) if r["run_id"] == pause["run"]), {}
-                )
-                context = {k: v for k, v in (paused.get("kwargs", {}).get("context") or {}).items() if k[:2] != "__"}
-                runs.create(pause["thread"], pause["assistant"], context=context or None, multitask_strategy="enqueue")
+            is_paused = thread["status"] == "busy" or pause["interrupt"] in waiting
+            if not (is_paused or (thread["status"] == "idle" and pause["is_a_chat"])):
+                return
+            runs = self._client.runs
+            paused: Any = next((r for r in runs.list(pause["thread"], limit=100) if r["run_id"] == pause["run"]), {})
+            context = {k: v for k, v in (paused.get("kwargs", {}).get("context") or {}).items() if k[:2] != "__"}
+            turn: Json = {} if is_paused else {"input": {"messages": []}, "metadata": {WAKE: pause["case"]}}
+            runs.create(
+                pause["thread"], pause["assistant"], context=context or None, multitask_strategy="enqueue", **turn
+            )
 
     def _hand_over(self, case: CaseRow) -> None:
         """New input takes the place of a thread's interrupt, so an answer given here shows on the server too."""

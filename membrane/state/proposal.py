@@ -123,6 +123,18 @@ class Change(Frozen):
     after: Text
 
 
+class Quorum(Frozen):
+    """Who must approve a proposal, where one reviewer of any name isn't enough. Names are in lower case."""
+
+    count: int
+    among: tuple[Text, ...]  # With none, anybody may.
+    but: Text  # Whoever asked for it.
+
+    def __str__(self) -> str:
+        who = f" from among {', '.join(self.among)}" if self.among else ""
+        return f"{self.count} approval{'s' * (self.count > 1)}{who}, and none from its requester, {self.but}"
+
+
 class Proposal(Frozen):
     """All the actions for a case, with the facts that they rest on."""
 
@@ -132,6 +144,7 @@ class Proposal(Frozen):
     actions: tuple[Action, ...]
     facts: tuple[Fact, ...] = ()
     holds: tuple[Reason, ...] = ()  # Why the graph's own rules want a person.
+    quorum: Quorum | None = added(None)
     follows_up: bool = added(False)  # It may answer a follow-up alone.
     label: Text = ""  # What the request was found to be, such as a clause's id.
     track: Track | None = None  # Set by the shell,

@@ -21,7 +21,7 @@ class Attachment(Frozen):
 class Request(Frozen):
     id: Text = Field(min_length=1, max_length=998)  # A Message-ID without brackets, a form's id, or a hash.
     sender: Text = Field(max_length=320)  # An address in lower case.
-    channel: Literal["form", "mail", "tool call"]
+    channel: Literal["form", "mail", "tool call", "chat message"]
     verified: bool
     received_at: AwareDatetime
     text: Text  # The sender's own new words. Only these count as evidence.

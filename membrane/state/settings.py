@@ -155,6 +155,13 @@ class Alerts(Frozen):
     remind: tuple[Address, ...] = ()
     escalate: tuple[Address, ...] = ()
     webhook: bool = False
+    announce: bool = False  # Each case that comes to need a person, at once, through the webhook.
+
+    @model_validator(mode="after")
+    def _has_somewhere_to_announce(self) -> Self:
+        if self.announce and not self.webhook:
+            raise ValueError("announce needs webhook = true")
+        return self
 
 
 class Budget(Frozen):

@@ -9,6 +9,7 @@ UserRole = Literal["viewer", "reviewer", "admin", "intake"]
 
 NAME = r"^[\w.@+-]{1,100}$"
 OWNER = "the owner"  # Whoever can open the database. No user's name has a space.
+NAMELESS = "whoever resumed the agent"
 
 
 class User(Frozen):

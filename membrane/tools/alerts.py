@@ -9,18 +9,20 @@ from functools import partial
 
 import httpx
 
-from membrane.checkpoints.database import Database
+from membrane.checkpoints.database import Database, Transaction
 from membrane.checkpoints.marks import SIGNED_OUT
 from membrane.deadline import TimeUp, within
 from membrane.errors import MembraneError, Outage, SignedOut
 from membrane.state.case import CaseRow
 from membrane.state.settings import ShellSettings
+from membrane.state.tool_calls import TOOL_CALLS
 from membrane.tools.mail import Letter, Mailer
 from membrane.tools.tiers import Declined, Uncertain
 
 log = logging.getLogger(__name__)
 
 _LISTED = 20
+_ANNOUNCED = "announced"  # A kind of event.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,11 +39,37 @@ class Alerts:
         remind = rules.remind or (() if rules.webhook else (self.settings.shop.email,))
         stages = [("Reminder", rules.sla_hours, remind)]
         stages += [("Escalation", rules.sla_hours + rules.escalate_after_hours, rules.escalate or remind)]
+        if rules.announce:  # Those that the webhook was down for, or that a crash kept from it.
+            with self.db.read() as tx:
+                waiting = tx.waiting.overdue("person", since=tx.now, alerts=0)
+            self.announce(*waiting)
         for sent, (name, hours, to) in enumerate(stages):
             if cases := self._claim(sent, hours):
-                subject = f"{name}: {len(cases)} case{'s' * (len(cases) > 1)} waiting for more than {hours:g} hours"
+                subject = f"{name}: {_counted(cases)} waiting for more than {hours:g} hours"
                 errors = self._tell(subject, self._listing(cases), to)
                 self._note(cases, sent, name, errors)
+
+    def announce(self, *cases: CaseRow) -> None:
+        """Tells the webhook of those that have just come to need a person, once for each wait."""
+        if not self.settings.alerts.announce:
+            return
+        with self.db.read() as tx:
+            new = [case for case in cases if _is_unannounced(tx, case)]
+        if not new:
+            return
+        with self.db.write() as tx:  # Noted before it is sent, so that a crash or a second process can't repeat it.
+            locked = [tx.cases.get(name, lock=True) for name in sorted(case.id for case in new)]
+            new = [case for case in locked if _is_unannounced(tx, case)]
+            for case in new:
+                tx.cases.note(case.id, _ANNOUNCED, "Announced through the webhook.")
+        try:
+            if new:
+                _post(self.webhook, f"New: {_counted(new)} waiting for a person\n{self._listing(new)}")
+        except MembraneError as error:
+            log.warning("An announcement may not have been sent. %s", error)
+            with self.db.write() as tx:
+                for case in [] if isinstance(error, Uncertain) else new:  # Nobody got it, so the next sweep tries.
+                    tx.cases.note(case.id, _ANNOUNCED, f"That announcement failed. {error}", failed=True)
 
     def of_consent(self, token: Callable[[], str], *, tells: bool) -> None:
         """A lapsed sign-in is told once. Mail may well be down with it, so the inbox and the log say so too."""
@@ -78,7 +106,7 @@ class Alerts:
 
     def _listing(self, cases: Sequence[CaseRow]) -> str:
         base = f"{self.settings.inbox.url.rstrip('/')}/cases/" if self.settings.inbox.url else "membrane show "
-        lines = [f"{case.graph}, {case.status} ({case.reason.code}): {base}{case.id}" for case in cases[:_LISTED]]
+        lines = [f"{_kind(case)}, {case.status} ({case.reason.code}): {base}{case.id}" for case in cases[:_LISTED]]
         return "\n".join(lines + [f"and {len(cases) - _LISTED} more"] * (len(cases) > _LISTED)) + "\n"
 
     def _tell(self, subject: str, body: str, to: Sequence[str]) -> list[MembraneError | None]:
@@ -103,6 +131,22 @@ class Alerts:
                     tx.waiting.count_alert(case, was=sent + 1, now=sent)
                 else:
                     tx.cases.note(case.id, "alert", " ".join([f"{name} sent.", *map(str, filter(None, errors))]))
+
+
+def _is_unannounced(tx: Transaction, case: CaseRow) -> bool:
+    if case.waits_for != "person" or not case.waiting_since:
+        return False
+    last = tx.cases.last_event(case.id, _ANNOUNCED)
+    return last is None or last.at < case.waiting_since or "failed" in last.data
+
+
+def _counted(cases: Sequence[CaseRow]) -> str:
+    return "1 case" if len(cases) == 1 else f"{len(cases)} cases"
+
+
+def _kind(case: CaseRow) -> str:
+    """A tool's name is its developer's word, and no user's."""
+    return str(case.about.get("clause")) if case.graph == TOOL_CALLS else case.graph
 
 
 def _post(url: Callable[[], str], text: str) -> None:

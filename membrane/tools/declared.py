@@ -123,11 +123,11 @@ def caps(limits: Limits | None, zone: ZoneInfo, case: CaseRow, action: Action, n
     return [use.model_copy(update={"resource": f"{case.graph}:{action.tool}:{use.resource}"}) for use in uses]
 
 
-def claim(graph: str, action: str, key: object) -> list[Use]:
-    """No two cases may do the action for the same key, if it has one."""
+def claim(graph: str, action: str, key: object, *, after: int = 0) -> list[Use]:
+    """No two cases may do the action for the same key, if it has one, unless a person knew it came `after` some."""
     excess = Reason(code="done_already", text=f"Another case has already done {action} for the same thing.")
     resource = f"{graph}:{action}:{digest(to_jsonable_python(key))}"
-    return [] if key is None else [Use(resource=resource, quantity=1, limit=1, excess=excess)]
+    return [] if key is None else [Use(resource=resource, quantity=1, limit=after + 1, excess=excess)]
 
 
 @dataclass

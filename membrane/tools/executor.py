@@ -12,7 +12,7 @@ from membrane.checkpoints.database import Database, Transaction
 from membrane.checkpoints.dial import Dial
 from membrane.errors import ConfigError, InputError, Outage
 from membrane.policy.gaps import as_it_stands
-from membrane.policy.progress import as_sent, is_due, may_be_under_way, next_check, overrules
+from membrane.policy.progress import AT_ONCE, as_sent, is_due, may_be_under_way, next_check, overrules
 from membrane.policy.references import completed
 from membrane.state.base import Json, Reason
 from membrane.state.case import CaseRow, Status
@@ -117,6 +117,16 @@ class Executor:
             self._record(effect, Receipt(state=effect.state, detail=effect.detail))
         elif not may_be_under_way(effect, provider.timeout, self._db.now()):
             self._resend(effect)
+
+    def carry_on(self, effect: Effect) -> None:
+        """For a provider that has paused midway, and goes on only when it is called again."""
+        with self._db.write() as tx:
+            self.authority.level_to_act_at(tx, tx.cases.get(effect.case, lock=True))
+            again = tx.ledger.record(effect, Receipt(state=EffectState.SENDING), check_at=AT_ONCE)
+            # It counts as a later try, so that no error can pass for proof that nothing was done.
+            again = again and tx.ledger.resend(again)
+        if again:
+            self._send(again)
 
     def _perform(self, case: CaseRow, granted: Granted, action: Action) -> None:
         with self._db.read() as tx:

@@ -5,26 +5,24 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import Annotated, Any, Literal
 
-from jsonschema import Draft202012Validator, SchemaError
-from jsonschema.exceptions import best_match
+from jsonschema import SchemaError
 from jsonschema.protocols import Validator
-from jsonschema.validators import validator_for
 from langchain_core.utils.json_schema import dereference_refs
 from pydantic import BaseModel, Field, ValidationInfo, ValidatorFunctionWrapHandler, create_model, field_validator
-from referencing import Registry
 
 from membrane.errors import ConfigError
 from membrane.policy.outgoing import WRITTEN, Prose
 from membrane.state.base import Json
+from membrane.tools.json_schemas import misfit, validator_of
 
 _TYPES: dict[str, Any] = {"string": str, "integer": int, "number": float, "boolean": bool}
 
 
 def arguments_of(tool: str, schema: Json, written: Collection[str]) -> type[BaseModel]:
     """`written` names the arguments that a model may write itself, rather than copy."""
-    dialect = validator_for(schema, Draft202012Validator)
+    validator = validator_of(schema)
     try:
-        dialect.check_schema(schema)
+        validator.check_schema(schema)
         # Pydantic can't follow a reference of another's making, and some models' providers take none.
         shapes = dereference_refs(schema.get("properties", {}), full_schema=schema, skip_keys=())
     except (SchemaError, KeyError, ValueError) as error:
@@ -35,7 +33,6 @@ def arguments_of(tool: str, schema: Json, written: Collection[str]) -> type[Base
         name: _field(shape if isinstance(shape, dict) else {}, is_required=name in required, is_written=name in written)
         for name, shape in shapes.items()
     }
-    validator = dialect(schema, registry=Registry())  # With an empty registry, it fetches no schema from elsewhere.
 
     def check(value: object, as_its_type: ValidatorFunctionWrapHandler, info: ValidationInfo) -> object:
         if value is None and info.field_name not in required:  # It is left out of the call.
@@ -78,7 +75,6 @@ def _checked(value: Any, as_its_type: ValidatorFunctionWrapHandler, validator: V
         with suppress(ValueError):
             value = json.loads(value)
     value = as_its_type(value)
-    if problem := best_match(validator.iter_errors(value)):
-        where = ".".join(map(str, problem.absolute_path))
-        raise ValueError((f"{problem.message}, at {where}" if where else problem.message)[:300])
+    if problem := misfit(validator, value):
+        raise ValueError(problem)
     return value

@@ -63,7 +63,9 @@ def test_a_node_invokes_a_wrapped_tool_with_plain_arguments(guard, bank):
     graph.add_node("pay", lambda state: {"said": refund.invoke({"order": state["said"], "amount": 3})})
     graph = graph.add_edge(START, "pay").compile(InMemorySaver())
     graph.invoke({"said": "A"}, on("1"))
-    assert graph.invoke(Command(resume={"type": "approve"}), on("1")) == graph.invoke({"said": "A"}, on("1"))
+    before, first = graph.get_state(on("1")).config, graph.invoke(Command(resume={"type": "approve"}), on("1"))
+    assert first == graph.invoke(None, before) == graph.invoke(None, graph.update_state(before, None))
+    assert "already done" in graph.invoke({"said": "A"}, on("1"))["__interrupt__"][0].value["description"]
     graph.invoke({"said": "B"}, on("1"))
     with pytest.raises(Declined, match="not run"):
         graph.invoke(Command(resume={"type": "reject"}), on("1"))

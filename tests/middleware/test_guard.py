@@ -33,9 +33,12 @@ def edit(**args):
 @sqlite_only
 @pytest.mark.parametrize("options", [True, {"allowed_decisions": ["approve"], "description": "Sure?"}])
 def test_it_pauses_exactly_as_the_stock_middleware_does(agent, bank, options):
+    whole = {"amount": 20.0, "currency": "USD"}
     stock = HumanInTheLoopMiddleware({"refund": options}, interrupt_mode="per_call")
-    (theirs,) = Agent(create_agent(Obedient(), [bank.refund], middleware=[stock], checkpointer=InMemorySaver())).ask()
-    (ours,) = agent(options).ask()
+    (theirs,) = Agent(create_agent(Obedient(), [bank.refund], middleware=[stock], checkpointer=InMemorySaver())).ask(
+        **whole
+    )
+    (ours,) = agent(options).ask(**whole)
     assert (ours.value, ours.response_schema) == (theirs.value, theirs.response_schema)
 
 
@@ -89,8 +92,8 @@ def test_a_business_key_gives_the_stored_result_from_any_thread(agent, bank):
     agent = agent({"key": "order"})
     agent.ask(), agent.answer("reject"), agent.ask("c2"), agent.ask("c3", "2"), agent.answer()
     assert agent.answer(thread="2") == "Paid 20 as payment 1."
-    other = agent.ask("c4", "3", amount=30)
-    assert ('"amount": 20' in other, "payment 1" in other, len(bank.paid)) == (True, True, 1)
+    (other,) = agent.ask("c4", "3", amount=30)
+    assert ("same key was already done" in other.value["description"], len(bank.paid)) == (True, 1)
 
 
 def test_the_inbox_decides_and_the_agent_goes_on(agent, bank, desk):
@@ -260,10 +263,11 @@ def test_async_parallel_calls_with_a_runtime_and_a_command(guard):
 
     async def play():
         graph = create_agent(Obedient(), [refund], middleware=[guard()], checkpointer=InMemorySaver())
-        out = await graph.ainvoke(asking(*((str(n), "refund", {"order": str(n)}) for n in range(12))), on("1"))
+        calls = asking(*((str(n), "refund", {"order": str(n)}) for n in range(12)))
+        out = await graph.ainvoke(calls, on("1"), context={"shop": "ours"})
         before = (await graph.aget_state(on("1"))).config
         answers = {pause.id: {"type": "approve"} for pause in out["__interrupt__"]}
-        first = await graph.ainvoke(Command(resume=answers), on("1"), context={"shop": "ours"})
+        first = await graph.ainvoke(Command(resume=answers), on("1"))
         again = await graph.ainvoke(None, await graph.aupdate_state(before, None))
         assert first["messages"][-1].text == again["messages"][-1].text
         assert sorted(ran) == sorted((str(n), "ours", asyncio.get_running_loop(), True) for n in range(12))

@@ -1,0 +1,220 @@
+"""What one `MembraneMiddleware` has and remembers, and how it deals with a tool's invocation."""
+
+import logging
+import os
+from collections import OrderedDict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from threading import Lock
+from typing import Any
+
+from langchain_core.tools import BaseTool
+from langgraph.prebuilt.tool_node import ToolCallRequest
+
+from membrane import home as homes
+from membrane.bootstrap import Services
+from membrane.checkpoints.waiting import Filter
+from membrane.errors import ConfigError
+from membrane.middleware import stand_ins
+from membrane.middleware.arguments import Signature
+from membrane.middleware.calls import GuardedCall
+from membrane.middleware.interception import Invocation, unswallowable
+from membrane.middleware.opening import inherited_requester, new_call, stored_call
+from membrane.middleware.options import Options
+from membrane.middleware.places import Place, code_of, place_of
+from membrane.middleware.questions import answers_to
+from membrane.middleware.records import Decision, Record
+from membrane.middleware.requesters import ANYBODY, Requester
+from membrane.middleware.tools import RUNNING, Hand
+from membrane.nodes.harness import Harness, authenticated
+from membrane.policy.tool_calls import terms_in
+from membrane.runtime import runner
+from membrane.runtime.tool_calls import TO_UNDO, Call
+from membrane.state.base import Json
+from membrane.state.case import CaseRow, Status
+from membrane.state.tool_calls import TOOL_CALLS, CallRow
+from membrane.tools.awaiting import finished
+
+log = logging.getLogger(__name__)
+
+_MOST_HELD, _UNDONE_AT_ONCE = 1000, 500
+
+
+@dataclass(frozen=True, kw_only=True)
+class Held:
+    """What a call that waits had at hand, so that it can run away from its step."""
+
+    tool: BaseTool
+    state: Any
+    store: Any
+    requester: Requester | None = None
+    injected: Json = field(default_factory=dict)
+
+
+@dataclass(kw_only=True, eq=False)
+class Keeper:
+    options: dict[str, Options]
+    home: str | os.PathLike[str] | None
+    environ: Mapping[str, str] | None
+    requester: Callable[[ToolCallRequest], str] | None
+    on_decision: Callable[[Decision], object] | None
+    prefix: str
+    edit_notice: str | None
+    wrapped: dict[str, BaseTool] = field(default_factory=dict)
+    held: OrderedDict[str, Held] = field(default_factory=OrderedDict)  # By case.
+    _services: Services | None = None
+    _signatures: dict[str, tuple[object, Signature]] = field(default_factory=dict)
+    _answers: dict[str, tuple[object, Any]] = field(default_factory=dict)
+    _lock: Lock = field(default_factory=Lock)
+
+    def names(self, tool: str) -> bool:
+        return tool in self.options
+
+    def handle(self, invocation: Invocation) -> Any:
+        """Any call may have a case, since a deploy may have dropped its rule, or its `when` may have turned false."""
+        name, options = invocation.tool.name, self.options.get(invocation.tool.name)
+        if not (options or invocation.call or any(scope.late for scope in invocation.scopes)):
+            return invocation
+        try:
+            place = place_of(invocation)
+            if (running := RUNNING.get()) and running.info is place.info:
+                return self._as_a_part_of(running.name, invocation)
+            guarded = [call for call in place.turn if self._is_guarded(call, place)]
+            with place.task.in_turn(place.call_id or name, guarded) as wait_for_its_turn:
+                call = stored_call(self, invocation, place)
+                if call is None and not options:
+                    return invocation.on_behalf_of(inherited_requester(place))
+                if not isinstance(
+                    call := call or (options and new_call(self, invocation, place, options)), GuardedCall
+                ):
+                    return call
+                wait_for_its_turn()
+                return call.finish()
+        except ConfigError as error:
+            raise unswallowable(error) from None
+
+    def services(self) -> Services:
+        with self._lock:
+            if not self._services:
+                environ = os.environ if self.environ is None else self.environ
+                self._services = Services.open(homes.for_an_agent(self.home, environ), environ=environ)
+            return self._services
+
+    def harness(self) -> Harness:
+        services = self.services()
+        if TOOL_CALLS in services.graphs:
+            raise ConfigError(f"MembraneMiddleware needs the name {TOOL_CALLS}. Give the graph under [graphs] another.")
+        return services.definition(TOOL_CALLS).harness
+
+    def close(self) -> None:
+        with self._lock:
+            services, self._services = self._services, None
+        if services:
+            services.close()
+
+    def signature(self, tool: BaseTool) -> Signature:
+        source = tool.args_schema or type(tool)
+        known = self._signatures.get(tool.name)
+        if known is None or known[0] != source:
+            known = self._signatures[tool.name] = source, Signature(tool)
+        return known[1]
+
+    def answers_to(self, name: str, options: Options, signature: Signature) -> Any:
+        source, known = (signature, options.allowed_decisions), self._answers.get(name)
+        if known is None or known[0] != source:
+            known = self._answers[name] = source, answers_to(name, options.allowed_decisions, signature.schema)
+        return known[1]
+
+    def name_of(self, request: ToolCallRequest) -> str:
+        """Whose run this is."""
+        name = self.requester(request) if self.requester else authenticated(request.runtime.server_info) or ANYBODY
+        if name is None or not str(name).strip():
+            raise ConfigError(f"`requester` gave no name for a call of {request.tool_call['name']}.")
+        return str(name).strip().lower()
+
+    def name_in(self, invocation: Invocation, place: Place) -> str:
+        return self.name_of(self.request_for(invocation, place, invocation.arguments, None))
+
+    def request_for(
+        self, invocation: Invocation, place: Place, arguments: Json, requester: Requester | None
+    ) -> ToolCallRequest:
+        """For the user's functions. They were written for the agent that has this guard, so they get its state."""
+        own = next(
+            (scope.request for scope in invocation.scopes if scope.guard is self and scope.request), place.request
+        )
+        runtime = requester.in_runtime(own.runtime) if requester else own.runtime
+        call = place.request.tool_call | {"args": arguments}
+        return replace(own, tool_call=call, tool=invocation.tool, runtime=runtime)
+
+    def hold(self, row: CallRow, invocation: Invocation, place: Place, requester: Requester | None) -> None:
+        if isinstance(invocation.tool, stand_ins.StandIn) or (place.late and row.case in self.held):
+            return
+        store, injected = place.request.runtime.store, invocation.injected
+        self.remember(
+            row, Held(tool=invocation.tool, state=place.state, store=store, requester=requester, injected=injected)
+        )
+
+    def remember(self, row: CallRow, held: Held) -> None:
+        with self._lock:
+            self.held[row.case] = held
+            if len(self.held) > _MOST_HELD:
+                self.held.popitem(last=False)
+
+    def settle(self, record: Record, *, is_heard: bool, is_late: bool) -> None:
+        """Notes what the conversation has now heard of the call, and tells the application if that is news."""
+        row, standing, is_closed = record.row, record.standing, record.is_closed
+        if not standing.is_news:
+            return
+        changes: Json = {"reported": standing, "is_watched": not is_closed}
+        changes |= {"told": standing, "is_open": not is_closed} if is_heard else {}
+        changes |= {"kept": None, "expires_at": None} if is_heard and is_closed else {}
+        if is_closed:
+            self.held.pop(row.case, None)
+        if all(getattr(row, name) == value for name, value in changes.items()):
+            return
+        db, tells = self.harness().db, self.on_decision and (is_late or record.case.intervened)
+        with db.write() as tx:
+            if tells:  # Only one process does.
+                tx.lock(f"call:{row.case}")
+                row = tx.tool_calls.get(row.case) or row
+            tx.tool_calls.change(row, **changes)
+        if self.on_decision and tells and row.reported is not standing:
+            try:
+                finished(self.on_decision(record.decision()))
+            except Exception:
+                log.exception("on_decision raised for case %s. The next guard.sweep() calls it again.", row.case)
+                with db.write() as tx:
+                    tx.tool_calls.change(row, reported=row.reported, is_watched=True)
+
+    def undo_what_is_rejected(self) -> list[CaseRow]:
+        """Tier 1 calls. An undo needs no agent, but must be the one that the call was made under."""
+        if not any(each.undo for each in self.options.values()):
+            return []
+        harness, waiting = self.harness(), Filter(waiting=False, graph=TOOL_CALLS, statuses=[Status.WAITING])
+        with harness.db.read() as tx:
+            cases = tx.waiting.page(waiting, after=None, size=_UNDONE_AT_ONCE)
+            records = [Record.read(tx, case.id) for case in cases if case.reason.code == TO_UNDO.code]
+        undone = []
+        for record in records:
+            options, terms = self.options.get(record.tool), terms_in(record.events)
+            if terms and options and options.undo and record.row.origin.undo in ("", code_of(options.undo)):
+                hand = Hand(db=harness.db, row=record.row, name=record.tool, options=options)
+                call = Call(harness, record.row, terms, hand.tool(harness.settings.shop.timezone))
+                undone.append(runner.run(harness.db, record.case.id, call.drive, retries=0))
+        return undone
+
+    def _is_guarded(self, call_id: str, place: Place) -> bool:
+        calls = place.message.tool_calls if place.message else ()
+        return any(call["id"] == call_id and self.names(call["name"]) for call in calls)
+
+    def _as_a_part_of(self, running: str, invocation: Invocation) -> Invocation:
+        """What a guarded tool's own code invokes is covered by its approval. It has begun, so it can't wait."""
+        name = invocation.tool.name
+        if name == running:
+            stand_ins.check(invocation)
+        elif self.names(name) and (invocation.call or invocation.scopes[-1].request is None):
+            raise ConfigError(
+                f"The guarded tool {running} can't itself invoke the guarded tool {name}, which was not run. "
+                "Let an agent with a checkpointer call it, or invoke its function."
+            )
+        return invocation

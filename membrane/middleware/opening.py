@@ -1,0 +1,130 @@
+"""Finds the case of a tool's invocation, or opens one."""
+
+from typing import TYPE_CHECKING, Any
+
+from membrane.checkpoints.database import Transaction
+from membrane.checkpoints.tool_calls import call_off
+from membrane.errors import ConfigError
+from membrane.middleware import results
+from membrane.middleware.arguments import Misfit, plain
+from membrane.middleware.calls import GuardedCall, as_if_in, call_of
+from membrane.middleware.interception import Invocation
+from membrane.middleware.options import Options
+from membrane.middleware.places import Place, last_heard, messages_in
+from membrane.middleware.requesters import ANYBODY, Requester
+from membrane.middleware.tools import Hand
+from membrane.middleware.transcripts import transcript
+from membrane.policy.tool_calls import terms_in
+from membrane.state.base import Json, Reason, digest
+from membrane.state.case import CLOSED
+from membrane.state.request import Request
+from membrane.state.tool_calls import ASKED, CallRow, Standing, Terms
+
+if TYPE_CHECKING:
+    from membrane.middleware.keeper import Keeper
+
+
+def stored_call(guard: "Keeper", invocation: Invocation, place: Place) -> GuardedCall | None:
+    db = guard.harness().db
+    with db.read() as tx:
+        late = place.late and tx.tool_calls.get(place.late.case)
+        if not (row := late or tx.tool_calls.known_as(place.identity, place.former_case_id)):
+            return None
+        case, events = tx.cases.get(row.case), tx.cases.events(row.case)
+    if row.identity is None and not late:
+        paused_here = any(each.kind == ASKED and each.data["place"] == place.info.checkpoint_ns for each in events)
+        if case.status in CLOSED and not paused_here:  # Its id has only come again.
+            return None
+        with db.write() as tx:
+            known = {"identity": place.identity, "slot": place.slot, "thread": place.thread}
+            row = tx.tool_calls.change(row, **known, message=place.top_message, origin=place.origin(None))
+    return GuardedCall(guard, invocation, place, row, case, terms_in(events) or Terms(arguments={}))
+
+
+def new_call(guard: "Keeper", invocation: Invocation, place: Place, options: Options) -> Any:
+    """A `GuardedCall`, or else the invocation if `when` lets it pass, or what its caller is told."""
+    tool, signature = invocation.tool, guard.signature(invocation.tool)
+    inherited = inherited_requester(place)
+    own = invocation.on_behalf_of(inherited)
+    if (names := signature.parameters.get("properties")) and (unknown := set(options.arguments) - names.keys()):
+        raise ConfigError(f"The guard of {tool.name} names {min(unknown)!r}, which is none of its arguments.")
+    try:  # Before `when`, which an invented argument could otherwise turn false.
+        arguments = signature.read(tool, own.arguments, own.injected)
+    except Misfit as error:
+        refusal = results.told(place.request.tool_call, f"`{tool.name}` was not run. {error}")
+        return refusal if place.call_id else results.bare(refusal)
+    with as_if_in(own):
+        if options.when and not options.when(guard.request_for(invocation, place, arguments, inherited)):
+            return own
+        requester = inherited or Requester.of(invocation.config, guard.name_in(invocation, place))
+        guard.undo_what_is_rejected()
+        return _open(guard, invocation, place, options, requester, arguments)
+
+
+def inherited_requester(place: Place) -> Requester | None:
+    """Whom the run goes on for, if somebody has resumed it. A sub-agent may have a context of another kind."""
+    requester, context = place.run.requester(last_heard(messages_in(place.top.state))), place.request.runtime.context
+    is_alike = requester and (context is None or requester.context is None or type(context) is type(requester.context))
+    return requester if is_alike else None
+
+
+def _open(
+    guard: "Keeper", invocation: Invocation, place: Place, options: Options, requester: Requester, arguments: Json
+) -> GuardedCall:
+    db, origin = guard.harness().db, place.origin(options.undo)
+    data = requester.data if requester.name == ANYBODY else requester.data["context"]
+    row = CallRow(
+        case=place.case_id,
+        identity=place.identity,
+        slot=place.slot,
+        whose=digest([origin.agent or origin.code, requester.name, data]),
+        thread=place.thread,
+        message=place.top_message,
+        origin=origin,
+        kept={"given": plain(invocation.arguments), "requester": requester.kept()},
+        expires_at=db.now() + options.expires_after,
+    )
+    terms = Terms(**dict(options.guarded), arguments=arguments, parameters=guard.signature(invocation.tool).parameters)
+    hand = Hand(db=db, row=row, name=place.name, options=options)
+    with db.working_on(row.case), db.write() as tx:
+        tx.lock(f"call:{row.slot}")
+        is_new = tx.tool_calls.get(row.case) is None
+        if is_new:
+            _replace_earlier(tx, row, place)
+            request = _request(tx, guard, place, requester, arguments)
+            case = call_of(guard, hand, row, terms, invocation, place).open(tx, request)
+    if is_new:
+        return GuardedCall(guard, invocation, place, row, case, terms, requester)
+    found = stored_call(guard, invocation, place)  # Another run of the same step was first.
+    assert found
+    return found
+
+
+def _replace_earlier(tx: Transaction, row: CallRow, place: Place) -> None:
+    """The state has been edited, so that the same call now has other arguments. Only one of the two may run."""
+    why = Reason(code="replaced", text=f"Its arguments were changed in the agent's state. See case {row.case}.")
+    for other in tx.tool_calls.open_on(row.thread):
+        if (
+            other.slot == row.slot
+            and other.case not in place.task.cases
+            and call_off(tx, other.case, why).reason == why
+        ):
+            told = dict.fromkeys(("told", "reported"), Standing.NOT_RUN)
+            tx.tool_calls.change(other, **told, kept=None, expires_at=None, is_open=False, is_watched=False)
+
+
+def _request(tx: Transaction, guard: "Keeper", place: Place, requester: Requester, arguments: Json) -> Request:
+    above = messages_in(place.top.state)
+    inside = messages_in(place.state) if place.top.runtime.execution_info is not place.info else []
+    text = transcript(above, inside, guarded=guard.options, has_a_secret=tx.tool_calls.has_a_result(place.thread))
+    return Request(
+        id=place.request.tool_call["id"],
+        sender=requester.name,
+        channel="tool call",
+        verified=True,
+        received_at=tx.now,
+        subject=place.name,
+        text=text,
+        fields={"tool": place.name, "arguments": arguments},
+        about={"clause": place.name},
+    )

@@ -1,0 +1,252 @@
+"""Where a call is made, and so which call it is.
+
+A model's call is known by the message in which the model made it. A resume, a replay and a fork all have that message,
+and no later request has, whatever ids the model gives its calls. A call that code makes is known by its step.
+"""
+
+import asyncio
+import time
+from base64 import b32encode
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool
+from langgraph._internal import _constants as keys
+from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.prebuilt.tool_node import ToolCallRequest, ToolRuntime
+from langgraph.runtime import ExecutionInfo
+
+from membrane.errors import ConfigError
+from membrane.middleware.arguments import plain
+from membrane.middleware.interception import Invocation
+from membrane.middleware.runs import Run, Task
+from membrane.state.base import Json, digest
+from membrane.state.tool_calls import CallRow, Origin
+
+CONVERSATION = "membrane_conversation"  # The key in an agent's state.
+
+_PATIENCE = 3  # Seconds for a checkpoint, which LangGraph saves in the background.
+
+
+class Place:
+    def __init__(self, invocation: Invocation, info: ExecutionInfo) -> None:
+        self._invocation, self.info, self.name = invocation, info, invocation.tool.name
+        self._given = invocation.config["configurable"]
+        requests = [scope.request for scope in invocation.scopes if scope.request]
+        here = next((each for each in reversed(requests) if each.runtime.execution_info is info), None)
+        self.state = here.state if here else _state_of(invocation)
+        self.call_id: str | None = invocation.call and invocation.call["id"]
+        self.request = self._request(here)
+        self._requests = [*requests, self.request]
+        self.top = self._requests[0]  # The call as the user's own conversation has it. This one may be made inside it.
+        self.thread = thread_of(self.top.runtime.config)
+        self.run = Run.of(self.top.runtime.stream_writer)
+        self.task: Task = self.run.task(info)
+        self.is_nested = self.top.runtime.execution_info is not info or self.top.tool_call["id"] != self.call_id
+
+    @cached_property
+    def late(self) -> CallRow | None:
+        """The call that this invocation is there to finish."""
+        for scope in self._invocation.scopes:
+            request = scope.request
+            if scope.late and request and request.runtime.execution_info is self.info:
+                return scope.late if request.tool_call["name"] == self.name else None
+        return None
+
+    @cached_property
+    def message(self) -> AIMessage | None:
+        return message_with(self.call_id, messages_in(self.state))
+
+    @cached_property
+    def slot(self) -> str:
+        """What makes it this call, but for its arguments."""
+        calls = [(_anchor(each), each.tool_call["id"]) for each in self._requests]
+        path = list(dict.fromkeys(call for call in calls if call[0]))
+        is_placed = any(_anchor(each) for each in self._requests if each.runtime.execution_info is self.info)
+        step = None if is_placed else [self._step(), self._invocation.config["metadata"].get("langgraph_path")]
+        return digest([self.thread, agent_of(self.top.runtime.config), path, step, self.call_id, self.name])
+
+    @cached_property
+    def asked(self) -> Json:
+        """The model's own arguments, whatever a middleware has made of them."""
+        calls = self.message.tool_calls if self.message else ()
+        return plain(next((call["args"] for call in calls if call["id"] == self.call_id), self._invocation.arguments))
+
+    @property
+    def sameness(self) -> str:
+        return digest([self.slot, self.asked])
+
+    @cached_property
+    def identity(self) -> str:
+        count = self.task.count(self.sameness, plain(self._invocation.arguments), is_plain=not self.call_id)
+        return digest([self.sameness, count])
+
+    @property
+    def case_id(self) -> str:
+        return _case_id(self.identity)
+
+    @property
+    def former_case_id(self) -> str:
+        """As a stored call with no identity has it."""
+        own, messages = self.request.tool_call["id"], messages_in(self.state)
+        said = [message for message in messages if isinstance(message, AIMessage)]
+        turns = sum(any(call["id"] == own for call in message.tool_calls) for message in said)
+        return _case_id(digest([str(self.info.thread_id), own, max(turns, 1), self.name, self.asked]))
+
+    @property
+    def top_message(self) -> str:
+        return _anchor(self.top) or digest([self.slot] if self.call_id is None else self._step())
+
+    def origin(self, undo: object) -> Origin:
+        config, tool = self.top.runtime.config, self._invocation.tool
+        own = Origin(
+            agent=agent_of(config),
+            conversation=conversation_in(self.top.state),
+            checkpoint=config["configurable"].get("checkpoint_map", {}).get("", ""),
+            call=self.top.tool_call["id"] or "",
+            heard=last_heard(messages_in(self.top.state)),
+            code=code_of(tool),
+            undo=code_of(undo) if undo else "",
+            is_listed=not self.is_nested and any(each.name == tool.name for each in self.top.runtime.tools),
+            is_nested=self.is_nested and self.top is not self.request,
+            is_plain=not self.call_id,
+        )
+        late = next((scope.late for scope in self._invocation.scopes if scope.late), None)
+        inherited = late.origin.model_dump(include={"agent", "conversation", "checkpoint"}) if late else {}
+        return own.model_copy(update=inherited)
+
+    @property
+    def turn(self) -> list[str]:
+        """The calls that share its task, by id. `create_agent` sends each to a task of its own."""
+        is_sent = "push" in str(self._invocation.config["metadata"].get("langgraph_path", "")[:1])
+        return [] if is_sent or not self.message else [str(call["id"]) for call in self.message.tool_calls]
+
+    @property
+    def may_hold_an_old_answer(self) -> bool:
+        """LangGraph hands a bare answer to every later question of a step, so also to those of its sub-agents."""
+        is_resumed = self.run.is_resumed or self.top.runtime.config["configurable"].get(keys.CONFIG_KEY_RESUMING)
+        return bool(is_resumed and keys.NS_SEP in self.info.checkpoint_ns)
+
+    @property
+    def forgets(self) -> bool:
+        """Whether it is in a sub-agent that keeps no checkpoints, and so starts afresh whenever it is resumed."""
+        is_saved_later = self._given.get(keys.CONFIG_KEY_DURABILITY) == "exit"
+        if (
+            is_saved_later
+            or keys.NS_SEP not in self.info.checkpoint_ns
+            or not self._given.get(keys.CONFIG_KEY_CHECKPOINTER)
+        ):
+            return False
+        with suppress(NotImplementedError, asyncio.InvalidStateError):
+            return self._saved(None, wait=True) is None
+        return False
+
+    def _request(self, here: ToolCallRequest | None) -> ToolCallRequest:
+        invocation, runtime = self._invocation, self._given[keys.CONFIG_KEY_RUNTIME]
+        name = self.call_id or f"{invocation.config['metadata'].get('langgraph_node')}:{self.name}"
+        shared = {key: getattr(runtime, key) for key in ("context", "store", "stream_writer", "server_info")}
+        return ToolCallRequest(
+            tool_call={"name": self.name, "args": invocation.arguments, "id": name, "type": "tool_call"},
+            tool=invocation.tool,
+            state=self.state,
+            runtime=ToolRuntime(
+                state=self.state,
+                config=invocation.config,
+                tool_call_id=name,
+                tools=here.runtime.tools if here else [],
+                execution_info=self.info,
+                **shared,
+            ),
+        )
+
+    def _step(self) -> str:
+        """The checkpoint from which its step began, before any edit or fork of that."""
+        with suppress(NotImplementedError, asyncio.InvalidStateError):  # An async saver, asked from its own loop.
+            saver = self._given.get(keys.CONFIG_KEY_CHECKPOINTER)
+            is_replay = bool(self._given.get(keys.CONFIG_KEY_REPLAY_STATE))
+            saved = self._saved(self.info.checkpoint_id, wait=is_replay) if saver else None
+            while saved and saved.metadata.get("source") in ("update", "fork") and saved.parent_config:
+                saved = saver.get_tuple(saved.parent_config)  # type: ignore[union-attr]
+            if saved:
+                return saved.checkpoint["id"]
+        return self.info.checkpoint_id
+
+    def _saved(self, checkpoint: str | None, *, wait: bool) -> CheckpointTuple | None:
+        graph = self.info.checkpoint_ns.rpartition(keys.NS_SEP)[0]
+        where = {"thread_id": self.info.thread_id, "checkpoint_ns": graph, "checkpoint_id": checkpoint}
+        until = time.monotonic() + _PATIENCE * wait
+        while True:
+            saved: CheckpointTuple | None = self._given[keys.CONFIG_KEY_CHECKPOINTER].get_tuple({"configurable": where})
+            if saved or time.monotonic() >= until:
+                return saved
+            time.sleep(0.02)
+
+
+def place_of(invocation: Invocation) -> Place:
+    runtime = invocation.config["configurable"].get(keys.CONFIG_KEY_RUNTIME)
+    if not (runtime and runtime.execution_info):
+        raise ConfigError(f"{invocation.tool.name} is guarded, so it must be invoked from a node of a LangGraph graph.")
+    return Place(invocation, runtime.execution_info)
+
+
+def messages_in(state: object) -> list[BaseMessage]:
+    found = state.get("messages") if isinstance(state, Mapping) else getattr(state, "messages", state)
+    return [each for each in found if isinstance(each, BaseMessage)] if isinstance(found, list) else []
+
+
+def message_with(call_id: str | None, messages: Sequence[BaseMessage]) -> AIMessage | None:
+    said = (message for message in reversed(messages) if isinstance(message, AIMessage))
+    return next((message for message in said if any(call["id"] == call_id for call in message.tool_calls)), None)
+
+
+def is_the_users(message: BaseMessage) -> bool:
+    """A summary has the user's role, and a model's words."""
+    return isinstance(message, HumanMessage) and "lc_source" not in message.additional_kwargs
+
+
+def last_heard(messages: Sequence[BaseMessage]) -> str:
+    return next((message.id or "" for message in reversed(messages) if is_the_users(message)), "")
+
+
+def conversation_in(state: object) -> str:
+    return str(state.get(CONVERSATION, "")) if isinstance(state, Mapping) else ""
+
+
+def thread_of(config: RunnableConfig) -> str:
+    return str(config["configurable"].get("thread_id") or "")
+
+
+def agent_of(config: RunnableConfig | None) -> str:
+    return str((config or {}).get("metadata", {}).get("lc_agent_name") or "")
+
+
+def code_of(tool: Any) -> str:
+    """Where it is defined. That tells two agents' tools of one name apart, if the agents have no names."""
+    function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool
+    if isinstance(function, BaseTool) or not hasattr(function, "__code__"):
+        return type(function).__name__
+    return f"{Path(function.__code__.co_filename).stem}:{function.__qualname__}"
+
+
+def _state_of(invocation: Invocation) -> Any:
+    """Of the graph whose node invokes it."""
+    given = invocation.config["configurable"]
+    if read_state := given.get(keys.CONFIG_KEY_READ_STATE):
+        return read_state()
+    read = given[keys.CONFIG_KEY_READ]
+    channels = [name for name in read.args[1] if not name.startswith(("__", "branch:"))]  # As `ToolNode` finds them.
+    return read(channels, False)
+
+
+def _anchor(request: ToolCallRequest) -> str:
+    message = message_with(request.tool_call["id"], messages_in(request.state))
+    return (message and message.id) or ""
+
+
+def _case_id(unique: str) -> str:
+    return b32encode(bytes.fromhex(unique)).decode()[:12].lower()

@@ -1,0 +1,153 @@
+"""Whom a call is for. LangGraph keeps nothing of that over a pause: a resumed run has the context of whoever resumes.
+
+So what is data is kept with the call. What isn't, such as a connection or a `SecretStr`, is never stored. It has to
+come from the process that saw the call, or from a later run of the same requester.
+"""
+
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from copy import copy
+from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import lru_cache, reduce
+from typing import Any, Self, cast
+
+from langchain_core.runnables import RunnableConfig
+from langgraph._internal._constants import CONFIG_KEY_RUNTIME
+from langgraph.prebuilt.tool_node import ToolRuntime
+from langgraph.runtime import ServerInfo
+from pydantic import BaseModel, TypeAdapter
+
+from membrane.state.base import Json, storable
+
+ANYBODY = "the agent"  # The requester's name where the application gives none.
+
+_USER = "langgraph_auth_user"
+_OF_THE_RUN = {"thread_id", "run_id", "graph_id", "assistant_id", "checkpoint_id", "checkpoint_ns", "checkpoint_map"}
+
+
+class _User(dict[str, Any]):
+    """As a server gives its user: each field is an item and an attribute."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name in self:
+            return self[name]
+        raise AttributeError(name)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Requester:
+    name: str
+    context: Any
+    settings: Json  # The application's own part of `configurable`.
+    user: Any  # Whom a server has authenticated.
+
+    @classmethod
+    def of(cls, config: RunnableConfig, name: str) -> Self:
+        given = config["configurable"]
+        runtime, settings = given[CONFIG_KEY_RUNTIME], {key: given[key] for key in given if _is_own(key)}
+        user = runtime.server_info and runtime.server_info.user
+        return cls(name=name, context=runtime.context, settings=settings, user=user)
+
+    @classmethod
+    def restored(cls, name: str, kept: Json, now: "Requester") -> Self | None:
+        """None if some of it wasn't kept, and `now`, who has the run, can't be shown to be the same person."""
+        data, settings = kept["context"], kept["settings"]
+        is_the_same = now.name == name and (name != ANYBODY or now.data == {"context": data, "settings": settings})
+        if kept["lacks"] and not is_the_same:
+            return None
+        try:
+            context = _adapter(_kind(kept["kind"], now.context)).validate_python(kept["whole"])
+        except (LookupError, AttributeError, ValueError, TypeError):  # It isn't all data, or a deploy has changed it.
+            if not is_the_same or (now.context is None and kept["kind"] != _name_of(type(None))):
+                return None
+            context = _with_parts(now.context, data)
+        lacking = {key: now.settings[key] for key in kept["lacks"] if key in now.settings}
+        return cls(name=name, context=context, settings=settings | lacking, user=kept["user"] and _User(kept["user"]))
+
+    @property
+    def data(self) -> Json:
+        """What tells one requester's run from another's."""
+        return {"context": _data_in(_parts(self.context)), "settings": _data_in(self.settings)}
+
+    def kept(self) -> Json:
+        data, user = self.data, self.user and _data_in(_parts(self.user) | {"identity": self.user.identity})
+        kept = data | {"kind": _name_of(type(self.context)), "user": user}
+        kept["lacks"] = sorted(self.settings.keys() - data["settings"].keys())
+        with suppress(Exception):  # Pydantic has several errors for what it can't take.
+            adapter = _adapter(type(self.context))
+            whole = adapter.dump_python(self.context, mode="json", warnings=False)
+            if _is_data(whole) and adapter.validate_python(whole) == self.context:
+                kept["whole"] = whole
+        return kept
+
+    def in_config(self, config: RunnableConfig) -> RunnableConfig:
+        given = config["configurable"]
+        runtime = given[CONFIG_KEY_RUNTIME]
+        runtime = runtime.override(context=self.context, server_info=self._server(runtime.server_info))
+        own = {key: value for key, value in given.items() if not _is_own(key) and key != _USER}
+        user = {_USER: self.user} if self.user else {}
+        return {**config, "configurable": {**own, **self.settings, **user, CONFIG_KEY_RUNTIME: runtime}}
+
+    def in_runtime(self, runtime: ToolRuntime[Any, Any]) -> ToolRuntime[Any, Any]:
+        server = self._server(runtime.server_info)
+        return replace(runtime, context=self.context, config=self.in_config(runtime.config), server_info=server)
+
+    def _server(self, server: ServerInfo | None) -> ServerInfo | None:
+        if server is None and self.user is None:
+            return None
+        return replace(server or ServerInfo(assistant_id="", graph_id=""), user=self.user)
+
+
+def _is_own(key: str) -> bool:
+    return not (key.startswith("__") or key in _OF_THE_RUN or key == _USER)
+
+
+def _is_data(value: object) -> bool:
+    """Whether JSON gives it back as it is."""
+    if isinstance(value, dict):
+        return all(type(key) is str and _is_data(key) and _is_data(item) for key, item in value.items())
+    if isinstance(value, list):
+        return all(map(_is_data, value))
+    if type(value) is float:
+        return value - value == 0
+    return value is None or type(value) in (bool, int) or (type(value) is str and storable(value) == value)
+
+
+def _data_in(parts: Json) -> Json:
+    return {name: value for name, value in parts.items() if _is_data(name) and _is_data(value)}
+
+
+def _parts(context: Any) -> Json:
+    if isinstance(context, BaseModel | Mapping) or hasattr(context, "keys"):
+        return dict(context)
+    if is_dataclass(context):
+        return {field.name: getattr(context, field.name) for field in fields(context)}
+    return dict(getattr(context, "__dict__", {"": context}))
+
+
+def _with_parts(context: Any, parts: Json) -> Any:
+    if isinstance(context, Mapping):
+        return {**context, **parts}
+    changed = copy(context)
+    for name in parts.keys() & _parts(context).keys() - {""}:
+        object.__setattr__(changed, name, parts[name])
+    return changed
+
+
+def _name_of(kind: type) -> str:
+    return f"{kind.__module__}:{kind.__qualname__}"
+
+
+def _kind(name: str, example: object) -> type:
+    """The class of that name. It imports nothing."""
+    for known in (type(example), type(None)):
+        if _name_of(known) == name:
+            return known
+    module, _, path = name.partition(":")
+    return cast(type, reduce(getattr, path.split("."), sys.modules[module]))
+
+
+@lru_cache(maxsize=64)
+def _adapter(kind: type) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)

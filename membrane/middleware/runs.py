@@ -1,0 +1,94 @@
+"""What the calls of one run of an agent share, for as long as that run lasts."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from threading import Condition, Lock
+from typing import Any
+
+from langgraph.runtime import ExecutionInfo
+
+from membrane.middleware.requesters import Requester
+from membrane.state.base import Json
+
+_ARRIVAL = 2  # Seconds. A call may never reach its tool, as when a middleware answers it.
+
+
+@dataclass
+class Task:
+    """One run of one step. A `ToolNode` makes all the calls of a turn in one, each in a thread."""
+
+    info: ExecutionInfo
+    cases: set[str] = field(default_factory=set)  # Those that it has come to.
+    asking: Lock = field(default_factory=Lock)
+    answers: list[object] = field(default_factory=list)  # The gist of each that LangGraph has handed it.
+    pause: BaseException | None = None
+    _forms: dict[str, list[Json]] = field(default_factory=lambda: defaultdict(list))
+    _returned: Counter[str] = field(default_factory=Counter)
+    _arrived: set[str] = field(default_factory=set)
+    _ended: set[str] = field(default_factory=set)
+    _change: Condition = field(default_factory=Condition)
+
+    def count(self, call: str, arguments: Json, *, is_plain: bool) -> int:
+        """How many other calls it has made that look the same.
+
+        A middleware that hands a model's call on again only retries it, unless it changes the arguments. Code that
+        invokes a tool again only retries it if it has had no result.
+        """
+        with self._change:
+            if is_plain:
+                return self._returned[call]
+            forms = self._forms[call]
+            if arguments not in forms:
+                forms.append(arguments)
+            return forms.index(arguments)
+
+    def has_returned(self, call: str) -> None:
+        with self._change:
+            self._returned[call] += 1
+
+    @contextmanager
+    def in_turn(self, own: str, turn: Sequence[str]) -> Iterator[Callable[[], None]]:
+        """Gives a function that waits until each call of the `turn` has its card, and those before `own` have ended."""
+
+        def wait() -> None:
+            earlier = set(turn[: turn.index(own)] if own in turn else ())
+            with self._change:
+                self._arrived.add(own)
+                self._change.notify_all()
+                self._change.wait_for(lambda: self._arrived.issuperset(turn), _ARRIVAL)
+                self._change.wait_for(lambda: self._ended >= earlier & self._arrived)
+
+        try:
+            yield wait
+        finally:
+            with self._change:
+                self._arrived.add(own)
+                self._ended.add(own)
+                self._change.notify_all()
+
+
+@dataclass
+class Run:
+    is_resumed: bool = False  # It has come to a call that an earlier run made.
+    finished: set[str] = field(default_factory=set)  # The cases that it has tried to finish late.
+    _requester: tuple[Requester, str] | None = None
+    _tasks: dict[int, Task] = field(default_factory=dict)
+
+    @staticmethod
+    def of(stream_writer: Any) -> "Run":
+        """LangGraph has no object for a run, but makes this function anew for each."""
+        run: Run = vars(stream_writer).setdefault("membrane_run", Run())
+        return run
+
+    def task(self, info: ExecutionInfo) -> Task:
+        return self._tasks.setdefault(id(info), Task(info))
+
+    def goes_on_for(self, requester: Requester, heard: str) -> None:
+        """Whoever resumes a turn doesn't take it over. It stays its requester's until a user writes again."""
+        self._requester = requester, heard
+
+    def requester(self, heard: str) -> Requester | None:
+        """`heard` is the id of the user's latest message, if a summary hasn't taken its place."""
+        return self._requester[0] if self._requester and heard in ("", self._requester[1]) else None
