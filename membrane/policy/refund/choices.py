@@ -96,7 +96,7 @@ def given_by(actions: Iterable[Action], order: Order) -> list[Given]:
             remedy=action.args.get("remedy", "refund"),
             money=action.money,
             units=_by_sku(action.args["lines"]),
-            with_shipping=action.args["shipping"],
+            with_shipping=action.args["shipping"] and action.args.get("priced", True),  # A person's sum has no parts.
             after_return=bool(action.awaits),
         )
         for action in actions

@@ -3,11 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from decimal import Decimal
 from fnmatch import fnmatchcase
 from itertools import combinations
 
 from membrane.policy.refund.intangibles import is_a_gift_card
 from membrane.policy.refund.pricing import Split, line_totals, share
+from membrane.state.money import Money
 from membrane.state.refund.order import Order
 
 _MOST_TRIED = 6
@@ -28,9 +30,8 @@ def possible(order: Order, units: Sequence[int], order_wide: Collection[str]) ->
     if not discount or len(totals) < 2:
         return [Split("", order)]
     codes = [code for code in re.split(r"\s*[,;+]\s*", order.discount_code.casefold()) if code]
-    if all(any(fnmatchcase(code, known.casefold()) for known in order_wide) for code in codes or [""]) or (
-        not codes and _is_plainly_of_all(order, totals, discount)
-    ):
+    is_listed = all(any(fnmatchcase(code, known.casefold()) for known in order_wide) for code in codes or [""])
+    if (is_listed and _explain(codes, order, discount)) or (not codes and _is_plainly_of_all(order, totals, discount)):
         alone, spared = [], []
     else:
         alone = [sku for sku, total in totals.items() if total >= discount]
@@ -49,6 +50,28 @@ def possible(order: Order, units: Sequence[int], order_wide: Collection[str]) ->
     what = f"{order.discount_code or 'the discount'} ({order.money(discount)}) came off"
     splits = [Split(f"{what} {how}", _taken_off(order, skus, discount)) for how, skus in bearers.items()]
     return [Split(f"{what} every line alike", order), *splits]
+
+
+def _explain(codes: Sequence[str], order: Order, discount: int) -> bool:
+    """Whether the discount has the size that one code would give. An export adds any automatic promotion to it.
+
+    A code such as WELCOME10 names its size, as a percentage or a sum. Any other gives a multiple of five.
+    """
+    if len(codes) != 1:
+        return True
+    named = [int(number) for number in re.findall(r"(?<![0-9])[1-9][0-9]?(?![0-9])", codes[0])]
+    whole_unit = Money.of(Decimal(1), order.currency).minor
+    is_told = any(size % 5 == 0 for size in named)
+    if not is_told and discount % (5 * whole_unit) == 0:
+        return True
+    costs = line_totals(order)
+    goods = sum(cost for cost, line in zip(costs, order.lines, strict=True) if not is_a_gift_card(line))
+    rounding = 100 * sum(line.quantity for line in order.lines)
+    return any(
+        discount == size * whole_unit
+        or any(abs(100 * discount - size * base) <= rounding for base in (sum(costs), goods))
+        for size in (named if is_told else [*named, *range(5, 101, 5)])
+    )
 
 
 def _is_plainly_of_all(order: Order, totals: Counter[str], discount: int) -> bool:

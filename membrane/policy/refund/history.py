@@ -16,6 +16,11 @@ PAYOUT_LIST = "payout_list"
 REFUNDS_UNKNOWN = "refunds_unknown"
 
 _OLDER_EXPORT = "older_export"
+_TAX_IN_DOUBT = Reason(
+    code="tax_unclear",
+    text="The order's total leaves its tax out, so this amount takes the prices to include it. But the tax may have "
+    "come on top, and been paid with a gift card. If your prices do include tax, set prices_include_tax under [orders].",
+)
 _MOST_SUMS = 10_000  # Far more than any real order's refunds can make.
 
 
@@ -48,6 +53,8 @@ def reckon(
     doubts = [Reason(code=_OLDER_EXPORT, text=order.doubt)] * bool(order.doubt)
     if order.refunds_unknown:
         doubts.append(Reason(code=REFUNDS_UNKNOWN, text=order.refunds_unknown))
+    if order.tax_in_doubt:
+        doubts.append(_TAX_IN_DOUBT)
     doubts += [_namesake(refund, likeness) for refund, likeness in rest if likeness in ("likely", "unsure")]
     if overlap and others:
         text = f"The {order.money(order.refunded)} that the order shows as refunded may or may not include ours."

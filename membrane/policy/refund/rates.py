@@ -57,15 +57,16 @@ def fitting(order: Order) -> list[Split]:
     shipping = 0 if order.shipping_tax == "none" else order.shipping
     spreads = [Fraction(shipping, whole) for whole in dict.fromkeys([sum(goods), sum(taxable)]) if whole and shipping]
     steps = _Steps(_MOST_STEPS + 40 * len(goods))
-    for duties in dict.fromkeys([0, order.duties]):  # Few countries tax them, so that is tried last.
+    found: list[tuple[int, Split]] = []
+    for duties in dict.fromkeys([0, order.duties]):  # Some countries tax them.
         searches = [_Search(order, [*taxable, shipping, duties], Fraction(), steps)]
         searches += [_Search(order, [*taxable, 0, duties], spread, steps) for spread in spreads]
         levies = searches[0].levies()
-        if found := [each for search in searches for each in search.splits(levies)]:
-            found.sort(key=lambda each: each[0])
-            spares_a_line = found[0][0] > 0
-            return [] if spares_a_line and _may_be_taxed_in_part(order) else [split for _, split in found]
-    return []
+        found += [each for search in searches for each in search.splits(levies)]
+    found.sort(key=lambda each: each[0])
+    if all(spared for spared, _ in found) and _may_be_taxed_in_part(order):
+        return []
+    return [split for _, split in found]
 
 
 def _may_be_taxed_in_part(order: Order) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from membrane.policy.refund.pricing import discrepancy, line_totals, price_units
+from membrane.policy.refund.pricing import added_tax, discrepancy, line_totals, price_units, share
 from membrane.state.refund.order import Line, Order
 
 
@@ -22,6 +22,27 @@ def _adding_up(order: Order) -> Order | None:
         reading for base, less in zip(bases, cheaper, strict=True) for reading in [less] * (not less.shipping) + [base]
     ]
     return next((reading for reading in (*free, *cheaper) if not discrepancy(reading)), None)
+
+
+def may_hide_added_tax(order: Order, prices_include_tax: bool | None) -> bool:
+    """Whether tax that seems to be included came on top. A gift card of the same size then cancels it in the total.
+
+    Unless the operator has said, that is suspected where the tax is a whole percentage on top of the prices.
+    """
+    if not order.tax or added_tax(order) or prices_include_tax:
+        return False
+    if prices_include_tax is False:
+        return True
+    if order.rates:  # Only Shopify names them, and its total counts what a gift card paid.
+        return False
+    costs = share(order.subtotal, line_totals(order))
+    if taxed := [(line.tax, cost) for line, cost in zip(order.lines, costs, strict=True) if line.tax]:
+        return all(_is_a_whole_percentage(tax, cost) for tax, cost in taxed)
+    return any(_is_a_whole_percentage(order.tax, cost) for cost in (order.subtotal, order.subtotal + order.shipping))
+
+
+def _is_a_whole_percentage(tax: int, cost: int) -> bool:
+    return any(abs(100 * tax - percent * cost) <= 50 for percent in range(1, 31))
 
 
 def possible_tip(order: Order) -> Line | None:

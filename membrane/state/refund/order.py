@@ -79,6 +79,7 @@ class Order(Frozen):
     rates: tuple[Rate, ...] | None = added(None)  # None if nobody has looked. See `taxes.as_recorded`.
     shipping_tax: ShippingTax | None = added(None)  # The operator's word. None if nobody has said.
     refunds_unknown: Text = added("")  # Why `refunded` can't be trusted, and what the operator can do about it.
+    tax_in_doubt: bool = added(False)  # It reads as if its prices included its tax, which may not be so.
     doubt: Text = ""  # Why the source may be out of date.
 
     @property

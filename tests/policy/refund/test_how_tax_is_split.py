@@ -7,6 +7,7 @@ import pytest
 
 from membrane.policy.refund.pricing import discrepancy, share
 from membrane.policy.refund.splits import cost_of
+from membrane.policy.refund.totals import may_hide_added_tax
 from membrane.state.refund.order import Rate
 from tests.policy.samples import codes, line, order
 
@@ -223,3 +224,24 @@ def test_tax_on_a_part_of_a_price_is_not_taken_for_another_lines():
     bought = taxed(shirt, coat, rates={"State Tax 6.25%": 313}, shipping=0, currency="USD")
     assert codes(cost(bought).holds) == ["tax_unclear"]
     assert 5000 in cost(bought).totals
+
+
+def test_tax_on_duties_is_not_taken_for_that_of_a_line_with_their_price():
+    bought = taxed(line("BOOK", 1, 2400), COAT, rates={"VAT 20%": 2080}, shipping=0, duties=2400, total=14880)
+    assert {2400, 2880} == set(cost(bought).totals)
+
+
+@pytest.mark.parametrize(
+    ("bought", "said", "is_held"),
+    [
+        (order(with_tax(MUG, 400), tax=400, total=2500), None, True),
+        (order(MUG, tax=500, total=2500), None, True),
+        (order(with_tax(MUG, 400), tax=400, total=2500), True, False),
+        (order(with_tax(MUG, 333), tax=333, total=2500), None, False),
+        (order(with_tax(MUG, 333), tax=333, total=2500), False, True),
+        (order(with_tax(MUG, 400), tax=400), False, False),
+        (taxed(MUG, rates={"Moms 25%": 500}, total=2500), None, False),
+    ],
+)
+def test_a_gift_card_that_equals_the_tax_is_not_taken_for_prices_that_include_it(bought, said, is_held):
+    assert may_hide_added_tax(bought, said) == is_held

@@ -65,6 +65,11 @@ def test_details_alone_leave_a_reading_the_same():
     assert not same_reading(read(BARE), read(KNOWN) | {"voids_grant": True})
 
 
+def test_tax_that_may_not_be_in_the_prices_is_a_doubt():
+    (doubt,) = reckon(order(tax_in_doubt=True), [], None, case="c", payer="stripe").doubts
+    assert doubt.code == "tax_unclear"
+
+
 def test_a_source_that_no_longer_shows_refunds_stops_a_payment():
     blind = order(refunds_unknown="No column.")
     seen, unseen = ((each, reckon(each, [], None, case="c", payer="stripe")) for each in (order(), blind))

@@ -10,7 +10,7 @@ def first_line(prices, discount, code="", names="ABCD"):
     paid = sum(prices) - discount
     order = Order(number="1", email="", currency="USD", lines=lines, subtotal=paid, total=paid, discount_code=code)
     units = [1] + [0] * (len(lines) - 1)
-    return set(cost_of(order, units, [0] * len(lines), with_shipping=False, order_wide=["ALL"]).totals)
+    return set(cost_of(order, units, [0] * len(lines), with_shipping=False, order_wide=["ALL*"]).totals)
 
 
 @pytest.mark.parametrize(
@@ -43,3 +43,19 @@ def test_one_that_is_a_round_share_only_of_the_whole_order_did_not(prices, disco
 
 def test_a_gift_card_may_have_borne_none():
     assert first_line([5000, 5000], 500, "ALL", names=["Mug", "Gift Token"]) == {4500, 4750}
+
+
+@pytest.mark.parametrize(
+    ("code", "discount", "is_certain"),
+    [
+        ("ALL10", 1000, True),
+        ("ALL12", 1200, True),
+        ("ALL", 1500, True),
+        ("ALL10, ALL", 2800, True),
+        ("ALL10", 2800, False),
+        ("ALL10", 3000, False),
+        ("ALL", 2800, False),
+    ],
+)
+def test_a_listed_code_does_not_explain_a_promotion_that_came_with_it(code, discount, is_certain):
+    assert (len(first_line([2000, 8000], discount, code)) == 1) == is_certain

@@ -15,7 +15,7 @@ from typing import TypeVar, get_args
 from membrane.errors import ConfigError, InputError
 from membrane.intake.dates import Ambiguous
 from membrane.policy.refund.pricing import discrepancy, share
-from membrane.policy.refund.totals import reconciled
+from membrane.policy.refund.totals import may_hide_added_tax, reconciled
 from membrane.state.base import Json, storable
 from membrane.state.money import Money, decimals
 from membrane.state.refund.export_format import ExportFormat
@@ -224,7 +224,9 @@ class OrderRows:
                 for name in ("payment_reference", "payment_method", "discount_code")
             },
         )
-        return reconciled(order)
+        order = reconciled(order)
+        is_doubtful = may_hide_added_tax(order, self.layout.prices_include_tax)
+        return order.model_copy(update={"tax_in_doubt": True}) if is_doubtful else order
 
     def _is_paid(self, status: str) -> bool:
         """WooCommerce's `processing` is paid, unless the courier collects. Elsewhere the payment may be open."""
