@@ -8,6 +8,7 @@ from email.message import Message
 from membrane.errors import InputError
 from membrane.intake.mail.decoding import decode_words
 from membrane.intake.mail.headers import address_in, syntax
+from membrane.intake.mail.signs import complains
 
 _REPORT = "a bounce, or a delivery or read report"
 _AUTO_REPLY = "an automatic message"
@@ -72,7 +73,7 @@ def why_automated(mail: Message, sender: str, shop_address: str) -> str | None:
     return None
 
 
-def may_be_a_persons(mail: Message, sender: str, shop_address: str) -> bool:
+def may_be_a_persons(mail: Message, text: str, sender: str, shop_address: str) -> bool:
     """Whether a mail that looks automated may still be one that a person wrote."""
     if not sender or _BOUNCER.match(sender):
         return False
@@ -81,7 +82,8 @@ def may_be_a_persons(mail: Message, sender: str, shop_address: str) -> bool:
         is_internal = to.rpartition("@")[2] == sender.rpartition("@")[2] and "Auto-Submitted" not in mail
         if not (is_internal and is_a_forms_subject(_decoded(mail.get("Subject", "")))):
             return False  # It is a copy of what staff wrote to somebody else.
-    return not any(_signs(mail, _SURE_SIGNS))
+    # A person can type any subject.
+    return all(name == "Subject" and complains(text) for name, _, _ in _signs(mail, _SURE_SIGNS))
 
 
 def is_a_forms_subject(subject: str) -> bool:

@@ -3,6 +3,7 @@
 import re
 
 from membrane.intake.mail.decoding import Reading
+from membrane.intake.mail.signs import complains, names_a_problem_or_a_remedy
 
 # What a mail program writes is short, and the bound keeps the patterns below fast.
 _LONGEST_ATTRIBUTION = 300
@@ -34,7 +35,9 @@ _LABELS = [
 _RULE = re.compile(r"[-_]{5,}|-{2,} ?\w+ \w+(?: \w+)? ?-{2,}")
 # A bare greeting, a lead-in to something pasted, or "my answers are below".
 _POINTS_BELOW = re.compile(
-    r"\A.{1,40},\Z|:\Z|\b(?:see|answer|comment|repl|respon)\w* .{0,30}\b(?:below|inline|in red)\b",
+    r"\A.{1,40},\Z|:\Z|\b(?:see|answer|comment|repl|respon|mark|note|rest|more|other|further"
+    r"|siehe|antwort|kommentar|anmerkung|weiter|voir|réponse|respuesta|rispost|antwoord)\w* .{0,30}"
+    r"\b(?:below|inline|in (?:red|blue|green|bold)|unten|in rot|ci-dessous|en rouge|abajo|sotto|hieronder)\b",
     re.IGNORECASE,
 )
 _DEVICE = re.compile(
@@ -42,7 +45,7 @@ _DEVICE = re.compile(
     r"(?:iPhone|iPad|Android|Galaxy|BlackBerry|smartphone|iOS|Windows)(?: gesendet)?\.?(?: ?<\S+>)?"
 )
 _SHORTEST_SENTENCE = 4  # Words.
-_A_REQUEST = re.compile(r"\b(broken|damaged|missing|refund|replacement|kaputt|ersatz|cassée?|rot[oa]|kapot)\b", re.I)
+_LOWER_CASE_WORD = re.compile(r"(?<!\S)[a-zß-ÿ]+(?!\S)")
 _NOTICE = re.compile(
     r"confiden|intended|privileged|environment|registered|virus|vertraulich|vertrouwelijk|riservat|\A\W*[\"“„«]"
     r"|\b(ltd|inc|gmbh|llc|tel|phone)\b",
@@ -62,9 +65,15 @@ _CLOSING = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _POINTS_TO_A_FILE = re.compile(
-    r"attach|enclos|\bpdf\b|anhang|anbei|anlage|beigefügt|joint|adjunt|allegat|anexo|bijlage|附件|添付", re.IGNORECASE
+    r"attach|enclos|\bpdf\b|spreadsheet|\bexcel\b|anhang|anbei|anlage|beigefügt|joint|adjunt|allegat|anexo|bijlage"
+    r"|附件|添付",
+    re.IGNORECASE,
 )
-_LETTER = re.compile(r"\b(letter|brief|schreiben|lettre|courrier|carta|lettera)\b", re.IGNORECASE)
+_PAPERWORK = re.compile(
+    r"invoice|receipt|confirmation|proof|label|slip|photo|picture|image|video|rechnung|beleg|quittung|bestätigung|foto"
+    r"|bild|factur|reçu|recibo|fattura|ricevuta|factuur",
+    re.IGNORECASE,
+)
 _SHOPIFYS_DOMAIN = "shopifyemail.com"  # It sends a store's notices from there, until the store proves its own.
 
 
@@ -88,8 +97,10 @@ def own_words(text: str) -> Reading:
 
 def _says_something(paragraph: str) -> bool:
     """Whether a paragraph of a signature speaks of the order, or has a sentence that is no motto or notice."""
+    lines = [line for line in paragraph.split("\n") if "," not in line]  # One with a comma is a title or an address.
     is_prose = any(len(each.split()) >= _SHORTEST_SENTENCE for each in sentences(paragraph))
-    return bool(_A_REQUEST.search(paragraph)) or (is_prose and not _NOTICE.search(paragraph))
+    is_prose = is_prose or any(len(_LOWER_CASE_WORD.findall(line)) >= _SHORTEST_SENTENCE for line in lines)
+    return names_a_problem_or_a_remedy(paragraph) or (is_prose and not _NOTICE.search(paragraph))
 
 
 def sentences(text: str) -> list[str]:
@@ -105,7 +116,12 @@ def quotes_unread(text: str, sender: str, shop_address: str, *, is_a_reply: bool
         looks_quoted = any(_QUOTED.match(line) or _starts_history(lines, at) for at, line in enumerate(lines))
         return looks_quoted and not is_a_reply and not _WROTE.search(author)
     domains = (shop_address.lower().rpartition("@")[2], _SHOPIFYS_DOMAIN)
-    return sender in author or not any(re.search(rf"[@.]{re.escape(domain)}\b", author) for domain in domains)
+    if sender in author or not any(re.search(rf"[@.]{re.escape(domain)}\b", author) for domain in domains):
+        return True
+    # Without quote marks, the sender's words can stand in the shop's mail or under it.
+    unmarked = _without_quotes(lines)
+    start = next((at for at in range(len(unmarked)) if _starts_history(unmarked, at)), len(unmarked))
+    return complains("\n".join(line for line in unmarked[start:] if not _LABELS[2].match(line.strip())))
 
 
 def _quoted_author(lines: list[str]) -> str:
@@ -121,8 +137,10 @@ def _quoted_author(lines: list[str]) -> str:
     return ""
 
 
-def points_to_a_letter(text: str) -> bool:
-    return bool(_LETTER.search(own := own_words(text).text) and _POINTS_TO_A_FILE.search(own))
+def points_to_more_words(text: str) -> bool:
+    """Whether a sentence points to an attached file, and doesn't say that it is an invoice, a photo or the like."""
+    said = re.split(r"[.!?]\s|\n\n", own_words(text).text)
+    return any(_POINTS_TO_A_FILE.search(sentence) and not _PAPERWORK.search(sentence) for sentence in said)
 
 
 def says_nothing(text: str) -> bool:

@@ -62,7 +62,7 @@ def read_mail(
         references=references,
         attachments=tuple(body.attachments(mail)),
         automated=automated,
-        may_be_a_persons=bool(automated) and may_be_a_persons(mail, sender, shop_address),
+        may_be_a_persons=bool(automated) and may_be_a_persons(mail, own.text, sender, shop_address),
         cut_short=subject.doubtful or whole.doubtful or own.doubtful or bool(unread),
         quotes_unread=has_history and quotes_unread(whole.text, sender, shop_address, is_a_reply=bool(references)),
         unread=unread[0].where if unread else None,

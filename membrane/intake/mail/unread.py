@@ -13,7 +13,7 @@ from striprtf.striprtf import rtf_to_text
 from membrane.errors import InputError
 from membrane.intake.mail import body, mime, tnef
 from membrane.intake.mail.decoding import decode, decode_words
-from membrane.intake.mail.history import own_words, points_to_a_letter, says_nothing, sentences
+from membrane.intake.mail.history import own_words, points_to_more_words, says_nothing, sentences
 from membrane.intake.mail.html import MAX_HTML_CHARACTERS, visible_text
 
 _MOST_OPENED = 10  # Parts of one mail. Any more count as unread.
@@ -41,7 +41,7 @@ def unread_in(mail: Message, shown: str) -> list[Unread]:
     """Each part that says, or may say, something that the `shown` body doesn't."""
     found = [Unread(_SEALED)] if _ENCODED_IN_THE_BODY.search(shown) else []
     parts = [part for part in body.not_shown(mail) if not _WORDLESS.match(_label(part))]
-    known, is_blank = set(_WORD.findall(shown.casefold())), says_nothing(shown) or points_to_a_letter(shown)
+    known, is_blank = set(_WORD.findall(shown.casefold())), says_nothing(shown) or points_to_more_words(shown)
     for part in parts[:_MOST_OPENED]:
         where = _where(part)
         try:

@@ -3,7 +3,8 @@
 import re
 
 from membrane.intake.mail.automated import is_a_forms_subject
-from membrane.policy.refund.numbers import mentions
+from membrane.intake.mail.signs import complains, is_in_the_first_person
+from membrane.policy.refund.numbers import mentions_in
 from membrane.state.request import Request
 from membrane.tools.connectors import Connectors
 from membrane.tools.refund import connect
@@ -11,19 +12,25 @@ from membrane.tools.refund import connect
 # Carriers and payment services name orders all day, from addresses like these.
 _NOTIFIER = re.compile(r"[^@]*(no.?reply|do.?not.?reply|notif|tracking|alerts?|mailer|receipts?|updates?)[^@]*@")
 _ADDRESS = re.compile(r"[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})+")
-_SEARCHED, _MOST_ADDRESSES = 10_000, 5
+_SEARCHED, _MOST_ADDRESSES = 10_000, 10
 
 
 def is_from_one(home: Connectors, mail: Request) -> bool:
-    """Whether its sender has an order, or writes about one, as from work, or through a colleague or a form."""
+    """Whether its sender has an order, or may write about one, as from work, or through a colleague or a form.
+
+    All of it counts, since a reply or a forward may name its order only in what it quotes.
+    """
     source = connect.source(home, connect.source_name(home))
-    if source.of_customer(mail.sender):
+    whole = f"{mail.subject}\n;{(mail.full_text or mail.text)[:_SEARCHED]}"
+    if complains(whole) or source.of_customer(mail.sender):
         return True
-    said = mentions(mail)
+    named = dict.fromkeys(_ADDRESS.findall(whole.lower()))
+    if any(source.of_customer(address) for address in list(named)[:_MOST_ADDRESSES]):
+        return True
+    said = mentions_in(whole)
     orders = [order for number in (*said.marked, *said.bare) if (order := source.order(number))]
     is_the_shops = mail.sender.rpartition("@")[2] == home.settings.shop.email.lower().rpartition("@")[2]
     if _NOTIFIER.match(mail.sender) and not (is_the_shops or is_a_forms_subject(mail.subject)):
         return any(order.email == mail.sender for order in orders)  # Not every source can list a customer's orders.
-    named = dict.fromkeys(_ADDRESS.findall(mail.text[:_SEARCHED].lower()))
     # An order that the source lacks may be newer than its export.
-    return bool(orders or said.marked) or any(source.of_customer(address) for address in list(named)[:_MOST_ADDRESSES])
+    return bool(orders or said.marked) or is_in_the_first_person(mail.text[:_SEARCHED])

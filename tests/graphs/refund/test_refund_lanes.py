@@ -163,6 +163,24 @@ def test_so_does_one_that_comes_from_work_a_colleague_or_a_form(small_shop, send
         assert (desk.inbox(), small_shop.outbox()) == ([case], [])
 
 
+@pytest.mark.parametrize(
+    ("sender", "text", "headers"),
+    [
+        ("ada@work.example", "Can this go back?\n\n> Your order #1001 has shipped.", SERVERS_HEADERS[1]),
+        ("ada@work.example", "Where is my teapot?", SERVERS_HEADERS[0]),
+        ("no-reply@site.example", "E-Mail: c1001@example.com\nWann kommt das Paket?", {}),
+        ("no-reply@desk.example", "The teapot arrived broken.", SERVERS_HEADERS[0]),
+        ("no-reply@payments.example", "A dispute was opened for order 1001.", {}),
+        ("c1001@example.com", "The teapot is broken.", {"subject": "Out of office: parcel left at reception"}),
+    ],
+)
+def test_so_does_one_that_shows_anywhere_that_somebody_needs_help(small_shop, sender, text, headers):
+    small_shop.sell()
+    with small_shop.open() as desk:
+        case = desk.submit("refund", small_shop.mail(sender, text, **headers))
+        assert (desk.inbox(), small_shop.outbox()) == ([case], [])
+
+
 @pytest.mark.parametrize("header", SERVERS_HEADERS[:3], ids=lambda header: next(iter(header)))
 def test_so_does_one_about_an_order_that_is_newer_than_the_export(small_shop, header):
     small_shop.sell()

@@ -76,3 +76,21 @@ def test_words_that_may_be_inside_unmarked_history_are_kept_for_a_person(read, a
 def test_a_mail_that_is_all_quote_has_no_evidence_and_needs_a_person(read):
     request = read(body=f"> {REQUEST}")
     assert (request.text, request.full_text, request.cut_short) == ("", f"> {REQUEST}", True)
+
+
+@pytest.mark.parametrize("hint", ["I marked the rest below.", "More in red.", "Weiteres habe ich unten markiert."])
+def test_a_hint_at_answers_inside_the_history_holds_the_mail(read, hint):
+    assert read(body=f"{REQUEST} {hint}\n\n{OUTLOOK}").cut_short
+
+
+@pytest.mark.parametrize(
+    ("below", "is_unread"),
+    [
+        ("Oh, and the teapot is broken too.", True),
+        ("1 x Kanne  FEHLT", True),
+        ("Please also refund the teapot.", True),
+        ("If anything is damaged, write to us for a refund.", False),
+    ],
+)
+def test_a_complaint_in_the_shops_quoted_mail_is_the_customers(read, below, is_unread):
+    assert read(body=f"{REQUEST}\n\n{OUTLOOK}\n\n{below}").quotes_unread is is_unread

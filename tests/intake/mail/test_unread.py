@@ -129,6 +129,9 @@ def test_an_attached_mail_is_shown_and_is_no_evidence(read_bytes):
         (f"Hi, {REQUEST}", False),
         ("杯子到货时已经碎了，请退款。", False),
         ("A mug came broken. What I want you to do is in the attached letter.", True),
+        ("A mug came broken. The rest is listed in the attached PDF.", True),
+        ("A mug came broken. The other items are in the spreadsheet.", True),
+        ("A mug came broken. I have attached the invoice.", False),
     ],
 )
 def test_any_other_file_needs_a_person_if_the_body_says_nothing(attach, body, cut_short):
