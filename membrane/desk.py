@@ -120,11 +120,14 @@ class Desk:
         """After a restore: takes up what the journal and the providers know. Returns what a person must look into."""
         return reconcile(self._services)
 
-    def backup(self, file: str | os.PathLike[str]) -> int:
-        """Saves the whole database in a new file, while the desk goes on working. Returns how many cases it holds."""
-        from membrane.checkpoints.backup import back_up
+    def backup(self, file: str | os.PathLike[str], *, move: bool = False) -> int:
+        """Saves the whole database in a new file, while the desk goes on working. Returns how many cases it holds.
 
-        return back_up(self._db, Path(file).expanduser())
+        With `move`, the database is then retired, and every machine refuses it.
+        """
+        from membrane.checkpoints.backup import back_up, move_out
+
+        return (move_out if move else back_up)(self._db, Path(file).expanduser())
 
     # Reading
 

@@ -12,12 +12,13 @@ from tempfile import TemporaryDirectory
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
-from sqlalchemy import Connection, Table, delete, func, insert, select, tuple_
+from sqlalchemy import Connection, Table, delete, func, insert, select, tuple_, update
 
 from membrane.checkpoints import tables as t
 from membrane.checkpoints.checkpointer import checkpointer
 from membrane.checkpoints.database import SQLITE_FILE, Database
 from membrane.checkpoints.identity import Identity
+from membrane.checkpoints.marks import LEDGER
 from membrane.checkpoints.witness import Witness
 from membrane.errors import ConfigError, DatabaseError
 
@@ -30,6 +31,7 @@ def back_up(db: Database, file: Path) -> int:
     if file.exists():
         raise ConfigError(f"{file} exists already. Give the backup a new name.")
     try:
+        file.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=file.parent, prefix=".backup-") as folder:
             with closing(Database(Path(folder), None)) as copy:
                 # The threads come first. One that is older than its case's rows is what any crash may leave.
@@ -38,12 +40,27 @@ def back_up(db: Database, file: Path) -> int:
                 with db.snapshot() as source, copy.write() as tx:
                     _copy_tables(source.session.sql, tx.session.sql)
                     tx.marks.set(_MADE, source.now.isoformat())
+                    if (identity := Identity.of(tx.session.sql)) and identity.is_retired:
+                        tx.marks.set(LEDGER, identity.model_copy(update={"is_retired": False}).plain())
                     count = _cases_in(tx.session.sql)
             with closing(sqlite3.connect(Path(folder, SQLITE_FILE))) as connection:
                 connection.execute("PRAGMA journal_mode = DELETE")  # So that it is one file.
             Path(folder, SQLITE_FILE).rename(file)
     except (OSError, sqlite3.Error) as error:
         raise ConfigError(f"{file} can't be written: {getattr(error, 'strerror', None) or error}.") from None
+    return count
+
+
+def move_out(db: Database, file: Path) -> int:
+    """Backs the database up and retires it, so that no machine can go on working there beside the new one."""
+    with db.write() as tx:
+        sql = tx.session.sql
+        sql.execute(update(t.journals).values(lines=t.journals.c.lines))  # Whoever is about to act waits for this.
+        count, identity = back_up(db, file), Identity.of(sql)
+        assert identity
+        tx.marks.set(LEDGER, identity.model_copy(update={"is_retired": True}).plain())
+        # A process that is still running finds these counts too low before it acts, and then looks again.
+        sql.execute(update(t.journals).values(lines=-1))
     return count
 
 

@@ -13,14 +13,18 @@ from membrane.checkpoints.journal import Journal, Position
 from membrane.checkpoints.marks import LEDGER
 from membrane.checkpoints.tables import cases, marks
 from membrane.errors import ConfigError
-from membrane.state.base import Frozen, digest
+from membrane.state.base import Frozen, added, digest
 
 JOURNAL = ".membrane-journal"
 
 _MOVE = (
-    "To move a home's data, run `membrane backup FILE` with the old database, "
+    "To move a home's data, run `membrane backup --move FILE` with the old database, "
     "and then `membrane restore FILE` with the new one."
 )
+
+
+class Retired(ConfigError):
+    """The ledger has been moved out of this database."""
 
 
 class Identity(Frozen):
@@ -29,6 +33,7 @@ class Identity(Frozen):
     ledger: str  # It stays the same through every backup and restore.
     database: str  # When the ledger came to this database, and its kind. So a later database has a greater one.
     shop: tuple[str, ...] = ()  # Its name and address.
+    is_retired: bool = added(False)
 
     @classmethod
     def of(cls, sql: Connection) -> "Identity | None":
@@ -69,6 +74,11 @@ class Owner:
         """Raises `ConfigError` unless this is the home's database. It changes nothing, and needs no tables."""
         has_tables = inspect(sql).has_table(marks.name)
         found, is_used = (Identity.of(sql), has_cases(sql)) if has_tables else (None, False)
+        if found and found.is_retired:
+            raise Retired(
+                "This database was retired by `membrane backup --move`, so nothing was done. Name the new one in "
+                "MEMBRANE_DATABASE_URL, or leave that out for SQLite. If there is none yet, restore that backup."
+            )
         if known := self.known():
             ledger = found.ledger if found else self._inherited_ledger(sql) if is_used else None
             if ledger != known.ledger:
@@ -110,7 +120,7 @@ class Owner:
         return ConfigError(
             f"{used} is not this home's database: it is {what}. Nothing was done, since that could pay a refund twice. "
             f"This home's ledger is in {kind}. {cure} {_MOVE} "
-            f"To give up the ledger and start with none, delete {self.journal} and {self.sqlite.parent}."
+            "To start anew after a trial, see docs/guides/backups.md."
         )
 
 

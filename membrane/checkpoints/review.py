@@ -12,6 +12,7 @@ from membrane.checkpoints.search import NOTE
 from membrane.errors import DecisionError
 from membrane.policy.arrival import REOPENED
 from membrane.policy.calls import named, to_undo
+from membrane.policy.gaps import has_given
 from membrane.policy.permission import reviewer_objection
 from membrane.policy.progress import FOR_STAFF, OVERDUE, as_sent, awaited, in_doubt, is_due
 from membrane.state.base import Json, Reason
@@ -63,6 +64,11 @@ class Review:
     def reject(self, reason: str, reply: str | None) -> None:
         """Denies the request. To reject a denial is the opposite, and leaves the case to be answered."""
         with self._deciding(*UNDECIDED) as (tx, case):
+            if given := next(filter(has_given, tx.lost.unentered(case.id)), None):
+                raise DecisionError(
+                    f"This can't be denied, since it has been given: {given}. The database has lost that record. "
+                    "Approve the same again, which gives nothing more, or dismiss the case."
+                )
             if case.reason.code == "denial_rejected" and not reply:
                 raise DecisionError(f"{case.reason.text} To deny the request after all, write the reply yourself.")
             tx.cases.note(case.id, "decision", f"{self.by} rejected it. {reason}".strip(), by=self.by)

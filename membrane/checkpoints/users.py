@@ -7,9 +7,10 @@ from typing import Literal
 
 from sqlalchemy import ColumnElement, delete, insert, or_, select, update
 
+from membrane.checkpoints.identity import has_cases
 from membrane.checkpoints.session import Rows
 from membrane.checkpoints.tables import tokens, users
-from membrane.state.base import storable
+from membrane.state.base import digest, storable
 from membrane.state.user import User
 
 Kind = Literal["session", "link", "api"]
@@ -32,6 +33,11 @@ class Users(Rows):
     def remove(self, user: User) -> None:
         self.revoke(user, "session", "link", "api")
         self._sql.execute(delete(users).where(users.c.name == user.name))
+
+    def log_change(self, user: User) -> None:
+        """So that a restore doesn't give back what they have lost. A home with no case has no journal yet."""
+        if has_cases(self._sql):
+            self._session.log(kind="user", name=digest(user.name))
 
     def password_hash(self, user: User) -> str | None:
         hashed: str | None = self._sql.scalar(select(users.c.password).where(users.c.name == user.name))

@@ -18,8 +18,10 @@ from membrane.checkpoints.journal import Journal, Position
 from membrane.checkpoints.lost import Lost
 from membrane.checkpoints.marks import LEDGER, PAUSED, Marks
 from membrane.checkpoints.session import Session
+from membrane.checkpoints.users import Users
 from membrane.errors import DatabaseError
 from membrane.private import make_private
+from membrane.state.base import digest
 from membrane.state.journal import Gap, Line
 
 OLDER = "Its database is older than what it has already done."
@@ -53,7 +55,7 @@ class Witness:
 
     def is_in_step(self, session: Session) -> bool:
         """Whether `catching_up` would find nothing to do."""
-        if (identity := Identity.of(session.sql)) is None:
+        if (identity := Identity.of(session.sql)) is None or identity.is_retired:
             return False
         self._follow(identity)
         positions = self._positions()
@@ -208,7 +210,7 @@ def _record_the_gap(session: Session, positions: Positions, why: str, *, since: 
             until=earlier.until if is_known else gap.until,
             is_blind=is_blind or earlier.is_blind,
         )
-    lost.add(missing)
+    lost.add([*(line for line in missing if line.kind != "user"), *_shut_out(session, missing)])
     lost.set_gap(gap)
     marks.set(PAUSED, {"by": "Membrane", "why": f"{why} `membrane reconcile` shows what is unaccounted for."})
     for at in positions.values():
@@ -216,6 +218,15 @@ def _record_the_gap(session: Session, positions: Positions, why: str, *, since: 
             session.sql.execute(update(t.journals).filter_by(id=at.id).values(lines=max(counts[at.id], at.number)))
         else:
             session.sql.execute(insert(t.journals), {"id": at.id, "lines": at.number, "file": None})
+
+
+def _shut_out(session: Session, missing: Sequence[Line]) -> list[Line]:
+    """Removes each user whose rights or secrets were changed in the lost time. Returns a line that names each."""
+    users, changed = Users(session), {line.name for line in missing if line.kind == "user"}
+    gone = [user for user in users.all() if digest(user.name) in changed]
+    for user in gone:
+        users.remove(user)
+    return [Line(kind="user", at=session.now, name=user.name) for user in gone]
 
 
 def _without_twins(each_journals: Sequence[Sequence[Line]]) -> list[Line]:

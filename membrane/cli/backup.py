@@ -12,6 +12,7 @@ import typer
 from membrane.bootstrap import witness_of
 from membrane.checkpoints import backup as backups
 from membrane.checkpoints.database import SQLITE_FILE, Database
+from membrane.checkpoints.identity import Retired
 from membrane.cli.options import AsJson, HomeOption
 from membrane.cli.output import say, warn
 from membrane.desk import Desk
@@ -19,10 +20,19 @@ from membrane.home import Home
 from membrane.reports.gaps import Finding
 
 
-def backup(file: Annotated[Path, typer.Argument(help="A new file.")], home: HomeOption = None) -> None:
+def backup(
+    file: Annotated[Path, typer.Argument(help="A new file.")],
+    move: Annotated[bool, typer.Option("--move", help="Then retire this database, on every machine.")] = False,
+    home: HomeOption = None,
+) -> None:
     """Save the whole database in one file. `membrane serve` may go on running."""
-    with Desk.open(home) as desk:
-        count = desk.backup(file)
+    try:
+        with Desk.open(home) as desk:
+            count = desk.backup(file, move=move)
+    except Retired:  # The file of its move may have been lost.
+        with closing(Database(Home.open(home, os.environ).storage, os.environ.get("MEMBRANE_DATABASE_URL"))) as db:
+            count = backups.back_up(db, file)
+        warn("This database is retired. If its ledger has gone on elsewhere, this backup lacks all of that.")
     say(f"Cases saved in {file}: {count:,}. It holds customers' data and the home's secrets, so keep it private.")
 
 
@@ -47,7 +57,8 @@ def restore(
     tell("Something may have happened since the backup, so the desk is paused.\n")
     with Desk.open(home) as desk:
         _show(desk.reconcile(), as_json=as_json)
-    tell("\nNothing is paid or sent until `membrane resume`. `membrane reconcile` prints this list again.")
+    tell("\nIf other machines used the old database, and `backup --move` has not retired it, drop it now.")
+    tell("Nothing is paid or sent until `membrane resume`. `membrane reconcile` prints this list again.")
 
 
 def reconcile(as_json: AsJson = False, home: HomeOption = None) -> None:

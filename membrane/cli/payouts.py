@@ -17,6 +17,7 @@ from membrane.cli.output import print_cases, print_decided, say, table, warn
 from membrane.desk import Desk
 from membrane.errors import ConfigError, DecisionError
 from membrane.private import for_its_owner
+from membrane.reports.gaps import unlisted
 from membrane.reports.refund.payouts import fields, write_csv
 from membrane.state.proposal import EffectState
 
@@ -29,8 +30,11 @@ Note = Annotated[str, typer.Option(help="For the record, such as the bank's refe
 @app.command("list")
 def list_(as_json: AsJson = False, home: HomeOption = None) -> None:
     """List the refunds that finance has yet to pay."""
-    with Desk.open(home) as desk:
-        rows = [fields(row) | {"id": row.id} for row in desk.payouts()]
+    with Services.open(home) as services:
+        rows = [fields(row) | {"id": row.id} for row in Desk(services).payouts()]
+        with services.db.read() as tx:
+            for notice in unlisted(tx):
+                warn(notice)
     if as_json:
         for row in rows:
             print(json.dumps(row))
@@ -51,12 +55,17 @@ def export(file: File = None, home: HomeOption = None) -> None:
         try:
             with _output(file) as out:
                 rows = desk.export_payouts()
-                write_csv(out, rows, reprint=False)
+                if rows:
+                    write_csv(out, rows, reprint=False)
         except _Unwritten as error:
             claimed = rows and f" Batch {rows[0].batch} is claimed: `membrane payouts reprint {rows[0].batch} FILE`."
             raise ConfigError(f"{error}{claimed or ''}") from None
     if rows:
         warn(f"Batch {rows[0].batch}. Once it is paid: `membrane payouts paid --batch {rows[0].batch}`.")
+        return
+    warn("Nothing was exported: each new row was withheld, or another export took it first.")
+    if file:
+        file.unlink()
 
 
 @app.command()

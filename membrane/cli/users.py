@@ -51,6 +51,7 @@ def set_(name: str, role: UserRole | None = None, limits: Limits = None, home: H
         raise ConfigError("Say what to change, with --role or --limit.")
     with _known(home, name) as (tx, user):
         tx.users.put(user := _user(user.plain() | {"role": role or user.role}, limits))
+        tx.users.log_change(user)
     say(f"Changed {user.name}. Role: {user.role}. Limit: {_limit(user)}.")
 
 
@@ -60,6 +61,7 @@ def password(name: str, home: HomeOption = None) -> None:
     hashed = _new_password()
     with _known(home, name) as (tx, user):
         tx.users.set_password_hash(user, hashed)
+        tx.users.log_change(user)
     say(f"Changed {user.name}'s password.")
 
 
@@ -80,6 +82,7 @@ def token(name: str, home: HomeOption = None) -> None:
     """Print a new API token for a user, and end their old one."""
     with _known(home, name) as (tx, user):
         tx.users.revoke(user, "api")
+        tx.users.log_change(user)
         issued = tx.users.issue(user, "api")
     print(issued)
     warn("Keep it now: only its hash is stored.")
@@ -90,6 +93,7 @@ def remove(name: str, home: HomeOption = None) -> None:
     """Remove a user, with their sessions and tokens."""
     with _known(home, name) as (tx, user):
         tx.users.remove(user)
+        tx.users.log_change(user)
     say(f"Removed {user.name}.")
 
 

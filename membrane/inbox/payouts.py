@@ -13,6 +13,7 @@ from membrane.desk import Desk
 from membrane.inbox.access import Reviewer
 from membrane.inbox.forms import Posted
 from membrane.inbox.pages import page
+from membrane.reports.gaps import unlisted
 from membrane.reports.refund.payouts import fields, write_csv
 from membrane.state.money import Money
 from membrane.state.proposal import EffectState
@@ -29,8 +30,11 @@ def payouts(request: Request, services: Parts) -> Response:
     batches = {number: [*group] for number, group in groupby(rows, lambda row: row.batch)}
     with services.db.read() as tx:
         unprinted = {number for number in batches if number and Payouts(tx.session).is_unprinted(number)}
+        notices = list(unlisted(tx))
     totals = {number: _totals([row.action.money for row in group]) for number, group in batches.items()}
-    return page(request, "payouts.html", batches=batches, totals=totals, unprinted=unprinted, fields=fields)
+    return page(
+        request, "payouts.html", batches=batches, totals=totals, unprinted=unprinted, fields=fields, notices=notices
+    )
 
 
 @router.post("/export")

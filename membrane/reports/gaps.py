@@ -29,12 +29,27 @@ def unaccounted(tx: Transaction, gap: Gap, *, next_batch: int) -> Iterator[Findi
             f"{gap.until:%Y-%m-%d %H:%M} UTC. Ask finance which batches they got in that time, and look at the sent "
             f"mail. The next batch is number {next_batch}.",
         )
+        if names := [user.name for user in tx.users.all()]:
+            yield Finding("", f"Users have the rights and passwords that they had before. Check: {', '.join(names)}.")
     by_case: dict[str, list[Line]] = {}
     for line in tx.lost.all():
-        by_case.setdefault(line.case, []).append(line)
+        if line.kind != "user":
+            by_case.setdefault(line.case, []).append(line)
+        elif line.at >= gap.since and not tx.users.get(line.name):
+            why = "their rights, password or token had changed since, or they had been removed"
+            yield Finding("", f"The user {line.name} is shut out, as {why}. `membrane users add` lets them in again.")
     for name, lines in by_case.items():
         case = tx.cases.get(name) if tx.cases.exists(name) else None
         yield from (Finding(name, text) for text in dict.fromkeys(_of_a_case(tx, case, lines, gap)))
+
+
+def unlisted(tx: Transaction) -> Iterator[str]:
+    """Why the payout list may not show all that finance has yet to pay."""
+    if tx.lost.is_unreconciled:
+        yield f"This list may be out of date. {tx.marks.why_paused()}"
+    for line in tx.lost.all() if tx.lost.gap else ():
+        if line.batch and line.state is EffectState.PENDING and not tx.lost.is_in_the_ledger(line):
+            yield f"Finance also has this, whose row the database has lost: {line}."
 
 
 def _of_a_case(tx: Transaction, case: CaseRow | None, lines: Sequence[Line], gap: Gap) -> Iterator[str]:

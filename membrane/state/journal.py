@@ -19,6 +19,7 @@ class Line(Frozen):
         "promise",  # A granted action began to wait for an outside event, such as a return.
         "withdrawal",  # A proposal was changed, rejected or dismissed, and any grant went with it.
         "erasure",  # The case was forgotten.
+        "user",  # One was removed, or got other rights or secrets. In a journal, `name` is a digest of theirs.
         "move",  # The ledger came to another database.
         "doubt",  # In no journal: the case may have gone on in a time of which no journal tells.
     ]

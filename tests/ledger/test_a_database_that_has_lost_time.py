@@ -10,6 +10,7 @@ import pytest
 from evals.peers.agents import asking
 from membrane import DatabaseError, DecisionError
 from membrane.operations import retention
+from membrane.state.user import User
 from tests.ledger.conftest import pay_a_batch, restore, sent
 from tests.released.agent import guarded_agent
 
@@ -453,3 +454,32 @@ def test_stripe_is_asked_what_it_has_refunded_since(shop, stripe, after_a_fire):
         desk.resume()
         with pytest.raises(DecisionError, match=refund["id"]):
             desk.approve("card")
+
+
+def test_a_case_that_has_paid_in_the_lost_time_cannot_be_denied(shop, snapshot):
+    with shop.open() as desk:
+        desk.submit("refund", shop.form(shop.sell(), id="card", reason="not_received"))
+    put_back = snapshot()
+    with shop.open() as desk:
+        desk.approve(desk.edit("card", amount="10.00").id)
+        pay_a_batch(desk)
+    put_back()
+    with shop.open() as desk:
+        desk.resume()
+        with pytest.raises(DecisionError, match="it has been given"):
+            desk.reject("card")
+
+
+def test_a_user_does_not_get_back_what_they_lost_in_that_time(shop, snapshot):
+    with shop.open() as desk:
+        desk.submit("refund", shop.form(shop.sell()))
+        with desk._db.write() as tx:
+            for name in ("ann", "bob", "cy"):
+                tx.users.put(User(name=name, role="reviewer"))
+    put_back = snapshot()
+    shop.run("users", "remove", "bob"), shop.run("users", "set", "ann", "--limit", "USD=15")
+    assert "bob" not in (shop.folder / ".membrane-journal").read_text()
+    put_back()
+    with shop.open() as desk, desk._db.read() as tx:
+        assert [user.name for user in tx.users.all()] == ["cy"]
+        assert [finding.text.split()[2] for finding in desk.reconcile()] == ["ann", "bob"]

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from membrane import ConfigError, DecisionError
-from tests.ledger.conftest import URL, lose_the_database, pay_a_batch
+from tests.ledger.conftest import URL, lose_the_database, pay_a_batch, restore
 
 on_sqlite = pytest.mark.parametrize("shop", ["sqlite"], indirect=True)
 on_postgres = pytest.mark.parametrize("shop", [pytest.param("postgres", marks=pytest.mark.slow)], indirect=True)
@@ -94,7 +94,7 @@ def test_a_home_that_has_done_nothing_may_change_its_database(shop, request):
 
 
 @on_sqlite
-def test_a_ledger_can_be_given_up_as_the_message_says(shop, paid):
+def test_a_ledger_can_be_given_up_as_the_guide_says(shop, paid):
     shutil.rmtree(shop.folder / ".membrane")
     (shop.folder / ".membrane-journal").unlink()
     with shop.open() as desk:
@@ -164,3 +164,20 @@ def test_a_folder_that_is_shared_with_a_group_stays_so(shop, paid):
         desk.submit("refund", shop.form(shop.sell()))
     newest = max((shop.folder / "outbox").iterdir(), key=lambda path: path.stat().st_mtime_ns)
     assert stat.S_IMODE(newest.stat().st_mode) == 0o640
+
+
+def test_no_machine_goes_on_in_a_database_that_was_moved_out_of(shop, paid, elsewhere, another_machine, tmp_path):
+    form = shop.form(shop.sell())
+    other = elsewhere(shop.environ[URL]) if URL in shop.environ else shop
+    with other.open() as running:
+        running.submit("refund", form)
+        assert shop.run("backup", "--move", tmp_path / "new/move").returncode == 0
+        with pytest.raises(ConfigError, match="retired"):
+            running.export_payouts()
+    assert "retired" in other.run("payouts", "export").stderr
+    assert shop.run("backup", tmp_path / "again").returncode == 0
+    for file in ("new/move", "again"):
+        another_machine()
+        restore(new := elsewhere(), tmp_path / file)
+        with new.open() as desk:
+            assert len(list(desk.cases())) == 2

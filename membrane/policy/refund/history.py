@@ -19,7 +19,7 @@ _OLDER_EXPORT = "older_export"
 _TAX_IN_DOUBT = Reason(
     code="tax_unclear",
     text="The order's total leaves its tax out, so this amount takes the prices to include it. But the tax may have "
-    "come on top, and been paid with a gift card. If your prices do include tax, set prices_include_tax under [orders].",
+    "come on top, and been paid with a gift card. If prices do include tax, set prices_include_tax under [orders].",
 )
 _MOST_SUMS = 10_000  # Far more than any real order's refunds can make.
 
