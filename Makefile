@@ -56,7 +56,8 @@ studio: .venv/installed-dev
 	@test -n "$$MEMBRANE_HOME" || test -d membrane-demo || $(BIN)/membrane demo > /dev/null
 	MEMBRANE_HOME="$${MEMBRANE_HOME:-membrane-demo}" $(BIN)/python -m membrane.server $(STUDIO_FLAGS)
 
-# The wheel, and then the last commit, must each run the demo outside the checkout.
+# The wheel, and then the last commit, must each run the demo outside the checkout, with no extra.
+# Then the install's size is held to three times LangChain's.
 installs: .venv/installed
 	set -e; out=$$(mktemp -d); trap 'rm -r "$$out"' EXIT; \
 	$(PIP) wheel --no-deps --wheel-dir "$$out" .; \
@@ -65,6 +66,7 @@ installs: .venv/installed
 		"$$out/venv/bin/pip" install --quiet -c constraints.txt "$$source"; \
 		(cd "$$out" && venv/bin/membrane demo && rm -r membrane-demo); \
 	done
+	$(BIN)/python -m evals.light
 
 constraints: .venv/installed
 	$(BIN)/uv pip compile pyproject.toml --quiet --all-extras --universal --python-version 3.11 \
@@ -74,9 +76,10 @@ $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Membrane needs Python 3.11+. Try: make PYTHON=python3.12 …")'
 	$(PYTHON) -m venv .venv || { rm -rf .venv; false; }
 
+# The demo shows the embedded judge's suggestions, and its returns page takes photos.
 .venv/installed: $(INPUTS) | $(BIN)/python
 	@echo "Installing into .venv."
-	@$(call install,.)
+	@$(call install,'.[embedded,photos]')
 	@touch $@
 
 .venv/installed-dev: $(INPUTS) | $(BIN)/python

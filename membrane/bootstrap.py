@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Self, get_args
 
+from membrane import extras
 from membrane.checkpoints.database import SQLITE_FILE, Database
 from membrane.checkpoints.dial import Dial
 from membrane.checkpoints.identity import Owner
@@ -201,7 +202,10 @@ class Services:
         return self._once("remote", lambda: self.connectors.keep_open(closing(Remote(url, token))))
 
     def new_executor(self, rules: Rules) -> Executor:
-        forestalled = partial(answer_by_hand, self.connectors) if self.settings.imap else None
+        forestalled = None
+        if self.settings.imap:
+            extras.require("imap", "[imap]")  # Or cases would run with no look for a colleague's answer.
+            forestalled = partial(answer_by_hand, self.connectors)
         return Executor(self.db, self.settings, self.dial, rules, forestalled)
 
     def _loaded(self, target: str) -> tuple[Callable[..., object], str]:

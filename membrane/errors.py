@@ -9,6 +9,10 @@ class ConfigError(MembraneError):
     """The operator must fix the call, the configuration or the order source."""
 
 
+class MissingExtra(ConfigError, ImportError):
+    """A feature's libraries aren't installed. The message gives the command."""
+
+
 class InputError(MembraneError):
     """One request, line or file can't be read. The rest of the input is unaffected."""
 

@@ -25,7 +25,8 @@ def install(requirements):
         print(f"Installing Aegra into {folder.relative_to(ROOT)}. The first time takes a few minutes.", flush=True)
         subprocess.run([base, "-m", "venv", "--clear", folder], check=True)
         pip = [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-        subprocess.run([*pip, "-c", constraints, "-r", requirements, "-e", ROOT], check=True)
+        membrane = f"{ROOT}[embedded,postgres,stripe]"
+        subprocess.run([*pip, "-c", constraints, "-r", requirements, "-e", membrane], check=True)
         stamp.write_text(pins)
     return python
 

@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any, TypeVar
 
-import psycopg
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from membrane.checkpoints.database import SQLITE_PATIENCE, Database
@@ -35,11 +34,20 @@ def check_file(db: Database) -> None:
                 raise sqlite3.DatabaseError(found)
 
 
+def _outages(db: Database) -> tuple[type[Exception], ...]:
+    """What Postgres's driver raises when the server is away. A home on SQLite may have no such driver."""
+    if not db.url:
+        return ()
+    from psycopg import OperationalError
+
+    return (OperationalError,)
+
+
 @contextmanager
 def _explained(db: Database) -> Iterator[None]:
     try:
         yield
-    except psycopg.OperationalError as error:
+    except _outages(db) as error:
         raise DatabaseError(f"The checkpointer's database can't be used: {error}") from error
     except sqlite3.DatabaseError as error:
         remedy = (
@@ -93,13 +101,14 @@ def _sqlite(db: Database) -> Iterator[BaseCheckpointSaver[str]]:
 @contextmanager
 def _postgres(db: Database, url: str) -> Iterator[BaseCheckpointSaver[str]]:
     from langgraph.checkpoint.postgres import PostgresSaver
+    from psycopg import Connection
     from psycopg.rows import DictRow, dict_row
     from psycopg_pool import ConnectionPool
 
     # A pool of one, for its reconnecting: the saver runs one operation at a time anyway.
     with ConnectionPool(
         re.sub(r"^[\w+]+:", "postgresql:", url),
-        connection_class=psycopg.Connection[DictRow],
+        connection_class=Connection[DictRow],
         kwargs={"autocommit": True, "row_factory": dict_row},
         check=ConnectionPool.check_connection,
         min_size=1,

@@ -14,6 +14,7 @@ from filelock import FileLock
 from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make_url, select
 from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
 
+from membrane import extras
 from membrane.checkpoints import migrations
 from membrane.checkpoints.cases import Cases
 from membrane.checkpoints.erasure import Erasure
@@ -313,6 +314,7 @@ def _postgres(text: str) -> Engine:
         url = URL.create("none")
     if url.get_backend_name() not in ("postgresql", "postgres"):
         raise ConfigError("MEMBRANE_DATABASE_URL must look like postgresql://user:password@host/database.")
+    extras.require("postgres", "MEMBRANE_DATABASE_URL")
     return create_engine(
         url.set(drivername="postgresql+psycopg"),
         isolation_level="AUTOCOMMIT",

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 from urllib.parse import unquote
 
-import numpy as np
 from langgraph.store.base import BaseStore, GetOp, Item, ListNamespacesOp, Op, PutOp, Result, SearchItem, SearchOp
 
 from membrane.checkpoints.database import Database
@@ -39,8 +38,9 @@ class MemoryStore(BaseStore):
         """Each entry with its cosine, best first."""
         if not (entries := self._entries(**scope)):
             return []
-        scores = self._vectors(entries, scope) @ self._embed([storable(query)])[0]
-        return [(entries[at], float(scores[at])) for at in np.argsort(-scores, kind="stable")]
+        wanted = self._embed([storable(query)])[0]  # First, since it raises if the embedded extra is missing.
+        scores = self._vectors(entries, scope) @ wanted
+        return [(entries[at], float(scores[at])) for at in (-scores).argsort(kind="stable")]
 
     def _do(self, op: Op) -> Result:
         if isinstance(op, SearchOp):
@@ -70,6 +70,8 @@ class MemoryStore(BaseStore):
         return [item for item in items if wanted.items() <= item.value.items() and len(op.namespace_prefix) <= 2]
 
     def _vectors(self, entries: Sequence[Memory], scope: Mapping[str, str | None]) -> Any:
+        import numpy as np
+
         with self.db.read() as tx:
             known = tx.memory.vectors(**scope)
         if missing := {entry.id: entry.text for entry in entries if entry.id not in known}:

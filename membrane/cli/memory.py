@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from membrane import extras
 from membrane.bootstrap import Services
 from membrane.cli.options import AsJson, HomeOption, hand_down_home
 from membrane.cli.output import say, table
@@ -37,6 +38,7 @@ def search(
     """Find the entries that are nearest in meaning."""
     from membrane.judges.embedded.minilm import ModelUnavailable
 
+    extras.require("embedded", "A search by meaning")
     with Services.open(home) as services:
         try:
             found = services.connectors.store().nearest(query, **_scope(services, graph, owner))[:limit]

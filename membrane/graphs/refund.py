@@ -32,6 +32,7 @@ pays_refunds = Declare(
         "orders": upkeep.check_orders,
         "model": upkeep.check_model,
         "payer": upkeep.check_payer,
+        "photos": upkeep.check_photos,
         "returns page": upkeep.check_portal,
     },
     on_forget=upkeep.forget,

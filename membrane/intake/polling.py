@@ -2,16 +2,19 @@
 
 from collections.abc import Callable
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from membrane.checkpoints.database import Database
-from membrane.intake.imap import Folder, Mailbox
 from membrane.intake.mail import MAX_MAIL_BYTES
 from membrane.state.base import Json, digest
+
+if TYPE_CHECKING:
+    from membrane.intake.imap import Folder, Mailbox
 
 MOST_AT_ONCE = 500  # The rest wait for the next poll.
 
 
-def poll(db: Database, mailbox: Mailbox, take: Callable[[bytes], object]) -> None:
+def poll(db: Database, mailbox: "Mailbox", take: Callable[[bytes], object]) -> None:
     """Our place moves past a mail only once `take` has stored it."""
     imap = mailbox.settings
     name = f"mailbox:{digest([imap.host, imap.username, imap.folder])}"
@@ -41,7 +44,7 @@ def poll(db: Database, mailbox: Mailbox, take: Callable[[bytes], object]) -> Non
             move_past(uids[-1])
 
 
-def _begin(db: Database, name: str, mailbox: Mailbox, folder: Folder) -> Json:
+def _begin(db: Database, name: str, mailbox: "Mailbox", folder: "Folder") -> Json:
     """Notes the mail that was there before we were. No date can: a move to another server may reset them all."""
     since = mailbox.settings.since
     old = folder.before(since) if since else folder.after(0)

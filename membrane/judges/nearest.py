@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-import numpy as np
-
 from membrane.judges.embedded.minilm import Embed, MiniLM, ModelUnavailable
 from membrane.state.memory import Example
 
@@ -24,4 +22,4 @@ class Nearest:
             likeness = self._vectors(tuple(example.text for example in examples)) @ self._embed([words])[0]
         except ModelUnavailable:
             return list(examples[-SHOWN:])
-        return [examples[int(i)] for i in np.argsort(-likeness, kind="stable")[:SHOWN]]
+        return [examples[int(i)] for i in (-likeness).argsort(kind="stable")[:SHOWN]]

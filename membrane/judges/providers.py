@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from pydantic import ValidationError
 
+from membrane import extras
 from membrane.errors import ConfigError
 from membrane.state.base import Json
 from membrane.state.settings import Models
@@ -54,7 +55,7 @@ PROVIDERS = _KNOWN | dict.fromkeys(
         *("huggingface", "ibm", "langsmith", "litellm", "meta", "mistralai", "nvidia", "openrouter", "perplexity"),
         *("together", "upstage", "xai"),
     ),
-    Provider(),
+    Provider(extra="agent"),  # That brings `init_chat_model`, which then names the provider's own package.
 )
 VARIABLES = frozenset(name for each in _KNOWN.values() for name in (*each.keys, *each.variables.values()))
 _SECRET_OPTIONS = ("api_key", "_token", "secret_access_key")
@@ -127,6 +128,8 @@ def _check(name: str, models: Models, environ: Mapping[str, str]) -> None:
 
 def _build(name: str, models: Models, key: str) -> "BaseChatModel":
     provider, model = split(name)
+    if extra := PROVIDERS[provider].extra:
+        extras.require(extra, f"The model {name!r}")
     options: dict[str, Any] = {"timeout": models.timeout, "max_retries": 0, "max_tokens": models.max_tokens}
     if provider == "ollama":
         options = {"client_kwargs": {"timeout": models.timeout}, "num_predict": models.max_tokens}
@@ -144,9 +147,7 @@ def _build(name: str, models: Models, key: str) -> "BaseChatModel":
         built: BaseChatModel = init_chat_model(model, model_provider=provider, **options)
         return built
     except ImportError as error:
-        extra = PROVIDERS[provider].extra
-        remedy = f"Install it with: pip install '.[{extra}]'" if extra else f"It needs the langchain package. {error}"
-        raise ConfigError(f"The model {name!r} needs its provider's package. {remedy}") from None
+        raise ConfigError(f"The model {name!r} needs its provider's package. {error}") from None
     except ValidationError as error:  # Its own text would quote the key.
         first = error.errors()[0]
         why = ": ".join([*map(str, first["loc"][:1]), first["msg"].removeprefix("Value error, ")])

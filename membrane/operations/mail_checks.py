@@ -2,15 +2,18 @@
 
 from collections import Counter
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from membrane.errors import InputError, Outage
-from membrane.intake.imap import Mailbox
 from membrane.intake.mail import mime, read_shops_mail
 from membrane.intake.mail.authentication import receiver_of
 from membrane.intake.mail.headers import address_in, message_id
 from membrane.state.health import Remarks
 from membrane.tools.connectors import GMAIL, Connectors
 from membrane.tools.mail import SmtpMailer
+
+if TYPE_CHECKING:
+    from membrane.intake.imap import Mailbox
 
 _LATEST = 20  # Mails.
 
@@ -64,7 +67,7 @@ def _verified(home: Connectors, latest: list[bytes]) -> Remarks:
         yield "warning", f"{count} Check that your server's Authentication-Results header has a DMARC result."
 
 
-def _copies(home: Connectors, members: Mailbox) -> Remarks:
+def _copies(home: Connectors, members: "Mailbox") -> Remarks:
     """Whether Microsoft gives the shared mailbox a copy of what is sent as it. The member's latest mail tells."""
     with members.open_sent() as theirs:
         latest = theirs.latest_headers(1, ["FROM", home.settings.shop.email]) if theirs else []

@@ -2,7 +2,7 @@
 
 import re
 
-from babel.numbers import get_currency_symbol
+from membrane.locales import sign_of
 
 _TYPED = re.compile(r"(?P<before>[^\d\s.,-]{0,4})\s*(?P<number>\d[\d.,' ’\xa0\u202f]*?)\s*(?P<after>[^\d\s.,]{0,4})")
 _GROUPED = {
@@ -26,8 +26,7 @@ def is_in(typed: str, currency: str) -> bool:
     """Unless it names another currency."""
     found = _TYPED.fullmatch(typed.strip())
     marks = [mark.upper() for mark in found.group("before", "after") if mark] if found else []
-    symbol = get_currency_symbol(currency, "en_CA" if currency == "USD" else "en_US")
-    return all(mark == currency or symbol.endswith(mark) for mark in marks)
+    return all(mark == currency or sign_of(currency).endswith(mark) for mark in marks)
 
 
 def _is_a_currency(mark: str) -> bool:

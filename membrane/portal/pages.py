@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, get_args
 from urllib.parse import urlsplit
 
-from babel import Locale, negotiate_locale
 from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -12,6 +11,7 @@ from starlette.datastructures import FormData
 from starlette.exceptions import HTTPException
 
 from membrane.bootstrap import Services
+from membrane.locales import LOCALES
 from membrane.policy.refund.letters import Letters
 from membrane.state.base import storable
 from membrane.state.refund.settings import Language, Portal
@@ -55,8 +55,9 @@ def must_be_open(services: Parts) -> None:
 def words_for(request: Request) -> Letters:
     services: Services = request.app.state.services
     accepted = [part.partition(";")[0].strip()[:2] for part in request.headers.get("Accept-Language", "").split(",")]
-    language = negotiate_locale([request.query_params.get("lang", ""), *accepted], _languages(services), aliases={})
-    return Letters(services.templates(GRAPH), services.settings.shop.name, (), (language or "en").lower())
+    wished = [code.lower().partition("_")[0] for code in (request.query_params.get("lang", ""), *accepted)]
+    language = next((code for code in wished if code in _languages(services)), "en")
+    return Letters(services.templates(GRAPH), services.settings.shop.name, (), language)
 
 
 def root_of(services: Services) -> str:
@@ -72,7 +73,7 @@ def page(request: Request, template: str, status: int = 200, **values: object) -
         "portal": settings_of(services),
         "root": root_of(services),
         "lang": words.language,
-        "languages": {code: Locale(code).get_display_name() for code in _languages(services)},
+        "languages": {code: LOCALES[code].name for code in _languages(services)},
         "say": lambda name, /, **facts: words.fill(f"page_{name}", **facts),
         "words": words,
         "here": "",  # Where a change of language leads, under the root.

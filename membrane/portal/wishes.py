@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from membrane import casework
+from membrane import casework, extras
 from membrane.bootstrap import Services
 from membrane.checkpoints import arrivals
 from membrane.policy.arrival import in_place_of
@@ -58,14 +58,21 @@ class Wish:
         return self.standing.case_answered_by(self.form)
 
     @property
+    def takes_photos(self) -> bool:
+        """Without them, a claim under a clause that asks for one waits for approval, as a mail does."""
+        return extras.has("photos")
+
+    @property
     def needs_photo(self) -> bool:
+        if not self.takes_photos:
+            return False
         policy, zone = self.services.settings.refund, self.services.settings.shop.timezone
         name = for_the_country(self.form.get("reason", ""), self.standing.order, policy, self.services.db.now(), zone)
         return name in policy.clauses and policy.clauses[name].needs_photo
 
     def forecast(self) -> Forecast:
-        """The graph's own word, as a what-if. A photo that the clause asks for is taken to be there."""
-        request, case = self._request((_TO_COME,)), self.answers
+        """The graph's own word, as a what-if. A photo that the clause asks for is taken to be there, if it can be."""
+        request, case = self._request((_TO_COME,) if self.takes_photos else ()), self.answers
         if case:
             with self.services.db.read() as tx:
                 request, changes = in_place_of(case, tx.requests.ever(case.id), request)

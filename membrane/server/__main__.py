@@ -3,16 +3,15 @@
 import json
 import os
 import sys
-from importlib.util import find_spec
 
+from membrane import extras
 from membrane.bootstrap import Services
-from membrane.errors import ConfigError, MembraneError
+from membrane.errors import MembraneError
 from membrane.private import make_private
 
 
 def main() -> None:
-    if not find_spec("langgraph_cli"):
-        raise ConfigError("LangGraph's development server is not installed. Install Membrane with its [studio] extra.")
+    extras.require("studio", "LangGraph's development server")
     with Services.open(None) as services:
         for name in services.graphs:
             services.definition(name)  # The server would bury a mistake in its log.

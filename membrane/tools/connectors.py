@@ -11,9 +11,11 @@ from threading import Lock, RLock
 from typing import TYPE_CHECKING, TypeVar, cast
 from urllib.parse import urlsplit
 
+from membrane import extras
 from membrane.checkpoints.database import Database
 from membrane.errors import ConfigError
 from membrane.home import Home
+from membrane.judges.absent import AbsentJudge
 from membrane.judges.base import Judge
 from membrane.judges.providers import host_of
 from membrane.policy.outgoing import OutgoingFilter
@@ -121,6 +123,8 @@ class Connectors:
         return False
 
     def embedded_judge(self) -> Judge:
+        if not extras.has("embedded"):
+            return AbsentJudge()
         from membrane.judges.embedded.judge import EmbeddedJudge
 
         return self.once("embedded judge", lambda: EmbeddedJudge(self.home.examples(), self.embedder()))
@@ -137,6 +141,7 @@ class Connectors:
         return Outbox(self.folder / "outbox", self.settings.shop)
 
     def mailbox(self) -> "Mailbox":
+        extras.require("imap", "[imap]")
         from membrane.intake.imap import Mailbox
 
         imap = self.settings.imap
@@ -148,11 +153,12 @@ class Connectors:
 
         That is where Microsoft saves what they send as the shared one.
         """
-        from membrane.intake.imap import Mailbox
-
         imap = self.settings.imap
         if not (imap and imap.oauth and self.settings.oauth):
             return None
+        extras.require("imap", "[imap]")
+        from membrane.intake.imap import Mailbox
+
         member = self.consent().account()
         if not member or member.lower() == imap.username.lower():
             return None

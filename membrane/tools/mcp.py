@@ -12,6 +12,7 @@ from langchain_core._api import suppress_langchain_beta_warning
 from langchain_core.messages import ToolMessage
 from pydantic import BaseModel
 
+from membrane import extras
 from membrane.errors import ConfigError, Outage
 from membrane.state.base import Json, storable
 from membrane.state.case import CaseRow
@@ -57,14 +58,12 @@ def _start(home: Connectors, name: str, settings: McpServer) -> "_Server":
 
 class _Server:
     def __init__(self, home: Connectors, name: str, settings: McpServer) -> None:
-        try:
-            from fastmcp.client import Client
-            from fastmcp.client.transports import StdioTransport
+        extras.require("mcp", f"[mcp.{name}]")
+        from fastmcp.client import Client
+        from fastmcp.client.transports import StdioTransport
 
-            with suppress_langchain_beta_warning():  # It is ours to heed, and not the operator's.
-                from langchain.mcp import MCPAdapter
-        except ImportError:
-            raise ConfigError("[mcp] needs LangChain's MCP support. Install Membrane with its [mcp] extra.") from None
+        with suppress_langchain_beta_warning():  # It is ours to heed, and not the operator's.
+            from langchain.mcp import MCPAdapter
         self._name, self._breaker, self._mask = name, Breaker(f"The MCP server {name}"), home.outgoing().masked
         env = {variable: home.secret(variable, f"[mcp.{name}]") for variable in settings.env}
         log = home.home.storage / f"mcp-{name}.log"

@@ -5,10 +5,10 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import psycopg
 from sqlalchemy import URL, Connection, Engine, NullPool, TextClause, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
+from membrane import extras
 from membrane.deadline import TimeUp, within
 from membrane.errors import ConfigError, MembraneError, Outage
 
@@ -34,9 +34,7 @@ class ShopDatabase:
         self._url = _parse(url, variable)
         self._timeout, self._variable = timeout, variable
         self.dialect = "sqlite" if self._url.get_backend_name() == "sqlite" else "postgres"
-        self._engine = (
-            _sqlite(self._url, timeout, variable) if self.dialect == "sqlite" else _postgres(self._url, timeout)
-        )
+        self._engine = (_sqlite if self.dialect == "sqlite" else _postgres)(self._url, timeout, variable)
 
     def select(
         self, query: TextClause | str, values: Mapping[str, str], setting: str
@@ -65,7 +63,7 @@ class ShopDatabase:
                     header, rows = list(result.keys()), result.fetchmany(MAX_ROWS + 1)
         except DBAPIError as error:
             # A customer may give "A-17" or a parcel's number where the column holds integers.
-            if isinstance(error.orig, psycopg.DataError) and "$1" in (error.orig.diag.context or ""):
+            if self.dialect == "postgres" and _is_a_misfit(error.orig):
                 return [], []
             raise self._explained(error.orig, setting) from None
         if len(rows) > MAX_ROWS:
@@ -79,10 +77,16 @@ class ShopDatabase:
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         for password in filter(None, [self._url.password, *self._url.normalized_query.get("password", ())]):
             cause = cause.replace(password, "***")
-        code = getattr(error, "sqlite_errorname", "")
-        if isinstance(error, psycopg.errors.QueryCanceled) or code == "SQLITE_INTERRUPT":
+        if self.dialect == "postgres":
+            from psycopg.errors import OperationalError, QueryCanceled
+
+            is_slow, is_down = isinstance(error, QueryCanceled), isinstance(error, OperationalError)
+        else:
+            code = getattr(error, "sqlite_errorname", "")
+            is_slow, is_down = code == "SQLITE_INTERRUPT", code.startswith(_SQLITE_OUTAGES)
+        if is_slow:
             return TooSlow(f"{setting} took more than {self._timeout:g} seconds. Index the column that it searches.")
-        if isinstance(error, psycopg.OperationalError) or code.startswith(_SQLITE_OUTAGES):
+        if is_down:
             return Outage(f"The shop's database can't be used: {cause}. Check that it is up, and {self._variable}.")
         return BadQuery(
             f"The shop's database refused {setting}: {cause}. Check {self._variable}, and that the query in "
@@ -104,7 +108,15 @@ def _parse(text: str, variable: str) -> URL:
     return url
 
 
-def _postgres(url: URL, timeout: float) -> Engine:
+def _is_a_misfit(error: BaseException | None) -> bool:
+    """Whether Postgres refused the look-up's value as being of the wrong type."""
+    from psycopg import DataError
+
+    return isinstance(error, DataError) and "$1" in (error.diag.context or "")
+
+
+def _postgres(url: URL, timeout: float, variable: str) -> Engine:
+    extras.require("postgres", variable)
     engine = create_engine(
         url.set(drivername="postgresql+psycopg"),
         pool_pre_ping=True,

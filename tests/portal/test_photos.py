@@ -2,6 +2,7 @@
 
 import email
 import email.policy
+import sys
 from io import BytesIO
 
 import pytest
@@ -89,3 +90,16 @@ def test_a_mail_has_its_photo_only_if_that_was_kept(shop, desk, model, declared,
     mail.add_attachment(taken("HEIF") if is_real else b"junk", *declared.split("/"), filename="a")
     case = desk.submit("refund", mail.as_bytes())
     assert (case.reason != "no_photo", len(stored(desk, case)) == 1) == (is_real, is_real)
+
+
+@on_sqlite
+def test_without_the_extra_no_photo_is_asked_for_or_kept_and_a_person_approves(
+    shop, desk, customer, link_to, monkeypatch
+):
+    sent = files(taken("JPEG"))
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    check = customer.press(customer.get(link_to(shop.sell())), "Continue", **A_MUG)
+    assert 'type="file"' not in check.text
+    customer.press(check, "Confirm", files=sent)
+    (case,) = desk.cases()
+    assert (case.status, case.reason, stored(desk, case)) == ("needs_approval", "no_photo", [])

@@ -2,9 +2,11 @@
 
 import email
 import email.policy
+import sys
 from importlib import import_module
 from io import BytesIO
 
+import pytest
 from PIL import Image
 from sqlalchemy import insert, select, text, update
 
@@ -12,6 +14,7 @@ from evals.peers.camera import PLACE, taken
 from evals.peers.models import verdict
 from membrane.checkpoints import tables
 from membrane.checkpoints.migrations import VERSION_TABLE
+from membrane.errors import MissingExtra
 from tests.released.test_homes import home, since_format_2  # noqa: F401
 
 BEFORE = import_module("membrane.checkpoints.migrations.versions.0006_photos").down_revision
@@ -25,7 +28,10 @@ SENT = [
 
 
 @since_format_2
-def test_a_released_homes_photos_lose_their_position(home):  # noqa: F811
+def test_a_released_homes_photos_lose_their_position_once_the_extra_is_there(home, monkeypatch):  # noqa: F811
+    with monkeypatch.context() as patch, pytest.raises(MissingExtra, match="photos"):
+        patch.setitem(sys.modules, "pillow_heif", None)
+        home.open()
     with home.open() as desk, desk._db.read() as tx:
         stored = tx.select(select(tables.photos.c.content)).scalars().all()
     assert [dict(Image.open(BytesIO(content)).getexif()) for content in stored] == [{}, {}]

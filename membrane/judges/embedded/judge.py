@@ -15,6 +15,7 @@ from importlib.resources import files
 
 import numpy as np
 
+from membrane.judges.embedded import BACKGROUND
 from membrane.judges.embedded.means import Means
 from membrane.judges.embedded.minilm import MODEL, Caching, Embed, Matrix, MiniLM, ModelUnavailable
 from membrane.judges.embedded.ridge import Ridge
@@ -22,8 +23,6 @@ from membrane.state.base import Reason, digest
 from membrane.state.loop import Menu, Move
 from membrane.state.memory import Example
 from membrane.state.verdict import Question, Suggestion, Verdict
-
-BACKGROUND = "other"  # Examples of what people write whatever their reason. Never suggested.
 
 _METHOD = "ridge-and-means-1"  # Part of the fingerprint: change it with any arithmetic or constant of the scorers.
 _RIDGE = 0.7  # Its share of the score of a label with many examples.

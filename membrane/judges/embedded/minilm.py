@@ -1,25 +1,28 @@
-"""The embedded model: MiniLM, run on the CPU by fastembed. It is downloaded once, into the user's cache."""
+"""The embedded model: MiniLM, run on the CPU by fastembed. It is downloaded once, into the user's cache.
+
+This module can be imported without the embedded extra. The model is then unavailable, as after a failed download.
+"""
 
 import logging
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, runtime_checkable
 
-import numpy as np
-from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
+from membrane import extras
 from membrane.errors import MembraneError
-from membrane.judges.embedded.vector_cache import cached
 
 if TYPE_CHECKING:
+    import numpy as np
     from fastembed import TextEmbedding
+    from numpy.typing import NDArray
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 _BATCH = 32
 
-Matrix = NDArray[np.floating[Any]]
+Matrix: TypeAlias = "NDArray[np.floating[Any]]"
 Embed = Callable[[Sequence[str]], Matrix]
 
 log = logging.getLogger(__name__)
@@ -29,7 +32,7 @@ _loading = threading.Lock()
 
 
 class ModelUnavailable(MembraneError):
-    """The embedded model can't be downloaded or loaded."""
+    """The embedded model isn't installed, or can't be downloaded or loaded."""
 
 
 @runtime_checkable
@@ -47,6 +50,10 @@ class MiniLM:
         self._tried = False
 
     def __call__(self, sentences: Sequence[str]) -> Matrix:
+        if not extras.has("embedded"):
+            raise ModelUnavailable(extras.needs("embedded", "A search by meaning"))
+        import numpy as np
+
         with _loading:
             if not self._tried:
                 self._model = _load_or_warn(self._folder())
@@ -59,6 +66,8 @@ class MiniLM:
         return np.array(list(vectors), dtype=np.float64)[np.argsort(order)]
 
     def cached(self, sentences: Sequence[str]) -> Matrix:
+        from membrane.judges.embedded.vector_cache import cached
+
         return cached(self._folder() / "vectors.zip", MODEL, self, sentences)
 
     def _folder(self) -> Path:

@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
-import numpy as np
-
+from membrane import extras
 from membrane.errors import ConfigError, Outage
 from membrane.home import Home
-from membrane.judges.embedded.judge import BACKGROUND, EmbeddedJudge
+from membrane.judges.embedded import BACKGROUND
 from membrane.judges.embedded.minilm import MODEL, Embed, Matrix, MiniLM
 from membrane.operations.evaluation.guesses import Guess, Guesser, Learner
 from membrane.operations.evaluation.labelled import Row
@@ -29,6 +28,7 @@ def configured(home: Home | None, environ: Mapping[str, str]) -> Learner:
     clauses = {name: clause.text for name, clause in home.settings.refund.clauses.items()} if home else {}
     if name := environ.get("MEMBRANE_MODEL") or models.small or models.strong:
         return Chat(name, models, environ, clauses)
+    extras.require("embedded", "With no chat model set, measuring a judge")
     return Embedded(clauses)
 
 
@@ -42,6 +42,8 @@ class Embedded:
         self._known: dict[str, Matrix] = {}
 
     def learn(self, rows: Sequence[Row], unknown: str | None) -> Guesser:
+        from membrane.judges.embedded.judge import EmbeddedJudge
+
         labels = _Labels(rows, unknown, self._descriptions)
         examples = defaultdict(list)
         for text, label in rows:
@@ -65,6 +67,8 @@ class Embedded:
 
     def _embed(self, texts: Sequence[str]) -> Matrix:
         """Each round of holding out meets the same texts again."""
+        import numpy as np
+
         if new := [text for text in dict.fromkeys(texts) if text not in self._known]:
             self._known.update(zip(new, self._model(new), strict=True))
         return np.array([self._known[text] for text in texts])

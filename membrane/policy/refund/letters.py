@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from string import Template
 
+from membrane.locales import LOCALES
 from membrane.policy.arrival import why_cut_short
 from membrane.policy.letters import mail
 from membrane.state.base import Reason
@@ -99,13 +100,9 @@ class Letters:
     def written(self, fact: object) -> object:
         """English keeps a currency's code, since its readers have many dollars."""
         if isinstance(fact, Money) and self.language != "en":
-            from babel.numbers import format_currency
-
-            return format_currency(fact.amount, fact.currency, locale=self.language, decimal_quantization=False)
+            return LOCALES[self.language].money(fact.amount, fact.currency)
         if isinstance(fact, date):
-            from babel.dates import format_date
-
-            return format_date(fact, "long", locale=self.language)
+            return LOCALES[self.language].long_date(fact)
         return fact
 
 

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from filelock import FileLock
 
+from membrane import extras
 from membrane.deadline import within
 from membrane.errors import ConfigError, MembraneError, Outage, SignedOut
 from membrane.state.base import Json
@@ -23,10 +24,8 @@ _DEADLINE = 60
 class Consent:
     def __init__(self, settings: OAuth, secret: str, folder: Path, storage: Path) -> None:
         verify = str(folder / settings.ca_file) if settings.ca_file else True
-        try:
-            self._vendor: Vendor = (Microsoft if settings.provider == "microsoft" else Google)(settings, secret, verify)
-        except ImportError:
-            raise ConfigError("[oauth] needs its libraries. Install Membrane with its [oauth] extra.") from None
+        extras.require("oauth", "[oauth]")
+        self._vendor: Vendor = (Microsoft if settings.provider == "microsoft" else Google)(settings, secret, verify)
         self._name = settings.provider.title()
         self._app = [settings.provider, settings.client_id]
         self._file = storage / "oauth.json"

@@ -109,8 +109,6 @@ class Google:
     _SCOPES = ("https://mail.google.com/",)
 
     def __init__(self, settings: OAuth, secret: str, verify: str | bool) -> None:
-        import google_auth_oauthlib  # noqa: F401
-
         server, self._verify = (settings.server or "").rstrip("/"), verify
         self._consent_at = f"{server or 'https://accounts.google.com'}/o/oauth2/auth"
         self._client = {"client_id": settings.client_id, "client_secret": secret}

@@ -4,6 +4,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from membrane import extras
 from membrane.errors import ConfigError
 from membrane.tools.connectors import Connectors
 from membrane.tools.refund.payers import Payer
@@ -57,6 +58,7 @@ def shopify(home: Connectors) -> "Admin":
     store = home.settings.shopify
     if store is None:
         raise ConfigError("This case reads its orders from Shopify, which is no longer configured.")
+    extras.require("shopify", "[shopify]")
     variable = "SHOPIFY_CLIENT_SECRET" if store.client_id else "SHOPIFY_ACCESS_TOKEN"
     return home.once("shopify", lambda: home.keep_open(closing(Admin(store, home.secret(variable, "[shopify]")))))
 
@@ -96,6 +98,7 @@ def _importer(home: Connectors) -> "Importer":
 def _payers(home: Connectors) -> list[Payer]:
     found: list[Payer] = []
     if home.settings.stripe:
+        extras.require("stripe", "[stripe]")
         from membrane.tools.refund.stripe import StripePayer
 
         found.append(StripePayer(home.settings.stripe, home.secret("STRIPE_API_KEY", "[stripe]")))

@@ -1,5 +1,6 @@
 """The systems that move money. Exactly one of them pays each order."""
 
+import re
 from datetime import datetime
 from typing import NamedTuple, Protocol
 
@@ -18,6 +19,11 @@ class Made(NamedTuple):
     money: Money
     at: datetime
     reference: str  # The provider's id for the refund.
+
+
+def was_paid_at_stripe(order: Order) -> bool:
+    """Whether its payment reference is a payment intent or a charge of any kind."""
+    return bool(re.fullmatch(r"(pi|ch|py)_\w+", order.payment_reference))
 
 
 class Payer(Provider, Protocol):

@@ -1,6 +1,5 @@
 """Stripe, through its SDK, for orders whose payment reference is a payment intent or a charge of any kind."""
 
-import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -17,7 +16,7 @@ from membrane.state.refund.claims import Payment, ProviderRefund
 from membrane.state.refund.order import Order
 from membrane.state.refund.settings import Stripe
 from membrane.tools.breaker import Breaker
-from membrane.tools.refund.payers import Made
+from membrane.tools.refund.payers import Made, was_paid_at_stripe
 from membrane.tools.tiers import Declined, Uncertain
 
 T = TypeVar("T")
@@ -56,7 +55,7 @@ class StripePayer:
 
     @staticmethod
     def pays(order: Order) -> bool:
-        return bool(re.fullmatch(r"(pi|ch|py)_\w+", order.payment_reference))
+        return was_paid_at_stripe(order)
 
     def payment(self, order: Order) -> Payment:
         reference = order.payment_reference

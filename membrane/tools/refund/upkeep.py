@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from membrane import extras
 from membrane.checkpoints.refund.orders import OrderIndex
 from membrane.checkpoints.refund.payouts import Payouts
 from membrane.errors import ConfigError
@@ -21,6 +22,7 @@ from membrane.tools.mail import LOOPBACK
 from membrane.tools.refund import connect
 from membrane.tools.refund.lanes import pages
 from membrane.tools.refund.links import owner_of_link
+from membrane.tools.refund.payers import was_paid_at_stripe
 
 _NOT_ALONE = "Nothing runs alone."
 _BARE_TAX = (
@@ -119,14 +121,13 @@ class _Export:
 
 def _export(home: Connectors) -> _Export:
     from membrane.tools.refund.exports import read_export
-    from membrane.tools.refund.stripe import StripePayer
 
     def read() -> _Export:
         export = _Export(home.folder / connect.source_name(home).removeprefix("file:"))
         for order in read_export(export.path, home.settings.orders, home.settings.shop.timezone):
             export.orders += 1
             export.readable += isinstance(order, Order)
-            export.by_stripe += isinstance(order, Order) and StripePayer.pays(order)
+            export.by_stripe += isinstance(order, Order) and was_paid_at_stripe(order)
             if problem := discrepancy(order) if isinstance(order, Order) else order.problem:
                 export.problems.append(f"{order.number}: {problem}")
             elif isinstance(order, Order) and added_tax(order) and not is_described(order):
@@ -138,9 +139,20 @@ def _export(home: Connectors) -> _Export:
     return home.once("checked export", read)
 
 
+def check_photos(home: Connectors) -> Remarks:
+    if not (extras.has("photos") or _is_unused(home)):
+        yield "warning", f"A customer's photo is listed by its name alone. {extras.needs('photos', 'Keeping it')}"
+
+
 def check_model(home: Connectors) -> Remarks:
     if home.model_name is None:
         yield "ok", "None is set, so a person decides free text. To change that, set small under [models]."
+    if not (extras.has("embedded") or _is_unused(home)):
+        feature = (
+            "Choosing examples and passages by meaning" if home.model_name else "Suggesting a clause for free text"
+        )
+        yield "ok", extras.needs("embedded", feature)
+    if home.model_name is None:
         return
     from membrane.judges.trial import try_model
 
@@ -158,12 +170,12 @@ def check_model(home: Connectors) -> Remarks:
 
 
 def check_payer(home: Connectors) -> Remarks:
-    from membrane.tools.refund.stripe import StripePayer
+    payers = connect.payers(home)
+    if home.settings.stripe:
+        from membrane.tools.refund.stripe import StripePayer
 
-    for payer in connect.payers(home):
-        if isinstance(payer, StripePayer):
-            payer.ping()
-            yield "ok", "Stripe accepts the key."
+        next(payer for payer in payers if isinstance(payer, StripePayer)).ping()
+        yield "ok", "Stripe accepts the key."
     if home.settings.shopify:
         from membrane.tools.refund.shopify import checks
 

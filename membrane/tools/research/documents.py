@@ -10,6 +10,7 @@ from pathlib import Path
 
 import webencodings  # type: ignore[import-untyped]
 
+from membrane import extras
 from membrane.errors import ConfigError, InputError
 from membrane.state.base import digest
 
@@ -95,6 +96,8 @@ def _visible(markup: str) -> str:
 
 
 def _pages(path: Path) -> list[str]:
+    if not extras.has("pdf"):
+        raise InputError(extras.needs("pdf", "A PDF"))
     from pypdf import PdfReader
     from pypdf.errors import FileNotDecryptedError
 

@@ -7,8 +7,6 @@ from functools import lru_cache
 from pathlib import Path
 from threading import Lock
 
-import numpy as np
-
 from membrane.errors import InputError
 from membrane.judges.embedded.minilm import Embed, ModelUnavailable
 from membrane.policy.research.passages import MOST_PASSAGES, cut
@@ -54,7 +52,8 @@ class Library:
         compared = range(len(self._passages)) if len(self._passages) <= _COMPARED else by_words
         with suppress(ModelUnavailable):
             near = [float(self._vector(self._passages[at].text) @ self._vector(query)) for at in compared]
-            for rank, place in enumerate(np.argsort(near, kind="stable")[::-1]):
+            farthest_first = sorted(range(len(near)), key=lambda place: near[place])
+            for rank, place in enumerate(reversed(farthest_first)):
                 if (at := compared[place]) in scores or near[place] >= _NEAR:
                     scores[at] = scores.get(at, 0) + 1 / (_FUSION + rank)
         return [self._passages[at] for at in sorted(scores, key=lambda at: -scores[at])[:MOST_PASSAGES]]

@@ -7,7 +7,7 @@ from pydantic import Field
 from pydantic_core import to_jsonable_python
 from sqlalchemy import text
 
-from membrane.policy.tasks import sql as sql_rules
+from membrane import extras
 from membrane.policy.tasks.skills import QUERY_USER, Sql
 from membrane.state.base import Frozen, Json, Reason, canonical, storable
 from membrane.state.case import CaseRow
@@ -41,6 +41,7 @@ class Queries:
             described = "Look up one user's account."
             yield Tool(name=QUERY_USER, tier=0, run=self._user, scope=_any, description=described, parameters=OneUser)
         if self.rules.tables:
+            extras.require("sql", "[tasks.database] tables")
             tables = ", ".join(f"{name}({', '.join(columns)})" for name, columns in self.rules.tables.items())
             described = f"Answer a question from the database, with one {self.database().dialect} SELECT on {tables}."
             yield Tool(name=QUERY_DATABASE, tier=0, run=self._ask, scope=_any, description=described, parameters=Query)
@@ -50,6 +51,8 @@ class Queries:
         return self._table(*self.database().select(query, {"user": user}, "[tasks.database] user_query"))
 
     def _ask(self, case: CaseRow, sql: str) -> Json:
+        from membrane.policy.tasks import sql as sql_rules
+
         statement = sql_rules.checked(sql, self.rules, self.database().dialect)
         if isinstance(statement, Reason):
             raise Declined(f"The SQL check did not pass it. {statement.text}")

@@ -6,6 +6,8 @@ from contextlib import suppress
 import sqlalchemy as sa
 from alembic import op
 
+from membrane import extras
+
 revision = "0006"
 down_revision = "0005"
 
@@ -21,6 +23,8 @@ def upgrade() -> None:
     names_an_image = sa.cast(_requests.c.body, sa.Text).contains('"image/')
     requests = connection.scalars(sa.select(_requests.c.seq).where(names_an_image)).all()
     count = connection.scalar(sa.select(sa.func.count()).select_from(_photos)) or 0
+    if count:
+        extras.require("photos", "This upgrade removes the position from stored photos, which")
     if count >= _MANY:
         log.warning("Removing the position from %d stored photos. Each may take a second.", count)
     if count and connection.dialect.name == "sqlite":

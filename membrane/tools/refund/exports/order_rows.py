@@ -10,17 +10,19 @@ from decimal import ROUND_HALF_UP, Decimal
 from functools import cache, cached_property
 from itertools import chain
 from math import gcd
-from typing import TypeVar, get_args
+from typing import TypeVar
+
+from country_list import countries_for_language
 
 from membrane.errors import ConfigError, InputError
 from membrane.intake.dates import Ambiguous
+from membrane.locales import LOCALES
 from membrane.policy.refund.pricing import discrepancy, share
 from membrane.policy.refund.totals import reconciled
 from membrane.state.base import Json, storable
 from membrane.state.money import Money, decimals
 from membrane.state.refund.export_format import ExportFormat
 from membrane.state.refund.order import Line, Order, Rate, UnreadableOrder
-from membrane.state.refund.settings import Language
 from membrane.tools.refund.exports.header import RATES, why_refunds_are_unknown, word
 from membrane.tools.refund.exports.spelling import Spelling, names_another_currency
 
@@ -117,10 +119,8 @@ def _costing(line: Line, full_price: int) -> Line:
 
 @cache
 def _countries() -> dict[str, str]:
-    from babel import Locale
-
-    names = (Locale(language).territories.items() for language in get_args(Language))
-    return {word(name): code for known in names for code, name in known if code.isalpha()} | {"usa": "US"}
+    names = (countries_for_language(language) for language in LOCALES)
+    return {word(name): code for known in names for code, name in known} | {"usa": "US"}
 
 
 @dataclass

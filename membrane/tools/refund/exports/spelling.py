@@ -8,7 +8,7 @@ from decimal import Context, Decimal
 from functools import lru_cache
 from itertools import filterfalse
 
-from babel.numbers import is_currency
+from iso4217 import Currency
 
 from membrane.errors import InputError
 from membrane.intake.dates import ORDERS, Ambiguous, days_in, moment, readings
@@ -58,7 +58,7 @@ def names_another_currency(cell: object, currency: str) -> bool:
     if not isinstance(cell, str) or not (named := _AROUND.search(cell.strip("'-−() "))):
         return False
     sign = named[0]
-    if (code := re.search("[A-Z]{3}", sign)) and is_currency(code[0]):
+    if (code := re.search("[A-Z]{3}", sign)) and code[0] in Currency.__members__:
         return code[0] != currency
     if country := re.match(r" ?(US|AU|CA|NZ|HK|SG|MX) ?\$", sign):
         return not currency.startswith(country[1])
