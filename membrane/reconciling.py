@@ -56,9 +56,7 @@ def _stand_in(services: Services, lines: Sequence[Line]) -> CaseRow:
     if any(gaps.is_owed(line) or line.is_a_job for line in lines):
         advice = "To give what is owed, answer this case with the order, the clause and that amount."
     else:
-        advice = (
-            "Record finance's word with `membrane payouts paid` or `failed`, or dismiss it once it is through."
-        )
+        advice = "Record finance's word with `membrane payouts paid` or `failed`, or dismiss it once it is through."
     why = " ".join([f"Case {first.case} is lost.", *map(gaps.told, lines), advice])
     referral = Reason(code=REOPENED, text=why)  # It was promised, so a window that has closed since is no bar.
     source = _source(services, first.graph)

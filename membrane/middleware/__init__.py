@@ -1,9 +1,8 @@
 """Membrane's guarantees for an agent of your own. What is exported here is public."""
 
-from importlib.util import find_spec
+from membrane import extras
 
-if not find_spec("langchain"):
-    raise ImportError("MembraneMiddleware needs LangChain. Install Membrane with its [agent] extra.")
+extras.require("agent", "MembraneMiddleware")
 
 from membrane.errors import Outage
 from membrane.middleware.guard import MembraneMiddleware

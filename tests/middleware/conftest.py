@@ -7,6 +7,7 @@ from langgraph.types import Command
 
 from evals.peers.agents import Obedient, asking
 from membrane.middleware import MembraneMiddleware
+from tests.middleware.office import Office
 
 
 class Agent:
@@ -71,3 +72,11 @@ def agent(guard, bank):
         )
 
     return agent
+
+
+@pytest.fixture
+def office(shop):
+    shop.configure(autonomy="review")
+    yield (office := Office(shop))
+    for each in office.guards:
+        each.close()

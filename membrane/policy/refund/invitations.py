@@ -11,7 +11,7 @@ from membrane.state.refund.asks import Asks, Invitee
 from membrane.state.request import Request
 
 INVITATION = "invitation"
-NO_PHOTO = Reason(code="no_photo", text="The clause asks for a photo, and the request has none.")
+NO_PHOTO = Reason(code="no_photo", text="The clause asks for a photo, and none is stored with the request.")
 
 _OF_THE_PAGE = {"order", "items", "reason"}  # What it asks for.
 _KNOWN_NOT_TO_BE = {"not_a_refund_request", "unreadable_order", "order_does_not_add_up", "not_paid", "order_cancelled"}

@@ -120,7 +120,7 @@ def _costing(line: Line, full_price: int) -> Line:
 @cache
 def _countries() -> dict[str, str]:
     names = (countries_for_language(language) for language in LOCALES)
-    return {word(name): code for known in names for code, name in known} | {"usa": "US"}
+    return {word(name): code for known in names for code, name in known} | {"usa": "US", word("Türkiye"): "TR"}
 
 
 @dataclass
