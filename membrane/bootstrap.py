@@ -45,6 +45,7 @@ if TYPE_CHECKING:
 BUILT_IN = {
     name: f"membrane.graphs.{name}:build" for name in ("refund", "support", "tasks", "research", "chart_review")
 }
+_OF_A_SHOP = ("refund", "support")
 _OF_AGENTS = {TOOL_CALLS: "membrane.graphs.tool_calls:build"}
 
 
@@ -136,6 +137,12 @@ class Services:
     def kinds(self) -> dict[str, str]:
         """All that a case can belong to: the graphs that take requests, and the calls of a user's own agent."""
         return _OF_AGENTS | self.graphs
+
+    @property
+    def kinds_in_use(self) -> list[str]:
+        """For a filter. A home with no shop has no use for a shop's graphs."""
+        shops = () if self.settings.is_a_shop else _OF_A_SHOP
+        return [kind for kind in self.kinds if kind not in shops or kind in self.settings.graphs]
 
     def known(self, graph: str) -> str:
         if graph not in self.kinds:

@@ -1,12 +1,17 @@
 """The whole of `membrane.toml`: the shell's sections, and those of each built-in graph."""
 
 import re
+from typing import Self
+
+from pydantic import model_validator
 
 from membrane.state.chart_review.settings import ChartReview
 from membrane.state.refund.settings import Orders, Portal, RefundPolicy, Shopify, Stripe, Support
 from membrane.state.research.settings import Research
 from membrane.state.settings import ShellSettings
 from membrane.state.tasks.skills import Tasks
+
+_NEED_A_SHOP = {"orders", "refund", "support", "portal", "stripe", "shopify", "smtp", "imap"}
 
 
 class Settings(ShellSettings):
@@ -19,6 +24,17 @@ class Settings(ShellSettings):
     tasks: Tasks = Tasks()
     research: Research = Research()
     chart_review: ChartReview = ChartReview()
+
+    @model_validator(mode="after")
+    def _names_a_shop_if_it_needs_one(self) -> Self:
+        if "shop" not in self.model_fields_set and (needing := sorted(self.model_fields_set & _NEED_A_SHOP)):
+            raise ValueError(f"[shop] is missing, and [{needing[0]}] needs its name and email")
+        return self
+
+    @property
+    def is_a_shop(self) -> bool:
+        """Whether it has anything to refund. A home may hold only an agent's calls, or a graph of its own."""
+        return bool(self.refund.clauses or self.orders.file or self.orders.query or self.shopify)
 
     @property
     def live_connectors(self) -> list[str]:

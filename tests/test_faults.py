@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from evals.faults.contenders import Careful, Membrane
+from evals.faults import agent_faults
+from evals.faults.agents import Agents
+from evals.faults.contenders import Careful, Guarded, Membrane
 from evals.faults.guards import first_violation
 from evals.faults.matrix import ROWS, play, trial
 from evals.faults.readings import Readings
@@ -48,6 +50,15 @@ def test_the_state_machine_of_readings_finds_nothing():
 
 def test_the_state_machine_of_ordinary_mistakes_finds_nothing():
     assert search(Routine, runs=10)[0] is None
+
+
+@pytest.mark.parametrize("row", agent_faults.ROWS, ids=lambda row: row.title)
+def test_a_guarded_agent_shows_no_flaw(row):
+    assert play(row, Guarded, "strict", None) == [set()]
+
+
+def test_the_state_machine_of_agents_finds_nothing():
+    assert first_violation(Agents, runs=10)[0] is None
 
 
 def test_the_state_machine_notices_a_missing_guard():

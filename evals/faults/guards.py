@@ -1,4 +1,4 @@
-"""python -m evals.faults.guards: each state machine must pass, and must fail with any one guard taken out."""
+"""python -m evals.faults.guards [MACHINE]: each state machine must pass, and must fail with any one guard taken out."""
 
 import logging
 import sys
@@ -6,6 +6,8 @@ from contextlib import ExitStack
 from dataclasses import replace
 from unittest.mock import patch
 
+from evals.faults.agent_guards import OF_AN_AGENT
+from evals.faults.agents import Agents
 from evals.faults.machine import Desk
 from evals.faults.readings import Readings
 from evals.faults.search import RUNS, search
@@ -71,7 +73,7 @@ OF_THE_LANES = {
         patch("membrane.policy.refund.decide._uncancellable", lambda _: None)
     ],
 }
-MACHINES = {Desk: (GUARDS, RUNS), Readings: (OF_THE_LANES, RUNS // 3)}
+MACHINES = {Desk: (GUARDS, RUNS), Readings: (OF_THE_LANES, RUNS // 3), Agents: (OF_AN_AGENT, RUNS)}
 
 
 def first_violation(machine=Desk, *, without=None, runs=None):
@@ -86,7 +88,8 @@ def main():
     logging.disable()
     print("| Machine | Guard removed | Runs | Caught as |\n| --- | --- | --- | --- |")
     failed = False
-    for machine, guard in [(machine, guard) for machine, (guards, _) in MACHINES.items() for guard in [None, *guards]]:
+    chosen = [each for each in MACHINES if each.__name__ in sys.argv[1:] or not sys.argv[1:]]
+    for machine, guard in [(each, guard) for each in chosen for guard in [None, *MACHINES[each][0]]]:
         violation, runs = first_violation(machine, without=guard)
         print(f"| {machine.__name__} | {guard or 'None'} | {runs} | {violation or 'Nothing'} |", flush=True)
         if violation and not guard:

@@ -2,10 +2,11 @@
 
 import tempfile
 from collections import Counter
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, closing, nullcontext
 from pathlib import Path
 
 from evals.faults import (
+    agent_faults,
     crashes,
     graph_faults,
     lanes,
@@ -16,14 +17,15 @@ from evals.faults import (
     workflow,
     world_faults,
 )
-from evals.faults.contenders import CONTENDERS, Membrane
+from evals.faults.contenders import CONTENDERS, Agent, Guarded, Membrane
+from evals.faults.help_desk import HelpDesk
 from evals.faults.trial import Trial
 from evals.peers.shopify import FakeShopify
 from evals.peers.stripe import LocalStripe, StrictStripe
 from evals.shop import Shop
 
 _KINDS = (crashes, graph_faults, provider_faults, world_faults, ledger_faults, shop_faults, lanes, own_graph, workflow)
-ROWS = [row for kind in _KINDS for row in kind.ROWS]
+ROWS = [row for kind in _KINDS for row in kind.ROWS] + agent_faults.ROWS
 PROVIDERS = {"strict": StrictStripe, "localstripe": LocalStripe, "shopify": FakeShopify}
 
 
@@ -43,6 +45,8 @@ def trial(row, contender, provider, postgres, *args):
 
 def play(row, contender, provider_name, postgres):
     """Each trial's flaws."""
+    if row.of_an_agent:
+        return [_agents_trial(row, contender, postgres)]
     with ExitStack() as stack:
         # localstripe is slow to start, and gives every payment an id of its own.
         shared = provider_name == "localstripe" and stack.enter_context(LocalStripe())
@@ -63,10 +67,21 @@ def play(row, contender, provider_name, postgres):
         return trials
 
 
+def _agents_trial(row, contender, postgres):
+    url = postgres and postgres.database()
+    with ExitStack() as stack:
+        if url:
+            stack.callback(postgres.drop, url)
+        home = Shop(Path(stack.enter_context(tempfile.TemporaryDirectory()), "home"), url)
+        row.play(desk := stack.enter_context(closing(HelpDesk(home, is_stock=contender is Agent))))
+        return desk.audit()
+
+
 def jobs(rows, database):
     for row in rows:
         for provider in row.providers if database in row.databases else ():
-            for contender in CONTENDERS if row.baselines and provider != "shopify" else [Membrane]:
+            everyone = CONTENDERS if row.baselines and provider != "shopify" else [Membrane]
+            for contender in (Guarded, Agent) if row.of_an_agent else everyone:
                 yield row, contender, provider
 
 

@@ -15,5 +15,6 @@ class Row:
     needs_a_look: bool = False  # Only a look at the provider can show it, which one line of middleware is not told of.
     providers: tuple[str, ...] = ("strict", "localstripe")
     databases: tuple[str, ...] = ("sqlite", "postgres")
+    of_an_agent: bool = False  # It plays a `HelpDesk`, under our middleware and under the stock one.
     skipped: tuple[str, ...] = ()  # Kinds of boundary.
     enumerated: bool = False  # It is played once to list its boundaries, and then once for each of them.

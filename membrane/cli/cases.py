@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from membrane.cli.options import AsJson, CaseName, HomeOption
-from membrane.cli.output import amount, print_cases, print_result, say
+from membrane.cli.output import amount, print_cases, print_result, say, subject
 from membrane.desk import Desk
 from membrane.reports.cards import Card, condition
 from membrane.state.case import Status
@@ -40,7 +40,7 @@ def show(case: CaseName, as_json: AsJson = False, home: HomeOption = None) -> No
         record = card.model_dump(mode="json", exclude={"case"})
         print(json.dumps({**card.case.line(), **record, "events": [event.plain() for event in events]}))
         return
-    say("  ".join(filter(None, [card.case.id, card.case.status, card.case.order, amount(card.case)])), "bold")
+    say("  ".join(filter(None, [card.case.id, card.case.status, subject(card.case), amount(card.case)])), "bold")
     say(card.case.detail)
     if card.linked_to:
         say(f"It is linked to case {card.linked_to}.")

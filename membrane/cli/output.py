@@ -16,6 +16,7 @@ from membrane.policy.chart_review.review.tally import by_severity
 from membrane.reports.chart_review.findings import findings_of, record_name
 from membrane.reports.results import rows_of, text_of
 from membrane.state.case import IN_THE_INBOX, Case, Status
+from membrane.state.tool_calls import TOOL_CALLS
 
 # Control characters, and those that turn the direction of writing round.
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -67,8 +68,10 @@ def print_cases(cases: Iterable[Case], *, as_json: bool, or_else: str = "") -> N
     if listed and all(case.findings is not None for case in listed):
         table(("Case", "Record", "Status", "High", "Medium", "Low", "Why"), map(_review, listed))
     else:
-        rows = ((c.id, _short(c.request), c.order or "", status(c), amount(c), _why(c)) for c in listed)
-        table(("Case", "Request", "Order", "Status", "Amount", "Why"), rows)
+        are_calls = {case.graph == TOOL_CALLS for case in listed}
+        about = "Tool" if are_calls == {True} else "Order or tool" if True in are_calls else "Order"
+        rows = ((c.id, _short(c.request), subject(c), status(c), amount(c), _why(c)) for c in listed)
+        table(("Case", "Request", about, "Status", "Amount", "Why"), rows)
     if or_else and not listed:
         say(or_else)
 
@@ -107,6 +110,10 @@ def print_result(case: Case) -> None:
         table(rows[0], rows[1:])
     if text := text_of(case.result):
         say(text)
+
+
+def subject(case: Case) -> str:
+    return (case.clause if case.graph == TOOL_CALLS else case.order) or ""
 
 
 def status(case: Case) -> Text:

@@ -21,12 +21,14 @@ from membrane.reports.results import rows_of, text_of
 from membrane.state.case import CaseRow
 from membrane.state.editing import Control
 from membrane.state.settings import Shop
+from membrane.state.tool_calls import TOOL_CALLS
 
 
 def page(request: Request, template: str, status: int = 200, **values: object) -> HTMLResponse:
     services: Services = request.app.state.services
     shared = {
         "shop": services.settings.shop,
+        "is_a_shop": services.settings.is_a_shop,
         "sla": timedelta(hours=services.settings.alerts.sla_hours),
         "now": services.db.now(),
         "path": request.url.path,
@@ -58,6 +60,11 @@ def _done(request: Request, services: Services) -> CaseRow | None:
     with suppress(UnknownCase), services.db.read() as tx:
         return tx.cases.get(name)
     return None
+
+
+def _title(case: CaseRow) -> str:
+    """What a list calls it: its order, or its tool. Empty if it has neither."""
+    return str(case.about.get("clause" if case.graph == TOOL_CALLS else "order") or "")
 
 
 def _marked(text: str, evidence: Sequence[str]) -> Iterator[tuple[str, bool]]:
@@ -116,6 +123,7 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.filters |= {
+    "title_of": _title,
     "marked": _marked,
     "placed": _placed,
     "plainly": _plainly,

@@ -84,7 +84,7 @@ def queue(
         more=f"/?{urlencode(asked | {'after': cases[PAGE - 1].id})}" if len(cases) > PAGE else None,
         first=f"/?{urlencode(asked)}" if after else None,
         statuses=sorted({*AT_THE_GATE, Status.NEEDS_INFO}) if view == "waiting" else list(Status),
-        graphs=services.kinds,
+        graphs=services.kinds_in_use,
         audits=audits,
         proposals=proposals,
         jobs=jobs,
@@ -134,7 +134,9 @@ def batch(
         for name, shown in _seen(card).items():
             case = tx.cases.get(name)
             by = next((grant.by for _, grant in tx.proposals.of(case.id) if grant and grant.digest == shown), None)
-            beyond = reviewer_objection(user.name, user, case.money)
+            beyond, current = reviewer_objection(user.name, user, case.money), tx.proposals.current(case)
+            if current and current.proposal.quorum:  # Its reason says who has approved it, and who else must.
+                beyond = beyond or case.reason
             refusal = beyond.text if beyond and case.digest == shown else "It had changed since you saw it."
             results.append((case, None if by == user.name else f"{by} had approved it already." if by else refusal))
     return page(request, "batch.html", results=results)

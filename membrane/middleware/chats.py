@@ -121,7 +121,7 @@ def _speaker(guard: Keeper, request: ModelRequest[Any], record: Record, run: Run
         tool_call=ToolCall(name=record.tool, args=record.arguments, id=record.row.origin.call),
         tool=None,
         state=request.state,
-        runtime=ToolRuntime(state=request.state, config=config, tool_call_id=record.row.origin.call, **shared),
+        runtime=ToolRuntime(state=dict(request.state), config=config, tool_call_id=record.row.origin.call, **shared),
     )
     with suppress(Exception):  # A run may bring no context that the user's function can read.
         return ANYBODY if sender == ANYBODY else guard.name_of(asking)

@@ -81,12 +81,12 @@ class Keeper:
                 return self._as_a_part_of(running.name, invocation)
             guarded = [call for call in place.turn if self._is_guarded(call, place)]
             with place.task.in_turn(place.call_id or name, guarded) as wait_for_its_turn:
-                call = stored_call(self, invocation, place)
-                if call is None and not options:
-                    return invocation.on_behalf_of(inherited_requester(place))
-                if not isinstance(
-                    call := call or (options and new_call(self, invocation, place, options)), GuardedCall
-                ):
+                call: Any = stored_call(self, invocation, place)
+                if call is None and options:
+                    call = new_call(self, invocation, place, options)
+                elif call is None:
+                    call = invocation.on_behalf_of(inherited_requester(place))
+                if not isinstance(call, GuardedCall):
                     return call
                 wait_for_its_turn()
                 return call.finish()

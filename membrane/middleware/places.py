@@ -40,7 +40,7 @@ class Place:
         requests = [scope.request for scope in invocation.scopes if scope.request]
         here = next((each for each in reversed(requests) if each.runtime.execution_info is info), None)
         self.state = here.state if here else _state_of(invocation)
-        self.call_id: str | None = invocation.call and invocation.call["id"]
+        self.call_id: str | None = invocation.call["id"] if invocation.call else None
         self.request = self._request(here)
         self._requests = [*requests, self.request]
         self.top = self._requests[0]  # The call as the user's own conversation has it. This one may be made inside it.

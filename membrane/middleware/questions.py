@@ -107,7 +107,7 @@ class Question:
             events = [each for each in tx.tool_calls.questions(self._call.row) if each[1].data["place"] == self._place]
         self._used = {event.data["number"] for _, event in events if event.kind == ANSWERED}
         return [
-            _Pause(case, *(event.data[name] for name in ("number", "version", "interrupt")), "by_id" in event.data)
+            _Pause(case, event.data["number"], event.data["version"], event.data["interrupt"], "by_id" in event.data)
             for case, event in events
             if event.kind == ASKED
         ]

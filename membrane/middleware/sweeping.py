@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextvars import Context
 from typing import Any
 
-from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.tools import BaseTool
 from langgraph.graph import START, StateGraph
 from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode, ToolRuntime
@@ -107,13 +107,14 @@ def _run_alone(guard: Keeper, record: Record, held: Held, wait_for: Callable[[An
     """In a graph of one step that saves nothing, so that the tool finds a runtime, a store and a config as usual."""
     row, tool = record.row, held.tool
     call: Any = {"name": record.tool, "args": record.arguments, "id": row.origin.call, "type": "tool_call"}
+    runnable: Runnable[Any, Any]
     if row.origin.is_plain:
         runnable, given = tool, record.arguments | held.injected
     else:
         runnable, given = ToolNode([tool]), {"__type": "tool_call_with_context", "tool_call": call, "state": held.state}
     is_async = tool.func is None if hasattr(tool, "func") else type(tool)._arun is not BaseTool._arun
 
-    def step(_: _Nothing, config: RunnableConfig) -> None:
+    def step(state: _Nothing, config: RunnableConfig) -> None:
         runtime = get_runtime()
         shared = {name: getattr(runtime, name) for name in ("context", "store", "stream_writer", "execution_info")}
         request = ToolCallRequest(

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 from membrane.checkpoints.database import Transaction
 from membrane.errors import DecisionError
@@ -32,7 +33,7 @@ def drafted(
         terms,
         requester=case.sender,
         answer=case.answer,
-        expires_at=row and row.expires_at,
+        expires_at=row.expires_at if row else None,
         twins=[] if terms.repeatable else others_using(tx, case, same),
         namesakes=namesakes,
     )
@@ -128,7 +129,7 @@ def _choices(shapes: Sequence[Json]) -> dict[str, str]:
 def _typed(name: str, given: object, was: object, schema: Json) -> object:
     """A form and a command line give only text. It is read in the first way that the tool takes."""
     text = rules.shown(given) if isinstance(given, bool | list | dict) else str(given)
-    readings: list[object] = [None] if text == "" else []
+    readings: list[Any] = [None] if text == "" else []
     with suppress(ValueError, RecursionError):
         readings.append(storable(json.loads(text, parse_constant=int)))
     readings.insert(0 if isinstance(was, str) and text else len(readings), text)

@@ -35,7 +35,7 @@ def examine(
             ("mailbox", check_mailbox),
             ("replies", check_replies),
         ]
-        for graph in services.graphs:
+        for graph in (graph for graph in services.graphs if graph in services.kinds_in_use or orders):
             try:
                 checks += [check for check in services.declared(graph).checks.items() if check not in checks]
             except ConfigError as error:
@@ -57,7 +57,8 @@ def _configuration(services: Services) -> Remarks:
             keyless.definition(graph)
     if settings.shop.email.endswith(".example") and settings.smtp:
         yield "warning", f"Replies come from {settings.shop.email}. Set your own email under [shop]."
-    if settings.autonomy == "auto" and not (settings.forms.signed_in or settings.mail.trusted_receiver):
+    can_verify = settings.forms.signed_in or settings.mail.trusted_receiver
+    if settings.autonomy == "auto" and not can_verify and (settings.is_a_shop or settings.graphs):
         yield "warning", "No sender can be verified, so nothing runs alone. Set signed_in or trusted_receiver."
 
 

@@ -205,7 +205,7 @@ class Privacy(Frozen):
 class ShellSettings(Frozen):
     autonomy: Annotated[Autonomy, any_case] = "review"
     durability: Annotated[Literal["sync", "exit"], any_case] = "sync"  # When LangGraph saves a run's checkpoints.
-    shop: Shop
+    shop: Shop = Shop(name="Membrane", email="agent@membrane.invalid")  # No mail can come from that address.
     mail: Mail = Mail()
     forms: Forms = Forms()
     graphs: dict[GraphName, Target] = Field(default_factory=dict)

@@ -1,6 +1,7 @@
 """Checks a tool's arguments against its JSON schema, which any process can have without the tool."""
 
 from datetime import datetime
+from typing import Any
 
 from jsonschema import Draft202012Validator, FormatChecker
 from jsonschema.exceptions import best_match
@@ -19,7 +20,7 @@ def validator_of(schema: Json) -> Validator:
     return validator_for(schema, Draft202012Validator)(schema, registry=Registry(), format_checker=_FORMATS)
 
 
-def misfit(validator: Validator, value: object) -> str | None:
+def misfit(validator: Validator, value: Any) -> str | None:
     """Why the value doesn't fit."""
     if not (problem := best_match(validator.iter_errors(value))):
         return None

@@ -15,6 +15,7 @@ import pytest
 from langgraph.types import Command
 from PIL import Image
 
+from evals.faults.contenders import thread
 from evals.peers.customer import Customer, text_of
 from evals.peers.models import an_ask, reading
 from evals.shop import Purchase
@@ -187,3 +188,18 @@ def test_a_copy_from_before_the_upgrade_reissues_no_batch(home):
     with home.open() as desk:
         desk.resume()
         assert batch and not set(batch) & {row.id for row in desk.export_payouts()}
+
+
+@since_format_2
+def test_a_guarded_call_finishes_after_its_user_has_written_again_and_no_result_is_shown(home):
+    with home.open() as desk, guarded_agent(home, paid := []) as agent:
+        desk.resume()
+        assert "Paid ran" not in f"{desk.card('call-ran')} {desk.events('call-ran')}"
+        assert agent.invoke(None, thread("ran"))["messages"][-1].text == "Paid ran."
+        assert (
+            "waits for a person" in agent.invoke({"messages": [("user", "Well?")]}, thread("card"))["messages"][-1].text
+        )
+        desk.approve("call-card")
+        for name in ("card", "approved"):
+            assert f"Paid {name}." in agent.invoke({"messages": [("user", "Well?")]}, thread(name))["messages"][-1].text
+    assert paid == ["card", "approved"]

@@ -66,5 +66,5 @@ def _row(sql: sa.Connection, case: sa.Row[Any]) -> dict[str, Any]:
             sql.execute(sa.update(_events).where(_events.c.seq == event.seq).values(text=text, data=data))
     is_open = case.status not in _CLOSED
     known = {"case": case.id, "thread": thread, "origin": {"call": case.request_id}, "result": result}
-    unknown = {"slot": "", "whose": "", "message": "", "kept": {} if is_open else None}
+    unknown: dict[str, Any] = {"slot": "", "whose": "", "message": "", "kept": {} if is_open else None}
     return known | unknown | {"is_open": is_open, "is_watched": is_open}
