@@ -184,9 +184,13 @@ class Call:
         return [effect for claim in claims for effect in others_using(tx, case, claim.resource)]
 
     def _is_the_same_request(self, tx: Transaction, earlier: Effect, action: Action) -> bool:
-        row = tx.tool_calls.get(earlier.case)
-        is_theirs = row is not None and row.whose == self._row.whose != ""
-        return is_theirs and loosely(earlier.action.args.get("arguments")) == loosely(action.args["arguments"])
+        row, own = tx.tool_calls.get(earlier.case), self._row
+        if row is None or row.whose != own.whose or not own.whose:
+            return False
+        is_another_agents = row.thread == own.thread and row.origin.conversation != own.origin.conversation
+        return not is_another_agents and loosely(earlier.action.args.get("arguments")) == loosely(
+            action.args["arguments"]
+        )
 
     def _checked(self, case: CaseRow, found: Proposal | Ending) -> Proposal | Ending:
         """The executor asks again at the last moment. This spares a reviewer the card."""
