@@ -54,11 +54,9 @@ def queue_what_is_unfinished(services: Services) -> list[CaseRow]:
 def _stand_in(services: Services, lines: Sequence[Line]) -> CaseRow:
     first = lines[0]
     if any(gaps.is_owed(line) or line.is_a_job for line in lines):
-        advice = "To give what is owed, answer this case with the order, the clause and that amount."
+        advice = "To give what is owed, answer this case with the order, the clause, those items and that amount."
     else:
-        advice = (
-            "Record finance's word with `membrane payouts paid` or `failed`, or dismiss it once it is through."
-        )
+        advice = "Record finance's word with `membrane payouts paid` or `failed`, or dismiss it once it is through."
     why = " ".join([f"Case {first.case} is lost.", *map(gaps.told, lines), advice])
     referral = Reason(code=REOPENED, text=why)  # It was promised, so a window that has closed since is no bar.
     source = _source(services, first.graph)
@@ -201,6 +199,6 @@ def _may_be_done_twice(tx: Transaction, effect: Effect) -> bool:
 
 def _record(tx: Transaction, effect: Effect, receipt: Receipt) -> None:
     if row := Payouts(tx.session).get(effect.id):
-        Payouts(tx.session).close(row, receipt.state, receipt.detail)
+        Payouts(tx.session).close(row, receipt.state, row.note)
     is_watched = effect.check_at is not None and not row
     tx.ledger.record(effect, receipt, check_at=AT_ONCE if is_watched else None)

@@ -29,7 +29,9 @@ def backup(
     try:
         with Desk.open(home) as desk:
             count = desk.backup(file, move=move)
-    except Retired:  # The file of its move may have been lost.
+    except Retired:
+        if not move:  # With it, the file of its move is made again.
+            raise
         with closing(Database(Home.open(home, os.environ).storage, os.environ.get("MEMBRANE_DATABASE_URL"))) as db:
             count = backups.back_up(db, file)
         warn("This database is retired. If its ledger has gone on elsewhere, this backup lacks all of that.")
@@ -50,7 +52,7 @@ def restore(
     tell = warn if as_json else say
     tell(f"Cases restored into {'Postgres' if url else 'SQLite'}: {count:,}. The home now uses no other database.")
     if url and (opened.storage / SQLITE_FILE).exists():
-        tell(f"Delete the *.db* files in {opened.storage} once all is well: `membrane forget` no longer reaches them.")
+        tell(f"{opened.storage} still has SQLite's *.db* files. Delete them, since `membrane forget` can't reach them.")
     if not is_in_doubt:
         tell(f"Nothing has been done since the backup. {why_paused or ''}".strip())
         return

@@ -4,9 +4,10 @@ from membrane.checkpoints.database import Transaction
 from membrane.nodes.harness import Harness, Node
 from membrane.nodes.visit import Visit
 from membrane.policy.progress import awaited, status_now
-from membrane.state.base import Reason
+from membrane.state.base import Json, Reason
 from membrane.state.case import CaseRow, Status
 from membrane.state.graph import Update
+from membrane.state.journal import GOODS
 from membrane.state.proposal import Proposal
 from membrane.state.surface import Powers
 
@@ -51,8 +52,9 @@ def _log_promises(tx: Transaction, case: CaseRow, proposal: Proposal) -> None:
     """An action that still waits is in no ledger, though the requester has been told that it will be done."""
     for action in proposal.actions:
         if action.awaits and action.awaits.name not in case.confirmed:
-            what = {"name": action.name, "money": action.money, "order": str(case.about.get("order") or "")}
+            what: Json = {"name": action.name, "money": action.money, "order": str(case.about.get("order") or "")}
             resources = [use.resource for use in action.uses]
+            what["kept"] = {name: value for name, value in action.args.items() if name == GOODS}
             tx.session.log(
                 kind="promise", case=case.id, graph=case.graph, proposal=case.digest, resources=resources, **what
             )

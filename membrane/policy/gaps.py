@@ -1,9 +1,10 @@
 """What the lines of a lost time mean for a case. It happened, whatever the database says, and doubt holds."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from membrane.state.base import Reason
-from membrane.state.journal import Line, fingerprint
+from membrane.state.journal import GOODS, Line, fingerprint
 from membrane.state.proposal import UNDONE, Action, Effect, EffectState, Proposal, Receipt
 from membrane.state.request import Request
 
@@ -107,6 +108,9 @@ def beyond_the_debt(lines: Sequence[Line], proposal: Proposal) -> str | None:
             f"The lost case owed only {' and '.join(map(str, sums))}. If another case on this order has given that "
             "since, dismiss this one. Otherwise edit the amount."
         )
+    goods = sum((Counter[str](line.kept.get(GOODS, {})) for line in owed), Counter[str]())
+    if goods and any(Counter[str](action.args.get(GOODS, {})) - goods for action in proposal.actions):
+        return f"This covers more goods than the lost case did: {'; '.join(map(str, owed))}. Name only those items."
     return None
 
 

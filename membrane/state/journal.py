@@ -9,6 +9,8 @@ from membrane.state.base import Frozen, Json, digest
 from membrane.state.money import Money
 from membrane.state.proposal import Action, EffectState
 
+GOODS = "lines"  # The argument in which an action names the units that it is for, by their line.
+
 
 class Line(Frozen):
     """An effect has several lines. The first says what it is, and each later one only what has changed."""
@@ -54,6 +56,8 @@ class Line(Frozen):
     def __str__(self) -> str:
         what = f"{self.name or 'a refund'} of {self.money}" if self.money else self.name or "an action"
         order = f" for {self.order}" if self.order else ""
+        if goods := ", ".join(f"{n} × {key.rpartition('#')[0]}" for key, n in self.kept.get(GOODS, {}).items()):
+            order += f", on {goods}"
         facts = [f"{self.at:%Y-%m-%d %H:%M} UTC", self.batch and f"batch {self.batch}", self.state]
         if self.reference and not self.batch:
             facts.append(self.reference)

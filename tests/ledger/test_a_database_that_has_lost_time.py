@@ -483,3 +483,14 @@ def test_a_user_does_not_get_back_what_they_lost_in_that_time(shop, snapshot):
     with shop.open() as desk, desk._db.read() as tx:
         assert [user.name for user in tx.users.all()] == ["cy"]
         assert [finding.text.split()[2] for finding in desk.reconcile()] == ["ann", "bob"]
+
+
+def test_with_no_journal_so_may_a_bounce_of_a_case_that_was_closed(shop, tmp_path, elsewhere, another_machine):
+    with shop.open() as desk:
+        case = desk.submit("refund", shop.form(shop.sell()))
+        pay_a_batch(desk), desk.backup(tmp_path / "backup")
+    another_machine()
+    restore(new := elsewhere(), tmp_path / "backup")
+    with new.open() as desk:
+        desk.resume(), desk.close_payout(case.id, paid=False), desk.retry(case.id)
+        assert [row.note.partition(":")[0] for row in desk.export_payouts()] == ["CHECK"]

@@ -104,7 +104,7 @@ def test_nothing_is_overwritten_and_only_a_backup_is_restored(shop, file, elsewh
 
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
     assert "exists already" in refusal(shop, "backup", file)
-    assert "can't be written" in refusal(shop, "backup", tmp_path / "no/folder")
+    assert "can't be written" in refusal(shop, "backup", file / "no folder")
     assert "only into an empty database" in refusal(shop, "restore", file)
     (tmp_path / "cut").write_bytes(file.read_bytes()[:50_000])
     new = elsewhere()

@@ -175,7 +175,7 @@ def test_no_machine_goes_on_in_a_database_that_was_moved_out_of(shop, paid, else
         with pytest.raises(ConfigError, match="retired"):
             running.export_payouts()
     assert "retired" in other.run("payouts", "export").stderr
-    assert shop.run("backup", tmp_path / "again").returncode == 0
+    assert [shop.run("backup", *flag, tmp_path / "again").returncode for flag in ([], ["--move"])] == [2, 0]
     for file in ("new/move", "again"):
         another_machine()
         restore(new := elsewhere(), tmp_path / file)

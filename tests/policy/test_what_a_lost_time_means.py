@@ -123,3 +123,9 @@ def test_a_stand_in_is_the_same_case_whenever_it_is_opened():
     lines = [done(REFUND), done(MAIL, at=THEN + timedelta(days=1)), done(REFUND, case="d")]
     first, again, other = (stand_in(line).case_id("refund") for line in lines)
     assert first == again != other
+
+
+def test_a_stand_in_covers_only_the_goods_that_were_lost():
+    owed = done(REFUND, state="failed", kept={"lines": {"POT#1": 1}})
+    more = PROPOSAL.model_copy(update={"actions": [REFUND.model_copy(update={"args": {"lines": {"POT#1": 2}}})]})
+    assert "on 1 × POT" in beyond_the_debt([owed], more)

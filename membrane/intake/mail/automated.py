@@ -8,7 +8,7 @@ from email.message import Message
 from membrane.errors import InputError
 from membrane.intake.mail.decoding import decode_words
 from membrane.intake.mail.headers import address_in, syntax
-from membrane.intake.mail.signs import complains
+from membrane.intake.mail.signs import complains, names_a_problem_or_a_remedy
 
 _REPORT = "a bounce, or a delivery or read report"
 _AUTO_REPLY = "an automatic message"
@@ -66,7 +66,8 @@ _TRUE_OF_A_FORM = re.compile(r"auto-generated|bulk$|all\b", re.IGNORECASE)
 def why_automated(mail: Message, sender: str, shop_address: str) -> str | None:
     if sender and sender == shop_address.lower():
         return "the shop's own mail"
-    for name, _, kind in _signs(mail):
+    # A list's sign says more than a server's.
+    for name, _, kind in (*_signs(mail, _SURE_SIGNS), *sorted(_signs(mail), key=lambda sign: sign[2] != _BULK)):
         return f"{kind}, by its {name} header"
     if _ROBOT.match(sender):
         return "mail from an address that no person reads"
@@ -75,15 +76,23 @@ def why_automated(mail: Message, sender: str, shop_address: str) -> str | None:
 
 def may_be_a_persons(mail: Message, text: str, sender: str, shop_address: str) -> bool:
     """Whether a mail that looks automated may still be one that a person wrote."""
-    if not sender or _BOUNCER.match(sender):
+    if not sender or sender.startswith("mailer-daemon"):
         return False
     if sender == shop_address.lower() and (to := address_in(mail, "To")) != sender:
         # Membrane's own alerts go this way too, and say that they are automatic.
         is_internal = to.rpartition("@")[2] == sender.rpartition("@")[2] and "Auto-Submitted" not in mail
-        if not (is_internal and is_a_forms_subject(_decoded(mail.get("Subject", "")))):
+        if not (is_internal and (is_a_forms_subject(_decoded(mail.get("Subject", ""))) or complains(text))):
             return False  # It is a copy of what staff wrote to somebody else.
-    # A person can type any subject.
-    return all(name == "Subject" and complains(text) for name, _, _ in _signs(mail, _SURE_SIGNS))
+    sure = [kind for _, _, kind in _signs(mail, _SURE_SIGNS)]
+    if not sure and not _BOUNCER.match(sender):
+        return True
+    # A person can type any subject or own any address, and a ticket system may call their words an automatic reply.
+    return _REPORT not in sure and names_a_problem_or_a_remedy(text)
+
+
+def is_for_many(why_automated: str | None) -> bool:
+    """Whether that sign is a list's or a newsletter's."""
+    return bool(why_automated and why_automated.startswith(_BULK))
 
 
 def is_a_forms_subject(subject: str) -> bool:

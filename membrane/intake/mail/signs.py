@@ -13,7 +13,6 @@ _WISH = (
 )
 _COMPLAINT = re.compile(rf"\b({_TROUBLE}|(please|bitte) (\w+ ){{0,3}}({_WISH}))\b", re.IGNORECASE)
 _REQUEST = re.compile(rf"\b({_TROUBLE}|{_WISH})\b", re.IGNORECASE)
-_FIRST_PERSON = re.compile(r"\b(I|[Mm]y|[Ii]ch|[Mm]eine?[mnr]?|[Jj]e|[Jj]['’]ai|[Mm]on|[Mm]i[ao]?|[Ii]k|[Mm]ijn)\b")
 # As a shop's footer has it: "If anything is damaged, …".
 _CONDITION = re.compile(r"\b(if|should|in case|falls|wenn|sollte|si|se|als|indien)\b[^.!?\n]*", re.IGNORECASE)
 
@@ -25,7 +24,3 @@ def complains(text: str) -> bool:
 
 def names_a_problem_or_a_remedy(text: str) -> bool:
     return bool(_REQUEST.search(text))
-
-
-def is_in_the_first_person(text: str) -> bool:
-    return bool(_FIRST_PERSON.search(text))

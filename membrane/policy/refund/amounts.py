@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from membrane.policy.refund.clauses import remedy_for
-from membrane.policy.refund.history import left_of
+from membrane.policy.refund.history import PAYOUT_LIST, left_of
+from membrane.policy.refund.intangibles import names_a_gift_card
 from membrane.policy.refund.pricing import discrepancy, line_totals, share
 from membrane.policy.refund.splits import cost_of
 from membrane.state.base import Reason
@@ -144,6 +145,8 @@ def _split_payment(order: Order, history: History, amount: int) -> list[Reason]:
         text = f"It was paid with {' and '.join(order.tenders)}, and the order doesn't say how much with each."
     elif history.tenders and amount != left_of(order, history):
         text = f"It was paid with {' and '.join(history.tenders)}. The first is repaid in full before the next."
+    elif history.payer == PAYOUT_LIST and names_a_gift_card(order.payment_method):
+        text = f"It was paid with {order.payment_method}. Finance must put it back there, and not pay it in money."
     else:
         return []
     return [Reason(code="split_payment", text=text)]

@@ -10,10 +10,10 @@ from itertools import combinations
 from membrane.policy.refund.intangibles import is_a_gift_card
 from membrane.policy.refund.pricing import Split, line_totals, share
 from membrane.state.money import Money
-from membrane.state.refund.order import Order
+from membrane.state.refund.order import Line, Order
 
 _MOST_TRIED = 6
-_USUAL = (10, 15, 20, 25, 30, 40, 50)  # Percent off a product.
+_USUAL = range(5, 101, 5)  # Percent off.
 _ROUND_SUM = 50  # Minor units. A voucher, or a sum taken off by hand, is a multiple of this.
 _MOST_LINES = 8  # Among more, some nearly always add up to a usual share.
 
@@ -70,21 +70,27 @@ def _explain(codes: Sequence[str], order: Order, discount: int) -> bool:
     return any(
         discount == size * whole_unit
         or any(abs(100 * discount - size * base) <= rounding for base in (sum(costs), goods))
-        for size in (named if is_told else [*named, *range(5, 101, 5)])
+        for size in (named if is_told else [*named, *_USUAL])
     )
 
 
 def _is_plainly_of_all(order: Order, totals: Counter[str], discount: int) -> bool:
-    """Whether it is a round share of the whole order, and no round sum, usual share of some lines or free units."""
+    """Whether it is a round share of the whole order, and no round sum or round share of some lines or units."""
     if discount % _ROUND_SUM == 0 or len(totals) > _MOST_LINES:
         return False
     rounding = 100 * len(order.lines)
-    if all(abs(100 * discount - percent * totals.total()) > rounding for percent in range(5, 101, 5)):
+    if all(abs(100 * discount - percent * totals.total()) > rounding for percent in _USUAL):
         return False
-    if any(line.price and discount % line.price == 0 and totals[line.sku] >= discount for line in order.lines):
+    if any(_is_off_some_units(line, discount) for line in order.lines):
         return False
     parts = (some for count in range(1, len(totals)) for some in combinations(totals.values(), count))
     return all(abs(100 * discount - percent * sum(some)) > 50 * len(some) for some in parts for percent in _USUAL)
+
+
+def _is_off_some_units(line: Line, discount: int) -> bool:
+    """Such as half off the second one, or one for free."""
+    counts = ((round(100 * discount / (percent * line.price)), percent) for percent in _USUAL if line.price)
+    return any(0 < n <= line.quantity and abs(100 * discount - percent * n * line.price) <= 50 for n, percent in counts)
 
 
 def _taken_off(order: Order, skus: Collection[str], discount: int) -> Order:

@@ -21,7 +21,11 @@ def is_intangible(line: Line) -> bool:
 
 
 def is_a_gift_card(line: Line) -> bool:
-    return bool(_GIFT_CARD.search(line.name) or _GIFT_CARD.search(line.sku))
+    return names_a_gift_card(line.name) or names_a_gift_card(line.sku)
+
+
+def names_a_gift_card(text: str) -> bool:
+    return bool(_GIFT_CARD.search(text))
 
 
 def intangible_among(order: Order, units: Sequence[int]) -> list[Reason]:

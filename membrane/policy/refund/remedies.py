@@ -9,6 +9,7 @@ from membrane.policy.refund.clauses import for_the_customer
 from membrane.policy.refund.decide import FINAL_SALE
 from membrane.policy.refund.history import PAYOUT_LIST, describe
 from membrane.policy.refund.in_store import no_credit, returns_of
+from membrane.policy.refund.intangibles import names_a_gift_card
 from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.numbers import OTHER_CUSTOMER
 from membrane.policy.refund.parts import News, Part
@@ -157,6 +158,7 @@ class Offer:
             "replacement": f"Send {goods} again, free of charge, for order {order.number}",
             "exchange": f"Exchange {goods} of order {order.number} for {self.claim.wanted or 'what the form asks'}",
         }[remedy] + (f". Send it to {self.elsewhere}" if self.elsewhere else "")
+        is_by_gift_card = self.history.payer == PAYOUT_LIST and names_a_gift_card(order.payment_method)
         args: Json = {
             "order": order.number,
             "customer": order.email,
@@ -166,7 +168,7 @@ class Offer:
             "shipping": refund.shipping > 0,
             "outside": self.history.outside,
             "priced": self.claim.amount is None and not (refund.share or self.clause.before_shipping),
-            **({"tenders": order.tenders} if len(order.tenders) > 1 else {}),
+            **({"tenders": order.tenders} if len(order.tenders) > 1 or is_by_gift_card else {}),
         }
         tool = self.history.payer
         if remedy != "refund":

@@ -2,8 +2,8 @@
 
 import re
 
-from membrane.intake.mail.automated import is_a_forms_subject
-from membrane.intake.mail.signs import complains, is_in_the_first_person
+from membrane.intake.mail.automated import is_a_forms_subject, is_for_many
+from membrane.intake.mail.signs import complains
 from membrane.policy.refund.numbers import mentions_in
 from membrane.state.request import Request
 from membrane.tools.connectors import Connectors
@@ -20,6 +20,8 @@ def is_from_one(home: Connectors, mail: Request) -> bool:
 
     All of it counts, since a reply or a forward may name its order only in what it quotes.
     """
+    if not (_NOTIFIER.match(mail.sender) or is_for_many(mail.automated)):
+        return True  # It is from a person's address, and only a server's header speaks against it.
     source = connect.source(home, connect.source_name(home))
     whole = f"{mail.subject}\n;{(mail.full_text or mail.text)[:_SEARCHED]}"
     if complains(whole) or source.of_customer(mail.sender):
@@ -33,4 +35,4 @@ def is_from_one(home: Connectors, mail: Request) -> bool:
     if _NOTIFIER.match(mail.sender) and not (is_the_shops or is_a_forms_subject(mail.subject)):
         return any(order.email == mail.sender for order in orders)  # Not every source can list a customer's orders.
     # An order that the source lacks may be newer than its export.
-    return bool(orders or said.marked) or is_in_the_first_person(mail.text[:_SEARCHED])
+    return bool(orders or said.marked)

@@ -99,7 +99,10 @@ def _note(tx: Transaction, effect: Effect) -> str:
     lines = tx.lost.of(effect.case)
     lost = [line for line in lines if line.name == effect.action.name]
     tried = [(row.batch, row.state) for row in earlier] + [(line.batch, line.state) for line in lost]
-    is_blind = any(line.kind == "doubt" for line in lines)  # It may have been listed again before.
+    # It may have been listed again in a time that no journal tells of, even if its case was closed before that.
+    gap = tx.lost.gap
+    is_older = gap and gap.is_blind and tx.cases.get(effect.case).created_at <= gap.until
+    is_blind = is_older or any(line.kind == "doubt" for line in lines)
     if not is_blind and (failed := sorted(batch for batch, state in tried if batch and state in UNDONE)):
         return f"AGAIN: the row with this id in batch {failed[-1]} was marked as failed."
     return MAY_BE_LISTED if is_blind or tx.lost.doubts(effect.case) else ""

@@ -168,6 +168,9 @@ def test_so_does_one_that_comes_from_work_a_colleague_or_a_form(small_shop, send
     [
         ("ada@work.example", "Can this go back?\n\n> Your order #1001 has shipped.", SERVERS_HEADERS[1]),
         ("ada@work.example", "Where is my teapot?", SERVERS_HEADERS[0]),
+        ("luc@work.example", "Merci de bien vouloir annuler la commande d'hier.", SERVERS_HEADERS[1]),
+        ("postmaster@ada.example", "My mug came broken.", {}),
+        ("c1001@example.com", "The teapot came broken.", {"Auto_Submitted": "auto-replied"}),
         ("no-reply@site.example", "E-Mail: c1001@example.com\nWann kommt das Paket?", {}),
         ("no-reply@desk.example", "The teapot arrived broken.", SERVERS_HEADERS[0]),
         ("no-reply@payments.example", "A dispute was opened for order 1001.", {}),

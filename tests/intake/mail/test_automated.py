@@ -84,4 +84,6 @@ def test_the_group_does_not_make_automated_mail_a_customers(read, headers, sende
     ],
 )
 def test_a_form_may_write_from_the_shops_address_to_a_colleague(read, to, subject, may_be):
-    assert read(f"To: {to}", f"Subject: {subject}", sender="help@shop.example").may_be_a_persons is may_be
+    head = f"To: {to}", f"Subject: {subject}"
+    assert read(*head, body="Where is it?", sender="help@shop.example").may_be_a_persons is may_be
+    assert read(*head, body="It is broken.", sender="help@shop.example").may_be_a_persons is ("@shop" in to)

@@ -227,7 +227,7 @@ def test_a_quote_is_sent_to_the_sender_and_nothing_else_is_done():
 
 def test_money_dates_and_the_clause_are_written_for_the_customer():
     german = Letters({**TEMPLATES, "de.letter": "$body", "de.rest": "$a, $b"}, "Shop", letters().requests, "de")
-    assert german.fill("rest", a=usd(123450), b=date(2026, 3, 2)) == "1.234,50\xa0$, 2. März 2026"
+    assert german.fill("rest", a=usd(123450), b=date(2026, 3, 2)) == "1.234,50\xa0US$, 2. März 2026"
     clause = Clause(text="For the judge.", customer_text={"en": "Sorry.", "de": "Leider."})
     assert [for_the_customer(clause, language) for language in ("de", "fr")] == ["Leider.", "Sorry."]
     assert "<rejected>" in said(reject(letters(), by="ann", reason="", reply=None))

@@ -29,8 +29,9 @@ def test_a_discount_with_no_code_may_have_come_off_one_line(prices, discount, tr
         ([1805, 2205, 12030], 802),
         (list(range(1001, 1013)), 1208),
         ([1111, 9999], 1111),
+        ([3990, 3990], 2793),
     ],
-    ids=["a round sum", "half a unit", "a usual share of two lines", "too many lines to tell", "a free unit"],
+    ids=["a round sum", "half a unit", "a usual share of two lines", "too many lines to tell", "a free unit", "70%"],
 )
 def test_so_may_one_that_is_a_round_share_of_the_order_and_something_else_too(prices, discount):
     assert len(first_line(prices, discount, names="ABCDEFGHIJKL")) > 1
