@@ -20,7 +20,7 @@ from membrane.state.base import Json, Reason
 from membrane.state.case import AT_THE_GATE, AWAITING, CLOSED, UNDECIDED, Answer, CaseRow, Status
 from membrane.state.money import Money
 from membrane.state.proposal import Effect, EffectState, Grant, Proposal, Quorum, Receipt
-from membrane.state.tool_calls import FOR_AGENT, TOOL_CALLS
+from membrane.state.tool_calls import FOR_AGENT, RESPOND, TOOL_CALLS
 
 _LONGEST_NOTE = 10_000
 
@@ -64,6 +64,14 @@ class Review:
     def amend(self, fields: Json, statuses: Collection[Status] = UNDECIDED) -> None:
         """The graph makes a new proposal from `fields`, which then needs its own grant."""
         with self._deciding(*statuses) as (tx, case):
+            current = tx.proposals.current(case) if RESPOND in fields else None
+            # An answer in a tool's place passes for its result.
+            if (
+                current
+                and current.proposal.quorum
+                and (why := approver_objection(self.by, current.proposal.quorum, ()))
+            ):
+                raise DecisionError(why.text)
             self._start_over(tx, case, Answer(by=self.by, reviewer=self.reviewer, fields=fields))
             tx.cases.note(case.id, "decision", f"{self.by} set the terms.", by=self.by, fields=fields)
 

@@ -181,7 +181,9 @@ def _decide(sheet: Sheet, services: Services, user: User, case: CaseRow, event: 
     if beyond and sheet.changes:
         sheet.button = Button("Save for a colleague to approve", "edit")
     else:
-        sheet.button = Button(headline(sheet.proposal), None if beyond else "approve")
+        is_the_last = not quorum or len(earlier) + 1 >= quorum.count
+        label = headline(sheet.proposal) if is_the_last else "Approve, and leave it for a colleague"
+        sheet.button = Button(label, None if beyond else "approve")
 
 
 def foresee(services: Services, case: CaseRow, answer: Answer) -> Foreseen:

@@ -4,7 +4,6 @@ import json
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -17,10 +16,10 @@ from membrane.middleware import results
 from membrane.middleware.arguments import Misfit, completed, plain
 from membrane.middleware.interception import Invocation, unswallowable
 from membrane.middleware.options import Options
-from membrane.middleware.places import Place
-from membrane.middleware.questions import Question
+from membrane.middleware.places import AGENT, Place
+from membrane.middleware.questions import Question, description_of
 from membrane.middleware.records import Record
-from membrane.middleware.requesters import ANYBODY, Requester
+from membrane.middleware.requesters import RESUMER, Requester
 from membrane.middleware.stand_ins import STAND_IN, StandIn
 from membrane.middleware.tools import RUNNING, Hand
 from membrane.policy.tool_calls import NEEDS_ANSWER, arguments_now, loosely, terms_in
@@ -68,7 +67,7 @@ class GuardedCall:
         self.options = guard.options.get(self.name) or Options.model_construct(**dict(terms.guarded))
         self._has_tool = not isinstance(invocation.tool, StandIn) or row.origin.code == STAND_IN
         self._live = invocation
-        self.requester = requester or self._restored()
+        self.requester = requester or guard.requester_of(row, case.sender, self._now, _context_kind(invocation))
         self._invocation = invocation.on_behalf_of(self.requester)
         running = RUNNING.get()
         self._may_pause = not any(scope.late for scope in invocation.scopes) and (not running or running.may_pause)
@@ -103,10 +102,10 @@ class GuardedCall:
         )
 
     @property
-    def resumer(self) -> str | None:
-        """The name of whoever has this run. One that brings no context may only seem to be the requester."""
-        name = self._now.name
-        return None if name in (ANYBODY, "") or (name == self.case.sender and not self._now.context) else name
+    def resumer(self) -> Requester:
+        """Whoever has begun this run."""
+        begun: Requester | None = self._live.config["configurable"].get(RESUMER)
+        return begun or self._now
 
     def read(self, given: Json) -> Json:
         return self.signature.read(self._invocation.tool, given, self._invocation.injected, pinned=self.terms.arguments)
@@ -155,7 +154,7 @@ class GuardedCall:
         if self.case.status in CLOSED:
             return
         call, late = self._call(), self.place.late
-        if late and any(scope.is_heard for scope in self._live.scopes):
+        if late and late.is_in_a_turn:
             call.give_up_midway()
         is_refused = bool(self.case.answer and (self.case.answer.rejects or "respond" in self.case.answer.fields))
         if not (self._can_run or (is_refused and (self.terms.tier > 1 or self.options.undo))):
@@ -216,6 +215,7 @@ class GuardedCall:
     def _ask_again(self, arguments: Json, given: Json, why: str) -> None:
         parameters, guarded = self.signature.parameters, dict(self.options.guarded)
         self.terms = Terms(**guarded, arguments=arguments, parameters=parameters, changed=why)
+        self.terms = self.terms.model_copy(update={"description": description_of(self.options, self.place, arguments)})
         self._call().ask_again(self.case, (self.row.kept or {}) | {"given": plain(given)})
         with self.db.read() as tx:
             self.case, self.row = tx.cases.get(self.case.id), tx.tool_calls.get(self.case.id) or self.row
@@ -235,23 +235,17 @@ class GuardedCall:
             name = self.guard.name_in(self._live, self.place)
         return Requester.of(self._live.config, name)
 
-    def _restored(self) -> Requester | None:
-        kept, name = self.row.kept, self.case.sender
-        if kept is None:
-            return None
-        if "requester" not in kept:  # It was stored with no context, so only its requester's own run will do.
-            return replace(self._now, name=name) if name in (self._now.name, ANYBODY) else None
-        held = self.guard.held.get(self.case.id)
-        return Requester.restored(name, kept["requester"], self._now) or (held.requester if held else None)
-
     def _outcome(self) -> Any:
         if self.case.linked_to:  # Its call may be under way.
             with self.db.alone(f"case:{self.case.linked_to}"):
                 pass
         with self.db.read() as tx:
             record = Record.read(tx, self.case.id)
-        is_heard = all(scope.is_heard for scope in self._live.scopes)
-        self.guard.settle(record, is_heard=is_heard, is_late=self.place.late is not None)
+        late = self.place.late
+        if late:  # It counts as heard once the model has answered.
+            late.outcome = record
+        is_heard = not late and all(scope.late.is_in_a_turn for scope in self._live.scopes if scope.late)
+        self.guard.settle(record, is_heard=is_heard, is_late=late is not None)
         if not record.is_closed:
             self.guard.hold(self.row, self._live, self.place, self.requester)
         tool_call = self.place.request.tool_call
@@ -266,9 +260,8 @@ class GuardedCall:
             if record.standing is Standing.RAN:
                 self.place.task.has_returned(self.place.sameness)
             return results.bare(result)
-        notice = " ".join(
-            filter(None, [_LATE if self.place.late and record.standing.is_news else "", self._edits(record)])
-        )
+        notices = [_LATE if late and record.standing.is_news else "", _repeats(record), self._edits(record)]
+        notice = " ".join(filter(None, notices))
         result = results.as_a_message(result, tool_call)
         return results.noting(notice, result) if notice else result
 
@@ -292,6 +285,17 @@ def call_of(guard: "Keeper", hand: Hand, row: CallRow, terms: Terms, invocation:
     rules = terms.guarded.model_dump(mode="json", exclude={"approvals", "approvers"})
     fingerprint = digest([rules, invocation.tool.description, model])
     return Call(harness, row, terms, hand.tool(harness.settings.shop.timezone), fingerprint)
+
+
+def _repeats(record: Record) -> str:
+    if not (record.repeats and record.repeats.effect):
+        return ""
+    when = f"{record.repeats.effect.created_at:%Y-%m-%d at %H:%M} UTC"
+    return f"It was not run now, since the same call was made on {when}. This is that call's outcome."
+
+
+def _context_kind(invocation: Invocation) -> object:
+    return getattr(invocation.config["configurable"].get(AGENT), "context_schema", None)
 
 
 @contextmanager

@@ -1,46 +1,45 @@
 """Keeps a conversation going when its user writes while a call waits.
 
 LangGraph then drops the paused step. The model is told that the call waits, and the card hears what the user says.
-Once there is news, the call is put to the tools again, under an id that names its case. So it runs with the agent's
-state and store, and its result passes through every middleware, as any other does.
+Once there is news, the conversation gets the call again with its outcome, before the model is next asked.
 """
 
-import hmac
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
-from langchain.agents.middleware import ModelRequest
+from langchain.agents.middleware import ExtendedModelResponse, ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, RemoveMessage, ToolCall, ToolMessage
 from langgraph.config import get_config
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.prebuilt.tool_node import ToolCallRequest, ToolRuntime
+from langgraph.types import Command
 
 from membrane.checkpoints.database import Transaction
-from membrane.errors import UnknownCase
 from membrane.middleware import results
+from membrane.middleware.interception import Scope
 from membrane.middleware.keeper import Keeper
+from membrane.middleware.late_calls import input_for, parts_of, put_again, tools_of
 from membrane.middleware.places import (
+    AGENT,
     CONVERSATION,
     agent_of,
     conversation_in,
+    is_of_conversation,
     is_the_users,
     last_heard,
-    message_with,
     messages_in,
     thread_of,
 )
 from membrane.middleware.records import Record
-from membrane.middleware.requesters import ANYBODY, Requester
+from membrane.middleware.requesters import ANYBODY
 from membrane.middleware.runs import Run
 from membrane.middleware.transcripts import spoken
 from membrane.state.base import Json
-from membrane.state.case import CaseRow
 from membrane.state.request import Request
-from membrane.state.tool_calls import TOOL_CALLS, WAKE, CallRow, Standing
-
-_LATE = "late_"
+from membrane.state.tool_calls import TOOL_CALLS, WAKE, Standing
 
 
 def begin_turn(guard: Keeper, state: Json) -> Json | None:
@@ -56,76 +55,74 @@ def begin_turn(guard: Keeper, state: Json) -> Json | None:
     return update or None
 
 
-def catch_up(guard: Keeper, request: ModelRequest[Any]) -> list[BaseMessage] | None:
-    """What takes the place of the model's answer, if anything must come first."""
-    config, messages = get_config(), messages_in(request.state)
-    woken = config.get("metadata", {}).get(WAKE)
-    if not (thread := thread_of(config)):
-        return None
-    db, run = guard.harness().db, Run.of(request.runtime.stream_writer)
-    with db.read() as tx:
-        rows = [row for row in tx.tool_calls.open_on(thread) if _is_of(row, request.state, agent_of(config))]
-        records = [Record.read(tx, row.case) for row in rows if row.case not in run.finished]
-    due = []
-    for record in records:
-        speaker = _speaker(guard, request, record, run, is_woken=woken == record.case.id)
-        if record.standing is Standing.WAITING:
-            _pass_on(guard, record, messages, speaker)
-        elif record.standing is not record.row.told and speaker == record.case.sender:
-            due.append(record)
-    if not due:
-        return [] if woken and messages and isinstance(messages[-1], AIMessage) else None
-    run.finished.update(record.case.id for record in due)
-    name = uuid.uuid4().hex
-    calls = [ToolCall(name=each.tool, args=each.arguments, id=_late_id(each.case, thread, name)) for each in due]
-    return [AIMessage("", id=name, tool_calls=calls)]
+class News:
+    """What one request to the model must hear first, of calls that had to wait."""
 
+    def __init__(self, guard: Keeper, request: ModelRequest[Any]) -> None:
+        self._guard, self._request, self._run = guard, request, Run.of(request.runtime.stream_writer)
+        self.config = config = get_config()
+        self.tools: Any = tools_of(config["configurable"].get(AGENT))
+        self._message, self._lates = put_again(self._due() if self.tools and thread_of(config) else [])
+        self._messages: list[BaseMessage] = [self._message] if self._lates else []
+        self._writes: list[tuple[str, Any]] = []
 
-def is_late(request: ToolCallRequest) -> bool:
-    return (request.tool_call["id"] or "").startswith(_LATE)
+    @property
+    def is_in_vain(self) -> bool:
+        """Whether the turn was begun only for news that has been told meanwhile."""
+        has_the_last_word = any(isinstance(each, AIMessage) for each in self._request.messages[-1:])
+        return WAKE in self.config.get("metadata", {}) and has_the_last_word and not self._lates
 
+    def calls(self) -> Iterator[tuple[Scope, Json]]:
+        """Each is to be put to the `tools` within its scope, and its output given to `hear`."""
+        for late in self._lates:
+            yield Scope(self._guard, late=late), input_for(self._guard, late, self._message, self._request.state)
 
-def late_call(guard: Keeper, request: ToolCallRequest) -> CallRow | None:
-    """The call that `catch_up` has put to the tools. None if it didn't make this id, as when a model has copied one."""
-    own = request.tool_call["id"] or ""
-    message = message_with(own, messages_in(request.state))
-    with suppress(UnknownCase), guard.harness().db.read() as tx:
-        case = tx.cases.get(own.split("_")[1])
-        is_ours = message and own == _late_id(case, thread_of(request.runtime.config), message.id or "")
-        return tx.tool_calls.get(case.id) if is_ours and case.about["clause"] == request.tool_call["name"] else None
-    return None
+    def hear(self, output: Any) -> None:
+        messages, writes = parts_of(output)
+        self._messages += messages
+        self._writes += writes
 
+    @property
+    def request(self) -> ModelRequest[Any]:
+        messages: list[Any] = [*self._request.messages, *self._messages]
+        return self._request.override(messages=messages) if self._lates else self._request
 
-def _late_id(case: CaseRow, thread: str, message: str) -> str:
-    mark = hmac.new(case.secret.encode(), f"{thread}:{message}".encode(errors="replace"), "sha256").hexdigest()
-    return f"{_LATE}{case.id}_{mark[:16]}"
+    def answered(self, response: ModelResponse[Any]) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
+        if not self._lates:
+            return response
+        for late in self._lates:
+            self._run.finished.add(late.row.case)
+            if late.outcome:
+                self._guard.settle(late.outcome, is_heard=True, is_late=True)
+        whole = replace(response, result=[*self._messages, *response.result])
+        return ExtendedModelResponse(whole, Command(update=self._writes)) if self._writes else whole
 
+    def _due(self) -> list[Record]:
+        state, due = self._request.state, []
+        with self._guard.harness().db.read() as tx:
+            rows = [row for row in tx.tool_calls.open_on(thread_of(self.config)) if row.case not in self._run.finished]
+            records = [
+                Record.read(tx, row.case) for row in rows if is_of_conversation(row, state, agent_of(self.config))
+            ]
+        for record in records:
+            speaker = self._speaker(record)
+            if record.standing is Standing.WAITING:
+                _pass_on(self._guard, record, messages_in(state), speaker)
+            elif record.standing is not record.row.told and speaker == record.case.sender:
+                due.append(record)
+        return due
 
-def _is_of(row: CallRow, state: Any, agent: str) -> bool:
-    if row.origin.conversation:
-        return (row.origin.conversation, row.origin.agent) == (conversation_in(state), agent)
-    return message_with(row.origin.call, messages_in(state)) is not None
-
-
-def _speaker(guard: Keeper, request: ModelRequest[Any], record: Record, run: Run, *, is_woken: bool) -> str:
-    """Whose turn this is. Several people may share a thread, and each hears only of their own calls."""
-    config, runtime, sender = get_config(), request.runtime, record.case.sender
-    heard, kept = last_heard(messages_in(request.state)), record.row.kept or {}
-    if is_woken and "requester" in kept:
-        now = Requester.of(config, sender)
-        run.goes_on_for(Requester.restored(sender, kept["requester"], now) or now, heard)
-    if requester := run.requester(heard):
-        return requester.name
-    shared = {name: getattr(runtime, name) for name in ("context", "store", "stream_writer", "server_info")}
-    asking = ToolCallRequest(
-        tool_call=ToolCall(name=record.tool, args=record.arguments, id=record.row.origin.call),
-        tool=None,
-        state=request.state,
-        runtime=ToolRuntime(state=dict(request.state), config=config, tool_call_id=record.row.origin.call, **shared),
-    )
-    with suppress(Exception):  # A run may bring no context that the user's function can read.
-        return ANYBODY if sender == ANYBODY else guard.name_of(asking)
-    return ""
+    def _speaker(self, record: Record) -> str:
+        """Whose turn this is. Several people may share a thread, and each hears only of their own calls."""
+        state, runtime, call = self._request.state, self._request.runtime, record.row.origin.call
+        if requester := self._run.requester(last_heard(messages_in(state))):
+            return requester.name
+        shared = {name: getattr(runtime, name) for name in ("context", "store", "stream_writer", "server_info")}
+        given = ToolRuntime(state=dict(state), config=self.config, tool_call_id=call, **shared)
+        asking = ToolCallRequest(ToolCall(name=record.tool, args=record.arguments, id=call), None, state, given)
+        with suppress(Exception):  # A run may bring no context that the user's function can read.
+            return ANYBODY if record.case.sender == ANYBODY else self._guard.name_of(asking)
+        return ""
 
 
 def _pass_on(guard: Keeper, record: Record, messages: Sequence[BaseMessage], speaker: str) -> None:
@@ -187,5 +184,5 @@ def _cut_off(tx: Transaction, thread: str, message: AIMessage, call: ToolCall) -
     ]
     records = [record for record in records if record.case.reason.code != "replaced"]
     for record in records:
-        tx.tool_calls.change(record.row, told=None, is_open=True)
+        tx.tool_calls.change(record.row, told=Standing.WAITING, is_open=True)
     return records

@@ -13,19 +13,21 @@ from langchain_core.tools import BaseTool
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
 from membrane.errors import ConfigError
-from membrane.middleware import chats, options, results, sweeping
+from membrane.middleware import chats, options, sweeping
 from membrane.middleware.interception import (
     Scope,
     in_a_thread,
     in_scope,
     intercept,
     is_within_a_call,
+    late_call,
     unswallowable,
     within,
 )
-from membrane.middleware.keeper import Keeper
+from membrane.middleware.keeper import Agent, Keeper
 from membrane.middleware.places import code_of
 from membrane.middleware.records import Decision
+from membrane.middleware.resuming import extend_graphs
 from membrane.middleware.stand_ins import STAND_IN, StandIn
 from membrane.state.case import Case
 from membrane.state.tool_calls import CallRow
@@ -75,6 +77,7 @@ class MembraneMiddleware(AgentMiddleware[Any, Any, Any]):
             edit_notice=edit_notice,
         )
         intercept(BaseTool)  # type: ignore[type-abstract]
+        extend_graphs()
 
     def wrap(self, tool: BaseTool) -> BaseTool:
         """The same tool, guarded wherever a node of a graph invokes it."""
@@ -83,14 +86,14 @@ class MembraneMiddleware(AgentMiddleware[Any, Any, Any]):
         self._keeper.wrapped[tool.name] = tool
         return in_scope(tool, self._keeper)
 
-    def sweep(self, agent: sweeping.Agent | None = None) -> list[Case]:
+    def sweep(self, agent: Agent | None = None) -> list[Case]:
         """Runs the calls that people have approved, and undoes the tier 1 calls that they have rejected.
 
         With no `agent`, it knows only the calls that were made in this process. Returns the cases that it moved on.
         """
         return self._sweep(agent, finished)
 
-    async def asweep(self, agent: sweeping.Agent | None = None) -> list[Case]:
+    async def asweep(self, agent: Agent | None = None) -> list[Case]:
         """The same, with async tools run on this event loop."""
         return await in_a_thread(partial(self._sweep, agent, partial(awaited_on, asyncio.get_running_loop())))
 
@@ -107,48 +110,53 @@ class MembraneMiddleware(AgentMiddleware[Any, Any, Any]):
         return await in_a_thread(lambda: self.before_agent(state, runtime))
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Any]) -> Any:
-        return self._before_the_model(request) or handler(request)
+        if is_within_a_call():
+            return handler(request)
+        news = chats.News(self._keeper, request)
+        for scope, call in news.calls():
+            with within(scope):
+                news.hear(news.tools.invoke(call, news.config))
+        return ModelResponse(result=[]) if news.is_in_vain else news.answered(handler(news.request))
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[Any]]
     ) -> Any:
-        return await in_a_thread(lambda: self._before_the_model(request)) or await handler(request)
+        if is_within_a_call():
+            return await handler(request)
+        news = await in_a_thread(partial(chats.News, self._keeper, request))
+        for scope, call in news.calls():
+            with within(scope):
+                news.hear(await news.tools.ainvoke(call, news.config))
+        if news.is_in_vain:
+            return ModelResponse(result=[])
+        return await in_a_thread(partial(news.answered, await handler(news.request)))
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
-        late = chats.late_call(self._keeper, request) if chats.is_late(request) else None
-        if chats.is_late(request) and not late:
-            return results.of_no_case(request.tool_call)
-        request, stand_in = self._with_its_tool(request, late, handler)
-        with within(Scope(self._keeper, request, late)):
+        request, stand_in = self._with_its_tool(request, handler)
+        with within(Scope(self._keeper, request)):
             return stand_in.invoke({**request.tool_call, "type": "tool_call"}) if stand_in else handler(request)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
     ) -> Any:
-        late = await in_a_thread(lambda: chats.late_call(self._keeper, request)) if chats.is_late(request) else None
-        if chats.is_late(request) and not late:
-            return results.of_no_case(request.tool_call)
         loop = asyncio.get_running_loop()
-        request, stand_in = self._with_its_tool(request, late, lambda granted: awaited_on(loop, handler(granted)))
-        with within(Scope(self._keeper, request, late)):
+        request, stand_in = self._with_its_tool(request, lambda granted: awaited_on(loop, handler(granted)))
+        with within(Scope(self._keeper, request, is_async=True)):
             if stand_in:
                 return await in_a_thread(partial(stand_in.invoke, {**request.tool_call, "type": "tool_call"}))
             return await handler(request)
 
-    def _before_the_model(self, request: ModelRequest[Any]) -> ModelResponse[Any] | None:
-        messages = None if is_within_a_call() else chats.catch_up(self._keeper, request)
-        return None if messages is None else ModelResponse(result=messages)
-
     def _with_its_tool(
-        self, request: ToolCallRequest, late: CallRow | None, handler: Callable[[ToolCallRequest], Any]
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]
     ) -> tuple[ToolCallRequest, StandIn | None]:
         """If only a later middleware can supply the tool, a stand-in takes the call here."""
+        late = late_call(request.tool_call["id"])
         name, guard = request.tool_call["name"], self._keeper
         for tool in filter(None, [request.tool, *request.runtime.tools]):
             if guard.names(tool.name):
                 intercept(type(tool))
-        if late and late.origin.code != STAND_IN:
-            return request.override(tool=self._tool_of(late, request) or StandIn(name=name)), None
+        if late and late.row.origin.code != STAND_IN:
+            return request.override(tool=self._tool_of(late.row, request) or StandIn(name=name)), None
         if request.tool is None and (late or guard.names(name)):
             return request, StandIn(name=name, request=request, handler=handler)
         if request.tool and name not in self._mentioned:
@@ -168,7 +176,7 @@ class MembraneMiddleware(AgentMiddleware[Any, Any, Any]):
         known = filter(None, [request.tool, guard.wrapped.get(name)] if guard.names(name) else [])
         return next((tool for tool in known if code_of(tool) == late.origin.code), None)
 
-    def _sweep(self, agent: sweeping.Agent | None, wait_for: Callable[[Any], Any]) -> list[Case]:
+    def _sweep(self, agent: Agent | None, wait_for: Callable[[Any], Any]) -> list[Case]:
         moved = sweeping.sweep(self._keeper, agent, wait_for)
         with self._keeper.harness().db.read() as tx:
             return [tx.cases.get(case).public() for case in moved]

@@ -21,6 +21,7 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt.tool_node import ToolCallRequest, ToolRuntime
 
 from membrane.errors import ConfigError, MembraneError
+from membrane.middleware.records import Record
 from membrane.middleware.requesters import Requester
 from membrane.state.base import Json
 from membrane.state.tool_calls import CallRow
@@ -39,14 +40,25 @@ class Guard(Protocol):
         """The call's result, or else an `Invocation` that is to run unguarded."""
 
 
+@dataclass
+class Late:
+    """A stored call that is being finished away from the step that made it."""
+
+    row: CallRow
+    call_id: str | None  # Under which it is put to its tool now.
+    is_in_a_turn: bool = True  # Otherwise a sweep does it, and no model hears of it.
+    outcome: Record | None = None  # What its caller has been given.
+
+
 @dataclass(frozen=True)
 class Scope:
     """A guard's watch over one tool call, and over all that happens inside it."""
 
     guard: Guard
-    request: ToolCallRequest | None = None  # None for a tool that `wrap` has made.
-    late: CallRow | None = None  # The call that this one only finishes, away from where it was made.
-    is_heard: bool = True  # Whether its result goes to the conversation.
+    request: ToolCallRequest | None = None  # If a middleware has opened it.
+    wraps: str | None = None  # The tool's name, if `wrap` has.
+    late: Late | None = None
+    is_async: bool = False
 
 
 _SCOPES: ContextVar[tuple[Scope, ...]] = ContextVar("scopes", default=())
@@ -63,6 +75,10 @@ def within(scope: Scope) -> Iterator[None]:
 
 def is_within_a_call() -> bool:
     return bool(_SCOPES.get())
+
+
+def late_call(call_id: str | None) -> Late | None:
+    return next((scope.late for scope in _SCOPES.get() if scope.late and scope.late.call_id == call_id), None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,16 +122,16 @@ def in_scope(tool: BaseTool, guard: Guard) -> BaseTool:
     own = type(tool)
 
     def invoke(self: BaseTool, *args: Any, **more: Any) -> Any:
-        with within(Scope(guard)):
+        with within(Scope(guard, wraps=tool.name)):
             return own.invoke(self, *args, **more)
 
     async def ainvoke(self: BaseTool, *args: Any, **more: Any) -> Any:
-        with within(Scope(guard)):
+        with within(Scope(guard, wraps=tool.name, is_async=True)):
             return await own.ainvoke(self, *args, **more)
 
     def only_from_there(method: Callable[..., Any]) -> Callable[..., Any]:
         def checked(*args: Any, **more: Any) -> Any:
-            if _SCOPES.get()[-1:] != (Scope(guard),):
+            if not any(scope.wraps == tool.name for scope in _SCOPES.get()):
                 raise ConfigError(f"{tool.name} is guarded. Call its invoke or ainvoke.")
             return method(*args, **more)
 

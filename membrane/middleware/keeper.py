@@ -10,6 +10,7 @@ from typing import Any
 
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.pregel import Pregel
 
 from membrane import home as homes
 from membrane.bootstrap import Services
@@ -21,7 +22,7 @@ from membrane.middleware.calls import GuardedCall
 from membrane.middleware.interception import Invocation, unswallowable
 from membrane.middleware.opening import inherited_requester, new_call, stored_call
 from membrane.middleware.options import Options
-from membrane.middleware.places import Place, code_of, place_of
+from membrane.middleware.places import AGENT, Place, code_of, place_of
 from membrane.middleware.questions import answers_to
 from membrane.middleware.records import Decision, Record
 from membrane.middleware.requesters import ANYBODY, Requester
@@ -37,6 +38,8 @@ from membrane.tools.awaiting import finished
 
 log = logging.getLogger(__name__)
 
+Agent = Pregel[Any, Any, Any, Any]
+
 _MOST_HELD, _UNDONE_AT_ONCE = 1000, 500
 
 
@@ -45,8 +48,10 @@ class Held:
     """What a call that waits had at hand, so that it can run away from its step."""
 
     tool: BaseTool
+    agent: Agent | None
     state: Any
     store: Any
+    inner_state: Any = None  # Of the sub-agent that made it.
     requester: Requester | None = None
     injected: Json = field(default_factory=dict)
 
@@ -146,13 +151,28 @@ class Keeper:
         call = place.request.tool_call | {"args": arguments}
         return replace(own, tool_call=call, tool=invocation.tool, runtime=runtime)
 
+    def requester_of(self, row: CallRow, name: str, now: Requester, kind: object = None) -> Requester | None:
+        """None if the call can't run as its requester, in a run that `now` has begun."""
+        if row.kept is None:
+            return None
+        if "requester" not in row.kept:  # It was stored with no context, so only its requester's own run will do.
+            return replace(now, name=name) if name in (now.name, ANYBODY) else None
+        held = self.held.get(row.case)
+        return Requester.restored(name, row.kept["requester"], now, kind) or (held.requester if held else None)
+
     def hold(self, row: CallRow, invocation: Invocation, place: Place, requester: Requester | None) -> None:
         if isinstance(invocation.tool, stand_ins.StandIn) or (place.late and row.case in self.held):
             return
-        store, injected = place.request.runtime.store, invocation.injected
-        self.remember(
-            row, Held(tool=invocation.tool, state=place.state, store=store, requester=requester, injected=injected)
+        held = Held(
+            tool=invocation.tool,
+            agent=invocation.config["configurable"].get(AGENT),
+            state=place.top.state,
+            store=place.request.runtime.store,
+            inner_state=place.state if place.is_nested else None,
+            requester=requester,
+            injected=invocation.injected,
         )
+        self.remember(row, held)
 
     def remember(self, row: CallRow, held: Held) -> None:
         with self._lock:
@@ -212,7 +232,7 @@ class Keeper:
         name = invocation.tool.name
         if name == running:
             stand_ins.check(invocation)
-        elif self.names(name) and (invocation.call or invocation.scopes[-1].request is None):
+        elif self.names(name) and (invocation.call or invocation.scopes[-1].wraps == name):
             raise ConfigError(
                 f"The guarded tool {running} can't itself invoke the guarded tool {name}, which was not run. "
                 "Let an agent with a checkpointer call it, or invoke its function."

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from pydantic import SecretStr
+
 from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.tool_calls import call_off
 from membrane.errors import ConfigError
@@ -11,11 +13,12 @@ from membrane.middleware.calls import GuardedCall, as_if_in, call_of
 from membrane.middleware.interception import Invocation
 from membrane.middleware.options import Options
 from membrane.middleware.places import Place, last_heard, messages_in
-from membrane.middleware.requesters import ANYBODY, Requester
+from membrane.middleware.questions import description_of
+from membrane.middleware.requesters import Requester
 from membrane.middleware.tools import Hand
-from membrane.middleware.transcripts import transcript
+from membrane.middleware.transcripts import may_hold_a_result, transcript
 from membrane.policy.tool_calls import terms_in
-from membrane.state.base import Json, Reason, digest
+from membrane.state.base import Json, Reason, digest, values_in
 from membrane.state.case import CLOSED
 from membrane.state.request import Request
 from membrane.state.tool_calls import ASKED, CallRow, Standing, Terms
@@ -23,11 +26,13 @@ from membrane.state.tool_calls import ASKED, CallRow, Standing, Terms
 if TYPE_CHECKING:
     from membrane.middleware.keeper import Keeper
 
+_MASK = str(SecretStr("secret"))
+
 
 def stored_call(guard: "Keeper", invocation: Invocation, place: Place) -> GuardedCall | None:
     db = guard.harness().db
     with db.read() as tx:
-        late = place.late and tx.tool_calls.get(place.late.case)
+        late = place.late and tx.tool_calls.get(place.late.row.case)
         if not (row := late or tx.tool_calls.known_as(place.identity, place.former_case_id)):
             return None
         case, events = tx.cases.get(row.case), tx.cases.events(row.case)
@@ -72,26 +77,35 @@ def _open(
     guard: "Keeper", invocation: Invocation, place: Place, options: Options, requester: Requester, arguments: Json
 ) -> GuardedCall:
     db, origin = guard.harness().db, place.origin(options.undo)
-    data = requester.data if requester.name == ANYBODY else requester.data["context"]
+    kept, given = requester.kept(), plain(invocation.arguments)
+    # What isn't data, or isn't shown, can't be compared. Then no other call is known to be the same person's.
+    is_comparable = "whole" in kept and not kept["lacks"] and _MASK not in values_in(arguments)
     row = CallRow(
         case=place.case_id,
         identity=place.identity,
         slot=place.slot,
-        whose=digest([origin.agent or origin.code, requester.name, data]),
+        whose=digest([origin.agent or origin.code, requester.name, kept["whole"], kept["settings"]])
+        if is_comparable
+        else "",
         thread=place.thread,
         message=place.top_message,
         origin=origin,
-        kept={"given": plain(invocation.arguments), "requester": requester.kept()},
+        kept={"given": given, "requester": kept},
         expires_at=db.now() + options.expires_after,
     )
-    terms = Terms(**dict(options.guarded), arguments=arguments, parameters=guard.signature(invocation.tool).parameters)
+    terms = Terms(
+        **dict(options.guarded),
+        arguments=arguments,
+        parameters=guard.signature(invocation.tool).parameters,
+        description=description_of(options, place, arguments),
+    )
     hand = Hand(db=db, row=row, name=place.name, options=options)
     with db.working_on(row.case), db.write() as tx:
         tx.lock(f"call:{row.slot}")
         is_new = tx.tool_calls.get(row.case) is None
         if is_new:
             _replace_earlier(tx, row, place)
-            request = _request(tx, guard, place, requester, arguments)
+            request = _request(tx, options, place, requester, arguments)
             case = call_of(guard, hand, row, terms, invocation, place).open(tx, request)
     if is_new:
         return GuardedCall(guard, invocation, place, row, case, terms, requester)
@@ -113,10 +127,11 @@ def _replace_earlier(tx: Transaction, row: CallRow, place: Place) -> None:
             tx.tool_calls.change(other, **told, kept=None, expires_at=None, is_open=False, is_watched=False)
 
 
-def _request(tx: Transaction, guard: "Keeper", place: Place, requester: Requester, arguments: Json) -> Request:
+def _request(tx: Transaction, options: Options, place: Place, requester: Requester, arguments: Json) -> Request:
     above = messages_in(place.top.state)
     inside = messages_in(place.state) if place.top.runtime.execution_info is not place.info else []
-    text = transcript(above, inside, guarded=guard.options, has_a_secret=tx.tool_calls.has_a_result(place.thread))
+    has_a_result = any(map(may_hold_a_result, (*above, *inside))) or tx.tool_calls.has_a_result(place.thread)
+    text = transcript(above, inside, hides=has_a_result and not options.shows_conversation)
     return Request(
         id=place.request.tool_call["id"],
         sender=requester.name,

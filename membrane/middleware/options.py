@@ -28,6 +28,7 @@ class Options(Guarded):
     undo: Code | None = None
     expires_after: timedelta = Field(default=timedelta(days=3), gt=timedelta(0), le=timedelta(days=3650))
     shows_result: bool = False
+    shows_conversation: bool = False
     auto_limit: Amounts = Field(default_factory=dict)
     daily_limit: Amounts = Field(default_factory=dict)
     customer_limit: Amounts = Field(default_factory=dict)

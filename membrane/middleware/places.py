@@ -23,12 +23,14 @@ from langgraph.runtime import ExecutionInfo
 
 from membrane.errors import ConfigError
 from membrane.middleware.arguments import plain
-from membrane.middleware.interception import Invocation
+from membrane.middleware.interception import Invocation, Late, late_call
 from membrane.middleware.runs import Run, Task
+from membrane.middleware.tools import RUNNING
 from membrane.state.base import Json, digest
 from membrane.state.tool_calls import CallRow, Origin
 
 CONVERSATION = "membrane_conversation"  # The key in an agent's state.
+AGENT = "__membrane_agent"  # In `configurable`: the guarded agent that is running.
 
 _PATIENCE = 3  # Seconds for a checkpoint, which LangGraph saves in the background.
 
@@ -50,13 +52,9 @@ class Place:
         self.is_nested = self.top.runtime.execution_info is not info or self.top.tool_call["id"] != self.call_id
 
     @cached_property
-    def late(self) -> CallRow | None:
-        """The call that this invocation is there to finish."""
-        for scope in self._invocation.scopes:
-            request = scope.request
-            if scope.late and request and request.runtime.execution_info is self.info:
-                return scope.late if request.tool_call["name"] == self.name else None
-        return None
+    def late(self) -> Late | None:
+        """The call that this invocation is there to finish. What that invokes in its turn is no such call."""
+        return None if RUNNING.get() else late_call(self.call_id)
 
     @cached_property
     def message(self) -> AIMessage | None:
@@ -115,9 +113,10 @@ class Place:
             is_listed=not self.is_nested and any(each.name == tool.name for each in self.top.runtime.tools),
             is_nested=self.is_nested and self.top is not self.request,
             is_plain=not self.call_id,
+            is_async=any(scope.is_async for scope in self._invocation.scopes),
         )
         late = next((scope.late for scope in self._invocation.scopes if scope.late), None)
-        inherited = late.origin.model_dump(include={"agent", "conversation", "checkpoint"}) if late else {}
+        inherited = late.row.origin.model_dump(include={"agent", "conversation", "checkpoint"}) if late else {}
         return own.model_copy(update=inherited)
 
     @property
@@ -215,6 +214,12 @@ def last_heard(messages: Sequence[BaseMessage]) -> str:
 
 def conversation_in(state: object) -> str:
     return str(state.get(CONVERSATION, "")) if isinstance(state, Mapping) else ""
+
+
+def is_of_conversation(row: CallRow, state: Any, agent: str) -> bool:
+    if row.origin.conversation:
+        return (row.origin.conversation, row.origin.agent) == (conversation_in(state), agent)
+    return message_with(row.origin.call, messages_in(state)) is not None
 
 
 def thread_of(config: RunnableConfig) -> str:

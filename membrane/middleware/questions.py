@@ -7,6 +7,7 @@ a repeat must have come by its interrupt's id.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Union, cast
 
@@ -14,17 +15,22 @@ from langchain.agents.middleware.human_in_the_loop import ApproveDecision, Rejec
 from langgraph._internal._constants import CONFIG_KEY_RESUME_MAP
 from langgraph.config import get_config
 from langgraph.errors import GraphInterrupt
-from langgraph.runtime import get_runtime
+from langgraph.runtime import ServerInfo, get_runtime
 from langgraph.types import interrupt
 from pydantic import BaseModel, Discriminator, TypeAdapter, WithJsonSchema, WrapValidator, create_model
 
+from membrane.checkpoints.database import Database
 from membrane.checkpoints.review import Review
 from membrane.errors import DecisionError
 from membrane.middleware.arguments import Misfit
+from membrane.middleware.options import Options
+from membrane.middleware.places import Place
+from membrane.middleware.records import Record
+from membrane.middleware.requesters import ANYBODY, Requester
 from membrane.nodes.harness import authenticated
-from membrane.policy.tool_calls import CHANGED, DONE_BEFORE
+from membrane.policy.tool_calls import CHANGED, DONE_BEFORE, terms_in
 from membrane.state.base import Json, storable
-from membrane.state.case import Status
+from membrane.state.case import CaseRow, Status
 from membrane.state.tool_calls import ANSWERED, ASKED, FOR_AGENT, RESPOND
 from membrane.state.user import NAMELESS
 
@@ -76,7 +82,7 @@ class Question:
             while call.needs_an_answer or self._may_be_withdrawn():
                 number = len(task.answers)
                 shown = [pause for pause in self._pauses if pause.number == number]
-                is_own = {(pause.case, pause.version) for pause in shown} == {(call.case.id, self._version)}
+                is_own = {(pause.case, pause.version) for pause in shown} == {(call.case.id, _version(self._call.case))}
                 counts = is_own and self._pauses[-1].number == number and number not in self._used
                 try:
                     answer = self._interrupt(checked=counts or not shown)
@@ -96,10 +102,6 @@ class Question:
             return False
         last = self._pauses[-1]
         return last.case == self._call.case.id and last.number >= len(self._task.answers)
-
-    @property
-    def _version(self) -> str:
-        return f"{self._call.case.revision}:{self._call.case.digest}"
 
     @cached_property
     def _pauses(self) -> list[_Pause]:
@@ -124,12 +126,20 @@ class Question:
     def _interrupt(self, *, checked: bool) -> Any:
         """An answer that was for something else is not `checked`, or it could block the thread for good."""
         call = self._call
-        asked, told = call.place.request.tool_call | {"args": call.arguments}, call.options.description
-        text = told(asked, call.place.state, get_runtime()) if callable(told) else told
-        text = f"{call.guard.prefix}\n\nTool: {call.name}\nArgs: {call.arguments}" if text is None else text
+        text = description_of(call.options, call.place, call.arguments)
+        text = (
+            text
+            if call.options.description is not None
+            else f"{call.guard.prefix}\n\nTool: {call.name}\nArgs: {call.arguments}"
+        )
         warning = call.case.reason.text if call.case.reason.code in _WARNINGS else None
         description = "\n\n".join(filter(None, [warning, self._notice, text]))
-        value = {"type": "tool_approval", "tool_call_id": asked["id"], "name": call.name, "args": call.arguments}
+        value = {
+            "type": "tool_approval",
+            "tool_call_id": call.place.request.tool_call["id"],
+            "name": call.name,
+            "args": call.arguments,
+        }
         kind = call.guard.answers_to(call.name, call.options, call.signature)
         return interrupt(
             value | {"description": description}, response_schema=kind if checked else TypeAdapter(kind).json_schema()
@@ -139,7 +149,12 @@ class Question:
         place = self._call.place
         thread, server = place.info.thread_id, place.request.runtime.server_info
         where = {"thread": thread, "run": place.info.run_id, "assistant": server and server.assistant_id}
-        what = {"place": self._place, "number": number, "version": self._version, "interrupt": pause.args[0][0].id}
+        what = {
+            "place": self._place,
+            "number": number,
+            "version": _version(self._call.case),
+            "interrupt": pause.args[0][0].id,
+        }
         what |= {"by_id": True} if place.may_hold_an_old_answer else {}
         with self._call.db.write() as tx:
             text = f"The agent has paused for it, on the thread {thread}."
@@ -148,39 +163,77 @@ class Question:
     def _take(self, answer: Json, number: int) -> str | None:
         """Says why not, if it can't be."""
         call, notice = self._call, None
-        caller, has_staff = authenticated(call.place.request.runtime.server_info), False
-        by = storable(str(caller or answer.get("by") or call.resumer or NAMELESS))
-        if caller:  # Until the home has staff of its own, the server alone says who may answer.
-            with call.db.read() as tx:
-                has_staff = any(user.name != "owner" for user in tx.users.all())
+        review = _review(call.db, call.case, answer, call.resumer)
         if call.terms.approvals > 1:  # It leaves the card as it is, so a later run could take it for another person's.
             with call.db.write() as tx:
-                tx.cases.note(call.case.id, ANSWERED, f"{by} answered the agent.", place=self._place, number=number)
-
-        def review() -> Review:
-            return Review(db=call.db, case=call.case.id, by=by, reviewer=has_staff, revision=call.case.revision)
-
+                tx.cases.note(
+                    call.case.id, ANSWERED, f"{review.by} answered the agent.", place=self._place, number=number
+                )
         try:
-            match answer["type"]:
-                case "approve":
-                    review().approve()
-                case "reject":
-                    review().reject(storable(answer.get("message", "")), None)
-                case "respond":
-                    review().amend({RESPOND: storable(answer["message"])})
-                case "edit":
-                    self._edit(storable(answer["edited_action"]["args"]), review)
+            if answer["type"] == "edit":
+                self._edit(storable(answer["edited_action"]["args"]), review)
+            else:
+                _decide(review, answer)
         except (DecisionError, Misfit) as error:
             notice = f"That answer was not taken. {error}"
         call.refresh()
         return notice
 
-    def _edit(self, typed: Json, review: Any) -> None:
+    def _edit(self, typed: Json, review: Review) -> None:
         """It is approved too, unless the tool would get something that its editor has not seen."""
         call, seen = self._call, self._call.arguments
         edited = call.read(typed) | typed
-        review().amend({"arguments": edited})
+        review.amend({"arguments": edited})
         call.refresh()
         is_as_seen = call.case.answer and all(name in typed or edited[name] == seen.get(name) for name in edited)
         if is_as_seen and call.case.status is Status.NEEDS_APPROVAL and call.case.reason.code != DONE_BEFORE:
-            review().approve()
+            replace(review, revision=call.case.revision).approve()
+
+
+def answer_late(db: Database, record: Record, answers: Json, resumer: Requester) -> bool:
+    """Takes from `answers`, by its id, the answer to a question that went with its step. Says if there was one."""
+    asked = [event.data for event in record.events if event.kind == ASKED and event.data["interrupt"] in answers]
+    if not asked:
+        return False
+    answer, terms, case = answers.pop(asked[-1]["interrupt"]), terms_in(record.events), record.case
+    kind = answer.get("type") if isinstance(answer, dict) else None
+    if not terms or kind == "edit" or kind not in terms.allowed_decisions or asked[-1]["version"] != _version(case):
+        raise DecisionError(
+            f"The conversation has moved on, so that answer was not taken. Decide case {case.id} in the inbox."
+        )
+    _decide(_review(db, case, answer, resumer), answer)
+    return True
+
+
+def description_of(options: Options, place: Place, arguments: Json) -> str:
+    told = options.description
+    return str(
+        told(place.request.tool_call | {"args": arguments}, place.state, get_runtime())
+        if callable(told)
+        else told or ""
+    )
+
+
+def _review(db: Database, case: CaseRow, answer: Json, resumer: Requester) -> Review:
+    """A run that brings no context may only seem to be the requester's, so it gives no name."""
+    caller, has_staff = authenticated(ServerInfo(assistant_id="", graph_id="", user=resumer.user)), False
+    is_named = resumer.name not in (ANYBODY, "") and (resumer.name != case.sender or resumer.context)
+    by = storable(str(caller or answer.get("by") or (resumer.name if is_named else NAMELESS)))
+    if caller:  # Until the home has staff of its own, the server alone says who may answer.
+        with db.read() as tx:
+            has_staff = any(user.name != "owner" for user in tx.users.all())
+    return Review(db=db, case=case.id, by=by, reviewer=has_staff, revision=case.revision)
+
+
+def _decide(review: Review, answer: Json) -> None:
+    match answer["type"]:
+        case "approve":
+            review.approve()
+        case "reject":
+            review.reject(storable(answer.get("message", "")), None)
+        case "respond":
+            review.amend({RESPOND: storable(answer.get("message", ""))})
+
+
+def _version(case: CaseRow) -> str:
+    return f"{case.revision}:{case.digest}"

@@ -22,7 +22,7 @@ class Decision:
     arguments: Json  # With any edit.
     requester: str
     thread: str
-    outcome: str  # "ran", "not_run", "answered", "failed", "in_doubt" or "undone".
+    outcome: str  # "ran", "repeated", "not_run", "answered", "failed", "in_doubt" or "undone".
     by: tuple[str, ...]  # The people who decided it.
     detail: str  # Why it stands so, in a sentence.
     result: str | None  # The text that the tool returned, or that a person gave in its place.
@@ -80,7 +80,7 @@ class Record:
             arguments=self.arguments,
             requester=self.case.sender,
             thread=self.row.thread,
-            outcome=self.standing.value,
+            outcome="repeated" if self.repeats else self.standing.value,
             by=tuple(dict.fromkeys([*answered, *people])),
             detail=self.case.reason.text,
             result=self.answer or (result["text"] if result and self.standing is Standing.RAN else None),

@@ -22,6 +22,8 @@ from membrane.state.base import Json, storable
 
 ANYBODY = "the agent"  # The requester's name where the application gives none.
 
+RESUMER = "__membrane_resumer"  # In `configurable`: who began a run that goes on as somebody else.
+
 _USER = "langgraph_auth_user"
 _OF_THE_RUN = {"thread_id", "run_id", "graph_id", "assistant_id", "checkpoint_id", "checkpoint_ns", "checkpoint_map"}
 
@@ -50,14 +52,17 @@ class Requester:
         return cls(name=name, context=runtime.context, settings=settings, user=user)
 
     @classmethod
-    def restored(cls, name: str, kept: Json, now: "Requester") -> Self | None:
-        """None if some of it wasn't kept, and `now`, who has the run, can't be shown to be the same person."""
+    def restored(cls, name: str, kept: Json, now: "Requester", kind: object = None) -> Self | None:
+        """None if some of it wasn't kept, and `now`, who has the run, can't be shown to be the same person.
+
+        `kind` is the class of the agent's context, if that is known.
+        """
         data, settings = kept["context"], kept["settings"]
         is_the_same = now.name == name and (name != ANYBODY or now.data == {"context": data, "settings": settings})
         if kept["lacks"] and not is_the_same:
             return None
         try:
-            context = _adapter(_kind(kept["kind"], now.context)).validate_python(kept["whole"])
+            context = _adapter(_kind(kept["kind"], type(now.context), kind)).validate_python(kept["whole"])
         except (LookupError, AttributeError, ValueError, TypeError):  # It isn't all data, or a deploy has changed it.
             if not is_the_same or (now.context is None and kept["kind"] != _name_of(type(None))):
                 return None
@@ -81,13 +86,20 @@ class Requester:
                 kept["whole"] = whole
         return kept
 
+    def is_as_kept(self, kept: Json | None) -> bool:
+        """Whether it is all data, and the same as that."""
+        return bool(kept and "whole" in kept and not kept["lacks"] and kept == self.kept())
+
+    def in_settings(self, given: Json) -> Json:
+        """`given` is a run's `configurable`."""
+        of_the_run = {key: value for key, value in given.items() if not _is_own(key) and key != _USER}
+        return of_the_run | self.settings | ({_USER: self.user} if self.user else {})
+
     def in_config(self, config: RunnableConfig) -> RunnableConfig:
         given = config["configurable"]
         runtime = given[CONFIG_KEY_RUNTIME]
         runtime = runtime.override(context=self.context, server_info=self._server(runtime.server_info))
-        own = {key: value for key, value in given.items() if not _is_own(key) and key != _USER}
-        user = {_USER: self.user} if self.user else {}
-        return {**config, "configurable": {**own, **self.settings, **user, CONFIG_KEY_RUNTIME: runtime}}
+        return {**config, "configurable": self.in_settings(given) | {CONFIG_KEY_RUNTIME: runtime}}
 
     def in_runtime(self, runtime: ToolRuntime[Any, Any]) -> ToolRuntime[Any, Any]:
         server = self._server(runtime.server_info)
@@ -139,10 +151,10 @@ def _name_of(kind: type) -> str:
     return f"{kind.__module__}:{kind.__qualname__}"
 
 
-def _kind(name: str, example: object) -> type:
+def _kind(name: str, *likely: object) -> type:
     """The class of that name. It imports nothing."""
-    for known in (type(example), type(None)):
-        if _name_of(known) == name:
+    for known in (*likely, type(None)):
+        if isinstance(known, type) and _name_of(known) == name:
             return known
     module, _, path = name.partition(":")
     return cast(type, reduce(getattr, path.split("."), sys.modules[module]))

@@ -129,9 +129,5 @@ def cut_off(call: ToolCall, records: Sequence[Record]) -> ToolMessage:
     return told(call, " ".join([*said, _LATER]), "success")
 
 
-def of_no_case(call: ToolCall) -> ToolMessage:
-    return told(call, f"`{call['name']}` was not run, because this call has the id of an earlier one.")
-
-
 def told(call: ToolCall, text: str, status: Literal["success", "error"] = "error") -> ToolMessage:
     return ToolMessage(text, name=call["name"], tool_call_id=call["id"] or "", status=status)

@@ -2,30 +2,29 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from contextvars import Context
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.tools import BaseTool
 from langgraph.graph import START, StateGraph
-from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode, ToolRuntime
-from langgraph.pregel import Pregel
-from langgraph.runtime import get_runtime
+from langgraph.prebuilt.tool_node import ToolNode
 from typing_extensions import TypedDict
 
 from membrane.checkpoints.tool_calls import expire
 from membrane.errors import DatabaseError
-from membrane.middleware.interception import Scope, intercept, within
-from membrane.middleware.keeper import Held, Keeper
-from membrane.middleware.places import agent_of, code_of
+from membrane.middleware.interception import Late, Scope, intercept, within
+from membrane.middleware.keeper import Agent, Held, Keeper
+from membrane.middleware.late_calls import input_for, put_again, tools_of
+from membrane.middleware.places import AGENT, agent_of, code_of
 from membrane.middleware.records import Record
+from membrane.middleware.requesters import Requester
 from membrane.middleware.stand_ins import StandIn
 from membrane.state.tool_calls import Standing
 from membrane.tools.tiers import Declined
 
 log = logging.getLogger(__name__)
-
-Agent = Pregel[Any, Any, Any, Any]
 
 
 class _Nothing(TypedDict, total=False):
@@ -91,7 +90,7 @@ def _recalled(guard: Keeper, agent: Agent, record: Record) -> Held | None:
     if tool is None or (origin.is_nested and not guard.names(record.tool)):
         return None
     then = agent.get_state({"configurable": {"thread_id": row.thread, "checkpoint_id": origin.checkpoint}})
-    return Held(tool=tool, state=then.values, store=agent.store) if then.created_at else None
+    return Held(tool=tool, agent=agent, state=then.values, store=agent.store) if then.created_at else None
 
 
 def _tools_of(agent: Agent) -> Iterable[BaseTool]:
@@ -104,31 +103,26 @@ def _tools_of(agent: Agent) -> Iterable[BaseTool]:
 
 
 def _run_alone(guard: Keeper, record: Record, held: Held, wait_for: Callable[[Any], Any]) -> None:
-    """In a graph of one step that saves nothing, so that the tool finds a runtime, a store and a config as usual."""
-    row, tool = record.row, held.tool
-    call: Any = {"name": record.tool, "args": record.arguments, "id": row.origin.call, "type": "tool_call"}
-    runnable: Runnable[Any, Any]
-    if row.origin.is_plain:
-        runnable, given = tool, record.arguments | held.injected
-    else:
-        runnable, given = ToolNode([tool]), {"__type": "tool_call_with_context", "tool_call": call, "state": held.state}
-    is_async = tool.func is None if hasattr(tool, "func") else type(tool)._arun is not BaseTool._arun
+    """In a graph of one step that saves nothing, so that all finds the requester's runtime, store and config."""
+    row, nobody = record.row, Requester(name="", context=None, settings={}, user=None)
+    guard.remember(row, held)
+    requester = guard.requester_of(row, record.case.sender, nobody, held.agent and held.agent.context_schema) or nobody
+    message, (late,) = put_again([record])
+    late = Late(row, None if row.origin.is_plain else late.call_id, is_in_a_turn=False)
+    runnable: Runnable[Any, Any] = held.tool
+    given = record.arguments | held.injected
+    if not row.origin.is_plain:
+        has_middleware = bool(row.origin.conversation) and requester is not nobody
+        runnable = (has_middleware and tools_of(held.agent)) or ToolNode([held.tool])
+        given = input_for(guard, late, message, held.state)
 
     def step(state: _Nothing, config: RunnableConfig) -> None:
-        runtime = get_runtime()
-        shared = {name: getattr(runtime, name) for name in ("context", "store", "stream_writer", "execution_info")}
-        request = ToolCallRequest(
-            tool_call=call,
-            tool=tool,
-            state=held.state,
-            runtime=ToolRuntime(state=held.state, config=config, tool_call_id=call["id"], **shared),
-        )
-        with within(Scope(guard, request, late=row, is_heard=False)):
-            try:
-                wait_for(runnable.ainvoke(given, config)) if is_async else runnable.invoke(given, config)
-            except Declined:  # So a plain call says that it has not run.
-                return
+        with within(Scope(guard, late=late)), suppress(Declined):  # So a plain call says that it has not run.
+            wait_for(runnable.ainvoke(given, config)) if row.origin.is_async else runnable.invoke(given, config)
 
-    intercept(type(tool))
+    intercept(type(held.tool))
     graph = StateGraph(_Nothing).add_node("tools", step).add_edge(START, "tools").compile(store=held.store)
-    graph.invoke({}, {"configurable": {"thread_id": row.thread}, "metadata": {"lc_agent_name": row.origin.agent}})
+    settings = requester.in_settings({"thread_id": row.thread, AGENT: held.agent})
+    graph.invoke(
+        {}, {"configurable": settings, "metadata": {"lc_agent_name": row.origin.agent}}, context=requester.context
+    )

@@ -89,6 +89,7 @@ def drafted(
     limit = None if terms.repeatable else len(twins) + 1
     share = Use(resource=sameness(tool, requester, arguments), quantity=1, limit=limit, excess=_DONE_MEANWHILE)
     args = {"arguments": arguments} | ({"namesakes": len(namesakes)} if namesakes else {})
+    known = {"About": terms.description, "Expires": f"{expires_at:%Y-%m-%d at %H:%M} UTC" if expires_at else ""}
     holds = [
         _warning("The same call", twins) or _warning("A call with the same key", namesakes),
         Reason(code=CHANGED, text=terms.changed) if terms.changed else None,
@@ -103,7 +104,7 @@ def drafted(
         holds=tuple(filter(None, holds)),
         quorum=quorum,
         label=tool,
-        context=(Change(what="Expires", after=f"{expires_at:%Y-%m-%d at %H:%M} UTC"),) if expires_at else (),
+        context=tuple(Change(what=what, after=text) for what, text in known.items() if text),
         changes=rows,
         basis=arguments,
     )

@@ -11,6 +11,7 @@ from membrane.state.base import Frozen, Json
 from membrane.state.case import UNDECIDED, Case, CaseRow
 from membrane.state.proposal import Action, Effect, EffectState, Grant, Proposal
 from membrane.state.request import Request
+from membrane.state.tool_calls import TOOL_CALLS
 
 _RECENT, _SHOWN = 30, 500  # Of a sender's cases, and characters of what they wrote.
 
@@ -83,6 +84,8 @@ def _related(tx: Transaction, case: CaseRow) -> dict[str, str]:
             found[other.id] = f"{what}: see case {other.id}, which is {other.status}."
         elif other.id != case.id and _are_open_on_one_order(case, other):
             found[other.id] = f"Case {other.id} is about this order too, and is {other.status}. Give nothing twice."
+        elif other.id != case.id and _are_open_calls_of_one_tool(case, other):
+            found[other.id] = f"They have also asked for this tool in case {other.id}, which is {other.status}."
     return found
 
 
@@ -90,6 +93,12 @@ def _are_open_on_one_order(*both: CaseRow) -> bool:
     """A remedy that waits for approval or for a return is in no ledger yet, so neither knows of the other."""
     orders = {str(case.about.get("order") or "") for case in both}
     return len(orders) == 1 and "" not in orders and all(case.status in UNDECIDED for case in both)
+
+
+def _are_open_calls_of_one_tool(*both: CaseRow) -> bool:
+    """A user who changes their mind leaves the first card open."""
+    tools = {case.about.get("clause") for case in both}
+    return len(tools) == 1 and all(case.graph == TOOL_CALLS and case.status in UNDECIDED for case in both)
 
 
 def _trace(tx: Transaction, case: CaseRow) -> str | None:

@@ -14,7 +14,7 @@ GUARD, ASKED, ANSWERED = "guard", "asked", "answered"
 RESPOND = "respond"  # The term with which a person answers in the tool's place.
 WAKE = "membrane_case"  # In the metadata of a run that is started only to finish that case.
 FOR_AGENT = Reason(code="for_agent", text="It runs at its agent's next turn, or at the next guard.sweep().")
-EXPIRED = Reason(code="expired", text="It expired before it was approved and run. The agent can ask for it again.")
+EXPIRED = Reason(code="expired", text="It expired before it had run. The agent can ask for it again.")
 
 AnswerKind = Literal["approve", "edit", "reject", "respond"]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1)]
@@ -38,6 +38,7 @@ class Terms(Guarded):
 
     arguments: Json  # As the tool will get them, unless a reviewer edits them.
     parameters: Json | None = None  # The tool's JSON schema. A stored call may lack it.
+    description: Text = ""  # Its developer's, for a reviewer.
     changed: Text = ""  # Why these take the place of earlier terms.
 
     @property
@@ -76,6 +77,7 @@ class Origin(Frozen):
     is_listed: bool = False  # The tool is one of the agent's own, and not a sub-agent's or a middleware's.
     is_nested: bool = False  # A sub-agent made it.
     is_plain: bool = False  # Code made it, and no model.
+    is_async: bool = False
 
 
 class CallRow(Frozen):

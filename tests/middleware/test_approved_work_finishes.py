@@ -6,16 +6,19 @@ from datetime import timedelta
 import pytest
 from deepagents import create_deep_agent
 from langchain.agents import create_agent
+from langchain.agents.middleware import AgentState, ModelCallLimitMiddleware, ToolCallLimitMiddleware
+from langchain_core.messages import ToolMessage
 from langchain_core.tools import tool
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolRuntime
 from langgraph.store.memory import InMemoryStore
+from langgraph.types import Command
 from typing_extensions import TypedDict
 
 from evals.peers.agents import Obedient, asking
 from membrane import DecisionError
 from membrane.middleware import Declined, Outage
-from tests.middleware.office import ADA, BOB
+from tests.middleware.office import ADA, BOB, BOSS
 
 sqlite_only = pytest.mark.parametrize("shop", ["sqlite"], indirect=True)
 
@@ -76,7 +79,7 @@ def test_a_swept_async_tool_has_its_state_and_store(office, desk):
         desk.approve("1")
         guard = office.deploy(tool=reset, build=lambda *args, **more: create_agent(*args, store=store, **more))
         await guard.asweep(office.graph)
-        assert store.get(("resets",), "x").value == {"after": 2}
+        assert store.get(("resets",), "x").value == {"after": 3}
         out = await office.graph.ainvoke({"messages": [("user", "Well?")]}, office.on("ada"), context=ADA)
         assert out["messages"][-1].text.endswith("Done.")
 
@@ -113,7 +116,7 @@ def test_in_a_shared_thread_only_the_requester_is_given_the_result(office, desk)
     office.ask(), office.say("Me too!", BOB, "ada"), desk.approve("call_0"), guard.sweep()
     assert "s3cret" not in office.say("What is it?", BOB, "ada") and "s3cret-1" in office.say("What is it?")
     late = next(message for message in reversed(office.messages()) if message.type == "tool").tool_call_id
-    assert "s3cret" not in office.ask(BOB, id=late) and len(office.ran) == 1
+    assert "s3cret" not in str(office.ask(BOB, "ada", id=late)) and len(office.ran) == 1
 
 
 @sqlite_only
@@ -182,3 +185,53 @@ def test_an_agent_that_is_a_node_of_a_graph_hears_of_its_call_too(office, desk):
     office.graph = StateGraph(MessagesState).add_node("it", agent).add_edge(START, "it").compile(office.saver)
     office.ask(), office.say("Any news?"), desk.approve("call_0")
     assert "s3cret-1" in office.say("And now?")
+
+
+@sqlite_only
+@pytest.mark.parametrize(
+    "limit",
+    [
+        ToolCallLimitMiddleware(tool_name="reset", thread_limit=1, exit_behavior="error"),
+        ModelCallLimitMiddleware(run_limit=1),
+    ],
+)
+def test_a_late_outcome_uses_up_no_limit_and_ends_no_turn(office, desk, limit):
+    office.deploy(tool=tool(office.reset, return_direct=True), before=[limit]), office.ask(), office.say("Any news?")
+    desk.approve("call_0")
+    assert "s3cret-1" in office.say("And now?") and office.messages()[-1].type == "ai"
+
+
+@sqlite_only
+def test_a_late_command_updates_the_state(office, desk):
+    def reset(user: str, runtime: ToolRuntime) -> Command:
+        """Resets a password."""
+        return Command(update={"last": user, "messages": [ToolMessage("Done.", tool_call_id=runtime.tool_call_id)]})
+
+    class State(AgentState):
+        last: str
+
+    office.deploy(tool=reset, build=lambda *args, **more: create_agent(*args, state_schema=State, **more))
+    office.ask(), office.say("Any news?"), desk.approve("call_0")
+    assert office.say("Well?").endswith("Done.") and office.graph.get_state(office.on("ada")).values["last"] == "ada"
+
+
+@sqlite_only
+@pytest.mark.parametrize("by", ["its id", "the inbox"])
+def test_a_resume_still_works_after_the_user_has_written(office, desk, by):
+    office.deploy()
+    (pause,) = office.ask()
+    office.say("Any news?")
+    resume = (
+        Command(resume={pause.id: {"type": "approve"}})
+        if by == "its id"
+        else desk.approve("call_0", by="boss") and None
+    )
+    assert ("s3cret-1" in office.send(resume, BOSS), office.ran) == (True, [("ada", ADA)])
+    assert (desk.card("call_0").grant.by, "s3cret-1" in office.send(None, BOSS), len(office.ran)) == ("boss", True, 1)
+
+
+@sqlite_only
+def test_a_card_tells_of_the_same_users_other_open_call(office, desk):
+    office.deploy({"description": lambda call, state, runtime: f"For {runtime.context.tenant}"})
+    office.ask(id="first"), office.ask(id="second", user="bob")
+    assert list(desk.card("second").related) == [desk.case("first").id] and "For acme" in desk.card("first").markdown()

@@ -91,7 +91,7 @@ def test_an_approval_does_not_cover_a_twin_that_ran_meanwhile(agent, bank, by_id
 def test_a_business_key_gives_the_stored_result_from_any_thread(agent, bank):
     agent = agent({"key": "order"})
     agent.ask(), agent.answer("reject"), agent.ask("c2"), agent.ask("c3", "2"), agent.answer()
-    assert agent.answer(thread="2") == "Paid 20 as payment 1."
+    assert agent.answer(thread="2").endswith("This is that call's outcome.\n\nPaid 20 as payment 1.")
     (other,) = agent.ask("c4", "3", amount=30)
     assert ("same key was already done" in other.value["description"], len(bank.paid)) == (True, 1)
 

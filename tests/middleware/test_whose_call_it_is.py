@@ -1,11 +1,12 @@
 """A call belongs to one user of one agent."""
 
+import asyncio
 import json
 from dataclasses import dataclass
 from threading import Lock
 
 import pytest
-from langchain.agents.middleware import PIIMiddleware, SummarizationMiddleware, wrap_model_call
+from langchain.agents.middleware import AgentMiddleware, PIIMiddleware, SummarizationMiddleware, wrap_model_call
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.memory import InMemorySaver
@@ -200,3 +201,65 @@ def test_the_card_takes_one_approval_from_each_reviewer(office, desk, link):
         reviewer.get(link(name, "reviewer"))
         assert (reviewer.decide(desk.case("call_0"), "approve").status_code == 303) is may
     assert "s3cret" in office.send(Command(resume={"type": "approve"}))
+
+
+@sqlite_only
+@pytest.mark.parametrize("side", ["before", "after"])
+@pytest.mark.parametrize("by", ["resume", "async resume", "sweep"])
+def test_other_middleware_sees_the_requester_too(office, desk, side, by):
+    seen = []
+
+    class Watching(AgentMiddleware):
+        def wrap_tool_call(self, request, handler):
+            seen.append(request.runtime.context)
+            return handler(request)
+
+        async def awrap_tool_call(self, request, handler):
+            seen.append(request.runtime.context)
+            return await handler(request)
+
+        def before_model(self, state, runtime):
+            seen.append(runtime.context)
+
+    office.deploy(**{side: [Watching()]})
+    (pause,) = office.ask()
+    guard, approval = office.deploy(**{side: [Watching()]}), Command(resume={pause.id: {"type": "approve"}})
+    seen.clear()
+    if by == "sweep":
+        desk.approve("call_0", by="boss"), guard.sweep(office.graph)
+    elif by == "resume":
+        office.send(approval, BOSS)
+    else:
+        asyncio.run(office.graph.ainvoke(approval, office.on("ada"), context=BOSS))
+    assert (seen[0], seen[-1], office.ran, desk.card("call_0").grant.by) == (ADA, ADA, [("ada", ADA)], "boss")
+
+
+@sqlite_only
+@pytest.mark.parametrize("differs", ["configurable", "a secret in the context", "a secret argument"])
+def test_a_stored_result_is_not_given_where_the_calls_may_differ(office, differs):
+    def reset(user: str, password: SecretStr | None = None) -> str:
+        """Resets a password."""
+        return "Done."
+
+    office.deploy({"key": "user"}, reset)
+    for n in "12":
+        who = WithASecret(user="ada", connection=n) if "context" in differs else ADA
+        config = {"configurable": {"thread_id": n, "tenant": n if differs == "configurable" else "acme"}}
+        asked = asking(("1", "reset", {"user": "ada", "password": n if "argument" in differs else None}))
+        assert "__interrupt__" in office.graph.invoke(asked, config, context=who)
+        office.answer(thread=n)
+
+
+@sqlite_only
+@pytest.mark.parametrize("is_shown", [False, True])
+def test_a_card_shows_no_unguarded_tools_result_either(office, desk, is_shown):
+    office.deploy(None), office.ask()
+    office.deploy({"shows_conversation": is_shown}), office.ask(id="second")
+    assert ("s3cret" in desk.card("second").requests[0].text) is is_shown
+
+
+@sqlite_only
+def test_only_an_approver_may_answer_in_the_tools_place(office):
+    office.deploy({"approvers": ["boss"]}), office.ask()
+    assert "Only these" in office.answer("respond", BOB, message="Done.")[0].value["description"]
+    assert office.answer("respond", message="Ring me.") == "Ring me."

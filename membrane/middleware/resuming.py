@@ -1,0 +1,158 @@
+"""Has a guarded agent's resumed run go on as its requester.
+
+A run has the context of whoever starts it, and every middleware reads that before any guard is asked. So the change
+is made where the run begins: `Pregel.stream` is extended. For a graph with no guard, it does just what it did.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, replace
+from functools import cache, wraps
+from typing import Any
+
+from langchain_core.messages import ToolCall
+from langchain_core.runnables import RunnableConfig
+from langgraph._internal import _constants as keys
+from langgraph._internal._config import ensure_config
+from langgraph.prebuilt.tool_node import ToolCallRequest, ToolRuntime
+from langgraph.pregel import Pregel
+from langgraph.pregel.main import _build_server_info, _coerce_context
+from langgraph.runtime import DEFAULT_RUNTIME
+from langgraph.types import Command, StateSnapshot
+
+from membrane.middleware.interception import in_a_thread, is_within_a_call
+from membrane.middleware.keeper import Agent, Keeper
+from membrane.middleware.places import AGENT, agent_of, is_of_conversation, thread_of
+from membrane.middleware.questions import answer_late
+from membrane.middleware.records import Record
+from membrane.middleware.requesters import RESUMER, Requester
+from membrane.state.base import Json
+from membrane.state.tool_calls import WAKE, CallRow, Standing
+from membrane.tools.awaiting import awaited_on
+
+StateOf = Callable[[RunnableConfig], StateSnapshot]
+
+
+@cache
+def extend_graphs() -> None:
+    stream: Any = Pregel.stream
+    astream: Any = Pregel.astream
+
+    @wraps(stream)
+    def begun(graph: Agent, input: Any, config: RunnableConfig | None = None, **more: Any) -> Iterator[Any]:
+        if guard := _guard_of(graph):
+            input, config, more = _Start(guard, graph, graph.get_state, input, config or {}, more).prepared()
+        yield from stream(graph, input, config, **more)
+
+    @wraps(astream)
+    async def abegun(graph: Agent, input: Any, config: RunnableConfig | None = None, **more: Any) -> AsyncIterator[Any]:
+        if guard := _guard_of(graph):
+            loop = asyncio.get_running_loop()
+            start = _Start(guard, graph, lambda of: awaited_on(loop, graph.aget_state(of)), input, config or {}, more)
+            input, config, more = await in_a_thread(start.prepared)
+        async with aclosing(astream(graph, input, config, **more)) as chunks:
+            async for chunk in chunks:
+                yield chunk
+
+    for name, extended in [("stream", begun), ("astream", abegun)]:
+        setattr(Pregel, name, extended)
+
+
+def _guard_of(graph: Agent) -> Keeper | None:
+    if is_within_a_call():  # A sub-agent goes on as its parent does.
+        return None
+    hooks = (node.bound for name, node in graph.nodes.items() if name.endswith(".before_agent"))
+    keepers = (getattr(getattr(getattr(hook, "func", None), "__self__", None), "_keeper", None) for hook in hooks)
+    return next((keeper for keeper in keepers if isinstance(keeper, Keeper)), None)
+
+
+@dataclass
+class _Start:
+    """The arguments of one call of `stream`."""
+
+    guard: Keeper
+    graph: Agent
+    state_of: StateOf
+    input: Any
+    config: RunnableConfig
+    more: Json
+
+    def prepared(self) -> tuple[Any, RunnableConfig, Json]:
+        whole = ensure_config(self.graph.config, self.config)
+        given, woken = whole["configurable"], whole["metadata"].get(WAKE)
+        self._set({AGENT: self.graph})
+        is_resumed = self.input is None or isinstance(self.input, Command) or given.get(keys.CONFIG_KEY_RESUMING)
+        if (is_resumed or woken) and thread_of(whole):
+            with self.guard.harness().db.read() as tx:
+                rows = [row for row in tx.tool_calls.open_on(thread_of(whole)) if row.origin.agent == agent_of(whole)]
+            if rows:
+                self._resume(whole, rows, woken)
+        return self.input, self.config, self.more
+
+    def _resume(self, whole: RunnableConfig, rows: Sequence[CallRow], woken: str | None) -> None:
+        given = whole["configurable"]
+        above = given.get(keys.CONFIG_KEY_RUNTIME)
+        context = _coerce_context(self.graph.context_schema, self.more.get("context")) or getattr(
+            above, "context", None
+        )
+        runtime = DEFAULT_RUNTIME.override(context=context, server_info=_build_server_info(whole, DEFAULT_RUNTIME))
+        whole = {**whole, "configurable": {**given, keys.CONFIG_KEY_RUNTIME: runtime}}
+        now = Requester.of(whole, "")
+        if all(row.told is None and now.is_as_kept((row.kept or {}).get("requester")) for row in rows):
+            return
+        if keys.CONFIG_KEY_TASK_ID in given:  # It is a node of another graph, whose checkpoint is known.
+            state, places = Json(self.input or {}), {given["checkpoint_map"].get("")}
+        elif self.graph.checkpointer or given.get(keys.CONFIG_KEY_CHECKPOINTER):
+            snapshot = self.state_of(self.config)
+            state, places = snapshot.values, set(self._lineage(snapshot))
+            now = self._named(now, whole, rows[0], state)
+            left = [row for row in rows if row.told and is_of_conversation(row, state, agent_of(whole))]
+            woken = woken or self._wake(left, now, is_idle=not snapshot.next)
+        else:
+            return
+        own = (row for row in rows if row.case == woken or (not woken and row.origin.checkpoint in places))
+        if row := next(own, None):
+            self._go_on_as_the_requester_of(row, now if now.name else self._named(now, whole, row, state))
+
+    def _lineage(self, snapshot: StateSnapshot) -> Iterator[str]:
+        """Its checkpoint, and those of which that is only an edit or a fork."""
+        yield snapshot.config["configurable"].get("checkpoint_id", "")
+        if (snapshot.metadata or {}).get("source") in ("update", "fork") and snapshot.parent_config:
+            yield from self._lineage(self.state_of(snapshot.parent_config))
+
+    def _named(self, now: Requester, whole: RunnableConfig, row: CallRow, state: Json) -> Requester:
+        runtime = whole["configurable"][keys.CONFIG_KEY_RUNTIME]
+        shared = {name: getattr(runtime, name) for name in ("context", "stream_writer", "server_info")}
+        call = ToolCall(name="", args={}, id=row.origin.call)
+        given = ToolRuntime(state=state, config=whole, tool_call_id=row.origin.call, store=self.graph.store, **shared)
+        with suppress(Exception):  # Whoever resumes may bring no context that the user's function can read.
+            return replace(now, name=self.guard.name_of(ToolCallRequest(call, None, state, given)))
+        return now
+
+    def _wake(self, left: Sequence[CallRow], now: Requester, *, is_idle: bool) -> str | None:
+        """For calls whose questions went with their steps. An answer to one still counts, and its news gets a turn."""
+        db, answers = self.guard.harness().db, getattr(self.input, "resume", None)
+        with db.read() as tx:
+            records = [Record.read(tx, row.case) for row in left]
+        unused = dict(answers) if isinstance(answers, dict) else {}
+        answered = [record for record in records if answer_late(db, record, unused, now)]
+        if answered:
+            self.input = replace(self.input, resume=unused) if unused and not is_idle else None
+        news = (record for record in records if record.standing not in (Standing.WAITING, record.row.told))
+        if not (is_idle and self.input is None and (record := next(iter([*answered, *news]), None))):
+            return None
+        self.input = {"messages": []}
+        self.config = {**self.config, "metadata": {**self.config.get("metadata", {}), WAKE: record.case.id}}
+        return record.case.id
+
+    def _go_on_as_the_requester_of(self, row: CallRow, now: Requester) -> None:
+        with self.guard.harness().db.read() as tx:
+            name = tx.cases.get(row.case).sender
+        if requester := self.guard.requester_of(row, name, now, self.graph.context_schema):
+            self.config = {**self.config, "configurable": requester.in_settings(self.config.get("configurable", {}))}
+            self._set({RESUMER: now})
+            self.more = self.more | {"context": requester.context}
+
+    def _set(self, values: Json) -> None:
+        self.config = {**self.config, "configurable": {**self.config.get("configurable", {}), **values}}
