@@ -204,7 +204,7 @@ def test_the_guarded_agent_pauses_and_then_pays_once(tmp_path, monkeypatch):
         paid.append(order)
         return "Done."
 
-    (block,) = blocks("python", "own-agent.md", having="create_agent(")
+    (block,) = blocks("python", "own-agent.md", having="Command(resume=")
     model = ScriptedModel(replies=[("issue_refund", {"order": "1042"}), AIMessage("It is refunded.")])
     exec(block.text, {"model": model, "tools": [issue_refund], "saver": InMemorySaver()})
     assert paid == ["1042"]

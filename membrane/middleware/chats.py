@@ -1,7 +1,8 @@
 """Keeps a conversation going when its user writes while a call waits.
 
 LangGraph then drops the paused step. The model is told that the call waits, and the card hears what the user says.
-Once there is news, the conversation gets the call again with its outcome, before the model is next asked.
+Once there is news, the conversation gets the call again with its outcome. That is done as a turn begins, so that all
+of the agent's hooks see it before the model does. News that comes within a turn is added to the next request.
 """
 
 import uuid
@@ -15,6 +16,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, Remove
 from langgraph.config import get_config
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.prebuilt.tool_node import ToolCallRequest, ToolRuntime
+from langgraph.runtime import Runtime
 from langgraph.types import Command
 
 from membrane.checkpoints.database import Transaction
@@ -42,8 +44,8 @@ from membrane.state.request import Request
 from membrane.state.tool_calls import TOOL_CALLS, WAKE, Standing
 
 
-def begin_turn(guard: Keeper, state: Json) -> Json | None:
-    """Names the conversation, and gives an answer to each call that a new message has cut off."""
+def begin_turn(guard: Keeper, state: Json, runtime: Runtime[Any]) -> tuple[Json, "News"]:
+    """The update names the conversation, and gives an answer to each call that a new message has cut off."""
     config, update, messages = get_config(), Json(), messages_in(state)
     if not conversation_in(state):
         # An agent that is a node of a graph gets a fresh state in each turn, so it goes by its place.
@@ -52,69 +54,76 @@ def begin_turn(guard: Keeper, state: Json) -> Json | None:
     mended = list(_mended(guard, thread_of(config), messages))
     if mended != messages:
         update["messages"] = [RemoveMessage(id=REMOVE_ALL_MESSAGES), *mended]
-    return update or None
+    return update, News(guard, {**state, **update, "messages": mended}, runtime)
 
 
 class News:
-    """What one request to the model must hear first, of calls that had to wait."""
+    """What the model must hear next, of calls that had to wait."""
 
-    def __init__(self, guard: Keeper, request: ModelRequest[Any]) -> None:
-        self._guard, self._request, self._run = guard, request, Run.of(request.runtime.stream_writer)
+    def __init__(self, guard: Keeper, state: Json, runtime: Runtime[Any]) -> None:
+        self._guard, self._state, self._runtime, self._run = guard, state, runtime, Run.of(runtime.stream_writer)
         self.config = config = get_config()
         self.tools: Any = tools_of(config["configurable"].get(AGENT))
-        self._message, self._lates = put_again(self._due() if self.tools and thread_of(config) else [])
-        self._messages: list[BaseMessage] = [self._message] if self._lates else []
-        self._writes: list[tuple[str, Any]] = []
-
-    @property
-    def is_in_vain(self) -> bool:
-        """Whether the turn was begun only for news that has been told meanwhile."""
-        has_the_last_word = any(isinstance(each, AIMessage) for each in self._request.messages[-1:])
-        return WAKE in self.config.get("metadata", {}) and has_the_last_word and not self._lates
+        self._open = self._read() if self.tools and thread_of(config) else []
+        self._message, self._lates = put_again(self._due())
+        self.messages: list[BaseMessage] = [self._message] if self._lates else []
+        self.writes: list[tuple[str, Any]] = []
 
     def calls(self) -> Iterator[tuple[Scope, Json]]:
         """Each is to be put to the `tools` within its scope, and its output given to `hear`."""
         for late in self._lates:
-            yield Scope(self._guard, late=late), input_for(self._guard, late, self._message, self._request.state)
+            yield Scope(self._guard, late=late), input_for(self._guard, late, self._message, self._state)
 
     def hear(self, output: Any) -> None:
         messages, writes = parts_of(output)
-        self._messages += messages
-        self._writes += writes
+        self.messages += messages
+        self.writes += writes
 
-    @property
-    def request(self) -> ModelRequest[Any]:
-        messages: list[Any] = [*self._request.messages, *self._messages]
-        return self._request.override(messages=messages) if self._lates else self._request
+    def pass_on_what_was_said(self) -> None:
+        """Not before the model is asked, since other middleware may first hide some of it."""
+        for record in self._open:
+            if record.standing is Standing.WAITING:
+                _pass_on(self._guard, record, messages_in(self._state), self._speaker(record))
+
+    def opening(self, update: Json) -> Command[Any] | None:
+        """For the start of a turn, with that `update`."""
+        self._note_as_heard()
+        writes = [*update.items(), *([("messages", self.messages)] if self.messages else []), *self.writes]
+        return Command(update=writes) if writes else None
+
+    def is_in_vain(self, request: ModelRequest[Any]) -> bool:
+        """Whether the turn was begun only for news that has been told meanwhile."""
+        has_the_last_word = any(isinstance(each, AIMessage) for each in request.messages[-1:])
+        return WAKE in self.config.get("metadata", {}) and has_the_last_word and not self._lates
+
+    def put_into(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
+        messages: list[Any] = [*request.messages, *self.messages]
+        return request.override(messages=messages) if self._lates else request
 
     def answered(self, response: ModelResponse[Any]) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
-        if not self._lates:
-            return response
+        self._note_as_heard()
+        whole = replace(response, result=[*self.messages, *response.result]) if self._lates else response
+        return ExtendedModelResponse(whole, Command(update=self.writes)) if self.writes else whole
+
+    def _note_as_heard(self) -> None:
         for late in self._lates:
             self._run.finished.add(late.row.case)
             if late.outcome:
                 self._guard.settle(late.outcome, is_heard=True, is_late=True)
-        whole = replace(response, result=[*self._messages, *response.result])
-        return ExtendedModelResponse(whole, Command(update=self._writes)) if self._writes else whole
 
-    def _due(self) -> list[Record]:
-        state, due = self._request.state, []
+    def _read(self) -> list[Record]:
+        agent = agent_of(self.config)
         with self._guard.harness().db.read() as tx:
             rows = [row for row in tx.tool_calls.open_on(thread_of(self.config)) if row.case not in self._run.finished]
-            records = [
-                Record.read(tx, row.case) for row in rows if is_of_conversation(row, state, agent_of(self.config))
-            ]
-        for record in records:
-            speaker = self._speaker(record)
-            if record.standing is Standing.WAITING:
-                _pass_on(self._guard, record, messages_in(state), speaker)
-            elif record.standing is not record.row.told and speaker == record.case.sender:
-                due.append(record)
-        return due
+            return [Record.read(tx, row.case) for row in rows if is_of_conversation(row, self._state, agent)]
+
+    def _due(self) -> list[Record]:
+        new = (record for record in self._open if record.standing not in (Standing.WAITING, record.row.told))
+        return [record for record in new if self._speaker(record) == record.case.sender]
 
     def _speaker(self, record: Record) -> str:
         """Whose turn this is. Several people may share a thread, and each hears only of their own calls."""
-        state, runtime, call = self._request.state, self._request.runtime, record.row.origin.call
+        state, runtime, call = self._state, self._runtime, record.row.origin.call
         if requester := self._run.requester(last_heard(messages_in(state))):
             return requester.name
         shared = {name: getattr(runtime, name) for name in ("context", "store", "stream_writer", "server_info")}

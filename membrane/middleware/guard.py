@@ -103,33 +103,35 @@ class MembraneMiddleware(AgentMiddleware[Any, Any, Any]):
 
     # LangChain's hooks
 
-    def before_agent(self, state: Any, runtime: Any) -> dict[str, Any] | None:
-        return None if is_within_a_call() else chats.begin_turn(self._keeper, state)
+    def before_agent(self, state: Any, runtime: Any) -> Any:
+        if is_within_a_call():
+            return None
+        update, news = chats.begin_turn(self._keeper, state, runtime)
+        _tell(news)
+        return news.opening(update)
 
-    async def abefore_agent(self, state: Any, runtime: Any) -> dict[str, Any] | None:
-        return await in_a_thread(lambda: self.before_agent(state, runtime))
+    async def abefore_agent(self, state: Any, runtime: Any) -> Any:
+        if is_within_a_call():
+            return None
+        update, news = await in_a_thread(partial(chats.begin_turn, self._keeper, state, runtime))
+        await _atell(news)
+        return await in_a_thread(partial(news.opening, update))
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Any]) -> Any:
         if is_within_a_call():
             return handler(request)
-        news = chats.News(self._keeper, request)
-        for scope, call in news.calls():
-            with within(scope):
-                news.hear(news.tools.invoke(call, news.config))
-        return ModelResponse(result=[]) if news.is_in_vain else news.answered(handler(news.request))
+        _tell(news := self._news_for(request))
+        return ModelResponse(result=[]) if news.is_in_vain(request) else news.answered(handler(news.put_into(request)))
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[Any]]
     ) -> Any:
         if is_within_a_call():
             return await handler(request)
-        news = await in_a_thread(partial(chats.News, self._keeper, request))
-        for scope, call in news.calls():
-            with within(scope):
-                news.hear(await news.tools.ainvoke(call, news.config))
-        if news.is_in_vain:
+        await _atell(news := await in_a_thread(partial(self._news_for, request)))
+        if news.is_in_vain(request):
             return ModelResponse(result=[])
-        return await in_a_thread(partial(news.answered, await handler(news.request)))
+        return await in_a_thread(partial(news.answered, await handler(news.put_into(request))))
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
         request, stand_in = self._with_its_tool(request, handler)
@@ -145,6 +147,11 @@ class MembraneMiddleware(AgentMiddleware[Any, Any, Any]):
             if stand_in:
                 return await in_a_thread(partial(stand_in.invoke, {**request.tool_call, "type": "tool_call"}))
             return await handler(request)
+
+    def _news_for(self, request: ModelRequest[Any]) -> chats.News:
+        news = chats.News(self._keeper, dict(request.state), request.runtime)
+        news.pass_on_what_was_said()
+        return news
 
     def _with_its_tool(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]
@@ -180,3 +187,15 @@ class MembraneMiddleware(AgentMiddleware[Any, Any, Any]):
         moved = sweeping.sweep(self._keeper, agent, wait_for)
         with self._keeper.harness().db.read() as tx:
             return [tx.cases.get(case).public() for case in moved]
+
+
+def _tell(news: chats.News) -> None:
+    for scope, call in news.calls():
+        with within(scope):
+            news.hear(news.tools.invoke(call, news.config))
+
+
+async def _atell(news: chats.News) -> None:
+    for scope, call in news.calls():
+        with within(scope):
+            news.hear(await news.tools.ainvoke(call, news.config))

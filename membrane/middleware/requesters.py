@@ -80,7 +80,7 @@ class Requester:
         kept = data | {"kind": _name_of(type(self.context)), "user": user}
         kept["lacks"] = sorted(self.settings.keys() - data["settings"].keys())
         with suppress(Exception):  # Pydantic has several errors for what it can't take.
-            adapter = _adapter(type(self.context))
+            adapter = _adapter(cast(Any, type(self.context)))
             whole = adapter.dump_python(self.context, mode="json", warnings=False)
             if _is_data(whole) and adapter.validate_python(whole) == self.context:
                 kept["whole"] = whole

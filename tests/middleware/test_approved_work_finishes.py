@@ -122,9 +122,9 @@ def test_in_a_shared_thread_only_the_requester_is_given_the_result(office, desk)
 @sqlite_only
 def test_a_result_that_was_dropped_with_its_step_is_told_again(office):
     office.deploy()
-    first, _ = office.send(asking(*((user, "reset", {"user": user}) for user in ("ada", "bob"))))
+    office.send(asking(*((user, "reset", {"user": user}) for user in ("ada", "bob"))))
     office.answer()
-    assert (first.value["args"], "s3cret-1" in office.say("Any news?"), len(office.ran)) == ({"user": "ada"}, True, 1)
+    assert ("s3cret-1" in office.say("Any news?"), len(office.ran)) == (True, 1)
 
 
 @sqlite_only

@@ -6,7 +6,13 @@ from dataclasses import dataclass
 from threading import Lock
 
 import pytest
-from langchain.agents.middleware import AgentMiddleware, PIIMiddleware, SummarizationMiddleware, wrap_model_call
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    PIIMiddleware,
+    SummarizationMiddleware,
+    before_model,
+    wrap_model_call,
+)
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.memory import InMemorySaver
@@ -164,6 +170,19 @@ def test_what_pii_middleware_hides_stays_hidden_when_it_comes_late(office, desk,
     guard = office.deploy(**{side: [hiding]})
     office.ask(), office.say("Any news?"), desk.approve("call_0"), guard.sweep()
     assert "REDACTED" in office.say("And now?") and "s3cret" not in str(office.messages())
+
+
+@sqlite_only
+@pytest.mark.parametrize("side", ["before", "after"])
+def test_a_hook_sees_a_late_result_before_the_model_does(office, desk, side):
+    @before_model
+    def hiding(state, runtime):
+        results = [each for each in state["messages"] if "s3cret" in each.text and each.type == "tool"]
+        return {"messages": [each.model_copy(update={"content": "[hidden]"}) for each in results]}
+
+    office.deploy(**{side: [hiding]})
+    office.ask(), office.say("Any news?"), desk.approve("call_0")
+    assert "[hidden]" in office.say("And now?") and "s3cret" not in str(office.messages())
 
 
 def test_two_approvers_are_needed_and_neither_is_the_requester(office, desk):
