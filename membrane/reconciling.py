@@ -47,6 +47,7 @@ def queue_what_is_unfinished(services: Services) -> list[CaseRow]:
     with services.db.read() as tx:
         names = dict.fromkeys(line.case for line in (tx.lost.all() if tx.lost.gap else ()))
         gone = [name for name in names if not (tx.cases.exists(name) or tx.lost.stand_in_for(name))]
+        gone = [name for name in gone if not tx.lost.settled_under(name)]
         unfinished = [lines for name in gone if (lines := gaps.still_open(tx.lost.of(name)))]
     return [_stand_in(services, lines) for lines in unfinished if lines[0].graph in services.graphs]
 
@@ -140,7 +141,9 @@ def _take_up_case(tx: Transaction, case: CaseRow, gap: Gap) -> None:
     if grant and proposal and tx.ledger.is_committed(case.id):
         _doubt_what_is_left(tx, case, proposal, lines, gap)
     elif case.status in AT_THE_GATE:
-        text = " ".join([*(each.text for each in doubts if each.text not in case.reason.text), case.reason.text])
+        has_paid_the_debt = case.request_id.startswith(gaps.STAND_IN) and any(map(gaps.has_given, lines))
+        was = "Dismiss this case once that is through." if has_paid_the_debt else case.reason.text
+        text = " ".join([*(each.text for each in doubts if each.text not in was), was])
         tx.cases.set_status(case, case.status, case.reason.model_copy(update={"text": text}))
     elif grant and proposal and not proposal.only_asks:
         tx.cases.reopen(case)  # It was granted by somebody who could not know.

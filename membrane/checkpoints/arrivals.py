@@ -81,6 +81,7 @@ def admitted(
         )
         tx.requests.add(case.id, graph, request)
         tx.lost.note_arrival(case.id, request.received_at)
+        tx.lost.close_the_stand_in_for(case.id)
         if request.automated and request.is_a_machines:
             case = tx.cases.set_status(case, Status.IGNORED, Reason(code="automated", text=request.automated))
         return case, True

@@ -119,6 +119,11 @@ def _must_be_empty(db: Database, sql: Connection) -> None:
             if db.url
             else f"Stop Membrane, and move the *.db* files out of {db.folder}."
         )
+        if (identity := Identity.of(sql)) and identity.is_retired:
+            cure = (
+                "It was retired by `membrane backup --move`. If the ledger has gone on in another database, restore "
+                f"nothing, and use that one. Otherwise: {cure}"
+            )
         raise ConfigError(f"A backup is restored only into an empty database, and this has {count:,} cases. {cure}")
 
 

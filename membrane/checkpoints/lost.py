@@ -22,7 +22,7 @@ from membrane.policy.gaps import (
     still_open,
 )
 from membrane.state.base import Reason
-from membrane.state.case import CaseRow
+from membrane.state.case import AT_THE_GATE, CaseRow, Status
 from membrane.state.journal import Gap, Line
 from membrane.state.proposal import Action, Effect, EffectState, Proposal
 
@@ -89,6 +89,13 @@ class Lost(Rows):
         """The case that was opened for a person, because that one was lost with something unfinished."""
         found: str | None = self._sql.scalar(select(cases.c.id).filter_by(request_id=STAND_IN + case, sender=""))
         return found
+
+    def close_the_stand_in_for(self, case: str) -> None:
+        """That case has come back. Unless the other has acted, its card would go on saying that something is owed."""
+        other = self.gap and self.stand_in_for(case)
+        if other and (row := self._cases.get(other, lock=True)).status in AT_THE_GATE and not self.settled_under(case):
+            why = Reason(code="dismissed", text=f"Case {case} has come back, and is settled there.")
+            self._cases.set_status(self._cases.reopen(row), Status.IGNORED, why)
 
     def settled_under(self, case: str) -> str | None:
         """The stand-in that has given what this case owed, even if that one has been lost in its turn."""

@@ -36,6 +36,8 @@ def backup(
             count = backups.back_up(db, file)
         warn("This database is retired. If its ledger has gone on elsewhere, this backup lacks all of that.")
     say(f"Cases saved in {file}: {count:,}. It holds customers' data and the home's secrets, so keep it private.")
+    if move:
+        say(f"This database is retired. Name the new one, and run: membrane restore {file}")
 
 
 def restore(

@@ -122,6 +122,8 @@ def _batch(services: Services, number: int) -> list[Payout]:
     lacking = [line for line in lost if line.effect not in {row.effect for row in rows}]
     for line in lacking:
         warn(f"Batch {number} also had this, whose row the database has lost: case {line.case}, {line}.")
+    if any(line.state is EffectState.PENDING for line in lacking):
+        warn("A lost row is not marked with its batch. Name its case, or the `lost-` case in its place, to mark it.")
     if not rows:
         raise DecisionError(f"Batch {number} has no other row." if lacking else f"There is no batch {number}.")
     return rows

@@ -205,7 +205,8 @@ def test_one_debt_is_not_paid_both_by_a_lost_case_and_by_its_stand_in(shop, losi
         desk.approve(desk.answer(f"lost-{paid}", order=first["order"], clause="wrong_item", items=A_MUG).id)
         desk.submit("refund", first)
         desk.submit("refund", second)
-        desk.answer(f"lost-{back}", order=second["order"], clause="wrong_item", items=A_MUG)
+        assert desk.case(f"lost-{back}").status == "ignored"
+        desk.answer(desk.reopen(f"lost-{back}").id, order=second["order"], clause="wrong_item", items=A_MUG)
         for case, why in [(paid, "was given under case"), (f"lost-{back}", "has come back")]:
             with pytest.raises(DecisionError, match=why):
                 desk.approve(case)
@@ -224,10 +225,29 @@ def test_nor_when_the_stand_in_is_lost_in_its_turn(shop, losing):
         give(desk, case, form)
         assert len(desk.export_payouts()) == 1
     with shop.open() as desk:
+        desk.resume()
+        assert [each.detail for each in desk.inbox() if "may still be owed" in each.detail] == []
         desk.submit("refund", form)
         with pytest.raises(DecisionError, match="was given under case"):
             desk.approve(case)
         assert desk.export_payouts() == []
+
+
+def test_a_stand_in_that_has_paid_and_is_lost_whole_is_not_opened_again(shop, snapshot):
+    form = shop.form(shop.sell(), items=A_MUG)
+    shop.open().close()
+    put_back = snapshot()
+    with shop.open() as desk:
+        case = desk.submit("refund", form).id
+    put_back()
+    with shop.open() as desk:
+        desk.resume()
+        give(desk, case, form)
+        pay_a_batch(desk)
+    put_back()
+    with shop.open() as desk:
+        desk.resume()
+        assert desk.inbox() == []
 
 
 def test_a_stand_in_gives_no_more_than_was_owed(shop, losing):

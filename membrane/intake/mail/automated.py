@@ -8,7 +8,7 @@ from email.message import Message
 from membrane.errors import InputError
 from membrane.intake.mail.decoding import decode_words
 from membrane.intake.mail.headers import address_in, syntax
-from membrane.intake.mail.signs import complains, names_a_problem_or_a_remedy
+from membrane.intake.mail.signs import complains, names_a_problem_or_a_remedy, reads_like_a_notice
 
 _REPORT = "a bounce, or a delivery or read report"
 _AUTO_REPLY = "an automatic message"
@@ -78,16 +78,21 @@ def may_be_a_persons(mail: Message, text: str, sender: str, shop_address: str) -
     """Whether a mail that looks automated may still be one that a person wrote."""
     if not sender or sender.startswith("mailer-daemon"):
         return False
-    if sender == shop_address.lower() and (to := address_in(mail, "To")) != sender:
-        # Membrane's own alerts go this way too, and say that they are automatic.
-        is_internal = to.rpartition("@")[2] == sender.rpartition("@")[2] and "Auto-Submitted" not in mail
-        if not (is_internal and (is_a_forms_subject(_decoded(mail.get("Subject", ""))) or complains(text))):
-            return False  # It is a copy of what staff wrote to somebody else.
-    sure = [kind for _, _, kind in _signs(mail, _SURE_SIGNS)]
+    to = address_in(mail, "To")
+    is_to_a_colleague = to.rpartition("@")[2] == sender.rpartition("@")[2] and "Auto-Submitted" not in mail
+    if sender == shop_address.lower() and to != sender and not is_to_a_colleague:
+        return False  # It is a copy of what staff wrote to somebody else, or one of Membrane's alerts.
+    sure = {name: kind for name, _, kind in _signs(mail, _SURE_SIGNS)}
     if not sure and not _BOUNCER.match(sender):
         return True
+    if _REPORT in sure.values():
+        return False
+    if _NOTICE in sure.values() or sender == shop_address.lower():
+        return complains(text)
     # A person can type any subject or own any address, and a ticket system may call their words an automatic reply.
-    return _REPORT not in sure and names_a_problem_or_a_remedy(text)
+    # So a second sign must agree: a header with the subject, or else the words.
+    has_two_signs = "Subject" in sure and (len(sure) > 1 or "Auto-Submitted" in mail)
+    return names_a_problem_or_a_remedy(text) or not (has_two_signs or reads_like_a_notice(text))
 
 
 def is_for_many(why_automated: str | None) -> bool:

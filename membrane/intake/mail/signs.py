@@ -1,4 +1,4 @@
-"""Words that show that a person has something to say. They only ever send a mail to a reviewer, and decide nothing."""
+"""Words that show whether a person has something to say. They only ever tell whether a reviewer sees a mail."""
 
 import re
 
@@ -11,16 +11,39 @@ _WISH = (
     r"refund|replacement|money back|erstatten|\w*erstattung|ersatz|geld zurück|rembours\w+|reembols\w+|rimbors\w+"
     r"|terugbetal\w+"
 )
-_COMPLAINT = re.compile(rf"\b({_TROUBLE}|(please|bitte) (\w+ ){{0,3}}({_WISH}))\b", re.IGNORECASE)
-_REQUEST = re.compile(rf"\b({_TROUBLE}|{_WISH})\b", re.IGNORECASE)
+# An absence notice says "I return on Monday", so that word needs an object.
+_UNDOING = (
+    r"return (the|my|our|it|them|both|this|these|an?|one|all|order)|send (\w+ ){0,4}back|cancel\w*|exchange|swap"
+    r"|withdraw\w*|where is|zurück(zu)?(geben|schicken|senden)|rückgabe|retoure\w*|widerruf\w*|stornier\w+|umtausch\w*"
+    r"|wo (ist|bleibt)|renvoyer|retourner|annuler|échanger|rétract\w+|devolver|cambiar|anular|desist\w+|restituire"
+    r"|annullare|cambiare|recedere|terugsturen|annuleren|ruilen|herroep\w+"
+)
+_SPEAKER = r"please|bitte|i|my|ich|mein\w*|möchte|je|quiero|quisiera|puedo|vorrei|voglio|posso|ik|mijn"
+_COMPLAINT = re.compile(
+    rf"\b({_TROUBLE}|where is my|({_SPEAKER})\b[^.!?\n]{{0,80}}\b({_WISH}|{_UNDOING}))\b", re.IGNORECASE
+)
+_REQUEST = re.compile(rf"\b({_TROUBLE}|{_WISH}|{_UNDOING})\b", re.IGNORECASE)
+_NOBODY_THERE = re.compile(
+    r"\b(out of|(not|no longer) (in|at|with|work\w*)|away|absen\w+|vacation|holidays?|leave|travell?ing"
+    r"|unavailable|closed|back (on|in|at|from|next)|return\w* (on|to|from)|until|auto\w*|receiv\w+|get back to"
+    r"|(un)?deliver\w+|abwesen\w+|urlaub|nicht (im|erreichbar)|au(ß|ss)er haus|wieder (da|erreichbar|im)|erhalten"
+    r"|congés?|vacances|reçu|ausente|fuera de|vacaciones|recibido|assente|fuori|ferie|ricevut[oa]|afwezig"
+    r"|vakantie|niet aanwezig|ontvangen)\b",
+    re.IGNORECASE,
+)
 # As a shop's footer has it: "If anything is damaged, …".
 _CONDITION = re.compile(r"\b(if|should|in case|falls|wenn|sollte|si|se|als|indien)\b[^.!?\n]*", re.IGNORECASE)
 
 
 def complains(text: str) -> bool:
-    """Whether it says that something is wrong, or pleads for a remedy, as no notice from a shop does."""
+    """Whether it says that something is wrong, or that its writer wants a remedy, as no notice from a shop does."""
     return bool(_COMPLAINT.search(_CONDITION.sub("", text)))
 
 
 def names_a_problem_or_a_remedy(text: str) -> bool:
     return bool(_REQUEST.search(text))
+
+
+def reads_like_a_notice(text: str) -> bool:
+    """Of an absence, of a mail's receipt or of its delivery."""
+    return not text.strip() or bool(_NOBODY_THERE.search(text))

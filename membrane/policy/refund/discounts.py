@@ -68,10 +68,18 @@ def _explain(codes: Sequence[str], order: Order, discount: int) -> bool:
     goods = sum(cost for cost, line in zip(costs, order.lines, strict=True) if not is_a_gift_card(line))
     rounding = 100 * sum(line.quantity for line in order.lines)
     return any(
-        discount == size * whole_unit
+        (discount == size * whole_unit and not _some_cost(100 * whole_unit, order))
         or any(abs(100 * discount - size * base) <= rounding for base in (sum(costs), goods))
         for size in (named if is_told else [*named, *_USUAL])
     )
+
+
+def _some_cost(total: int, order: Order) -> bool:
+    """Whether some lines cost just that. Off 100.00, a code's 10 is 10% of those as well as 10.00 off everything."""
+    sums = {0}
+    for cost in line_totals(order):
+        sums |= {each + cost for each in sums if each + cost <= total}
+    return total in sums
 
 
 def _is_plainly_of_all(order: Order, totals: Counter[str], discount: int) -> bool:

@@ -29,10 +29,22 @@ def is_from_one(home: Connectors, mail: Request) -> bool:
     named = dict.fromkeys(_ADDRESS.findall(whole.lower()))
     if any(source.of_customer(address) for address in list(named)[:_MOST_ADDRESSES]):
         return True
+    shops = home.settings.shop.email.lower()
+    is_a_form = is_a_forms_subject(mail.subject) or any(_is_typed_in(each, whole, mail.sender, shops) for each in named)
+    if is_a_form and not is_for_many(mail.automated):
+        return True
     said = mentions_in(whole)
     orders = [order for number in (*said.marked, *said.bare) if (order := source.order(number))]
-    is_the_shops = mail.sender.rpartition("@")[2] == home.settings.shop.email.lower().rpartition("@")[2]
-    if _NOTIFIER.match(mail.sender) and not (is_the_shops or is_a_forms_subject(mail.subject)):
+    is_the_shops = mail.sender.rpartition("@")[2] == shops.rpartition("@")[2]
+    if _NOTIFIER.match(mail.sender) and not (is_the_shops or is_a_form):
         return any(order.email == mail.sender for order in orders)  # Not every source can list a customer's orders.
     # An order that the source lacks may be newer than its export.
     return bool(orders or said.marked)
+
+
+def _is_typed_in(address: str, text: str, *others: str) -> bool:
+    """Whether it ends a line, as a form's field does in any language, and is at none of the `others`' domains."""
+    domain = "." + address.rpartition("@")[2]
+    ends = ["." + other.rpartition("@")[2] for other in others]
+    is_theirs = any(end.endswith(domain) or domain.endswith(end) for end in ends)
+    return not is_theirs and bool(re.search(rf"(?im){re.escape(address)}>?\s*$", text))

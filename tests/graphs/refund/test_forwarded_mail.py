@@ -38,7 +38,6 @@ def test_a_contact_forms_mail_is_the_customers_unverified_request(small_shop, mo
         ("noreply@bank.example", {"Reply_To": "help@bank.example"}),
         ("noreply@news.example", {"Reply_To": ADA, "List_Id": "<news.example>"}),
         ("support@shop.example", {"Reply_To": ADA, "Auto_Submitted": "auto-replied"}),
-        ("support@shop.example", {"Reply_To": "support@shop.example"}),
         ("support@shop.example", {"Reply_To": ADA, "subject": "[Kiln]: New order #1001"}),
         ("wordpress@shop.example", {"Reply_To": ADA, "subject": "[Kiln]: You've got a new order: #1001"}),
         ("mailer@shopify.com", {"Reply_To": ADA, "subject": "[Kiln] Order #1001 placed by Ada Lovelace"}),

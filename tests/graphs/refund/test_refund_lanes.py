@@ -175,6 +175,13 @@ def test_so_does_one_that_comes_from_work_a_colleague_or_a_form(small_shop, send
         ("no-reply@desk.example", "The teapot arrived broken.", SERVERS_HEADERS[0]),
         ("no-reply@payments.example", "A dispute was opened for order 1001.", {}),
         ("c1001@example.com", "The teapot is broken.", {"subject": "Out of office: parcel left at reception"}),
+        ("c1001@example.com", "We wish to return both mugs, as we received two.", {"Auto_Submitted": "auto-replied"}),
+        ("c1001@example.com", "Proszę o zwrot pieniędzy.", {"Auto_Submitted": "auto-replied"}),
+        ("c1001@example.com", "Wohin soll das Paket?", {"subject": "Automatische Antwort: Bestellung 1001"}),
+        ("postmaster@ada.example", "The teapot is too small for us.", {}),
+        ("noreply@forms.example", "It is too small.", {"subject": "New submission"}),
+        ("noreply@forms.example", "Adres: ola@poczta.example\nGarnek pękł.", {"subject": "Nowa wiadomość"}),
+        ("x1@alias.example", "It is too small. Can I send it back?", {"List_Unsubscribe": "<mailto:u@alias.example>"}),
     ],
 )
 def test_so_does_one_that_shows_anywhere_that_somebody_needs_help(small_shop, sender, text, headers):
@@ -277,3 +284,19 @@ def test_the_home_can_word_its_own_replies(small_shop):
     with small_shop.open() as desk:
         desk.submit("refund", small_shop.form(small_shop.sell()))
     assert "Wir erstatten 55.00 USD für #1001. 谢谢" in small_shop.outbox()[0].get_content()
+
+
+@pytest.mark.parametrize(
+    ("sender", "text", "headers"),
+    [
+        ("c1001@example.com", "I am away, and will return on Monday.", {"Auto_Submitted": "auto-replied"}),
+        ("c1001@example.com", "Jestem na urlopie.", {"Auto_Submitted": "auto-replied", "subject": "Auto reply: mugs"}),
+        ("postmaster@ada.example", "Your message could not be delivered.", {}),
+        ("no-reply@mail.post.example", "A parcel is on its way.\nWrite to help@post.example", {}),
+        ("news@pots.example", "Free returns! You can cancel at any time.", {"List_Id": "<news.pots.example>"}),
+    ],
+)
+def test_what_really_is_a_notice_reaches_nobody(small_shop, sender, text, headers):
+    small_shop.sell()
+    with small_shop.open() as desk:
+        assert desk.submit("refund", small_shop.mail(sender, text, **headers)).status == "ignored"

@@ -75,15 +75,13 @@ def test_the_group_does_not_make_automated_mail_a_customers(read, headers, sende
 
 
 @pytest.mark.parametrize(
-    ("to", "subject", "may_be"),
+    ("headers", "may_be"),
     [
-        ("owner@shop.example", "Kontaktformular", True),
-        ("owner@shop.example", "Re: Contact form", False),
-        ("ada@example.com", "Contact form", False),
-        ("owner@shop.example", "3 cases wait", False),
+        (["To: owner@shop.example"], True),
+        (["To: ada@example.com"], False),
+        (["To: owner@shop.example", "Auto-Submitted: auto-generated"], False),
     ],
+    ids=["a form or a forward", "a copy of an answer", "an alert"],
 )
-def test_a_form_may_write_from_the_shops_address_to_a_colleague(read, to, subject, may_be):
-    head = f"To: {to}", f"Subject: {subject}"
-    assert read(*head, body="Where is it?", sender="help@shop.example").may_be_a_persons is may_be
-    assert read(*head, body="It is broken.", sender="help@shop.example").may_be_a_persons is ("@shop" in to)
+def test_the_shops_address_may_write_to_a_colleague(read, headers, may_be):
+    assert read(*headers, body="Can you take this?", sender="help@shop.example").may_be_a_persons is may_be

@@ -60,3 +60,8 @@ def test_a_gift_card_may_have_borne_none():
 )
 def test_a_listed_code_does_not_explain_a_promotion_that_came_with_it(code, discount, is_certain):
     assert (len(first_line([2000, 8000], discount, code)) == 1) == is_certain
+
+
+@pytest.mark.parametrize(("others", "is_certain"), [([10000], False), ([6000, 4000], False), ([9900], True)])
+def test_a_listed_codes_size_may_be_a_share_of_only_some_lines(others, is_certain):
+    assert (len(first_line([2200, *others], 1000, "ALL10", names="ABC")) == 1) == is_certain
