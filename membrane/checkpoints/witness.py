@@ -96,7 +96,7 @@ class Witness:
                 why = None if is_sure and not why and _has_every_line(session, positions) else RESTORED
             if why:
                 _record_the_gap(session, positions, why, since=backed_up)
-            if backed_up or has_cases(session.sql):
+            if backed_up or why or has_cases(session.sql):
                 self._enrol(session, starts_over=bool(why or backed_up))
             yield
             if (own := self._positions().get(self._own)) and own.database != identity.database:

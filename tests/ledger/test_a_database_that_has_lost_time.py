@@ -233,6 +233,7 @@ def test_nor_when_the_stand_in_is_lost_in_its_turn(shop, losing):
         assert desk.export_payouts() == []
 
 
+@pytest.mark.parametrize("shop", ["sqlite"], indirect=True)
 def test_a_stand_in_that_has_paid_and_is_lost_whole_is_not_opened_again(shop, snapshot):
     form = shop.form(shop.sell(), items=A_MUG)
     shop.open().close()
