@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TextIO
 
 from membrane.errors import ConfigError
+from membrane.private import for_its_owner
 
 
 def check_writable(path: Path, inputs: Iterable[Path]) -> None:
@@ -29,8 +30,9 @@ def _is_read(path: Path, given: Path) -> bool:
 
 @contextmanager
 def writing(path: Path) -> Iterator[TextIO]:
+    """A new file is for its owner alone, since it may hold customers' words."""
     try:
-        with path.open("w", encoding="utf-8", newline="") as file:
+        with open(path, "w", encoding="utf-8", newline="", opener=for_its_owner) as file:
             yield file
     except OSError as error:
         raise ConfigError(f"{path} can't be written: {error.strerror}.") from None

@@ -45,10 +45,13 @@ def possible(order: Order, units: Sequence[int], order_wide: Collection[str]) ->
     goods = set(totals) - {line.sku for line in order.lines if is_a_gift_card(line)}
     if goods not in (set(totals), *bearers.values()) and sum(totals[sku] for sku in goods) >= discount:
         bearers["all but the gift card"] = goods
-    if not bearers:
+    may_be_a_sum = order.may_share_by_unit and (discount % _ROUND_SUM == 0 or len(codes) > 1)
+    if not (bearers or may_be_a_sum):
         return [Split("", order)]
     what = f"{order.discount_code or 'the discount'} ({order.money(discount)}) came off"
     splits = [Split(f"{what} {how}", _taken_off(order, skus, discount)) for how, skus in bearers.items()]
+    if may_be_a_sum:
+        splits.insert(0, Split(f"{what} in the same sum for each unit", _off_each_unit(order, discount)))
     return [Split(f"{what} every line alike", order), *splits]
 
 
@@ -103,6 +106,21 @@ def _is_off_some_units(line: Line, discount: int) -> bool:
 
 def _taken_off(order: Order, skus: Collection[str], discount: int) -> Order:
     weights = [total * (line.sku in skus) for line, total in zip(order.lines, line_totals(order), strict=True)]
-    parts = zip(order.lines, share(discount, weights), strict=True)
-    lines = tuple(line.model_copy(update={"discount": line.discount + part}) for line, part in parts)
+    return _discounted(order, share(discount, weights))
+
+
+def _off_each_unit(order: Order, discount: int) -> Order:
+    """As WooCommerce takes a fixed cart coupon. What a cheap unit can't bear falls on the others."""
+    totals, parts = line_totals(order), [0] * len(order.lines)
+    while left := min(discount, sum(totals)) - sum(parts):
+        units = [
+            max(line.quantity, 1) * (part < total) for line, part, total in zip(order.lines, parts, totals, strict=True)
+        ]
+        parts = [min(part + more, total) for part, more, total in zip(parts, share(left, units), totals, strict=True)]
+    return _discounted(order, parts)
+
+
+def _discounted(order: Order, parts: Sequence[int]) -> Order:
+    pairs = zip(order.lines, parts, strict=True)
+    lines = tuple(line.model_copy(update={"discount": line.discount + part}) for line, part in pairs)
     return order.model_copy(update={"lines": lines})

@@ -70,6 +70,7 @@ class Order(Frozen):
     payment_reference: Text = ""
     payment_method: Text = ""  # Such as "Gift Card + Stripe".
     discount_code: Text = ""
+    may_share_by_unit: bool = added(False)  # Its shop may take a coupon's sum off each unit alike, whatever its price.
     tip: int = Field(default=0, ge=0)  # Part of the total, and of no line.
     duties: Annotated[int, Field(ge=0)] = added(0)  # Paid on import. Like a tip, they are part of no line.
     address: Text = added("")  # Where it is shipped to, on one line.

@@ -4,11 +4,12 @@ from membrane.policy.refund.splits import cost_of
 from membrane.state.refund.order import Line, Order
 
 
-def first_line(prices, discount, code="", names="ABCD"):
+def first_line(prices, discount, code="", names="ABCD", **more):
     """What the first line may have cost."""
     lines = tuple(Line(sku=sku, name=sku, quantity=1, price=price) for sku, price in zip(names, prices, strict=False))
     paid = sum(prices) - discount
     order = Order(number="1", email="", currency="USD", lines=lines, subtotal=paid, total=paid, discount_code=code)
+    order = order.model_copy(update=more)
     units = [1] + [0] * (len(lines) - 1)
     return set(cost_of(order, units, [0] * len(lines), with_shipping=False, order_wide=["ALL*"]).totals)
 
@@ -65,3 +66,11 @@ def test_a_listed_code_does_not_explain_a_promotion_that_came_with_it(code, disc
 @pytest.mark.parametrize(("others", "is_certain"), [([10000], False), ([6000, 4000], False), ([9900], True)])
 def test_a_listed_codes_size_may_be_a_share_of_only_some_lines(others, is_certain):
     assert (len(first_line([2200, *others], 1000, "ALL10", names="ABC")) == 1) == is_certain
+
+
+@pytest.mark.parametrize(
+    ("prices", "discount", "costs"),
+    [([1500, 7000], 1000, {1324, 1000}), ([200, 7000], 1000, {172, 0}), ([1510, 7000], 851, {1359})],
+)
+def test_another_shop_may_take_a_listed_codes_sum_off_each_unit_alike(prices, discount, costs):
+    assert first_line(prices, discount, "ALL10", may_share_by_unit=True) == costs

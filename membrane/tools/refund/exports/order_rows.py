@@ -17,11 +17,11 @@ from country_list import countries_for_language
 from membrane.errors import ConfigError, InputError
 from membrane.intake.dates import Ambiguous
 from membrane.locales import LOCALES
-from membrane.policy.refund.pricing import discrepancy, share
+from membrane.policy.refund.pricing import discrepancy, line_totals, share
 from membrane.policy.refund.totals import may_hide_added_tax, reconciled
 from membrane.state.base import Json, storable
 from membrane.state.money import Money, decimals
-from membrane.state.refund.export_format import ExportFormat
+from membrane.state.refund.export_format import Columns, ExportFormat
 from membrane.state.refund.order import Line, Order, Rate, UnreadableOrder
 from membrane.tools.refund.exports.header import RATES, why_refunds_are_unknown, word
 from membrane.tools.refund.exports.spelling import Spelling, names_another_currency
@@ -225,6 +225,9 @@ class OrderRows:
             },
         )
         order = reconciled(order)
+        is_shopifys = self.layout.columns.price == Columns().price
+        if not is_shopifys and sum(line_totals(order)) > order.subtotal:
+            order = order.model_copy(update={"may_share_by_unit": True})
         is_doubtful = may_hide_added_tax(order, self.layout.prices_include_tax)
         return order.model_copy(update={"tax_in_doubt": True}) if is_doubtful else order
 
