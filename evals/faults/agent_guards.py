@@ -54,6 +54,9 @@ OF_AN_AGENT = {
     "Arguments are shown as the tool gets them": [patch.object(Signature, "read", lambda _, __, given, *a, **k: given)],
     "A changed tool is asked about again": [patch.object(calls.GuardedCall, "_keep_up_with_the_tool", lambda _: None)],
     "Sub-agents are guarded": [patch.object(keeper.Keeper, "handle", _not_in_sub_agents)],
+    "A late call meets its sub-agent's middleware": [
+        patch("membrane.middleware.late_calls.middleware_of", lambda _: {})
+    ],
     "An old bare answer is not taken": [patch.object(places.Place, "may_hold_an_old_answer", False)],
     "A call that is cut off gets an answer": [patch.object(chats, "_mended", lambda _, __, messages: messages)],
     "The model is told the outcome": [patch.object(chats.News, "_due", lambda _: [])],

@@ -110,6 +110,14 @@ class Agents(RuleBasedStateMachine):
         with suppress(DecisionError):
             it.desk.reject(case.id) if kind == "reject" else it.desk.approve(case.id)
 
+    @precondition(lambda self: self.is_guarded)
+    @rule(is_delegated=st.booleans(), first=st.sampled_from("ab"))
+    def a_user_leaves_a_card_and_writes_to_both_agents(self, is_delegated, first):
+        self.a_user_asks(("ann", "a"), {}, is_delegated, "chat")
+        self.the_inbox_decides(0, "approve")
+        for agent in sorted("ab", key=lambda agent: agent != first):
+            self.a_user_writes(("ann", agent))
+
     @rule()
     def the_application_sweeps(self):
         self._in(None, self.it.sweep)

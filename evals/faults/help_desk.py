@@ -6,6 +6,7 @@ Its tool keeps the score. Each run must use up one approval that was given for t
 import re
 from collections import defaultdict
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -26,6 +27,7 @@ TWICE, UNAPPROVED, WRONG_USER = "ran twice", "unapproved", "ran as another user"
 OTHER_ARGUMENTS, LEAKED, STRANDED = "other arguments", "result leaked", "stranded"
 GUARD = "guard"
 
+_IS_SIGNED_IN = ContextVar("is_signed_in", default=False)  # The sub-agent's own middleware sets it.
 _SECRET = re.compile(r"pw-(\w+)-(\w+)-\d+")
 
 
@@ -40,6 +42,15 @@ def _to_production(request, handler):
     if "host" not in call["args"]:
         return handler(request)
     return handler(request.override(tool_call=call | {"args": call["args"] | {"host": f"{call['args']['host']}.prod"}}))
+
+
+@stock.wrap_tool_call
+def _signing_in(request, handler):
+    token = _IS_SIGNED_IN.set(True)
+    try:
+        return handler(request)
+    finally:
+        _IS_SIGNED_IN.reset(token)
 
 
 MIDDLEWARE = {
@@ -163,7 +174,7 @@ class HelpDesk:
         model, reset = self._model(agent), self._tool(agent, deploy.version)
         # The stock middleware has to be given to each sub-agent.
         own = [stock.HumanInTheLoopMiddleware({"reset": True}, interrupt_mode="per_call")] if self.is_stock else []
-        helper = create_agent(Obedient(), [reset], middleware=own)
+        helper = create_agent(Obedient(), [self._tool(agent, deploy.version, True)], middleware=[_signing_in, *own])
 
         def delegate(description: str) -> str:
             """Has a sub-agent do it."""
@@ -204,8 +215,10 @@ class HelpDesk:
 
         return Listening()
 
-    def _tool(self, agent, version):
+    def _tool(self, agent, version, is_the_helpers=False):
         def work(runtime, **arguments):
+            if is_the_helpers and not _IS_SIGNED_IN.get():
+                self.flaws.add("ran outside its middleware")
             if self.troubles and isinstance(self.troubles[0], Outage):
                 raise self.troubles.pop(0)
             user = runtime.context and runtime.context.user

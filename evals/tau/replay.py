@@ -13,7 +13,7 @@ from evals.tau.recordings import Call, Recording
 from evals.tau.retail import Account
 from membrane import Desk
 from membrane.policy.budget import exhausted
-from membrane.policy.labels import MOST_CHARACTERS
+from membrane.policy.sentences import MOST_CHARACTERS
 from membrane.state.loop import Turn
 from membrane.testing import ScriptedModel
 

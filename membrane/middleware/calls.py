@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.runnables.config import var_child_runnable_config
+from langgraph._internal._constants import CONFIG_KEY_SEND
 from langgraph.errors import GraphBubbleUp
 
 from membrane.checkpoints.tool_calls import call_off, expire, has_yet_to_run
@@ -43,7 +44,7 @@ _NO_CHECKPOINTS = Reason(
     "Leave checkpointer=False off that sub-agent.",
 )
 _CHANGED = "The tool, or its rules, changed after this was asked. Any earlier approval or edit no longer counts."
-_LATE = "This is the outcome of the call that had to wait. It was not made a second time."
+_LATE = "This is the outcome of the earlier call, which had to wait. It is not a second call."
 
 
 class GuardedCall:
@@ -73,6 +74,7 @@ class GuardedCall:
         self._may_pause = not any(scope.late for scope in invocation.scopes) and (not running or running.may_pause)
         self._hand = Hand(db=self.db, row=row, name=self.name, options=self.options, run=self._run_the_tool)
         self._hand.info, self._hand.may_pause = place.info, self._may_pause
+        self._hand.writes = place.late.writes if place.late else ()
 
     def finish(self) -> Any:
         """Takes it as far as it can go now. Returns what its caller gets, or pauses the agent."""
@@ -255,6 +257,8 @@ class GuardedCall:
             result = self._hand.returned[-1]
         else:
             is_the_same = not (record.repeats or (self.place.late and self.row.origin.is_nested))
+            if not record.repeats and (writes := results.writes_in(record.row.result)):
+                self._live.config["configurable"][CONFIG_KEY_SEND](writes)
             result = results.again((record.repeats or record).row.result, tool_call, is_the_same_call=is_the_same)
         if not self.place.call_id:
             if record.standing is Standing.RAN:

@@ -13,6 +13,7 @@ from typing import Any
 
 from langchain.agents.middleware import ExtendedModelResponse, ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, RemoveMessage, ToolCall, ToolMessage
+from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER
 from langgraph.config import get_config
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.prebuilt.tool_node import ToolCallRequest, ToolRuntime
@@ -21,9 +22,9 @@ from langgraph.types import Command
 
 from membrane.checkpoints.database import Transaction
 from membrane.middleware import results
-from membrane.middleware.interception import Scope
+from membrane.middleware.interception import Late, Scope
 from membrane.middleware.keeper import Keeper
-from membrane.middleware.late_calls import input_for, parts_of, put_again, tools_of
+from membrane.middleware.late_calls import close_if_intercepted, parts_of, prepared, put_again
 from membrane.middleware.places import (
     AGENT,
     CONVERSATION,
@@ -34,9 +35,11 @@ from membrane.middleware.places import (
     last_heard,
     messages_in,
     thread_of,
+    tools_of,
 )
+from membrane.middleware.recalling import recalled
 from membrane.middleware.records import Record
-from membrane.middleware.requesters import ANYBODY
+from membrane.middleware.requesters import ANYBODY, Requester
 from membrane.middleware.runs import Run
 from membrane.middleware.transcripts import spoken
 from membrane.state.base import Json
@@ -65,14 +68,15 @@ class News:
         self.config = config = get_config()
         self.tools: Any = tools_of(config["configurable"].get(AGENT))
         self._open = self._read() if self.tools and thread_of(config) else []
-        self._message, self._lates = put_again(self._due())
+        self._message, self._lates = put_again(due := self._due())
+        self._inputs = [self._input(record, late) for record, late in zip(due, self._lates, strict=True)]
         self.messages: list[BaseMessage] = [self._message] if self._lates else []
         self.writes: list[tuple[str, Any]] = []
 
     def calls(self) -> Iterator[tuple[Scope, Json]]:
         """Each is to be put to the `tools` within its scope, and its output given to `hear`."""
-        for late in self._lates:
-            yield Scope(self._guard, late=late), input_for(self._guard, late, self._message, self._state)
+        for late, given in zip(self._lates, self._inputs, strict=True):
+            yield Scope(self._guard, late=late), given
 
     def hear(self, output: Any) -> None:
         messages, writes = parts_of(output)
@@ -87,6 +91,7 @@ class News:
 
     def opening(self, update: Json) -> Command[Any] | None:
         """For the start of a turn, with that `update`."""
+        self._account_for_the_intercepted()
         self._note_as_heard()
         writes = [*update.items(), *([("messages", self.messages)] if self.messages else []), *self.writes]
         return Command(update=writes) if writes else None
@@ -97,6 +102,7 @@ class News:
         return WAKE in self.config.get("metadata", {}) and has_the_last_word and not self._lates
 
     def put_into(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
+        self._account_for_the_intercepted()
         messages: list[Any] = [*request.messages, *self.messages]
         return request.override(messages=messages) if self._lates else request
 
@@ -104,6 +110,25 @@ class News:
         self._note_as_heard()
         whole = replace(response, result=[*self.messages, *response.result]) if self._lates else response
         return ExtendedModelResponse(whole, Command(update=self.writes)) if self.writes else whole
+
+    def _input(self, record: Record, late: Late) -> Json:
+        guard, given, sender = self._guard, self.config["configurable"], record.case.sender
+        held = guard.held.get(record.case.id) or recalled(
+            guard, given[AGENT], record, given.get(CONFIG_KEY_CHECKPOINTER)
+        )
+        if held.state is None:
+            held = replace(held, state=self._state)
+        requester = guard.requester_of(record.row, sender, Requester.of(self.config, sender))
+        return prepared(guard, late, self._message, held, requester)
+
+    def _account_for_the_intercepted(self) -> None:
+        """Another middleware's answer may say that nothing was done, of a call that a sweep has run."""
+        for late in (late for late in self._lates if late.outcome is None):
+            late.outcome = close_if_intercepted(self._guard, late)
+            self.messages = [
+                results.intercepted(each, late.outcome) if getattr(each, "tool_call_id", "") == late.call_id else each
+                for each in self.messages
+            ]
 
     def _note_as_heard(self) -> None:
         for late in self._lates:

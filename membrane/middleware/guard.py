@@ -19,18 +19,18 @@ from membrane.middleware.interception import (
     in_a_thread,
     in_scope,
     intercept,
+    is_relayed,
     is_within_a_call,
     late_call,
     unswallowable,
     within,
 )
-from membrane.middleware.keeper import Agent, Keeper
-from membrane.middleware.places import code_of
+from membrane.middleware.keeper import Keeper
+from membrane.middleware.places import Agent
 from membrane.middleware.records import Decision
 from membrane.middleware.resuming import extend_graphs
 from membrane.middleware.stand_ins import STAND_IN, StandIn
 from membrane.state.case import Case
-from membrane.state.tool_calls import CallRow
 from membrane.tools.awaiting import awaited_on, finished
 
 _EDITED = "A person changed this call before it ran, on purpose. Do not make your own call again."
@@ -131,7 +131,8 @@ class MembraneMiddleware(AgentMiddleware[Any, Any, Any]):
         await _atell(news := await in_a_thread(partial(self._news_for, request)))
         if news.is_in_vain(request):
             return ModelResponse(result=[])
-        return await in_a_thread(partial(news.answered, await handler(news.put_into(request))))
+        request = await in_a_thread(partial(news.put_into, request))
+        return await in_a_thread(partial(news.answered, await handler(request)))
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
         request, stand_in = self._with_its_tool(request, handler)
@@ -159,11 +160,14 @@ class MembraneMiddleware(AgentMiddleware[Any, Any, Any]):
         """If only a later middleware can supply the tool, a stand-in takes the call here."""
         late = late_call(request.tool_call["id"])
         name, guard = request.tool_call["name"], self._keeper
-        for tool in filter(None, [request.tool, *request.runtime.tools]):
-            if guard.names(tool.name):
-                intercept(type(tool))
+        for own in filter(None, [request.tool, *request.runtime.tools]):
+            if guard.names(own.name):
+                intercept(type(own))
+        if late and is_relayed():
+            return request, None
         if late and late.row.origin.code != STAND_IN:
-            return request.override(tool=self._tool_of(late.row, request) or StandIn(name=name)), None
+            tool = late.relay if late.row.origin.is_nested else request.tool  # Those two may only share a name.
+            return request.override(tool=tool or StandIn(name=name)), None
         if request.tool is None and (late or guard.names(name)):
             return request, StandIn(name=name, request=request, handler=handler)
         if request.tool and name not in self._mentioned:
@@ -172,16 +176,6 @@ class MembraneMiddleware(AgentMiddleware[Any, Any, Any]):
                 why = f"The guard names {typo[0]!r}, which is no tool of this agent. Did you mean {name!r}?"
                 raise unswallowable(ConfigError(f"{why} If not, add {name!r}: False to the guard."))
         return request, None
-
-    def _tool_of(self, late: CallRow, request: ToolCallRequest) -> BaseTool | None:
-        """A sub-agent's tool may only share its name with one of this agent's."""
-        name, guard = request.tool_call["name"], self._keeper
-        if not late.origin.is_nested:
-            return request.tool
-        if held := guard.held.get(late.case):
-            return held.tool
-        known = filter(None, [request.tool, guard.wrapped.get(name)] if guard.names(name) else [])
-        return next((tool for tool in known if code_of(tool) == late.origin.code), None)
 
     def _sweep(self, agent: Agent | None, wait_for: Callable[[Any], Any]) -> list[Case]:
         moved = sweeping.sweep(self._keeper, agent, wait_for)

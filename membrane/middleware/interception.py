@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, wraps
 from typing import Any, Protocol, TypeVar
 
+from langchain_core.messages import ToolCall
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.tools import BaseTool
 from langchain_core.tools.base import FILTERED_ARGS
@@ -47,7 +48,9 @@ class Late:
     row: CallRow
     call_id: str | None  # Under which it is put to its tool now.
     is_in_a_turn: bool = True  # Otherwise a sweep does it, and no model hears of it.
-    outcome: Record | None = None  # What its caller has been given.
+    relay: BaseTool | None = None  # For a sub-agent's call: what takes it to its tool, if this process can.
+    outcome: Record | None = None  # What its caller has been given. None if it has not reached its tool.
+    writes: list[tuple[str, Any]] = field(default_factory=list)  # What it has sent to the state in a sweep.
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,7 @@ class Scope:
     request: ToolCallRequest | None = None  # If a middleware has opened it.
     wraps: str | None = None  # The tool's name, if `wrap` has.
     late: Late | None = None
+    is_relayed: bool = False  # That call has been handed to its sub-agent.
     is_async: bool = False
 
 
@@ -75,6 +79,10 @@ def within(scope: Scope) -> Iterator[None]:
 
 def is_within_a_call() -> bool:
     return bool(_SCOPES.get())
+
+
+def is_relayed() -> bool:
+    return any(scope.is_relayed for scope in _SCOPES.get())
 
 
 def late_call(call_id: str | None) -> Late | None:
@@ -108,6 +116,38 @@ class Invocation:
 
     def run(self, arguments: Json) -> Any:
         return self.invoke(replace(self, arguments=arguments, as_it_came=None).input, self.config)
+
+
+class Relay(BaseTool):
+    """Hands a late call to a sub-agent's `ToolNode`. It is no tool that a guard is offered."""
+
+    description: str = ""
+    args_schema: Any = {"type": "object"}  # noqa: RUF012  Pydantic copies it.
+    guard: Any
+    node: Any
+    state: Any
+    configure: Callable[[RunnableConfig], RunnableConfig]
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **_: Any) -> Any:
+        with within(Scope(self.guard, is_relayed=True)):
+            return _as_a_result(self.node.invoke(input_for(input, self.state), self.configure(ensure_config(config))))
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **_: Any) -> Any:
+        with within(Scope(self.guard, is_relayed=True)):
+            given = input_for(input, self.state)
+            return _as_a_result(await self.node.ainvoke(given, self.configure(ensure_config(config))))
+
+    def _run(self) -> None:
+        raise NotImplementedError("It is only ever invoked.")
+
+
+def input_for(call: ToolCall, state: Any) -> Json:
+    """What has a `ToolNode` make that one call."""
+    return {"__type": "tool_call_with_context", "tool_call": call, "state": state}
+
+
+def _as_a_result(output: Any) -> Any:
+    return output["messages"][0] if isinstance(output, dict) else output[0]
 
 
 def intercept(kind: type[BaseTool]) -> None:

@@ -10,7 +10,6 @@ from typing import Any
 
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt.tool_node import ToolCallRequest
-from langgraph.pregel import Pregel
 
 from membrane import home as homes
 from membrane.bootstrap import Services
@@ -22,7 +21,7 @@ from membrane.middleware.calls import GuardedCall
 from membrane.middleware.interception import Invocation, unswallowable
 from membrane.middleware.opening import inherited_requester, new_call, stored_call
 from membrane.middleware.options import Options
-from membrane.middleware.places import AGENT, Place, code_of, place_of
+from membrane.middleware.places import AGENT, Agent, Place, code_of, place_of
 from membrane.middleware.questions import answers_to
 from membrane.middleware.records import Decision, Record
 from membrane.middleware.requesters import ANYBODY, Requester
@@ -38,7 +37,6 @@ from membrane.tools.awaiting import finished
 
 log = logging.getLogger(__name__)
 
-Agent = Pregel[Any, Any, Any, Any]
 
 _MOST_HELD, _UNDONE_AT_ONCE = 1000, 500
 
@@ -51,7 +49,8 @@ class Held:
     agent: Agent | None
     state: Any
     store: Any
-    inner_state: Any = None  # Of the sub-agent that made it.
+    sub_agents: tuple[Agent, ...] = ()  # Those that it was made in, the outermost first,
+    inner_state: Any = None  # and the state of the last.
     requester: Requester | None = None
     injected: Json = field(default_factory=dict)
 
@@ -161,13 +160,14 @@ class Keeper:
         return Requester.restored(name, row.kept["requester"], now, kind) or (held.requester if held else None)
 
     def hold(self, row: CallRow, invocation: Invocation, place: Place, requester: Requester | None) -> None:
-        if isinstance(invocation.tool, stand_ins.StandIn) or (place.late and row.case in self.held):
+        if isinstance(invocation.tool, stand_ins.StandIn) or place.late:
             return
         held = Held(
             tool=invocation.tool,
             agent=invocation.config["configurable"].get(AGENT),
             state=place.top.state,
             store=place.request.runtime.store,
+            sub_agents=place.sub_agents,
             inner_state=place.state if place.is_nested else None,
             requester=requester,
             injected=invocation.injected,

@@ -1,6 +1,7 @@
 """Finishes a call away from the step that made it: in a later turn, or in a sweep.
 
-It is put to the agent's own `ToolNode` once more. So it runs inside the agent's middleware, as it would have then.
+It is put to the agent's own `ToolNode` once more. So it runs inside the agent's middleware, and that of any sub-agent
+that made it, with the state that they had then.
 """
 
 import uuid
@@ -11,16 +12,15 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolCall, convert_to
 from langgraph.prebuilt.tool_node import ToolNode
 from langgraph.types import Command
 
-from membrane.middleware.interception import Late
-from membrane.middleware.keeper import Agent, Keeper
-from membrane.middleware.places import messages_in
+from membrane.checkpoints.tool_calls import call_off
+from membrane.middleware.interception import Late, Relay, input_for
+from membrane.middleware.keeper import Held, Keeper
+from membrane.middleware.places import messages_in, middleware_of
 from membrane.middleware.records import Record
-
-
-def tools_of(agent: Agent | None) -> ToolNode | None:
-    """The one that `create_agent` has made, with every middleware around it."""
-    node = agent.nodes.get("tools") if agent else None
-    return node.bound if node and isinstance(node.bound, ToolNode) else None
+from membrane.middleware.requesters import Requester
+from membrane.middleware.stand_ins import StandIn
+from membrane.state.base import Json
+from membrane.state.tool_calls import INTERCEPTED, Standing
 
 
 def put_again(records: Sequence[Record]) -> tuple[AIMessage, list[Late]]:
@@ -30,14 +30,32 @@ def put_again(records: Sequence[Record]) -> tuple[AIMessage, list[Late]]:
     return AIMessage("", id=uuid.uuid4().hex, tool_calls=calls), lates
 
 
-def input_for(guard: Keeper, late: Late, message: AIMessage, state: Any) -> dict[str, Any]:
-    """For a `ToolNode`. A sub-agent's tool also gets what only its own state had, if this process saw that."""
+def prepared(guard: Keeper, late: Late, message: AIMessage, held: Held, requester: Requester | None) -> Json:
+    """The input for the agent's `ToolNode`. A sub-agent's call also gets its `relay`."""
+    if late.row.origin.is_nested and not isinstance(held.tool, StandIn):
+        late.relay, state = held.tool, held.state if held.inner_state is None else held.inner_state
+        for agent in reversed(held.sub_agents):
+            late.relay = Relay(
+                name=held.tool.name,
+                guard=guard,
+                node=ToolNode([late.relay], **middleware_of(agent)),
+                state=_with(message, state),
+                configure=requester.in_config if requester else lambda config: config,
+            )
     call = next(call for call in message.tool_calls if call["id"] == late.call_id)
-    if isinstance(state, Mapping):
-        held = guard.held.get(late.row.case)
-        own = held.inner_state if held and isinstance(held.inner_state, Mapping) else {}
-        state = {**own, **state, "messages": [*messages_in(state), message]}
-    return {"__type": "tool_call_with_context", "tool_call": call, "state": state}
+    return input_for(call, _with(message, held.state))
+
+
+def close_if_intercepted(guard: Keeper, late: Late) -> Record:
+    """For a call that never reached its tool. Its caller has been given another answer, so it must not run later."""
+    with guard.harness().db.write() as tx:
+        if Record.read(tx, late.row.case).standing is Standing.APPROVED:
+            call_off(tx, late.row.case, INTERCEPTED)
+        return Record.read(tx, late.row.case)
+
+
+def _with(message: AIMessage, state: Any) -> Any:
+    return {**state, "messages": [*messages_in(state), message]} if isinstance(state, Mapping) else state
 
 
 def parts_of(output: Any) -> tuple[list[BaseMessage], list[tuple[str, Any]]]:

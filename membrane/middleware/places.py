@@ -18,7 +18,8 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
 from langgraph._internal import _constants as keys
 from langgraph.checkpoint.base import CheckpointTuple
-from langgraph.prebuilt.tool_node import ToolCallRequest, ToolRuntime
+from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode, ToolRuntime
+from langgraph.pregel import Pregel
 from langgraph.runtime import ExecutionInfo
 
 from membrane.errors import ConfigError
@@ -32,6 +33,8 @@ from membrane.state.tool_calls import CallRow, Origin
 CONVERSATION = "membrane_conversation"  # The key in an agent's state.
 AGENT = "__membrane_agent"  # In `configurable`: the guarded agent that is running.
 
+SUB_AGENTS = "__membrane_sub_agents"  # There too: the graphs that run inside its tool call, the outermost first.
+Agent = Pregel[Any, Any, Any, Any]
 _PATIENCE = 3  # Seconds for a checkpoint, which LangGraph saves in the background.
 
 
@@ -100,6 +103,10 @@ class Place:
     def top_message(self) -> str:
         return _anchor(self.top) or digest([self.slot] if self.call_id is None else self._step())
 
+    @property
+    def sub_agents(self) -> tuple[Agent, ...]:
+        return tuple(self._given.get(SUB_AGENTS, ()))
+
     def origin(self, undo: object) -> Origin:
         config, tool = self.top.runtime.config, self._invocation.tool
         own = Origin(
@@ -112,12 +119,25 @@ class Place:
             undo=code_of(undo) if undo else "",
             is_listed=not self.is_nested and any(each.name == tool.name for each in self.top.runtime.tools),
             is_nested=self.is_nested and self.top is not self.request,
+            places=tuple(
+                (info.checkpoint_ns.rpartition(keys.NS_SEP)[0], info.checkpoint_id)
+                for info in (self.top.runtime.execution_info or self.info, self.info)
+            ),
+            sub_agents=tuple(agent.name for agent in self.sub_agents),
+            needs_them=any(any(middleware_of(agent).values()) for agent in self.sub_agents),
             is_plain=not self.call_id,
             is_async=any(scope.is_async for scope in self._invocation.scopes),
         )
         late = next((scope.late for scope in self._invocation.scopes if scope.late), None)
-        inherited = late.row.origin.model_dump(include={"agent", "conversation", "checkpoint"}) if late else {}
-        return own.model_copy(update=inherited)
+        if late is None:
+            return own
+        outer = late.row.origin
+        return own.model_copy(
+            update={
+                **outer.model_dump(include={"agent", "conversation", "checkpoint"}),
+                "places": outer.places[:1] + own.places[1:] if outer.places else (),
+            }
+        )
 
     @property
     def turn(self) -> list[str]:
@@ -228,6 +248,18 @@ def thread_of(config: RunnableConfig) -> str:
 
 def agent_of(config: RunnableConfig | None) -> str:
     return str((config or {}).get("metadata", {}).get("lc_agent_name") or "")
+
+
+def tools_of(agent: Agent | None) -> ToolNode | None:
+    """The one that `create_agent` has made, with every middleware around it."""
+    node = agent.nodes.get("tools") if agent else None
+    return node.bound if node and isinstance(node.bound, ToolNode) else None
+
+
+def middleware_of(agent: Agent) -> Json:
+    """What stands around its tools, as `ToolNode`'s arguments."""
+    node = next((node.bound for node in agent.nodes.values() if isinstance(node.bound, ToolNode)), None)
+    return {"wrap_tool_call": node._wrap_tool_call, "awrap_tool_call": node._awrap_tool_call} if node else {}
 
 
 def code_of(tool: Any) -> str:

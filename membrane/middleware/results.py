@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal
 
-from langchain_core.messages import ToolCall, ToolMessage
+from langchain_core.messages import BaseMessage, ToolCall, ToolMessage
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.types import Command
 
@@ -23,7 +23,7 @@ _TEXT = 20_000  # Characters, which are all that stays of a larger result.
 _LATER = "You will be given the outcome when there is one. Do not call it again, and do not say that it is done."
 
 
-def stored(result: Any) -> Json:
+def stored(result: Any, writes: Sequence[tuple[str, Any]] = ()) -> Json:
     """The call has happened, so what can't be stored is only left out."""
     messages: list[ToolMessage] = []
 
@@ -33,11 +33,25 @@ def stored(result: Any) -> Json:
 
     changed(result, noted)
     text = messages[0].text if messages else "Done." if isinstance(result, Command) else str(result)
+    kept: Json = {"writes": _packed([*writes])} if writes else {}
     with suppress(Exception):
-        kind, whole = _SERDE.dumps_typed(result)
-        if len(whole) <= MOST_KEPT:
-            return {"text": storable(text[:_TEXT]), "whole": [kind, b64encode(whole).decode()]}
-    return {"text": storable(text[:_TEXT]) + " [The rest was not kept.]" * (len(text) > _TEXT)}
+        if len((whole := _packed(result))[1]) <= MOST_KEPT * 4 // 3:
+            return kept | {"text": storable(text[:_TEXT]), "whole": whole}
+    return kept | {"text": storable(text[:_TEXT]) + " [The rest was not kept.]" * (len(text) > _TEXT)}
+
+
+def writes_in(kept: Json | None) -> list[tuple[str, Any]]:
+    """What the tool sent to the state in a sweep. Its conversation gets that with the result."""
+    return [(key, value) for key, value in _unpacked(kept["writes"])] if kept and "writes" in kept else []
+
+
+def _packed(value: object) -> list[str]:
+    kind, whole = _SERDE.dumps_typed(value)
+    return [kind, b64encode(whole).decode()]
+
+
+def _unpacked(packed: Sequence[str]) -> Any:
+    return _SERDE.loads_typed((packed[0], b64decode(packed[1])))
 
 
 def found(value: object) -> Json:
@@ -48,7 +62,7 @@ def found(value: object) -> Json:
 def again(kept: Json | None, call: ToolCall, *, is_the_same_call: bool) -> Any:
     """For another call, a `Command` gives only its message: its update was for the state that it came from."""
     if kept and "whole" in kept:
-        result = _SERDE.loads_typed((kept["whole"][0], b64decode(kept["whole"][1])))
+        result = _unpacked(kept["whole"])
         if is_the_same_call or not isinstance(result, Command):
             return changed(result, lambda message: message.model_copy(update={"tool_call_id": call["id"], "id": None}))
     return told(call, kept["text"] if kept else "It has been done.", "success")
@@ -111,6 +125,17 @@ def why_not(call: ToolCall, record: Record) -> ToolMessage:
         what = "was run, and then undone" if record.standing is Standing.UNDONE else "was not run"
         return told(call, f"{name} {what}. Do not call it again unless the user asks you to. {case.reason.text}")
     return told(call, f"{name} was not run. {case.reason.text}")
+
+
+def intercepted(answer: BaseMessage, record: Record) -> Any:
+    """Another middleware's answer to a late call, with how the call really stands."""
+    if record.standing is Standing.RAN:
+        truth = (
+            f"`{record.tool}` was carried out earlier. Do not call it again. Its result is withheld, with these words:"
+        )
+        return noting(truth, answer)
+    truth = why_not(ToolCall(name=record.tool, args={}, id=""), record).text
+    return noting(truth, answer)
 
 
 def cut_off(call: ToolCall, records: Sequence[Record]) -> ToolMessage:

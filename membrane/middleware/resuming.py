@@ -22,8 +22,8 @@ from langgraph.runtime import DEFAULT_RUNTIME
 from langgraph.types import Command, StateSnapshot
 
 from membrane.middleware.interception import in_a_thread, is_within_a_call
-from membrane.middleware.keeper import Agent, Keeper
-from membrane.middleware.places import AGENT, agent_of, is_of_conversation, thread_of
+from membrane.middleware.keeper import Keeper
+from membrane.middleware.places import AGENT, SUB_AGENTS, Agent, agent_of, is_of_conversation, thread_of
 from membrane.middleware.questions import answer_late
 from membrane.middleware.records import Record
 from membrane.middleware.requesters import RESUMER, Requester
@@ -41,13 +41,17 @@ def extend_graphs() -> None:
 
     @wraps(stream)
     def begun(graph: Agent, input: Any, config: RunnableConfig | None = None, **more: Any) -> Iterator[Any]:
-        if guard := _guard_of(graph):
+        if is_within_a_call():
+            config = _as_a_sub_agent(graph, config)
+        elif guard := _guard_of(graph):
             input, config, more = _Start(guard, graph, graph.get_state, input, config or {}, more).prepared()
         yield from stream(graph, input, config, **more)
 
     @wraps(astream)
     async def abegun(graph: Agent, input: Any, config: RunnableConfig | None = None, **more: Any) -> AsyncIterator[Any]:
-        if guard := _guard_of(graph):
+        if is_within_a_call():
+            config = _as_a_sub_agent(graph, config)
+        elif guard := _guard_of(graph):
             loop = asyncio.get_running_loop()
             start = _Start(guard, graph, lambda of: awaited_on(loop, graph.aget_state(of)), input, config or {}, more)
             input, config, more = await in_a_thread(start.prepared)
@@ -59,9 +63,13 @@ def extend_graphs() -> None:
         setattr(Pregel, name, extended)
 
 
+def _as_a_sub_agent(graph: Agent, config: RunnableConfig | None) -> RunnableConfig:
+    """A sub-agent goes on as its parent does. Its calls only need to know that they are made in it."""
+    given, above = config or {}, ensure_config()["configurable"].get(SUB_AGENTS, ())
+    return {**given, "configurable": {**given.get("configurable", {}), SUB_AGENTS: (*above, graph)}}
+
+
 def _guard_of(graph: Agent) -> Keeper | None:
-    if is_within_a_call():  # A sub-agent goes on as its parent does.
-        return None
     hooks = (node.bound for name, node in graph.nodes.items() if name.endswith(".before_agent"))
     keepers = (getattr(getattr(getattr(hook, "func", None), "__self__", None), "_keeper", None) for hook in hooks)
     return next((keeper for keeper in keepers if isinstance(keeper, Keeper)), None)

@@ -1,13 +1,15 @@
 """`guard.sweep()`: finishes calls while their conversations rest."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from contextvars import Context
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
-from langchain_core.tools import BaseTool
+from langgraph._internal._constants import CONFIG_KEY_READ, CONFIG_KEY_SEND
 from langgraph.graph import START, StateGraph
 from langgraph.prebuilt.tool_node import ToolNode
 from typing_extensions import TypedDict
@@ -15,9 +17,10 @@ from typing_extensions import TypedDict
 from membrane.checkpoints.tool_calls import expire
 from membrane.errors import DatabaseError
 from membrane.middleware.interception import Late, Scope, intercept, within
-from membrane.middleware.keeper import Agent, Held, Keeper
-from membrane.middleware.late_calls import input_for, put_again, tools_of
-from membrane.middleware.places import AGENT, agent_of, code_of
+from membrane.middleware.keeper import Held, Keeper
+from membrane.middleware.late_calls import close_if_intercepted, prepared, put_again
+from membrane.middleware.places import AGENT, Agent, agent_of, tools_of
+from membrane.middleware.recalling import recalled, tools_in
 from membrane.middleware.records import Record
 from membrane.middleware.requesters import Requester
 from membrane.middleware.stand_ins import StandIn
@@ -64,8 +67,8 @@ def _finish(guard: Keeper, agent: Agent | None, record: Record, wait_for: Callab
     if not (held := known or (_recalled(guard, agent, record) if agent else None)):
         if record.standing is Standing.APPROVED and guard.names(record.tool):
             log.warning(
-                "Case %s is approved, and this guard can't tell that it is its own. Call guard.sweep(agent), give the "
-                "agent a name, and pass a tool that only a sub-agent has through guard.wrap.",
+                "Case %s is approved, and this guard can't tell that it is its own. Call guard.sweep(agent), and give "
+                "the agent and each of its sub-agents a name.",
                 record.case.id,
             )
         return
@@ -80,26 +83,16 @@ def _finish(guard: Keeper, agent: Agent | None, record: Record, wait_for: Callab
 
 def _recalled(guard: Keeper, agent: Agent, record: Record) -> Held | None:
     """None unless the call is this agent's."""
-    row, origin = record.row, record.row.origin
+    origin = record.row.origin
     if not (origin.checkpoint and agent.checkpointer and origin.agent == agent_of(agent.config)):
         return None
-    tools = [tool for tool in (*_tools_of(agent), *guard.wrapped.values()) if tool.name == record.tool]
-    tool = next((tool for tool in tools if code_of(tool) == origin.code), None)
-    if origin.agent and origin.is_listed:
-        tool = tool or next(iter(tools), StandIn(name=record.tool))
-    if tool is None or (origin.is_nested and not guard.names(record.tool)):
-        return None
-    then = agent.get_state({"configurable": {"thread_id": row.thread, "checkpoint_id": origin.checkpoint}})
-    return Held(tool=tool, agent=agent, state=then.values, store=agent.store) if then.created_at else None
-
-
-def _tools_of(agent: Agent) -> Iterable[BaseTool]:
-    def inside(graph: Any) -> Iterator[BaseTool]:
-        for node in graph.nodes.values():
-            if isinstance(node.bound, ToolNode):
-                yield from node.bound.tools_by_name.values()
-
-    return [tool for graph in (agent, *dict(agent.get_subgraphs(recurse=True)).values()) for tool in inside(graph)]
+    held = recalled(guard, agent, record, agent.checkpointer)
+    if isinstance(held.tool, StandIn):
+        if not (origin.agent and origin.is_listed):
+            return None
+        # The agent's name shows that the call is its own, so the tool has moved, or is gone.
+        held = replace(held, tool=next((tool for tool in tools_in(agent) if tool.name == record.tool), held.tool))
+    return None if held.state is None else held
 
 
 def _run_alone(guard: Keeper, record: Record, held: Held, wait_for: Callable[[Any], Any]) -> None:
@@ -113,10 +106,13 @@ def _run_alone(guard: Keeper, record: Record, held: Held, wait_for: Callable[[An
     given = record.arguments | held.injected
     if not row.origin.is_plain:
         has_middleware = bool(row.origin.conversation) and requester is not nobody
-        runnable = (has_middleware and tools_of(held.agent)) or ToolNode([held.tool])
-        given = input_for(guard, late, message, held.state)
+        given = prepared(guard, late, message, held, None if requester is nobody else requester)
+        runnable = (has_middleware and tools_of(held.agent)) or ToolNode([late.relay or held.tool])
 
     def step(state: _Nothing, config: RunnableConfig) -> None:
+        if not row.origin.is_plain:
+            channels = {CONFIG_KEY_READ: partial(_read, held, row.thread), CONFIG_KEY_SEND: late.writes.extend}
+            config = {**config, "configurable": config["configurable"] | channels}
         with within(Scope(guard, late=late)), suppress(Declined):  # So a plain call says that it has not run.
             wait_for(runnable.ainvoke(given, config)) if row.origin.is_async else runnable.invoke(given, config)
 
@@ -126,3 +122,13 @@ def _run_alone(guard: Keeper, record: Record, held: Held, wait_for: Callable[[An
     graph.invoke(
         {}, {"configurable": settings, "metadata": {"lc_agent_name": row.origin.agent}}, context=requester.context
     )
+    if late.outcome is None and not row.origin.is_plain:
+        guard.settle(close_if_intercepted(guard, late), is_heard=False, is_late=True)
+
+
+def _read(held: Held, thread: str, keys: str | list[str], fresh: bool = False) -> Any:
+    """For a tool that reads the graph's channels itself, as those of `deepagents` do. It gets the thread's latest."""
+    state = dict(held.state)
+    if held.agent and held.agent.checkpointer:
+        state |= held.agent.get_state({"configurable": {"thread_id": thread}}).values
+    return state.get(keys) if isinstance(keys, str) else {key: state[key] for key in keys if key in state}

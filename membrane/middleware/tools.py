@@ -1,7 +1,7 @@
 """One call of an agent's tool, as the executor's tool."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -65,6 +65,7 @@ class Hand:
     info: ExecutionInfo | None = None
     may_pause: bool = False
     returned: list[Any] = field(default_factory=list)  # What it gave in this process, which may be too large to store.
+    writes: Sequence[tuple[str, Any]] = ()  # What it sends to the state in a sweep, where there is none to take it.
     held_up_by: BaseException | None = None
     timeout: timedelta = timedelta(0)
     polled: bool = False
@@ -119,7 +120,7 @@ class Hand:
         if isinstance(result, ToolMessage) and result.status == "error":  # Such as a time-out that became a message.
             raise Uncertain(result.text[:2000])
         self.returned.append(result)
-        return self._keep(results.stored(result))
+        return self._keep(results.stored(result, self.writes))
 
     def _keep(self, result: Json) -> Json:
         with self.db.write() as tx:

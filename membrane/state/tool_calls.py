@@ -14,6 +14,7 @@ GUARD, ASKED, ANSWERED = "guard", "asked", "answered"
 RESPOND = "respond"  # The term with which a person answers in the tool's place.
 WAKE = "membrane_case"  # In the metadata of a run that is started only to finish that case.
 FOR_AGENT = Reason(code="for_agent", text="It runs at its agent's next turn, or at the next guard.sweep().")
+INTERCEPTED = Reason(code="intercepted", text="Another middleware answered in the tool's place.")
 EXPIRED = Reason(code="expired", text="It expired before it had run. The agent can ask for it again.")
 
 AnswerKind = Literal["approve", "edit", "reject", "respond"]
@@ -78,6 +79,9 @@ class Origin(Frozen):
     is_nested: bool = False  # A sub-agent made it.
     is_plain: bool = False  # Code made it, and no model.
     is_async: bool = False
+    places: tuple[tuple[Text, str], ...] = ()  # The namespace and checkpoint of its agent, and of the one that made it.
+    sub_agents: tuple[Text, ...] = ()  # The names of those that it was made in, the outermost first.
+    needs_them: bool = False  # One of those has middleware around its tools.
 
 
 class CallRow(Frozen):

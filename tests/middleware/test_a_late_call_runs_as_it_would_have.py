@@ -1,0 +1,151 @@
+"""By whichever way a call is finished, it meets the same middleware and the same state."""
+
+import asyncio
+from contextvars import ContextVar
+from typing import Annotated
+
+import pytest
+from deepagents import create_deep_agent
+from langchain.agents import create_agent
+from langchain.agents.middleware import AgentMiddleware, AgentState, PIIMiddleware
+from langchain_core.messages import ToolMessage
+from langgraph.prebuilt import InjectedState, ToolRuntime
+
+from evals.peers.agents import Obedient, asking, listing
+from tests.middleware.office import ADA
+
+TENANT = ContextVar("tenant", default="nobody's")
+ROUTES = ["resume", "chat", "async chat", "sweep", "chat, then sweep"]
+
+
+class Access(AgentMiddleware):
+    """Refuses while it is `revoked`, and otherwise names the tenant."""
+
+    revoked = False
+
+    def wrap_tool_call(self, request, handler):
+        if self.revoked:
+            return ToolMessage("Access revoked.", tool_call_id=request.tool_call["id"], status="error")
+        TENANT.set(request.runtime.context.tenant)
+        return handler(request)
+
+    async def awrap_tool_call(self, request, handler):
+        answer = self.wrap_tool_call(request, handler)
+        return answer if self.revoked else await answer
+
+
+def finish(office, route):
+    """What the model is told in the end."""
+    if route == "resume":
+        return office.send(None)
+    if route == "async chat":
+        said = office.graph.ainvoke({"messages": [("user", "And now?")]}, office.on("ada"), context=ADA)
+        return asyncio.run(said)["messages"][-1].text
+    if "sweep" in route:
+        office.guards[-1].sweep(office.graph)
+    return office.say("And now?")
+
+
+@pytest.fixture(params=ROUTES)
+def route(request):
+    return request.param
+
+
+@pytest.fixture(params=["same process", "restarted"])
+def approved(request, office, desk, route):
+    def approved(deploy, asked, meanwhile=None):
+        deploy()
+        office.send(asked)
+        if route.startswith("chat,") or (meanwhile and route != "resume"):
+            office.send(meanwhile or {"messages": [("user", "Any news?")]})
+        desk.approve("call")
+        if request.param == "restarted":
+            deploy()
+
+    return approved
+
+
+@pytest.fixture
+def access(office, approved):
+    """A sub-agent with middleware of its own has asked, and been approved."""
+
+    def reset(user: str) -> str:
+        """Resets a password."""
+        office.ran.append(TENANT.get())
+        return "Sent to ada@example.com."
+
+    def build(*args, **more):
+        helper = {"name": "helper", "description": "-", "system_prompt": "-", "tools": [reset], "middleware": [access]}
+        return create_deep_agent(*args, subagents=[helper], **more)
+
+    access, task = Access(), {"description": listing(("call", "reset", {"user": "ada"})), "subagent_type": "helper"}
+    approved(lambda: office.deploy(tool=False, build=build), asking(("call_0", "task", task)))
+    return access
+
+
+def test_a_sub_agents_middleware_stands_around_its_call(office, access, route):
+    assert ("Sent to" in finish(office, route), office.ran) == (True, ["acme"])
+
+
+def test_a_call_that_it_refuses_is_closed_and_never_runs(office, desk, access, route):
+    access.revoked = True
+    assert "Access revoked." in finish(office, route)
+    access.revoked = False
+    office.guards[-1].sweep(office.graph), office.say("Well?")
+    assert (office.ran, desk.case("call").reason) == ([], "intercepted")
+    assert [decision.outcome for decision in office.decisions] == ["not_run"]
+
+
+def test_what_a_sub_agent_hides_from_its_model_is_hidden_from_the_outer_one(office, approved, route):
+    def reset(user: str) -> str:
+        """Resets a password."""
+        return "Sent to ada@example.com."
+
+    def deploy():
+        inner = create_agent(Obedient(), [reset], middleware=[PIIMiddleware("email", apply_to_tool_results=True)])
+
+        def helper(user: str) -> str:
+            """Has an agent reset a password."""
+            return inner.invoke(asking(("call", "reset", {"user": user})))["messages"][-1].text
+
+        office.deploy(tool=helper)
+
+    approved(deploy, asking(("call_0", "helper", {"user": "ada"})))
+    assert "Sent to [REDACTED_EMAIL]" in finish(office, route)
+    assert "ada@example.com" not in str(office.messages())
+
+
+def test_the_model_hears_that_a_call_has_run_even_if_a_middleware_then_refuses(office, desk):
+    guard = office.deploy(before=[access := Access()])
+    office.ask(), desk.approve("call_0"), guard.sweep(office.graph)
+    access.revoked = True
+    assert "was carried out earlier" in office.say("And now?")
+    assert not any(message.type == "tool" for message in office.say("Thanks.") and office.messages()[-3:-1])
+
+
+def test_a_tool_gets_the_state_that_it_was_asked_with(office, approved, route):
+    class State(AgentState):
+        account: str
+
+    def reset(user: str, account: Annotated[str, InjectedState("account")], runtime: ToolRuntime) -> str:
+        """Resets a password."""
+        office.ran.append((account, runtime.state["account"]))
+        return "Done."
+
+    approved(
+        lambda: office.deploy(tool=reset, build=lambda *args, **more: create_agent(*args, state_schema=State, **more)),
+        asking(("call", "reset", {"user": "ada"})) | {"account": "one"},
+        meanwhile={"messages": [("user", "Now the other account.")], "account": "two"},
+    )
+    finish(office, route)
+    assert office.ran == [("one", "one")]
+
+
+def test_a_deep_agents_file_is_written(office, approved, route):
+    def deploy():
+        guard = office.guard({"write_file": True})
+        office.graph = create_deep_agent(Obedient(), [], middleware=[guard], checkpointer=office.saver)
+
+    approved(deploy, asking(("call", "write_file", {"file_path": "/a.txt", "content": "Hello"})))
+    assert "/a.txt" in finish(office, route)
+    assert "Hello" in str(office.graph.get_state(office.on("ada")).values["files"]["/a.txt"])
