@@ -133,9 +133,13 @@ class Database:
             if witness:
                 witness.owner.vet(connection)
         if upgrade and not self.was_current:
-            with self.alone("migration"), self._connect(write=True) as connection:
-                migrations.upgrade(connection)
-                connection.commit()
+            with self.alone("migration"):
+                with self._connect(write=True) as connection:
+                    is_an_upgrade = migrations.is_outdated(connection)
+                    migrations.upgrade(connection)
+                    connection.commit()
+                if is_an_upgrade:  # It may have taken private data out, such as the positions of photos.
+                    self.scrub()
         if upgrade:
             self.check_the_journals()
 

@@ -19,6 +19,11 @@ def is_current(connection: Connection) -> bool:
     return bool(version == HEAD)
 
 
+def is_outdated(connection: Connection) -> bool:
+    """Whether an older release has written it."""
+    return inspect(connection).has_table(VERSION_TABLE) and not is_current(connection)
+
+
 def upgrade(connection: Connection) -> None:
     from alembic import command
     from alembic.config import Config

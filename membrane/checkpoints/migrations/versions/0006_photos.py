@@ -27,8 +27,6 @@ def upgrade() -> None:
         extras.require("photos", "This upgrade removes the position from stored photos, which")
     if count >= _MANY:
         log.warning("Removing the position from %d stored photos. Each may take a second.", count)
-    if count and connection.dialect.name == "sqlite":
-        connection.exec_driver_sql("PRAGMA secure_delete = ON")  # Or the old bytes would stay in the file.
     for request in requests:
         _redraw(connection, request)
 
