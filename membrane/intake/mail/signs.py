@@ -25,10 +25,23 @@ _COMPLAINT = re.compile(
 _REQUEST = re.compile(rf"\b({_TROUBLE}|{_WISH}|{_UNDOING})\b", re.IGNORECASE)
 _NOBODY_THERE = re.compile(
     r"\b(out of|(not|no longer) (in|at|with|work\w*)|away|absen\w+|vacation|holidays?|leave|travell?ing"
-    r"|unavailable|closed|back (on|in|at|from|next)|return\w* (on|to|from)|until|auto\w*|receiv\w+|get back to"
-    r"|(un)?deliver\w+|abwesen\w+|urlaub|nicht (im|erreichbar)|au(ß|ss)er haus|wieder (da|erreichbar|im)|erhalten"
-    r"|congés?|vacances|reçu|ausente|fuera de|vacaciones|recibido|assente|fuori|ferie|ricevut[oa]|afwezig"
-    r"|vakantie|niet aanwezig|ontvangen)\b",
+    r"|unavailable|closed|back (on|in|at|from|next)|return\w* (on|to|from)|until|auto\w*|get back to"
+    r"|abwesen\w+|urlaub|nicht (im|erreichbar)|au(ß|ss)er haus|wieder (da|erreichbar|im)"
+    r"|congés?|vacances|ausente|fuera de|vacaciones|assente|fuori|ferie|afwezig|vakantie|niet aanwezig)\b",
+    re.IGNORECASE,
+)
+# A customer receives things too, so these words count only beside one for a mail.
+_RECEIVED = r"receiv\w+|(un)?deliver\w+|erhalten|reçue?|recibido|ricevut[oa]|ontvangen"
+_A_MAIL = (
+    r"e?-?mail|message|request|[ei]nquiry|ticket|recipients?|nachricht|anfrage|demande|courriel|mensaje|correo"
+    r"|solicitud|messaggio|richiesta|bericht|aanvraag"
+)
+_RECEIPT = re.compile(
+    rf"\b(({_RECEIVED})\b[^.!?,\n]{{0,30}}\b({_A_MAIL})|({_A_MAIL})\b[^.!?,\n]{{0,40}}\b({_RECEIVED}))\b", re.IGNORECASE
+)
+_WAY_OUT = re.compile(
+    r"https?://|\b(unsubscribe|opt.out|newsletter|preferences|ab(zu)?(melden|bestellen)|d[ée]s(abonn|inscri)\w+|de baja"
+    r"|disiscri\w+|iscrizione|afmelden|uitschrijven)\b",
     re.IGNORECASE,
 )
 # As a shop's footer has it: "If anything is damaged, …".
@@ -46,4 +59,9 @@ def names_a_problem_or_a_remedy(text: str) -> bool:
 
 def reads_like_a_notice(text: str) -> bool:
     """Of an absence, of a mail's receipt or of its delivery."""
-    return not text.strip() or bool(_NOBODY_THERE.search(text))
+    return not text.strip() or bool(_NOBODY_THERE.search(text) or _RECEIPT.search(text))
+
+
+def reads_like_a_newsletter(text: str) -> bool:
+    """Whether it has a link, or says how to get no more such mail. A list's header alone may be a forwarder's."""
+    return bool(_WAY_OUT.search(text))

@@ -14,6 +14,7 @@ from membrane.state.refund.order import Line, Order
 
 _MOST_TRIED = 6
 _USUAL = range(5, 101, 5)  # Percent off.
+_SHARES = (*_USUAL, 33, 100 / 3)  # Of some lines.
 _ROUND_SUM = 50  # Minor units. A voucher, or a sum taken off by hand, is a multiple of this.
 _MOST_LINES = 8  # Among more, some nearly always add up to a usual share.
 
@@ -86,7 +87,7 @@ def _some_cost(total: int, order: Order) -> bool:
 
 
 def _is_plainly_of_all(order: Order, totals: Counter[str], discount: int) -> bool:
-    """Whether it is a round share of the whole order, and no round sum or round share of some lines or units."""
+    """Whether it is a round share of the whole order, and no round sum, share or price for some lines or units."""
     if discount % _ROUND_SUM == 0 or len(totals) > _MOST_LINES:
         return False
     rounding = 100 * len(order.lines)
@@ -94,8 +95,11 @@ def _is_plainly_of_all(order: Order, totals: Counter[str], discount: int) -> boo
         return False
     if any(_is_off_some_units(line, discount) for line in order.lines):
         return False
-    parts = (some for count in range(1, len(totals)) for some in combinations(totals.values(), count))
-    return all(abs(100 * discount - percent * sum(some)) > 50 * len(some) for some in parts for percent in _USUAL)
+    parts = [some for count in range(1, len(totals)) for some in combinations(totals.values(), count)]
+    units = [count * line.price for line in order.lines for count in range(1, min(line.quantity, _MOST_LINES) + 1)]
+    if any(cost > discount and (cost - discount) % _ROUND_SUM == 0 for cost in (*units, *map(sum, parts))):
+        return False  # They may have been sold at a round price, as in "2 for 35".
+    return all(abs(100 * discount - percent * sum(some)) > 50 * len(some) for some in parts for percent in _SHARES)
 
 
 def _is_off_some_units(line: Line, discount: int) -> bool:

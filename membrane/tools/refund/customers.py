@@ -3,14 +3,14 @@
 import re
 
 from membrane.intake.mail.automated import is_a_forms_subject, is_for_many
-from membrane.intake.mail.signs import complains
+from membrane.intake.mail.signs import complains, reads_like_a_newsletter
 from membrane.policy.refund.numbers import mentions_in
 from membrane.state.request import Request
 from membrane.tools.connectors import Connectors
 from membrane.tools.refund import connect
 
 # Carriers and payment services name orders all day, from addresses like these.
-_NOTIFIER = re.compile(r"[^@]*(no.?reply|do.?not.?reply|notif|tracking|alerts?|mailer|receipts?|updates?)[^@]*@")
+_NOTIFIER = re.compile(r"[^@]*(no.?reply|do.?not.?reply|notif|tracking|alerts?|mailer|receipts?|updates?|news)[^@]*@")
 _ADDRESS = re.compile(r"[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})+")
 _SEARCHED, _MOST_ADDRESSES = 10_000, 10
 
@@ -20,7 +20,8 @@ def is_from_one(home: Connectors, mail: Request) -> bool:
 
     All of it counts, since a reply or a forward may name its order only in what it quotes.
     """
-    if not (_NOTIFIER.match(mail.sender) or is_for_many(mail.automated)):
+    is_a_newsletter = is_for_many(mail.automated) and reads_like_a_newsletter(mail.text)
+    if not (_NOTIFIER.match(mail.sender) or is_a_newsletter):
         return True  # It is from a person's address, and only a server's header speaks against it.
     source = connect.source(home, connect.source_name(home))
     whole = f"{mail.subject}\n;{(mail.full_text or mail.text)[:_SEARCHED]}"

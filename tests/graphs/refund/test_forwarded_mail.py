@@ -86,3 +86,20 @@ def test_gmails_daily_limit_is_an_outage(small_shop, smtp):
         assert desk.submit("refund", small_shop.form(small_shop.sell())).reason == "outage"
         smtp.refusal = None
         assert ([case.status for case in desk.sweep()], len(smtp.mails)) == (["refund_pending"], 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "header", "status"),
+    [
+        ("Paczka nie dotarła.", {"Precedence": "bulk"}, "needs_review"),
+        ("I was charged twice.", {"List_Unsubscribe": "<mailto:off@relay.example>"}, "needs_review"),
+        ("Our spring range is here. Unsubscribe at any time.", {"Precedence": "bulk"}, "ignored"),
+        ("We have received only one of the two mugs.", {"Auto_Submitted": "auto-replied"}, "needs_review"),
+        ("We have received your message.", {"Auto_Submitted": "auto-replied"}, "ignored"),
+    ],
+)
+def test_a_header_counts_only_if_the_words_agree(small_shop, text, header, status):
+    small_shop.sell()
+    with small_shop.open() as desk:
+        case = desk.submit("support", small_shop.mail("ada@elsewhere.example", text, **header))
+    assert (case.status, small_shop.outbox()) == (status, [])

@@ -74,3 +74,8 @@ def test_a_listed_codes_size_may_be_a_share_of_only_some_lines(others, is_certai
 )
 def test_another_shop_may_take_a_listed_codes_sum_off_each_unit_alike(prices, discount, costs):
     assert first_line(prices, discount, "ALL10", may_share_by_unit=True) == costs
+
+
+@pytest.mark.parametrize(("prices", "discount"), [([3998, 5962], 498), ([1899, 1899, 4185], 798)])
+def test_a_round_price_for_some_goods_is_no_share_of_the_order(prices, discount):
+    assert len(first_line(prices, discount)) > 1
