@@ -129,6 +129,14 @@ class Agents(RuleBasedStateMachine):
         self.it.deploy(replace(self.first, **{"order": tuple(order), "version": version} | change))
 
     @precondition(lambda self: self.is_guarded)
+    @rule(chat=chats, change=changes, kind=st.sampled_from(["approve", "reject"]))
+    def a_deploy_comes_while_a_card_waits(self, chat, change, kind):
+        self.a_user_asks(chat, {}, False, "wait")
+        self.the_inbox_decides(0, kind)
+        self.a_deploy_comes(self.it.deployed.order, change)
+        self.somebody_resumes_with_no_answer(chat)
+
+    @precondition(lambda self: self.is_guarded)
     @rule(chat=chats, pick=picks, is_a_fork=st.booleans())
     def a_thread_is_replayed(self, chat, pick, is_a_fork):
         graph = self.it.graph(chat[1])
@@ -139,14 +147,18 @@ class Agents(RuleBasedStateMachine):
             # The branch that was left may have been the one to hear of a result.
             self.it.heard[chat[::-1]].update(run for run in self.it.runs if f"-{chat[1]}-{chat[0]}-" in run)
 
+    @precondition(lambda self: self.is_guarded)
     @rule(chat=chats, trouble=st.sampled_from([Outage("It is down."), TimeoutError("No answer.")]))
     def the_service_fails(self, chat, trouble):
-        it, pauses = self.it, self.it.pauses(*chat)
+        """An outage has done nothing and will be tried again, so no other middleware may call it a failure."""
+        it = self.it
+        if not it.pauses(*chat):
+            self.a_user_asks(chat, {}, False, "wait")
         it.troubles[:] = [trouble] * 3
-        was_raised = self._in(chat, lambda: it.answer(*chat)) is None
-        if isinstance(trouble, Outage) and pauses and len(it.troubles) < 3 and not (was_raised or it.pauses(*chat)):
-            is_late = "could not be carried out" in str(it.graph(chat[1]).get_state(thread(chat[0])).values)
-            it.flaws.update([] if is_late else ["An outage was swallowed."])
+        self._in(chat, lambda: it.answer(*chat))
+        told = " ".join(each.text for each in it.graph(chat[1]).get_state(thread(chat[0])).values.get("messages", ()))
+        if isinstance(trouble, Outage) and ("It failed." in told or "attempts with Outage" in told):
+            it.flaws.add("An outage was swallowed.")
         it.troubles.clear()
 
     @rule()

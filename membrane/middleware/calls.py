@@ -2,13 +2,14 @@
 
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.runnables.config import var_child_runnable_config
-from langgraph._internal._constants import CONFIG_KEY_SEND
+from langgraph._internal._constants import CONFIG_KEY_READ, CONFIG_KEY_SEND
 from langgraph.errors import GraphBubbleUp
 
 from membrane.checkpoints.tool_calls import call_off, expire, has_yet_to_run
@@ -74,7 +75,6 @@ class GuardedCall:
         self._may_pause = not any(scope.late for scope in invocation.scopes) and (not running or running.may_pause)
         self._hand = Hand(db=self.db, row=row, name=self.name, options=self.options, run=self._run_the_tool)
         self._hand.info, self._hand.may_pause = place.info, self._may_pause
-        self._hand.writes = place.late.writes if place.late else ()
 
     def finish(self) -> Any:
         """Takes it as far as it can go now. Returns what its caller gets, or pauses the agent."""
@@ -181,7 +181,28 @@ class GuardedCall:
             raise unswallowable(Outage(f"{self.name} has not run yet: resume the agent later. {self.case.reason.text}"))
 
     def _run_the_tool(self, arguments: Json) -> Any:
-        return self._invocation.run(completed(self._invocation.tool, self._given(arguments), arguments))
+        config = self._invocation.config
+
+        def send(writes: Sequence[tuple[str, Any]]) -> None:
+            self._hand.writes += [(key, value) for key, value in writes if not key.startswith("__")]
+            config["configurable"][CONFIG_KEY_SEND](writes)
+
+        watched = replace(
+            self._invocation, config={**config, "configurable": config["configurable"] | {CONFIG_KEY_SEND: send}}
+        )
+        return watched.run(completed(self._invocation.tool, self._given(arguments), arguments))
+
+    def _write_again(self, writes: Sequence[tuple[str, Any]]) -> None:
+        """Sends the state what the tool once did, except where something newer stands there now."""
+        given, asked_with = self._live.config["configurable"], self.place.top.state
+        for key, value in writes if isinstance(asked_with, Mapping) else ():
+            with suppress(KeyError):  # Only its sub-agent's state had that key.
+                was, now = asked_with.get(key), given[CONFIG_KEY_READ](key, True)
+                if isinstance(value, dict):
+                    unchanged = {name: v for name, v in value.items() if (now or {}).get(name) == (was or {}).get(name)}
+                    given[CONFIG_KEY_SEND]([(key, unchanged)])
+                elif now == was:
+                    given[CONFIG_KEY_SEND]([(key, value)])
 
     def _given(self, arguments: Json) -> Json:
         """The input from which the tool makes these arguments. A tool may convert what it is given, but only once."""
@@ -257,8 +278,7 @@ class GuardedCall:
             result = self._hand.returned[-1]
         else:
             is_the_same = not (record.repeats or (self.place.late and self.row.origin.is_nested))
-            if not record.repeats and (writes := results.writes_in(record.row.result)):
-                self._live.config["configurable"][CONFIG_KEY_SEND](writes)
+            self._write_again(results.writes_in(record.row.result))
             result = results.again((record.repeats or record).row.result, tool_call, is_the_same_call=is_the_same)
         if not self.place.call_id:
             if record.standing is Standing.RAN:

@@ -144,7 +144,8 @@ class News:
 
     def _due(self) -> list[Record]:
         new = (record for record in self._open if record.standing not in (Standing.WAITING, record.row.told))
-        return [record for record in new if self._speaker(record) == record.case.sender]
+        own = [record for record in new if self._speaker(record) == record.case.sender]
+        return sorted(own, key=lambda record: record.case.created_at)
 
     def _speaker(self, record: Record) -> str:
         """Whose turn this is. Several people may share a thread, and each hears only of their own calls."""

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache, wraps
 from typing import Any, Protocol, TypeVar
 
@@ -50,7 +50,6 @@ class Late:
     is_in_a_turn: bool = True  # Otherwise a sweep does it, and no model hears of it.
     relay: BaseTool | None = None  # For a sub-agent's call: what takes it to its tool, if this process can.
     outcome: Record | None = None  # What its caller has been given. None if it has not reached its tool.
-    writes: list[tuple[str, Any]] = field(default_factory=list)  # What it has sent to the state in a sweep.
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,8 @@ def put_again(records: Sequence[Record]) -> tuple[AIMessage, list[Late]]:
 
 def prepared(guard: Keeper, late: Late, message: AIMessage, held: Held, requester: Requester | None) -> Json:
     """The input for the agent's `ToolNode`. A sub-agent's call also gets its `relay`."""
+    call = next(call for call in message.tool_calls if call["id"] == late.call_id)
+    message = message.model_copy(update={"tool_calls": [call]})  # The others were not made beside it.
     if late.row.origin.is_nested and not isinstance(held.tool, StandIn):
         late.relay, state = held.tool, held.state if held.inner_state is None else held.inner_state
         for agent in reversed(held.sub_agents):
@@ -42,7 +44,6 @@ def prepared(guard: Keeper, late: Late, message: AIMessage, held: Held, requeste
                 state=_with(message, state),
                 configure=requester.in_config if requester else lambda config: config,
             )
-    call = next(call for call in message.tool_calls if call["id"] == late.call_id)
     return input_for(call, _with(message, held.state))
 
 

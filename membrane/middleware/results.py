@@ -41,7 +41,7 @@ def stored(result: Any, writes: Sequence[tuple[str, Any]] = ()) -> Json:
 
 
 def writes_in(kept: Json | None) -> list[tuple[str, Any]]:
-    """What the tool sent to the state in a sweep. Its conversation gets that with the result."""
+    """What the tool sent to the state by itself. That is lost if its step is dropped, so it goes with the result."""
     return [(key, value) for key, value in _unpacked(kept["writes"])] if kept and "writes" in kept else []
 
 

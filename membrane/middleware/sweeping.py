@@ -5,11 +5,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from contextvars import Context
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
-from langgraph._internal._constants import CONFIG_KEY_READ, CONFIG_KEY_SEND
 from langgraph.graph import START, StateGraph
 from langgraph.prebuilt.tool_node import ToolNode
 from typing_extensions import TypedDict
@@ -72,6 +70,8 @@ def _finish(guard: Keeper, agent: Agent | None, record: Record, wait_for: Callab
                 record.case.id,
             )
         return
+    if record.standing is Standing.APPROVED and _keeps_files_in_the_state(held):
+        return  # Only a run of the thread can change its state, so this waits for the next.
     # A card that this process has yet to see may be for the tool as it was before a deploy.
     if record.standing is Standing.APPROVED or (record.standing is Standing.WAITING and not known):
         Context().run(_run_alone, guard, record, held, wait_for)  # Apart from any graph that has called the sweep.
@@ -95,6 +95,12 @@ def _recalled(guard: Keeper, agent: Agent, record: Record) -> Held | None:
     return None if held.state is None else held
 
 
+def _keeps_files_in_the_state(held: Held) -> bool:
+    """Whether its tool is one of the file tools of `deepagents`, which by default read and write the graph's state."""
+    module = getattr(getattr(held.tool, "func", None), "__module__", "")
+    return module == "deepagents.middleware.filesystem" and held.tool.name != "execute"
+
+
 def _run_alone(guard: Keeper, record: Record, held: Held, wait_for: Callable[[Any], Any]) -> None:
     """In a graph of one step that saves nothing, so that all finds the requester's runtime, store and config."""
     row, nobody = record.row, Requester(name="", context=None, settings={}, user=None)
@@ -110,9 +116,6 @@ def _run_alone(guard: Keeper, record: Record, held: Held, wait_for: Callable[[An
         runnable = (has_middleware and tools_of(held.agent)) or ToolNode([late.relay or held.tool])
 
     def step(state: _Nothing, config: RunnableConfig) -> None:
-        if not row.origin.is_plain:
-            channels = {CONFIG_KEY_READ: partial(_read, held, row.thread), CONFIG_KEY_SEND: late.writes.extend}
-            config = {**config, "configurable": config["configurable"] | channels}
         with within(Scope(guard, late=late)), suppress(Declined):  # So a plain call says that it has not run.
             wait_for(runnable.ainvoke(given, config)) if row.origin.is_async else runnable.invoke(given, config)
 
@@ -124,11 +127,3 @@ def _run_alone(guard: Keeper, record: Record, held: Held, wait_for: Callable[[An
     )
     if late.outcome is None and not row.origin.is_plain:
         guard.settle(close_if_intercepted(guard, late), is_heard=False, is_late=True)
-
-
-def _read(held: Held, thread: str, keys: str | list[str], fresh: bool = False) -> Any:
-    """For a tool that reads the graph's channels itself, as those of `deepagents` do. It gets the thread's latest."""
-    state = dict(held.state)
-    if held.agent and held.agent.checkpointer:
-        state |= held.agent.get_state({"configurable": {"thread_id": thread}}).values
-    return state.get(keys) if isinstance(keys, str) else {key: state[key] for key in keys if key in state}

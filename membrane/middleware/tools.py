@@ -1,7 +1,7 @@
 """One call of an agent's tool, as the executor's tool."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -65,7 +65,7 @@ class Hand:
     info: ExecutionInfo | None = None
     may_pause: bool = False
     returned: list[Any] = field(default_factory=list)  # What it gave in this process, which may be too large to store.
-    writes: Sequence[tuple[str, Any]] = ()  # What it sends to the state in a sweep, where there is none to take it.
+    writes: list[tuple[str, Any]] = field(default_factory=list)  # What it has sent to the state by itself.
     held_up_by: BaseException | None = None
     timeout: timedelta = timedelta(0)
     polled: bool = False

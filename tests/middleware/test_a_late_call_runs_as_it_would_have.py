@@ -6,6 +6,7 @@ from typing import Annotated
 
 import pytest
 from deepagents import create_deep_agent
+from deepagents.backends.utils import create_file_data
 from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware, AgentState, PIIMiddleware
 from langchain_core.messages import ToolMessage
@@ -149,3 +150,34 @@ def test_a_deep_agents_file_is_written(office, approved, route):
     approved(deploy, asking(("call", "write_file", {"file_path": "/a.txt", "content": "Hello"})))
     assert "/a.txt" in finish(office, route)
     assert "Hello" in str(office.graph.get_state(office.on("ada")).values["files"]["/a.txt"])
+
+
+@pytest.fixture
+def files(office):
+    """A deep agent whose file tools are guarded. Gives what a file holds."""
+    guard = office.guard({"write_file": True, "edit_file": True})
+    office.graph = create_deep_agent(Obedient(), [], middleware=[guard], checkpointer=office.saver)
+    return lambda path: office.graph.get_state(office.on("ada")).values["files"][path]["content"]
+
+
+def writing(name, content):
+    return name, "write_file", {"file_path": f"/{name}", "content": content}
+
+
+def test_two_edits_of_a_file_both_count_however_often_it_is_swept(office, desk, files):
+    office.send(asking(writing("a", "one two"))), office.answer()
+    for old in ("one", "two"):
+        office.send(asking((old, "edit_file", {"file_path": "/a", "old_string": old, "new_string": old.upper()})))
+    office.say("Any news?")
+    for old in ("one", "two"):
+        desk.approve(old), office.guards[-1].sweep(office.graph)
+    office.say("And now?")
+    assert files("/a") == "ONE TWO"
+
+
+@pytest.mark.parametrize("upload", [None, "Newer"])
+def test_a_file_outlasts_its_dropped_step_unless_the_user_has_replaced_it(office, desk, files, upload):
+    office.send(asking(writing("a", "Written"), writing("b", "Waits")))
+    desk.approve("a"), office.send(None)
+    office.send({"messages": [("user", "Well?")]} | ({"files": {"/a": create_file_data(upload)}} if upload else {}))
+    assert files("/a") == (upload or "Written")
