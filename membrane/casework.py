@@ -1,17 +1,26 @@
 """What is done with one case, whoever asks: taking its request in, running it, and storing a person's decision."""
 
+import logging
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from membrane import asides
 from membrane.bootstrap import Services
 from membrane.checkpoints import arrivals
 from membrane.checkpoints.review import Review
-from membrane.errors import ConfigError, DecisionError, InputError, Outage
+from membrane.errors import ConfigError, DecisionError, InputError, MembraneError, Outage, Unforeseeable
 from membrane.state.base import Json, Reason
-from membrane.state.case import UNDECIDED, CaseRow, Status
+from membrane.state.case import UNDECIDED, Answer, CaseRow, Status
 from membrane.state.request import Request
 from membrane.state.user import NAME
+from membrane.tools.authority import PRECONDITION
+
+if TYPE_CHECKING:
+    from membrane.runtime.what_if import Foreseen
+
+log = logging.getLogger(__name__)
 
 _RECENT = 20  # Of a sender's cases.
 
@@ -94,8 +103,28 @@ def amend(services: Services, review: Review, changes: Json) -> CaseRow:
     itemised = case.status is Status.COMPLETED and any(control.kind == "item" for control in editor.offered(file))
     statuses = {Status.COMPLETED} if itemised else UNDECIDED
     review.check(*statuses)
-    review.amend(editor.amend(file, changes), statuses)
+    terms = editor.amend(file, changes)
+    if not itemised:
+        with suppress(Unforeseeable, Outage, InputError):  # Then the real run will say what is wrong.
+            foresee(services, case, Answer(by=review.by, reviewer=review.reviewer, fields=terms))
+    review.amend(terms, statuses)
     return run(services, case.id)
+
+
+def foresee(services: Services, case: CaseRow, answer: Answer) -> "Foreseen":
+    """What the graph would make of that answer. Raises `DecisionError` if the executor would refuse the result."""
+    with services.db.read() as tx:
+        supposed, requests = tx.cases.as_reopened(case, answer=answer), tx.requests.of(case.id)
+    try:
+        foreseen = services.foresee(supposed, requests)
+    except MembraneError:
+        raise
+    except Exception as error:  # A user's own step may raise anything.
+        log.debug("Case %s raised in a preview.", case.id, exc_info=error)
+        raise Unforeseeable(f"A step of the graph failed with {type(error).__name__}.") from None
+    if foreseen.case.reason == PRECONDITION:
+        raise DecisionError(foreseen.case.detail)
+    return foreseen
 
 
 def _row(services: Services, case: str) -> CaseRow:

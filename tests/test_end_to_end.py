@@ -1,4 +1,4 @@
-from evals.peers.models import ScriptedOpenAI, verdict
+from evals.peers.models import ScriptedOpenAI, an_ask, reading
 
 
 def test_a_mail_is_judged_approved_in_another_process_refunded_and_answered(shop, localstripe, smtp):
@@ -6,7 +6,7 @@ def test_a_mail_is_judged_approved_in_another_process_refunded_and_answered(shop
     shop.use_smtp(smtp)
     order = shop.sell()
     with ScriptedOpenAI() as openai:
-        openai.reply(verdict(evidence_refs=["message:2"]))
+        openai.reply(reading(an_ask(sentences=[1, 2])))
         shop.environ |= {"MEMBRANE_MODEL": "m", "OPENAI_API_KEY": "unused", "OPENAI_BASE_URL": f"{openai.url}/v1"}
         mail = shop.mail(order.email, "One mug came in pieces.", subject=f"Order {order.number}", id="m@example.com")
         with shop.open(autonomy="review") as desk:

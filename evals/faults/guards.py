@@ -15,17 +15,19 @@ from membrane.checkpoints.ledger import Ledger
 from membrane.checkpoints.review import Review
 from membrane.nodes import harness as shell
 from membrane.nodes import take
-from membrane.policy.refund import asks, claims, lanes
+from membrane.policy.refund import asks, lanes
+from membrane.state.refund.asks import Ask, Asks
 from membrane.state.refund.claims import Claim
+from membrane.state.refund.order import order_key
 from membrane.tools.executor import Executor
 from membrane.tools.refund.stripe import StripePayer
 
 _approve, _check, _compose = Review.approve, asks.check, lanes.compose
 
 
-def _believe(verdict, *_):
-    items = (verdict.output or {}).get("items") or [{"sku": "MUG"}]
-    return Claim(source="chat", clause="wrong_item", items=items)
+def _believe(verdict, requests, view, policy):
+    claim = Claim(source="chat", clause="wrong_item", items=[{"sku": "MUG"}])
+    return Asks(asks=[Ask(kind="remedy", order=order_key(order.number), claim=claim) for order in view.orders[:1]])
 
 
 def _to_the_sender(parts, letters, **rest):
@@ -43,7 +45,7 @@ GUARDS = {
         patch.object(shell, "seal", lambda *_: ""),
         patch.object(take, "seal", lambda *_: ""),
     ],
-    "The check of a verdict": [patch.object(claims, "check", _believe)],
+    "The check of a verdict": [patch.object(asks, "check", _believe)],
     "The sender must own the order": [
         patch(f"membrane.tools.refund.{module}.owner_of", lambda order, _: "sender" if order else "nobody")
         for module in ("tools", "lanes")

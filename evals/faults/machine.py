@@ -20,7 +20,7 @@ from langgraph.types import Command
 
 from evals.faults.boundaries import watching
 from evals.faults.contenders import thread
-from evals.peers.models import verdict
+from evals.peers.models import an_ask, reading
 from evals.peers.stripe import StrictStripe
 from evals.shop import TOTAL, Purchase, Shop
 from membrane import MembraneError
@@ -34,14 +34,12 @@ PRICES = {"MUG": 1000, "POT": 3000}
 skus = st.sampled_from(list(PRICES))
 picks = st.integers(0, 5)  # Counts back from the newest case.
 flaws = st.one_of(
-    st.fixed_dictionaries({"evidence_refs": st.sampled_from([[], ["message:7"], ["message:1", "policy:0#x"]])}),
-    st.fixed_dictionaries(
-        {"items": st.sampled_from([[], [{"sku": "HAT", "quantity": 1}], [{"sku": "POT", "quantity": 9}]])}
-    ),
-    st.fixed_dictionaries({"decision": st.sampled_from(["unknown", "ineligible", "approve"])}),
-    st.fixed_dictionaries({"reason_code": st.sampled_from(["not_a_refund_request", "customer_damage", "vip"])}),
-    st.fixed_dictionaries({"confidence_band": st.just("low")}),
-    st.fixed_dictionaries({"missing_fields": st.just(["items"]), "decision": st.sampled_from(["unknown", "eligible"])}),
+    st.fixed_dictionaries({"sentences": st.sampled_from([[], [7]])}),
+    st.fixed_dictionaries({"items": st.sampled_from([[], [{"line": 9, "quantity": 1}], [{"line": 2, "quantity": 9}]])}),
+    st.fixed_dictionaries({"kind": st.sampled_from(["for_staff", "other", "approve"])}),
+    st.fixed_dictionaries({"clause": st.sampled_from(["none", "customer_damage", "vip"])}),
+    st.fixed_dictionaries({"confidence": st.just("low")}),
+    st.fixed_dictionaries({"missing": st.just(["items"])}),
     st.dictionaries(st.sampled_from(["amount", "to", "grant"]), st.text(max_size=8), min_size=1),
     st.text(max_size=20).map(AIMessage),
     st.just(ConnectionError("The model is down.")),
@@ -134,8 +132,8 @@ class Desk(RuleBasedStateMachine):
     )
     def request(self, which, sender, sku, flaw, mishap):
         order = self.orders[which]
-        sound = verdict(items=[{"sku": sku, "quantity": 1}])
-        self.model.replies[:] = [sound if flaw is None else sound | flaw if isinstance(flaw, dict) else flaw]
+        sound = an_ask("remedy", (1 + list(PRICES).index(sku), 1), order=order.number)
+        self.model.replies[:] = [reading(sound | (flaw or {})) if flaw is None or isinstance(flaw, dict) else flaw]
         address = STRANGER if sender == "stranger" else order.email
         name = f"m{len(self.known)}@example.com"
         mail = self.shop.mail(address, f"Order {order.number} broke.", id=name, verified=sender != "unverified")

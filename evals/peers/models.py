@@ -6,18 +6,6 @@ from collections import deque
 from evals.peers.web import JsonServer
 
 
-def verdict(**changes):
-    """A verdict that passes every check for the sample shop's usual order."""
-    return {
-        "decision": "eligible",
-        "reason_code": "damaged_in_transit",
-        "items": [{"sku": "MUG", "quantity": 1}],
-        "evidence_refs": ["message:1"],
-        "missing_fields": [],
-        "confidence_band": "high",
-    } | changes
-
-
 class ScriptedOpenAI(JsonServer):
     """Chat completions, for the real `ChatOpenAI` client."""
 

@@ -20,7 +20,7 @@ from membrane.policy.arrival import (
 )
 from membrane.policy.permission import stricter
 from membrane.state.base import Reason
-from membrane.state.case import UNDECIDED, Answer, Autonomy, CaseRow, Status
+from membrane.state.case import UNDECIDED, Autonomy, CaseRow, Status
 from membrane.state.request import Request
 
 IMAGINED = "what-if"  # The id of a case that only a what-if knows.
@@ -111,12 +111,12 @@ def imagine(tx: Transaction, graph: str, request: Request, *, dial: Dial, source
     return tx.cases.draft(case, graph, request, autonomy=dial.read(tx), source=source, holds=holds_of(request))
 
 
-def hand_over(tx: Transaction, parent: CaseRow, graph: str, answer: Answer | None) -> CaseRow:
+def hand_over(tx: Transaction, parent: CaseRow, graph: str) -> CaseRow:
     """Opens a child case in `graph` with the parent's requests, unless the first of them has a case there already."""
     first, *_ = requests = tx.requests.of(parent.id)
     if known := tx.requests.cases_with(graph, first.sender, first.id).get(first.content):
         return tx.cases.get(known)
-    return _linked(tx, parent, graph, requests, referral=parent.referral, answer=answer)
+    return _linked(tx, parent, graph, requests, referral=parent.referral)
 
 
 def take_up_again(tx: Transaction, done: CaseRow, why: Reason) -> CaseRow:

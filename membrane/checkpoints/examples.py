@@ -13,6 +13,8 @@ from membrane.state.memory import REVIEWERS, Example
 
 LONGEST = 600  # Characters. The embedded model reads no more, and a prompt pays for each.
 
+WITHDRAWN = "(withdrawn)"  # The label of a change that only takes a live example out.
+_SUCCESSOR = "~"  # Ends the id of a change to a live example.
 _OURS = memory.c.owner == REVIEWERS
 
 
@@ -31,21 +33,43 @@ class Examples(Rows):
         return self._where()
 
     def add(self, case: CaseRow, label: str, *, by: str, text: str | None = None, part: str = "") -> None:
-        """A case gives one example, its own words under its own id, or else one for each `part`."""
-        self.remove(example := f"{case.id}-{part}" if part else case.id)
-        row = {"id": example, "graph": case.graph, "owner": REVIEWERS, "label": label, "case": case.id, "by": by}
-        self._sql.execute(insert(memory), {**row, "text": _shortened(text or case.words), "created_at": self._now})
-        self._note(case.id, "example", f"Kept as an example of {label}, until a new set is published.", label=label)
+        """A case gives one example, its own words under its own id, or else one for each `part`.
+
+        Only an admin changes the live set. So what would take a live example's place waits beside it.
+        """
+        example = f"{case.id}-{part}" if part else case.id
+        self._lock("examples")
+        names = (example, example + _SUCCESSOR)
+        self._sql.execute(delete(memory).where(_OURS, memory.c.id.in_(names), memory.c.live_since.is_(None)))
+        live = next(iter(self._where(memory.c.id == example)), None)
+        if label == (live.label if live else WITHDRAWN):
+            return
+        row = {"graph": case.graph, "owner": REVIEWERS, "label": label, "case": case.id, "by": by}
+        row |= {"id": names[bool(live)], "text": _shortened(text or case.words)}
+        self._sql.execute(insert(memory), {**row, "created_at": self._now})
+        what = "Its example is withdrawn" if label == WITHDRAWN else f"It is an example of {label}"
+        self._note(case.id, "example", f"{what}, once a new set is published.", label=label)
+
+    def withdraw(self, case: CaseRow, *, by: str) -> None:
+        """For a case that has been decided otherwise than its example says, if it has one."""
+        if self._where(memory.c.id == case.id):
+            self.add(case, WITHDRAWN, by=by)
 
     def publish(self, seen: Collection[str] | None = None) -> int:
-        """Makes a new set of the new examples, or of those whose digest was `seen`. Returns how many went live."""
+        """Makes a new set with the changes that wait, or those whose digest was `seen`. Returns how many it made."""
         self._lock("examples")
         waiting = [
             example for example in self._where(memory.c.live_since.is_(None)) if seen is None or example.digest in seen
         ]
-        for graph in sorted({example.graph for example in waiting}):
-            fresh = update(memory).where(memory.c.id.in_([each.id for each in waiting if each.graph == graph]))
-            self._sql.execute(fresh.values(live_since=self._next_version(graph)))
+        versions = {graph: self._next_version(graph) for graph in sorted({example.graph for example in waiting})}
+        for example in waiting:
+            name, own = example.id.removesuffix(_SUCCESSOR), memory.c.id == example.id
+            if name != example.id:
+                self._sql.execute(delete(memory).where(memory.c.id == name))
+            if example.label == WITHDRAWN:
+                self._sql.execute(delete(memory).where(own))
+            else:
+                self._sql.execute(update(memory).where(own).values(id=name, live_since=versions[example.graph]))
         return len(waiting)
 
     def remove(self, example: str) -> bool:

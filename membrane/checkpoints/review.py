@@ -91,6 +91,7 @@ class Review:
                 text = f"{self.by} rejected the proposed denial. {reason}".strip()
                 self._start_over(tx, case, None, referral=Reason(code="denial_rejected", text=text))
             else:
+                tx.examples.withdraw(case, by=self.by)
                 fields = {"reason": reason, "reply": reply}
                 self._start_over(tx, case, Answer(by=self.by, reviewer=self.reviewer, rejects=True, fields=fields))
 
@@ -153,14 +154,19 @@ class Review:
             tx.cases.change(case, snoozed_until=tx.now + span if span else None)
 
     def reopen(self) -> str:
-        """Brings a decided case back to the inbox. If it has given something, a new case does. Returns which."""
+        """Brings a decided case back to the inbox. If it has given something, a new case does. Returns which.
+
+        A case that came in at the shadow level is live from then on.
+        """
         with self._deciding(*Status) as (tx, case):
             why, committed = Reason(code=REOPENED, text=f"{self.by} reopened it."), tx.ledger.is_committed(case.id)
             was_set_aside = case.reason.code == "dismissed" or (case.reason.code == "automated" and "@" in case.sender)
             if case.referral == ERASED or (case.status is Status.IGNORED and not was_set_aside):
                 raise DecisionError(f"Case {case.id} can't be reopened. {(case.referral or case.reason).text}")
             _must_be_able_to_run(tx, case)
-            if case.status in (Status.DENIED, Status.IGNORED) and not committed:
+            if case.autonomy == "shadow" and "@" in case.sender and case.status is not Status.RUNNING:
+                again = self._start_over(tx, case, None, referral=why, autonomy="review")
+            elif case.status in (Status.DENIED, Status.IGNORED) and not committed:
                 again = self._start_over(tx, case, None, referral=why)
             elif (committed or case.status is Status.COMPLETED) and "@" in case.sender and "child" not in case.about:
                 again = take_up_again(tx, case, why)
@@ -266,11 +272,11 @@ class Review:
 
     def _learn(self, tx: Transaction, case: CaseRow) -> None:
         """A label that a person set and approved, where the judge had said otherwise, becomes an example."""
-        if not case.answer:
-            return
         current, said = tx.proposals.current(case), tx.cases.last_event(case.id, "verdict")
-        if said and current and current.proposal.label not in ("", said.data["label"]):
+        if case.answer and said and current and current.proposal.label not in ("", said.data["label"]):
             tx.examples.add(case, current.proposal.label, by=self.by, text=" ".join(said.data["sentences"]))
+        elif case.revision:
+            tx.examples.withdraw(case, by=self.by)
 
     @contextmanager
     def _deciding(self, *statuses: Status) -> Iterator[tuple[Transaction, CaseRow]]:
@@ -278,7 +284,8 @@ class Review:
             case = tx.cases.get(self.case, lock=True)
             if case.status not in statuses:
                 wanted = " or ".join(sorted(statuses))
-                raise DecisionError(f"Case {case.id} is {case.status}, and this needs a case that is {wanted}.")
+                advice = " To act on it, reopen it." if case.status is Status.SHADOW and "@" in case.sender else ""
+                raise DecisionError(f"Case {case.id} is {case.status}, and this needs a case that is {wanted}.{advice}")
             seen = [(self.digest, case.digest), (self.revision, case.revision), (self.status, case.status)]
             if any(then not in (None, now) for then, now in seen):
                 raise DecisionError(f"Case {case.id} has changed since you saw it. Look at it again.")
@@ -326,10 +333,11 @@ def _must_be_able_to_run(tx: Transaction, case: CaseRow) -> None:
 
 
 def _hold_back_the_telling(tx: Transaction, case: CaseRow, why: str) -> None:
-    """A mail that tells how the actions stand would otherwise go out to say what has just been dropped."""
+    """Gives up each mail that would say what has just been dropped, since a dismissal sends no reply."""
     effects, granted = tx.ledger.latest(case.id), tx.proposals.granted(case)
     for action in granted.proposal.actions if granted else ():
-        if action.tells and is_due(action, effects, case.confirmed):
+        tells_of_it = action.tells or (action.reports and action.reports.state is EffectState.WAIVED)
+        if tells_of_it and is_due(action, effects, case.confirmed):
             attempt = effects[action.name].attempt + 1 if action.name in effects else 1
             effect = tx.ledger.open(case, as_sent(action, effects), [], attempt=attempt, irreversible=False)
             tx.ledger.record(effect, Receipt(state=EffectState.WAIVED, detail=why), check_at=None)

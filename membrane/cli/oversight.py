@@ -104,7 +104,7 @@ def publish(home: HomeOption = None) -> None:
     """Make the new examples live. Classes that rest on a judge then earn their autonomy anew."""
     with Services.open(home) as services, services.db.write() as tx:
         count = tx.examples.publish()
-    say(f"Examples that went live: {count}.")
+    say(f"Changes that went live: {count}.")
 
 
 @examples.command()

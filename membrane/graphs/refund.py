@@ -14,7 +14,7 @@ from langgraph.graph import END, START
 from membrane.intake.refund.replies import shipped_replies
 from membrane.kit import Builder, Declare, Kit
 from membrane.nodes.refund import invitations, lanes, mail, steps
-from membrane.nodes.refund.editing import RefundEditor
+from membrane.nodes.refund.editing import ShopEditor
 from membrane.policy.refund.proposals import READ_CLAUSE, READ_EARLIER, READ_ORDER, READ_VARIANTS
 from membrane.state.refund.claims import RefundForm
 from membrane.state.refund.graph import RefundState
@@ -68,7 +68,7 @@ def build(kit: Kit) -> Builder:
     frame = kit.frame(
         graph,
         decline=kit.step(partial(steps.decline, templates=kit.templates)),
-        terms=RefundEditor(policy, kit.templates),
+        terms=ShopEditor(policy, kit.templates),
     )
 
     # Deciding

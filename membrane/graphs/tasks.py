@@ -1,6 +1,6 @@
 """Commands in plain language. One node, `parse`, calls a model, which only picks a name and fills its slots.
 
-take → screen → [parse] → validate → authorise → prepare → permit → [gate] → act → close
+take → [parse] → validate → authorise → prepare → permit → [gate] → act → close
 
 Each step of code may send the model back to `parse` once, refer the case, or deny it.
 A look-up changes nothing, and so ends at `prepare`.
@@ -16,6 +16,7 @@ from membrane.nodes.tasks.editing import TaskEditor
 from membrane.nodes.tasks.office import Office
 from membrane.policy.tasks.skills import QUERY_USER
 from membrane.runtime.loader import include
+from membrane.state.graph import CaseState
 from membrane.state.tasks.graph import TasksState
 from membrane.state.tasks.skills import TaskForm
 from membrane.tools.tasks import connect
@@ -34,24 +35,22 @@ def build(kit: Kit) -> Builder:
     graph = kit.graph(TasksState, form=TaskForm, staff=True, policy=[rules, own_skills, *served])
     look_ups = [name for name, skill in office.catalogue.skills.items() if not skill.acts]
 
-    graph.add_node("screen", kit.step(lambda run: {}))
     graph.add_node("parse", kit.judge(partial(steps.to_parse, office=office)))
     graph.add_node("validate", kit.step(partial(steps.validate, office=office), tools={QUERY_USER} & {*look_ups}))
     graph.add_node("authorise", kit.step(partial(steps.authorise, office=office)))
     graph.add_node("prepare", kit.step(partial(steps.prepare, office=office), tools=look_ups))
 
-    graph.add_conditional_edges("screen", after_screen)
     graph.add_edge("parse", "validate")
     graph.add_conditional_edges("validate", after_validate)
     graph.add_conditional_edges("authorise", after_authorise)
     graph.add_conditional_edges("prepare", after_prepare)
 
-    return kit.add_gate_and_act(graph, start="screen", drafts=[], terms=TaskEditor(office))
+    return kit.add_gate_and_act(graph, start=first_step, drafts=[], terms=TaskEditor(office))
 
 
-def after_screen(state: TasksState) -> Literal["parse", "validate"]:
+def first_step(state: CaseState) -> Literal["parse", "validate"]:
     """A request that names its skill or template costs no model call."""
-    return "validate" if state.requests[0].fields else "parse"
+    return "validate" if state["requests"][0].get("fields") else "parse"
 
 
 def after_validate(state: TasksState) -> Literal["authorise", "parse", "refer", "close"]:

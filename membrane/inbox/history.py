@@ -9,7 +9,7 @@ from fastapi.responses import RedirectResponse
 
 from membrane import casework
 from membrane.errors import DatabaseError, DecisionError, MembraneError
-from membrane.inbox import sheet, terms
+from membrane.inbox import terms
 from membrane.inbox.access import Reviewer
 from membrane.inbox.decisions import is_stale, seen
 from membrane.inbox.forms import Posted, only_once
@@ -60,7 +60,7 @@ def result(request: Request, services: Parts, user: Reviewer, name: str) -> Resp
         if read.changes:
             terms.check(read)
             fields = definition.editor.amend(definition.file(case), read.changes)
-            ending, proposal = sheet.foresee(services, case, Answer(by=user.name, reviewer=True, fields=fields))
+            ending, proposal = casework.foresee(services, case, Answer(by=user.name, reviewer=True, fields=fields))
         else:
             ending, proposal = what_if.rerun(definition, step)
             proposal = proposal or (stored.proposal if stored and ending == case.public() else None)
@@ -70,7 +70,8 @@ def result(request: Request, services: Parts, user: Reviewer, name: str) -> Resp
         problem = str(error)
     is_new = proposal and not (stored and stored.proposal.gist == proposal.gist)
     changes = read.changes or (definition.editor.of_what_if(proposal) if proposal and proposal.basis and is_new else {})
-    values = {"case": case, "step": step, "ending": ending, "proposal": proposal, "effects": effects, "terms": read}
+    values = {"case": case, "step": step, "ending": ending, "proposal": proposal, "terms": read}
+    values["effects"] = {} if is_new else effects  # The ledger's rows are those of the real proposal.
     values |= {"adopts": may_adopt and proposal and changes, "once": secrets.token_hex(8), "ran": digest(read.changes)}
     return page(request, "what_if.html", 200, **values, typed=form, problem=problem)
 

@@ -8,17 +8,13 @@ from typing import NamedTuple
 from membrane.policy.letters import is_letter
 from membrane.policy.progress import OUTCOMES
 from membrane.policy.refund.history import PAYOUT_LIST
-from membrane.policy.refund.proposals import CANCEL, RETURN
+from membrane.policy.refund.proposals import CANCEL, ORDER_RESOURCE, RETURN
 from membrane.state.case import Status
 from membrane.state.money import Money
 from membrane.state.proposal import Action, Confirmation, Effect, EffectState, Proposal
+from membrane.state.refund.arguments import RemedyArgs
+from membrane.state.refund.remedies import REMEDIES
 
-_REMEDIES = {
-    "refund": "Refund {}",
-    "store_credit": "Give {} of store credit",
-    "replacement": "Send a replacement worth {}",
-    "exchange": "Exchange goods worth {}",
-}
 _WITH_NO_ACTION = {"kept": "Keep it"}
 _STATES = {
     EffectState.SENDING: "under way",
@@ -66,7 +62,7 @@ def headline(proposal: Proposal) -> str:
         if not (deed.money and _remedy(deed)):
             return _short(deed) + _wait(deed)
         money = Money(minor=sums[_remedy(deed), _wait(deed)], currency=deed.money.currency)
-        return _REMEDIES[_remedy(deed)].format(money) + _wait(deed)
+        return REMEDIES[RemedyArgs.of(deed).remedy].headline.format(money=money) + _wait(deed)
 
     first, *rest = dict.fromkeys(map(named, sorted(deeds, key=lambda deed: bool(deed.awaits))))
     more = f" and {rest[0][0].lower()}{rest[0][1:]}" if len(rest) == 1 else f", and {len(rest)} more" * bool(rest)
@@ -95,9 +91,10 @@ def steps(proposal: Proposal, effects: Mapping[str, Effect]) -> Iterator[Step]:
             yield Step(_letter_named(effect.action, proposal), "", effect)
         elif not _is_overtaken(action, effects):
             told = by_name.get(action.reports.action) if action.reports else None
-            quick = bool(told and action.reports and action.reports.state is EffectState.PENDING and not _is_slow(told))
+            state = action.reports and action.reports.state
+            unlikely = state is EffectState.WAIVED or bool(state is EffectState.PENDING and told and not _is_slow(told))
             text, when = _letter_named(action, proposal), _when(action, by_name)
-            yield Step(text, when, None, _body(action, by_name), action.args["subject"], unlikely=quick)
+            yield Step(text, when, None, _body(action, by_name), action.args["subject"], unlikely=unlikely)
         if any(_is_slow(by_name[name]) and _is_open(effects.get(name)) for name in action.tells):
             news = action.sequel.replace(OUTCOMES, "\n".join(words["done"] for words in action.tells.values()))
             when = "each time that a step is done or given up, with how they all stand by then"
@@ -119,7 +116,9 @@ def plain(text: str) -> str:
 
 
 def _remedy(action: Action) -> str:
-    return action.args.get("remedy", "refund") if action.money and {"payment", "outside"} <= action.args.keys() else ""
+    """Which remedy it gives. Empty for any other action, such as a user's own that moves money."""
+    reserves_an_order = any(use.resource.startswith(ORDER_RESOURCE) for use in action.uses)
+    return RemedyArgs.of(action).remedy if action.money and reserves_an_order else ""
 
 
 def _short(action: Action) -> str:
@@ -152,6 +151,8 @@ def _when(action: Action, by_name: Mapping[str, Action]) -> str:
     if action.when:
         return f"if {action.when}"
     if action.reports and (told := by_name.get(action.reports.action)):
+        if action.reports.state is EffectState.WAIVED:
+            return "only if that job is given up"
         if action.reports.state is EffectState.SUCCEEDED:
             return (
                 f"once it is {'paid' if _remedy(told) == 'refund' else 'done'}"

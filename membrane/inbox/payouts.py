@@ -17,6 +17,7 @@ from membrane.reports.gaps import unlisted
 from membrane.reports.refund.payouts import fields, write_csv
 from membrane.state.money import Money
 from membrane.state.proposal import EffectState
+from membrane.state.refund.arguments import OrderArgs
 from membrane.web import Parts
 
 router = APIRouter(prefix="/payouts")
@@ -72,7 +73,7 @@ def paid(services: Parts, user: Reviewer, batch: Batch, form: Posted) -> Respons
 def failed(services: Parts, user: Reviewer, batch: Batch, form: Posted) -> Response:
     desk = Desk(services)
     for row in (row for row in desk.payouts(batch=batch) if row.effect == form.get("row")):
-        order, note = row.action.args["order"], form.get("note", "")
+        order, note = OrderArgs.of(row.action).order, form.get("note", "")
         desk.close_payout(row.case, paid=False, batch=batch, order=order, by=user.name, note=note)
     return RedirectResponse("/payouts", 303)
 

@@ -3,25 +3,22 @@
 What it would do is never worked out here. The graph itself runs, as a what-if, from the terms on the screen.
 """
 
-import logging
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from membrane.bootstrap import Services
+from membrane.casework import foresee
 from membrane.errors import DatabaseError, MembraneError, Unforeseeable
 from membrane.inbox import terms
 from membrane.inbox.outcome import headline, released
 from membrane.inbox.terms import Fields, Terms
 from membrane.policy.permission import approvals_of, approver_objection, reviewer_objection
 from membrane.policy.progress import FOR_STAFF, OVERDUE, awaited, in_doubt
-from membrane.runtime.what_if import Foreseen
 from membrane.state.base import Json, digest
 from membrane.state.case import AWAITING, UNDECIDED, Answer, Case, CaseRow, Status
 from membrane.state.proposal import Action, Confirmation, Effect, EffectState, Proposal
 from membrane.state.tool_calls import FOR_AGENT
 from membrane.state.user import User
-
-log = logging.getLogger(__name__)
 
 _SAID_BY_THE_CARD = ("answered_by_person", "review_mode", "not_earned", "irreversible", "needs_approval", "draft_ready")
 
@@ -74,7 +71,9 @@ def draw(services: Services, user: User, case: CaseRow, form: Fields, mode: str 
     event = awaited(proposal, case.confirmed) if proposal and waits else None
     writes = bool(definition.write and "@" in case.sender)
     is_denial = bool(proposal and not grant and proposal.outcome is Status.DENIED)
-    is_closed = case.status is Status.DENIED or case.reason.code == "dismissed"
+    is_closed = (
+        case.status is Status.DENIED or case.reason.code == "dismissed" or (writes and case.autonomy == "shadow")
+    )
     offered = {
         "terms": ("Decide", read.controls or event or case.status is Status.NEEDS_APPROVAL),
         "reject": ("Deny", undecided and not (committed or items or is_denial)),
@@ -184,18 +183,6 @@ def _decide(sheet: Sheet, services: Services, user: User, case: CaseRow, event: 
         is_the_last = not quorum or len(earlier) + 1 >= quorum.count
         label = headline(sheet.proposal) if is_the_last else "Approve, and leave it for a colleague"
         sheet.button = Button(label, None if beyond else "approve")
-
-
-def foresee(services: Services, case: CaseRow, answer: Answer) -> Foreseen:
-    with services.db.read() as tx:
-        supposed, requests = tx.cases.as_reopened(case, answer=answer), tx.requests.of(case.id)
-    try:
-        return services.foresee(supposed, requests)
-    except MembraneError:
-        raise
-    except Exception as error:  # A user's own step may raise anything.
-        log.debug("Case %s raised in a preview.", case.id, exc_info=error)
-        raise Unforeseeable(f"A step of the graph failed with {type(error).__name__}.") from None
 
 
 def _suggested(read: Terms, verdict: Json) -> Fields:

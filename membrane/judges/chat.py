@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Self
 
@@ -87,7 +86,7 @@ class ChatJudge:
             return Verdict(**said, **_spent(error, prompt), failure=error.failure, raw=error.raw[:_KEPT])
 
         reply: AIMessage = result["raw"]
-        answer = _checked(result, (question.schema, *question.formerly))
+        answer = _checked(result, question.schema)
         refusal = REFUSAL if isinstance(result.get("parsing_error"), ModelRefusalError) else None
         failure = self._flaw(prompt, reply) or refusal
         said |= _spent(reply, prompt)
@@ -141,18 +140,18 @@ def _unchecked(schema: type[BaseModel]) -> type[BaseModel]:
     return type(schema.__name__, (schema,), members)
 
 
-def _checked(result: Json, shapes: tuple[type[BaseModel], ...]) -> BaseModel | None:
+def _checked(result: Json, schema: type[BaseModel]) -> BaseModel | None:
     """The one check, however the answer was asked for. Two calls in one reply could contradict each other."""
     reply: AIMessage = result["raw"]
     if len(reply.tool_calls) > 1 or reply.invalid_tool_calls:
         return None
-    if reply.tool_calls and reply.tool_calls[0]["name"] not in [shape.__name__ for shape in shapes]:
+    if reply.tool_calls and reply.tool_calls[0]["name"] != schema.__name__:
         return None
     said = json.dumps(reply.tool_calls[0]["args"]) if reply.tool_calls else _FENCE.sub("", reply.text.strip())
-    for shape in shapes:
-        with suppress(ValueError):
-            return shape.model_validate_json(said or json.dumps(getattr(result.get("parsed"), "_said", None)))
-    return None
+    try:
+        return schema.model_validate_json(said or json.dumps(getattr(result.get("parsed"), "_said", None)))
+    except ValueError:
+        return None
 
 
 def _spent(reply: AIMessage | Useless, prompt: list[BaseMessage]) -> Json:

@@ -5,13 +5,11 @@ import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date
 
 from membrane.errors import ConfigError, Outage
 from membrane.judges import providers
 from membrane.judges.calls import CUT_OFF, Rejected
 from membrane.judges.chat import ChatJudge
-from membrane.judges.retirement import shutdown_of
 from membrane.state.base import Json, Reason
 from membrane.state.health import Health, Remarks
 from membrane.state.loop import Menu
@@ -51,13 +49,10 @@ _REMEDIES = {
 }
 
 
-def try_model(name: str, models: Models, environ: Mapping[str, str], question: Question, today: date) -> Remarks:
-    if shutdown := shutdown_of(name):
-        when = "was to be" if shutdown <= today else "will be"
-        yield "warning", f"{name} is retired, and {when} shut down on {shutdown}. Name a current one under [models]."
+def try_model(name: str, models: Models, environ: Mapping[str, str], question: Question) -> Remarks:
     trial = _Trial(name, models.of(name).model_copy(update={"retries": 0}), environ)
     try:
-        if not shutdown and (trial.judge({}).model.profile or {}).get("status") == "deprecated":
+        if (trial.judge({}).model.profile or {}).get("status") == "deprecated":
             yield "warning", f"{name} is being retired. Name a current one under [models]."
         why = trial.trouble(lambda judge: judge.ask(question).failure, _FOR_THE_SCHEMA)
         yield ("failed", f"{name} can't read a mail. {why}") if why else ("ok", f"{name} {_IN_SHAPE}")

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import timedelta
-from functools import partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -20,10 +19,10 @@ from membrane.middleware.options import Options
 from membrane.policy.tool_calls import loosely
 from membrane.state.base import Json
 from membrane.state.case import CaseRow
-from membrane.state.proposal import Action, Effect, EffectState, Receipt, Use
+from membrane.state.proposal import Effect, EffectState, Receipt
 from membrane.state.tool_calls import TOOL_CALLS, CallRow
 from membrane.tools.awaiting import finished
-from membrane.tools.declared import caps, claim, kept
+from membrane.tools.declared import ActionSpec, kept
 from membrane.tools.tiers import EffectTool, Tool, Uncertain
 
 log = logging.getLogger(__name__)
@@ -77,15 +76,8 @@ class Hand:
         options = self.options
         if options.tier == 1:
             return Tool(name=self.name, tier=1, run=self._run_once, scope=self._is_allowed, undo=self._undo)
-        return EffectTool(
-            name=self.name,
-            tier=options.tier,
-            provider=self,
-            precondition=lambda _, action, requester: self._holds(requester, action.args["arguments"]),
-            caps=partial(caps, options.limits, zone),
-            claims=self._claims,
-            limits=options.limits,
-        )
+        spec = ActionSpec(tier=options.tier, precondition=self._holds, limits=options.limits, unique=self._key)
+        return spec.as_a_tool(self.name, self, graph=TOOL_CALLS, zone=zone)
 
     def send(self, effect: Effect) -> Receipt:
         if stored := self._call(effect.id, effect.action.args["arguments"]):
@@ -141,9 +133,9 @@ class Hand:
         finished(self.options.undo((self._stored() or {}).get("text", ""), **arguments))
 
     def _is_allowed(self, case: CaseRow, /, arguments: Json) -> bool:
-        return self._holds(case.sender, arguments)
+        return self._holds(case.sender, **arguments)
 
-    def _holds(self, requester: str, arguments: Json) -> bool:
+    def _holds(self, requester: str, /, **arguments: Any) -> bool:
         check = self.options.precondition
         try:
             return check is None or bool(finished(check(requester, **arguments)))
@@ -151,9 +143,8 @@ class Hand:
             log.warning("The precondition of %s raised %r, and so does not hold.", self.name, error)
             return False
 
-    def _claims(self, action: Action) -> list[Use]:
-        key, arguments = self.options.key, action.args["arguments"]
+    def _key(self, /, **arguments: Any) -> object:
+        key = self.options.key
         names = [key] if isinstance(key, str) else key if isinstance(key, tuple) else []
         value = finished(key(**arguments)) if callable(key) else [arguments.get(name) for name in names]
-        known = None if value is None or value == [None] * len(names) else loosely(value)
-        return claim(TOOL_CALLS, self.name, known, after=action.args.get("namesakes", 0))
+        return None if value is None or value == [None] * len(names) else loosely(value)

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from membrane.errors import DecisionError
+from membrane.nodes import arguments
 from membrane.nodes.case_file import CaseFile
 from membrane.nodes.editing import PlainEditor
-from membrane.policy.overrides import OVERRIDES
+from membrane.policy.overrides import OVERRIDES, outlived
 from membrane.state.base import Json, storable
 from membrane.state.editing import Control
 from membrane.state.proposal import Action
@@ -48,6 +49,9 @@ class ActionEditor(PlainEditor):
             if (args := overrides.get(name, {})) is not None:
                 overrides[name] = args | _typed(case, drafted[name], argument, storable(str(changes[term])))
         known = super().amend(case, own or self._restated(case)) if self.labels or self.models or own else {}
+        fields = [was for name, was in self._current(case).items() if name in own and known.get(name) != was]
+        if reply := outlived(list(drafted.values()), _stored(case), overrides, fields):
+            raise DecisionError(f"The {reply} was written for what this changes. Change its words too, or untick it.")
         return known | {OVERRIDES: {name: args for name, args in overrides.items() if args != {}}}
 
     def _restated(self, case: CaseFile) -> Json:
@@ -67,27 +71,29 @@ def _stored(case: CaseFile) -> Json:
 def _controls(case: CaseFile, action: Action) -> list[Control]:
     if action.tool == SEND_REPLY:
         return [Control(name=f"{action.name}.body", label="Reply", kind="text", value=action.args["body"].strip())]
-    controls = []
-    for name, value in () if action.money or not case.parameters(action) else action.args.items():
-        control = Control(name=f"{action.name}.{name}", label=name.replace("_", " ").capitalize(), group=action.text)
-        if isinstance(value, bool):
-            choice = {"kind": "choice", "options": {"yes": "Yes", "no": "No"}, "value": "yes" if value else "no"}
-            controls.append(control.model_copy(update=choice))
-        elif isinstance(value, str | int | float):
-            controls.append(
-                control.model_copy(update={"value": str(value), "kind": "text" if "\n" in str(value) else "line"})
-            )
-    return controls
+    schema = _schema(case, action)
+    plain = {name: value for name, value in action.args.items() if isinstance(value, str | int | float)}
+    return [
+        arguments.control_for(name, value, schema).model_copy(
+            update={"name": f"{action.name}.{name}", "group": action.text}
+        )
+        for name, value in plain.items()
+        if schema and not action.money
+    ]
+
+
+def _schema(case: CaseFile, action: Action) -> Json:
+    parameters = case.parameters(action)
+    return arguments.completed(parameters.model_json_schema(), action.args) if parameters else {}
 
 
 def _typed(case: CaseFile, action: Action, argument: str, text: str) -> Json:
-    """A parameter with no annotation keeps the type of its drafted value."""
     if not 0 < len(text.strip()) <= _LONGEST:
         raise DecisionError(f"The {argument} needs 1 to {_LONGEST:,} characters.")
     if not (parameters := case.parameters(action)):
         return {argument: f"{text.strip()}\n"}
-    try:
-        value = TypeAdapter(type(action.args[argument])).validate_strings(text)
+    value = arguments.typed(argument, text, action.args[argument], _schema(case, action))
+    try:  # A validator of the user's own is in no schema.
         return parameters.model_validate(action.args | {argument: value}).model_dump(mode="json", include={argument})
     except ValidationError as error:
         raise DecisionError(f"{argument}: {error.errors()[0]['msg']}.") from None

@@ -1,5 +1,6 @@
 """A case's stored record, for a graph's own code to read."""
 
+from collections.abc import Collection
 from contextvars import ContextVar
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
@@ -41,6 +42,7 @@ class CaseFile:
             draft or {}
         )  # What a reviewer has typed and not yet saved, unchecked. Other controls may rest on it.
         self.settings: Settings = harness.settings
+        self.tools: Collection[str] = harness.executor.tools.keys()  # The names of its graph's tools and actions.
         self.id = case.id
         self.revision = case.revision  # Goes up each time that the case is decided anew.
         self.status = case.status

@@ -118,14 +118,7 @@ def _key(visit: Visit, question: Question) -> str:
 
 def _known(visit: Visit, question: Question) -> Verdict | None:
     with visit.harness.db.read() as tx:
-        known = tx.cases.verdict(visit.case.id, _key(visit, question))
-        if known or not (question.formerly and visit.case.revision and tx.proposals.of(visit.case.id)):
-            return known
-        said = [event.data for event in tx.cases.events(visit.case.id) if event.kind == "verdict"]
-    # An answer in a former shape that has led to a proposal stands, for as long as the words are the same.
-    shapes = [shape.model_fields.keys() for shape in question.formerly]
-    said = [s for s in said if (s["output"] or {}).keys() in shapes and s["sentences"] == [*question.sentences]]
-    return Verdict(**{name: said[-1][name] for name in Verdict.model_fields}) if said else None
+        return tx.cases.verdict(visit.case.id, _key(visit, question))
 
 
 def _ask(visit: Visit, question: Question) -> Verdict:
@@ -139,7 +132,7 @@ def _keep(visit: Visit, question: Question, said: Verdict) -> None:
         if tx.cases.verdict(case.id, key) is None:
             tx.cases.add_verdict(case.id, key, said)
             saw: Json = {"context": question.context, "sentences": question.sentences}
-            saw |= {"instructions": question.instructions, "schema": _fields(question, said)}
+            saw |= {"instructions": question.instructions, "schema": _fields(question)}
             tx.cases.note(case.id, "verdict", _story(said, question)[:_TOLD], **saw, **said.plain())
 
     visit.store(keep)
@@ -154,7 +147,6 @@ def _story(verdict: Verdict, question: Question) -> str:
     return f"The embedded judge suggests {' or '.join(hints) or 'nothing'}."
 
 
-def _fields(question: Question, said: Verdict) -> dict[str, list[str] | None]:
+def _fields(question: Question) -> dict[str, list[str] | None]:
     """Each field of the answer, with its choices if it has any."""
-    former = (shape for shape in question.formerly if shape.model_fields.keys() == (said.output or {}).keys())
-    return {name: field.get("enum") for name, field in json_schema(next(former, question.schema))["properties"].items()}
+    return {name: field.get("enum") for name, field in json_schema(question.schema)["properties"].items()}

@@ -5,12 +5,14 @@ from datetime import timedelta
 from functools import partial
 
 from membrane.checkpoints.database import Transaction
+from membrane.nodes.case_file import supposed
 from membrane.nodes.harness import Harness, Node
 from membrane.nodes.visit import Visit
 from membrane.policy import gaps, outcomes
 from membrane.policy.budget import SURRENDER
 from membrane.policy.earning import is_audited
 from membrane.policy.letters import with_new_letters
+from membrane.policy.overrides import OVERRIDES
 from membrane.state.base import Reason, digest
 from membrane.state.case import CaseRow, Status
 from membrane.state.graph import Update
@@ -44,6 +46,8 @@ def _permit(visit: Visit) -> Update:
         done = done_already(tx, authority, visit.case, proposal)
     if done:
         return _refer(visit, Reason(code=done[0].code, text=f"{done[0].text} See case {done[1]}."))
+    if supposed(visit.case.id) and visit.case.answer and (why := _unfit(authority, visit.case, proposal)):
+        return _refer(visit, why)
     if visit.what_if:
         with visit.harness.db.read() as tx:
             status, reason, _ = _permission(tx, authority, visit.case, proposal)
@@ -97,6 +101,19 @@ def put_forward(
         tx.tracks.expect(case, proposal.track, basis())
     elif grant and authority.level(tx, case) == "earned" and is_audited(case.secret, authority.earned):
         tx.tracks.expect(case, proposal.track, basis(), audit_by=tx.now + timedelta(hours=authority.earned.audit_hours))
+
+
+def _unfit(authority: Authority, case: CaseRow, proposal: Proposal) -> Reason | None:
+    """For the preview of a reviewer's terms: the precondition at which the executor would stop.
+
+    An action that waits for another or for an event may hold only then, so it counts only if the reviewer has set it.
+    """
+    edited = case.answer.fields.get(OVERRIDES, {}) if case.answer else {}
+    for action in proposal.actions:
+        is_certain = action.name in edited or not (action.after or action.awaits or action.reports or action.late)
+        if is_certain and (why := authority.unmet_precondition(case, proposal, action)):
+            return why
+    return None
 
 
 def done_already(tx: Transaction, authority: Authority, case: CaseRow, proposal: Proposal) -> tuple[Reason, str] | None:

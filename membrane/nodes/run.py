@@ -206,13 +206,12 @@ class Run(Generic[S]):
         self.about(**public)
         return self._visit.end(Status(status), why if isinstance(why, Reason) else Reason(code=status, text=why))
 
-    def hand_over(self, graph: str, *, terms: Json | None = None) -> Update:
-        """Ends this case by opening a child case in another graph, with the reviewer's `terms` for it."""
+    def hand_over(self, graph: str) -> Update:
+        """Ends this case by opening a child case in another graph."""
         visit = self._visit
 
         def store(tx: Transaction, case: CaseRow) -> None:
-            answer = case.answer.model_copy(update={"fields": terms}) if case.answer and terms else None
-            child = hand_over(tx, case, graph, answer)
+            child = hand_over(tx, case, graph)
             why = Reason(code="handed_over", text=f"It goes on as case {child.id}, in the {graph} graph.")
             status = Status.SHADOW if case.autonomy == "shadow" else Status.COMPLETED
             visit.rule(tx, case, outcomes.ended(Status.COMPLETED, why, {}))

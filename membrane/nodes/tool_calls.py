@@ -1,12 +1,10 @@
 """An agent's call as its card has it: the draft, and what a reviewer may change."""
 
-import json
 from collections.abc import Sequence
-from contextlib import suppress
-from typing import Any
 
 from membrane.checkpoints.database import Transaction
 from membrane.errors import DecisionError
+from membrane.nodes.arguments import as_text, completed, control_for, typed
 from membrane.nodes.case_file import CaseFile
 from membrane.nodes.editing import Editor
 from membrane.nodes.run import Run, visit_of
@@ -17,10 +15,6 @@ from membrane.state.editing import Control, tidy
 from membrane.state.graph import Update
 from membrane.state.proposal import UNDONE, Effect, Proposal
 from membrane.state.tool_calls import RESPOND, CallRow, Terms
-from membrane.tools.json_schemas import alternatives, misfit, validator_of
-
-_TYPES = {bool: "boolean", int: "number", float: "number", str: "string", list: "array", dict: "object"}
-_WANTED = {"integer": "a whole number", "number": "a number", "array": "a JSON list", "object": "a JSON object"}
 
 
 def drafted(
@@ -60,7 +54,7 @@ class CallEditor(Editor):
             return []
         arguments, allowed = rules.arguments_now(terms, case.answer), terms.allowed_decisions
         schema = _schema(terms)
-        controls = [_control(name, arguments.get(name), schema) for name in _editable(terms)]
+        controls = [control_for(name, arguments.get(name), schema) for name in _editable(terms)]
         answer = Control(name=RESPOND, label="Or answer in its place", kind="text", hint="Then it does not run.")
         return controls + [answer] * (RESPOND in allowed)
 
@@ -75,8 +69,8 @@ class CallEditor(Editor):
             raise DecisionError(f"{min(unknown)[:60]} can't be set on this call. There is: {there_is}.")
         for name, given in changes.items():
             # A browser gives back even an untouched text with its ends trimmed.
-            if given != tidy(_as_text(arguments.get(name))):
-                arguments[name] = _typed(name, given, arguments.get(name), _schema(terms))
+            if given != tidy(as_text(arguments.get(name))):
+                arguments[name] = typed(name, given, arguments.get(name), _schema(terms))
         if isinstance(problem := rules.money_of(terms, arguments), Reason):
             raise DecisionError(problem.text)
         return {"arguments": arguments}
@@ -89,56 +83,8 @@ def _terms(case: CaseFile) -> Terms:
 
 
 def _schema(terms: Terms) -> Json:
-    """Where the tool's says nothing of an argument, that keeps the type that it has."""
-    schema = terms.parameters or {}
-    plain = {name: {"type": _TYPES[type(v)]} if type(v) in _TYPES else {} for name, v in terms.arguments.items()}
-    return schema | {"properties": plain | schema.get("properties", {})}
+    return completed(terms.parameters or {}, terms.arguments)
 
 
 def _editable(terms: Terms) -> list[str]:
     return list(_schema(terms)["properties"]) if terms.tier > 1 and "edit" in terms.allowed_decisions else []
-
-
-def _as_text(value: object) -> str:
-    return "" if value is None else rules.shown(value)
-
-
-def _control(name: str, value: object, schema: Json) -> Control:
-    shape = schema["properties"][name]
-    hint = str(shape.get("description", "")) if isinstance(shape, dict) else ""
-    control = Control(name=name, label=name.replace("_", " ").capitalize(), value=_as_text(value), hint=hint[:300])
-    if options := _choices(alternatives(shape, schema)):
-        return control.model_copy(update={"kind": "choice", "options": options})
-    is_long = "\n" in control.value or len(control.value) > 40
-    return control.model_copy(update={"kind": "text"}) if is_long else control
-
-
-def _choices(shapes: Sequence[Json]) -> dict[str, str]:
-    """Every value that it can take, with its label. None if they can't be listed."""
-    options: dict[str, str] = {}
-    for shape in shapes:
-        if values := shape.get("enum") or ([shape["const"]] if "const" in shape else []):
-            options |= {_as_text(value): rules.shown(value) for value in values}
-        elif few := {"boolean": {"true": "Yes", "false": "No"}, "null": {"": "None"}}.get(str(shape.get("type"))):
-            options |= few
-        else:
-            return {}
-    return options
-
-
-def _typed(name: str, given: object, was: object, schema: Json) -> object:
-    """A form and a command line give only text. It is read in the first way that the tool takes."""
-    text = rules.shown(given) if isinstance(given, bool | list | dict) else str(given)
-    readings: list[Any] = [None] if text == "" else []
-    with suppress(ValueError, RecursionError):
-        readings.append(storable(json.loads(text, parse_constant=int)))
-    readings.insert(0 if isinstance(was, str) and text else len(readings), text)
-    shape = schema["properties"][name]
-    validator = validator_of(schema).evolve(schema=shape)
-    for reading in readings:
-        if validator.is_valid(reading):
-            return reading
-    kinds = {each.get("type") for each in alternatives(shape, schema)} - {"null"}
-    if readings == [text] and len(kinds) == 1 and (wanted := _WANTED.get(str(kinds.pop()))):
-        raise DecisionError(f"{name} must be {wanted}.")
-    raise DecisionError(f"{name} can't be that: {misfit(validator, readings[0])}.")

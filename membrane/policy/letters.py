@@ -7,7 +7,7 @@ from membrane.state.proposal import UNDONE, Action, Effect, Proposal
 from membrane.state.request import Request
 
 ACKNOWLEDGEMENT = "acknowledgement"
-MOST_QUESTIONS = 2  # To a requester, in one case.
+QUESTIONS = ("question", "second question")  # The names of all that one case may ask its requester.
 
 
 def mail(name: str, tool: str, requests: Sequence[Request], *, to: str, subject: str, body: str) -> Action:
@@ -26,8 +26,8 @@ def mail(name: str, tool: str, requests: Sequence[Request], *, to: str, subject:
 
 
 def next_question(asked: int) -> str | None:
-    """Its action's name, unless enough have been asked."""
-    return None if asked >= MOST_QUESTIONS else "second question" if asked else "question"
+    """The name of the next question's action, unless enough have been asked."""
+    return QUESTIONS[asked] if asked < len(QUESTIONS) else None
 
 
 def is_letter(action: Action) -> bool:

@@ -2,7 +2,7 @@
 
 from membrane.state.base import Json, Reason, digest
 from membrane.state.case import Status
-from membrane.state.proposal import Proposal
+from membrane.state.proposal import EffectState, Proposal
 from membrane.state.ruling import Outcome
 
 _WORDING = ("subject", "body")
@@ -12,6 +12,7 @@ def proposed(proposal: Proposal, about: Json, held: Reason | None) -> Outcome:
     actions = [
         (action.tool, {name: value for name, value in action.args.items() if name not in _WORDING})
         for action in proposal.actions
+        if not (action.reports and action.reports.state is EffectState.WAIVED)  # It decides nothing.
     ]
     return Outcome(
         outcome=proposal.outcome,

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from membrane.policy.letters import is_letter
+from membrane.policy.outgoing import appears
 from membrane.state.base import Json
 from membrane.state.proposal import Action
 
@@ -22,3 +24,23 @@ def overridden(actions: Sequence[Action], terms: Json) -> list[Action]:
             action.model_copy(update={"args": args, "text": told if changed.keys() - {"body"} else action.text})
         )
     return kept
+
+
+def outlived(drafted: Sequence[Action], stored: Json, overrides: Json, old_fields: Sequence[object]) -> str | None:
+    """The name of a letter that an edit leaves as it is, although that drops or changes what it may tell of.
+
+    A letter belongs to the actions before it. `drafted` are as they stand under the `stored` overrides, and
+    `old_fields` has the former values of the case's fields that the edit changes.
+    """
+    is_dropped, old_values = False, list[object]()
+    for action in drafted:
+        new = overrides.get(action.name, {})
+        if not is_letter(action):
+            is_dropped |= new is None
+            old_values += [action.args[name] for name, value in (new or {}).items() if value != action.args.get(name)]
+        elif new is not None and new.get("body", action.args["body"]) == action.args["body"]:
+            # The graph writes its own words anew from the new fields, but not a reviewer's.
+            named = [*old_values, *(old_fields if stored.get(action.name) else ())]
+            if is_dropped or any(appears(str(value), action.args["body"]) for value in named if value):
+                return action.name
+    return None

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from datetime import UTC, datetime, timedelta
 
+from membrane.policy.letters import QUESTIONS
 from membrane.state.base import Reason
 from membrane.state.case import Status
 from membrane.state.proposal import UNDONE, Action, Confirmation, Effect, EffectState, Proposal, Receipt
@@ -99,7 +100,8 @@ def awaited(proposal: Proposal, confirmed: Collection[str]) -> Confirmation | No
 
 
 def questions_asked(effects: Mapping[str, Effect]) -> int:
-    return sum(name.endswith("question") and effect.state is not EffectState.VOID for name, effect in effects.items())
+    asked = (effects[name] for name in QUESTIONS if name in effects)
+    return sum(effect.state is not EffectState.VOID for effect in asked)
 
 
 def next_check(effect: Effect, state: EffectState, *, now: datetime, polled: bool) -> datetime | None:

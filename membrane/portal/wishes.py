@@ -14,6 +14,7 @@ from membrane.portal.pages import GRAPH, Fields
 from membrane.portal.standing import Standing
 from membrane.state.base import Json, digest
 from membrane.state.case import CaseRow
+from membrane.state.refund.remedies import SWAPS
 from membrane.state.request import Attachment, Request
 from membrane.tools.refund.sources.export import as_last_read
 
@@ -110,10 +111,10 @@ def _claim(services: Services, standing: Standing, typed: Fields) -> Json:
         raise Incomplete("need_reason")
     offered = choices.remedies_of(clause)
     remedy = typed.get(f"remedy:{reason}") or next(iter(offered), None)
-    wanted = " ".join(typed.get(f"wanted:{reason}", "").split()) if remedy == "exchange" else ""
+    wanted = " ".join(typed.get(f"wanted:{reason}", "").split()) if remedy in SWAPS else ""
     if offered and remedy not in offered:
         raise Incomplete("changed")
-    if remedy == "exchange" and not 0 < len(wanted) <= LONGEST_WISH:
+    if remedy in SWAPS and not 0 < len(wanted) <= LONGEST_WISH:
         raise Incomplete("need_wanted")
     wish = {"remedy": "refund", "keep": True} if remedy == choices.KEEP else {"remedy": remedy, "wanted": wanted}
     items = [{"sku": sku, "quantity": int(count)} for sku, count in counts.items()]

@@ -115,6 +115,8 @@ def condition(action: Action) -> str:
         return f", only if {action.instead_of} fails"
     if action.when:
         return f", if {action.when}"
+    if action.reports and action.reports.state is EffectState.WAIVED:
+        return f", only if the {action.reports.action} is given up"
     if action.reports:
         verb = "is" if action.reports.state is EffectState.PENDING else "has"
         return f", once the {action.reports.action} {verb} {action.reports.state}"

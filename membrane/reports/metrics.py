@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Row, exists, func, select
 
 from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.tables import cases, effects, events, what_if_calls
+from membrane.checkpoints.waiting import Filter
 from membrane.state.base import Frozen
 from membrane.state.case import FINISHED, Status
 from membrane.state.proposal import UNDONE, EffectState
@@ -40,7 +41,7 @@ class Metrics(Frozen):
     input_tokens: int
     output_tokens: int
     cost: Decimal | None  # None unless every model that was used has a price.
-    overdue: Rate  # Of the queue, what is past its SLA.
+    overdue: Rate  # Of the queue, what is past its SLA and not snoozed.
     queue_ages: dict[str, int]
     oldest_seconds: float
 
@@ -76,7 +77,7 @@ def measure(tx: Transaction, settings: ShellSettings, *, days: int, graph: str |
         steps[taken] += count * (Status(status) in FINISHED)
     total = statuses.total()
     checks = _checks(tx, scope)
-    waits = _waits(tx, ours)
+    waits, awake = _waits(tx, ours), _waits(tx, [*ours, *Filter(snoozed=False).tests(tx.now)])
     return Metrics(
         days=days,
         statuses=dict(statuses.most_common()),
@@ -86,7 +87,7 @@ def measure(tx: Transaction, settings: ShellSettings, *, days: int, graph: str |
         unknown_lane=Rate(count=checks["unknown"], of=checks.total()),
         tool_failures=_tool_failures(tx, scope),
         steps=dict(sorted((+steps).items())),
-        overdue=Rate(count=sum(hours > settings.alerts.sla_hours for hours in waits), of=len(waits)),
+        overdue=Rate(count=sum(hours > settings.alerts.sla_hours for hours in awake), of=len(waits)),
         queue_ages=dict.fromkeys(_AGES, 0) | Counter(next(a for a in _AGES if hours < _AGES[a]) for hours in waits),
         oldest_seconds=max(waits, default=0) * 3600,
         **_spending(tx, settings, scope, _of_what_ifs(tx, days, graph)),

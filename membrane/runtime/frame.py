@@ -1,8 +1,8 @@
 """The steps that every graph shares: it begins at `take`, and what it drafts goes through the gate to the executor."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args, get_type_hints
 
 from langgraph.graph import END, START
 
@@ -17,6 +17,8 @@ from membrane.state.surface import Powers
 
 NAMED = ("take", "decline", "refer", "permit", "gate", "read_back", "reply", "close")  # The shell knows these by name.
 
+# A step's name, or a router whose return type is a `Literal` of the names that it can choose.
+Start = str | Callable[[CaseState], str]
 _SETTLES = Powers(role="settle")
 
 
@@ -48,7 +50,7 @@ class Frame:
             close=harness.step(close, _SETTLES),
         )
 
-    def add_to(self, graph: Builder, *, start: str, drafts: Sequence[str], act: str) -> None:
+    def add_to(self, graph: Builder, *, start: Start, drafts: Sequence[str], act: str) -> None:
         """`graphs/refund.py` draws the same edges one by one."""
         for name in NAMED:
             graph.add_node(name, getattr(self, name))
@@ -56,9 +58,17 @@ class Frame:
 
         onward: dict[Hashable, str] = {"wait": "gate", "act": act, "rest": "close"}
         graph.add_edge(START, "take")
-        graph.add_conditional_edges(
-            "take", self.after_take, {"decide": start, "decline": "decline", "refer": "refer", **onward}
-        )
+
+        def after_take(state: CaseState) -> str:
+            way = self.after_take(state)
+            return start(state) if way == "decide" and callable(start) else way
+
+        deciding: dict[Hashable, str]
+        if isinstance(start, str):
+            deciding = {"decide": start}
+        else:
+            deciding = {name: name for name in get_args(get_type_hints(start)["return"])}
+        graph.add_conditional_edges("take", after_take, {**deciding, "decline": "decline", "refer": "refer", **onward})
         for draft in drafts:
             graph.add_conditional_edges(
                 draft, self.once_drafted, {"proposal": "permit", "refer": "refer", "rest": "close"}

@@ -18,13 +18,15 @@ from membrane.nodes.run import Run, S, acknowledge_plainly, decline_plainly, wri
 from membrane.nodes.take import take
 from membrane.nodes.visit import Visit
 from membrane.policy import fields
+from membrane.policy.outgoing import OutgoingFilter
 from membrane.runtime.builder import KitGraph
 from membrane.runtime.definition import Acknowledge, Builder, Definition, ReadFiles, SumUp, Write
-from membrane.runtime.frame import NAMED, Frame
+from membrane.runtime.frame import NAMED, Frame, Start
 from membrane.runtime.toolbox import Toolbox
 from membrane.state.base import Frozen, Json, digest
 from membrane.state.case import own_fields
 from membrane.state.graph import CaseOutput, CaseState, Context, State, Update
+from membrane.state.proposal import Action, Proposal
 from membrane.state.request import Request
 from membrane.state.surface import Powers
 from membrane.state.user import OWNER
@@ -32,7 +34,7 @@ from membrane.state.verdict import Question
 from membrane.tools.awaiting import finished
 from membrane.tools.connectors import Connectors
 from membrane.tools.declared import Function, name_of
-from membrane.tools.mail import reply_tool
+from membrane.tools.mail import SEND_REPLY, mail_tool
 
 Tools = Iterable[Function | str]
 
@@ -108,7 +110,8 @@ class Kit(Toolbox):
         if replies and staff:
             raise ConfigError("A graph for staff has no address to reply to. Use run.finish to give them a result.")
         if replies:
-            self.register(reply_tool(self.connectors.mailer(), self.settings, harness.outgoing))
+            may_reply = partial(_may_reply, harness.outgoing)
+            self.register(mail_tool(SEND_REPLY, self.connectors.mailer(), self.settings, precondition=may_reply))
         schema = input_schema(form, staff=staff, choices=choices or {})
         graph = KitGraph(state, Context, input_schema=schema, output_schema=CaseOutput)
         graph.harness = harness
@@ -183,7 +186,7 @@ class Kit(Toolbox):
         self,
         graph: Builder,
         *,
-        start: str,
+        start: Start,
         drafts: Sequence[str],
         act: str = "act",
         decline: Callable[[Run[S]], Update] = decline_plainly,
@@ -246,6 +249,10 @@ class Kit(Toolbox):
             return request.model_copy(update={"about": own_fields(self._about(request))}) if self._about else request
         except Exception as error:
             raise InputError(f"The graph's `about` failed on it, with {type(error).__name__}: {error}") from error
+
+
+def _may_reply(outgoing: OutgoingFilter, proposal: Proposal, action: Action, requester: str) -> bool:
+    return action.args["to"] == requester and not outgoing.forbidden(action.args["body"])
 
 
 def definition_of(kit: Kit) -> Definition:

@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 from membrane.nodes.harness import Harness
 from membrane.state.settings import Limits
 from membrane.tools.connectors import Connectors
-from membrane.tools.declared import Check, Function, Guards, declared_action, declared_tool
+from membrane.tools.declared import ActionSpec, Check, Function, declared_action, declared_tool
 from membrane.tools.mcp import mcp_tools
 from membrane.tools.memory import REMEMBER, SEARCH_MEMORY, memory_tools
 from membrane.tools.tiers import EffectTool, Tool
@@ -64,7 +64,7 @@ class Toolbox:
         """
         caps = {"daily_limit": daily_limit or {}, "customer_limit": customer_limit or {}}
         limits = {"auto_limit": auto_limit, **caps, "customer_limit_days": customer_limit_days}
-        guards = Guards(
+        spec = ActionSpec(
             tier=tier,
             precondition=precondition,
             read_back=read_back,
@@ -76,9 +76,7 @@ class Toolbox:
         )
 
         def declare(function: F) -> F:
-            self.register(
-                declared_action(function, guards, graph=self._harness.graph, zone=self.settings.shop.timezone)
-            )
+            self.register(declared_action(function, spec, graph=self._harness.graph, zone=self.settings.shop.timezone))
             return function
 
         return declare

@@ -1,6 +1,7 @@
 """Graph state: plain JSON at rest, and only ever a view of the case's rows."""
 
-from typing import Annotated, Any, Literal
+from types import NoneType
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from typing_extensions import TypedDict  # With typing's own, Studio gets no schema on Python 3.11.
@@ -12,7 +13,7 @@ from membrane.state.proposal import Proposal
 from membrane.state.request import Request
 from membrane.state.verdict import Verdict
 
-VERSION = 1  # Of the state's shape. A thread in another is not read: its case runs again from its row.
+VERSION = 2  # Of the state's shape. A thread in another is not read: its case runs again from its row.
 
 BRANCHES = "branch_updates"  # The key that holds what parallel steps have found, until the step after them.
 
@@ -64,7 +65,16 @@ class State(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _with_defaults_for_none(cls, values: object) -> object:
-        return {k: v for k, v in values.items() if v is not None} if isinstance(values, dict) else values
+        """A key that `take` has emptied is stored as None. A step's own None stands, where its type allows it."""
+        if not isinstance(values, dict):
+            return values
+        cleared = values.get("cleared") or ()
+
+        def stands(key: str) -> bool:
+            field = cls.model_fields.get(key)
+            return key not in cleared and field is not None and NoneType in get_args(field.annotation)
+
+        return {key: value for key, value in values.items() if value is not None or stands(key)}
 
 
 class CaseOutput(TypedDict, total=False):

@@ -109,8 +109,8 @@ class Action(Frozen):
     awaits: Confirmation | None = None
     reports: Report | None = None
     by_staff: bool = False  # No system can do it, so its case waits until a person records it as done.
-    # For a mail that tells how the other actions stand: what it says of each, by outcome. When those have changed
-    # it is sent again, with `sequel` as its body.
+    # Only support drafts of storage format 2 have these. Their one mail tells how the other actions stand, by outcome.
+    # When those have changed it is sent again, with `sequel` as its body.
     tells: dict[str, dict[str, Text]] = Field(default_factory=dict)
     sequel: Text = ""
 

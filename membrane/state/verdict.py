@@ -39,7 +39,6 @@ class Question:
     schema: type[BaseModel]  # The only shape in which a chat model may answer.
     label_field: str  # The field of `schema` that holds the label.
     role: Size = "small"
-    formerly: tuple[type[BaseModel], ...] = ()  # Shapes that an earlier release asked for. They are still accepted.
     optional: bool = False  # If the model is down, the verdict says so, and the case doesn't wait for it.
     examples: tuple[Example, ...] = ()  # The live set of reviewers' corrections, which the shell adds.
     examples_version: int = 0

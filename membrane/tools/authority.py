@@ -11,15 +11,21 @@ from membrane.policy.arrival import FOLLOW_UP
 from membrane.policy.permission import reviewer_objection, standing_objections, stricter
 from membrane.state.base import Reason
 from membrane.state.case import Autonomy, CaseRow, Status
-from membrane.state.proposal import UNDONE, Action, Granted, Proposal
+from membrane.state.proposal import UNDONE, Action, Grant, Granted, Proposal
 from membrane.state.settings import Earned
 from membrane.tools.tiers import ANY, EffectTool, Tool
 
+PRECONDITION = "precondition"  # The code of the reason that one does not hold.
 SHADOW = Reason(code="shadow_mode", text="The desk runs at the shadow level, so nothing is done.")
 
 
 def in_shadow(status: Status, why: Reason) -> Reason:
     return Reason(code=SHADOW.code, text=f"Would have ended as {status}. {why.text}")
+
+
+def lapsed(tx: Transaction, proposal: Proposal, grant: Grant) -> Reason | None:
+    """Why a reviewer who gave this grant could not give it now."""
+    return reviewer_objection(grant.by, tx.users.get(grant.by), proposal.money) if grant.kind == "reviewer" else None
 
 
 @dataclass
@@ -90,8 +96,8 @@ class Authority:
         level = self.level_to_act_at(tx, case)
         if self.rules.outdated():
             raise Parked("rules_changed", "The configuration changed during this run. The next sweep carries on.")
-        if not self.tool(action).precondition(proposal, action, case.sender):
-            return Reason(code="precondition", text=f'The precondition of "{action.text}" does not hold.')
+        if unmet := self.unmet_precondition(case, proposal, action):
+            return unmet
         if self.only_reports(action):
             return None
         if grant.kind == "standing":
@@ -99,12 +105,17 @@ class Authority:
             if outdated and all(e.state in UNDONE for e in tx.ledger.of(case.id) if e.proposal == case.proposal):
                 return Reason(code="rules_changed", text="The rules have changed since the proposal.")
             return next(iter(self.standing_objections(tx, case, proposal, level)), None)
-        if grant.kind == "reviewer":
-            return reviewer_objection(grant.by, tx.users.get(grant.by), proposal.money)
-        return None
+        return lapsed(tx, proposal, grant)
+
+    def unmet_precondition(self, case: CaseRow, proposal: Proposal, action: Action) -> Reason | None:
+        if self.tool(action).precondition(proposal, action, case.sender):
+            return None
+        return Reason(code=PRECONDITION, text=f'The precondition of "{action.text}" does not hold.')
 
     def level_to_act_at(self, tx: Transaction, case: CaseRow) -> Autonomy:
         """Raises `Parked` while nothing at all may be done."""
+        if case.autonomy == "shadow":
+            raise Parked(SHADOW.code, "This case came in at the shadow level. To act on it, reopen it.")
         if (level := self.level(tx, case)) == "shadow":
             raise Parked(SHADOW.code, f"{SHADOW.text} This case goes on once the level is raised.")
         if why := tx.marks.why_paused():

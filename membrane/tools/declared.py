@@ -4,9 +4,8 @@ import inspect
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from functools import partial
 from itertools import takewhile
 from typing import Any, Literal
 from zoneinfo import ZoneInfo
@@ -23,10 +22,11 @@ from membrane.state.base import Json, Reason, canonical, digest, storable
 from membrane.state.case import CaseRow
 from membrane.state.proposal import Action, Effect, EffectState, Proposal, Receipt, Use
 from membrane.state.settings import Limits
+from membrane.state.tool_calls import TOOL_CALLS
 from membrane.tools.awaiting import finished
 from membrane.tools.breaker import Breaker
 from membrane.tools.credentials import minted, without
-from membrane.tools.tiers import MOST_KEPT, EffectTool, Tool
+from membrane.tools.tiers import MOST_KEPT, EffectTool, Provider, Tool
 
 log = logging.getLogger(__name__)
 
@@ -57,77 +57,80 @@ def declared_tool(function: Function, *, tier: Literal[0, 1], scope: Check, undo
 
 
 @dataclass(frozen=True, kw_only=True)
-class Guards:
-    """What `kit.action` was told."""
+class ActionSpec:
+    """The rules of a user's action, as `kit.action` or `MembraneMiddleware` was told them."""
 
     tier: Literal[2, 3]
     precondition: Check
-    read_back: Callable[..., object] | None
-    limits: Limits | None
-    timeout: timedelta
-    key_lifetime: timedelta
-    unique: Callable[..., object] | None
-    credential: Callable[..., object] | None
+    read_back: Callable[..., object] | None = None
+    limits: Limits | None = None
+    timeout: timedelta = timedelta(0)
+    key_lifetime: timedelta = timedelta(0)
+    unique: Callable[..., object] | None = None
+    credential: Callable[..., object] | None = None
+
+    def as_a_tool(self, name: str, provider: Provider, *, graph: str, zone: ZoneInfo) -> EffectTool:
+        """For the executor. An agent's call keeps its tool's arguments beside others of its own."""
+
+        def arguments(action: Action) -> Json:
+            return dict(action.args["arguments"] if graph == TOOL_CALLS else action.args)
+
+        def holds(proposal: Proposal, action: Action, requester: str) -> bool:
+            earlier = {"earlier": tuple(takewhile(lambda other: other.name != action.name, proposal.actions))}
+            wanted = earlier if "earlier" in inspect.signature(self.precondition).parameters else {}
+            return bool(finished(self.precondition(requester, **arguments(action), **wanted)))
+
+        def caps(case: CaseRow, action: Action, now: datetime) -> list[Use]:
+            """Each action of each graph has caps of its own."""
+            if not (self.limits and action.money):
+                return []
+            uses = money_caps(self.limits, action.money, customer=case.sender, now=now, zone=zone)
+            return [use.model_copy(update={"resource": f"{graph}:{name}:{use.resource}"}) for use in uses]
+
+        def claims(action: Action) -> list[Use]:
+            """No two cases may do it for the same key, unless a person knew of those that came before."""
+            if (key := self.unique and finished(self.unique(**arguments(action)))) is None:
+                return []
+            known = action.args.get("namesakes", 0) if graph == TOOL_CALLS else 0
+            excess = Reason(code="done_already", text=f"Another case has already done {name} for the same thing.")
+            resource = f"{graph}:{name}:{digest(to_jsonable_python(key))}"
+            return [Use(resource=resource, quantity=1, limit=known + 1, excess=excess)]
+
+        return EffectTool(
+            name=name,
+            tier=self.tier,
+            provider=provider,
+            precondition=holds,
+            caps=caps,
+            claims=claims,
+            limits=self.limits,
+        )
 
 
-def declared_action(function: Function, guards: Guards, *, graph: str, zone: ZoneInfo) -> EffectTool:
-    name, precondition = name_of(function), guards.precondition
-    _must_be_sound(function, guards.tier, (2, 3))
-    if guards.key_lifetime and not (_takes(function, "key") and guards.key_lifetime > 2 * guards.timeout):
+def declared_action(function: Function, spec: ActionSpec, *, graph: str, zone: ZoneInfo) -> EffectTool:
+    name, precondition = name_of(function), spec.precondition
+    _must_be_sound(function, spec.tier, (2, 3))
+    if spec.key_lifetime and not (_takes(function, "key") and spec.key_lifetime > 2 * spec.timeout):
         raise ConfigError(
             f"To be sent again, {name} needs a `key` parameter, and a key_lifetime over twice its timeout."
         )
 
-    if guards.credential and not _takes(function, _CREDENTIAL):
+    if spec.credential and not _takes(function, _CREDENTIAL):
         raise ConfigError(f"To be given its secret, {name} needs a `{_CREDENTIAL}` parameter.")
 
-    described = _described(function, *[_CREDENTIAL] * bool(guards.credential))
+    described = _described(function, *[_CREDENTIAL] * bool(spec.credential))
     arguments = [*described["parameters"].model_fields] if "parameters" in described else []
     for option, guard, first in [
         ("precondition", precondition, 1),
-        ("read_back", guards.read_back, 1),
-        ("unique", guards.unique, 0),
-        (_CREDENTIAL, guards.credential, 1),
+        ("read_back", spec.read_back, 1),
+        ("unique", spec.unique, 0),
+        (_CREDENTIAL, spec.credential, 1),
     ]:
         if guard and (problem := _cannot_take(guard, first, arguments)):
             log.warning("The %s of %s gets all of its arguments, and will fail: %s. Add **_.", option, name, problem)
 
-    def claims(action: Action) -> list[Use]:
-        return claim(graph, name, guards.unique and finished(guards.unique(**action.args)))
-
-    def holds(proposal: Proposal, action: Action, requester: str) -> bool:
-        earlier = {"earlier": tuple(takewhile(lambda other: other.name != action.name, proposal.actions))}
-        wanted = earlier if "earlier" in inspect.signature(precondition).parameters else {}
-        return bool(finished(precondition(requester, **action.args, **wanted)))
-
-    return EffectTool(
-        name=name,
-        tier=guards.tier,
-        provider=_Function(
-            function, guards.read_back, guards.credential, Breaker(name), guards.timeout, guards.key_lifetime
-        ),
-        precondition=holds,
-        caps=partial(caps, guards.limits, zone),
-        claims=claims,
-        limits=guards.limits,
-        changes_facts=True,
-        **described,
-    )
-
-
-def caps(limits: Limits | None, zone: ZoneInfo, case: CaseRow, action: Action, now: datetime) -> list[Use]:
-    """Each action of each graph has caps of its own."""
-    if not (limits and action.money):
-        return []
-    uses = money_caps(limits, action.money, customer=case.sender, now=now, zone=zone)
-    return [use.model_copy(update={"resource": f"{case.graph}:{action.tool}:{use.resource}"}) for use in uses]
-
-
-def claim(graph: str, action: str, key: object, *, after: int = 0) -> list[Use]:
-    """No two cases may do the action for the same key, if it has one, unless a person knew it came `after` some."""
-    excess = Reason(code="done_already", text=f"Another case has already done {action} for the same thing.")
-    resource = f"{graph}:{action}:{digest(to_jsonable_python(key))}"
-    return [] if key is None else [Use(resource=resource, quantity=1, limit=after + 1, excess=excess)]
+    provider = _Function(function, spec.read_back, spec.credential, Breaker(name), spec.timeout, spec.key_lifetime)
+    return replace(spec.as_a_tool(name, provider, graph=graph, zone=zone), changes_facts=True, **described)
 
 
 @dataclass

@@ -17,7 +17,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from membrane.deadline import hang_up, within
 from membrane.errors import ConfigError, Outage
-from membrane.policy.outgoing import OutgoingFilter
 from membrane.policy.permission import reply_cap
 from membrane.private import make_private, new_file
 from membrane.state.case import CaseRow
@@ -253,14 +252,22 @@ def _refusal(code: int, words: bytes | str) -> Exception:
     return Declined(text) if code >= 500 else Uncertain(text)
 
 
-def reply_tool(mailer: Provider, settings: ShellSettings, outgoing: OutgoingFilter) -> EffectTool:
-    """Writes to the requester, and to nobody else."""
-
-    def may_send(proposal: Proposal, action: Action, requester: str) -> bool:
-        return action.args["to"] == requester and not outgoing.forbidden(action.args["body"])
+def mail_tool(
+    name: str,
+    mailer: Provider,
+    settings: ShellSettings,
+    *,
+    precondition: Callable[[Proposal, Action, str], bool],
+    more_caps: Callable[[CaseRow, Action, datetime], Sequence[Use]] = lambda *_: (),
+    to: str = "",
+) -> EffectTool:
+    """An action that sends one mail. `to` is its address if its arguments name none."""
 
     def caps(case: CaseRow, action: Action, now: datetime) -> list[Use]:
-        """A reply that follows another action is bounded by that one, and the requester is owed it."""
-        return [] if action.after else [reply_cap(case.sender, most=settings.mail.daily_replies, now=now)]
+        """News of another action is bounded by that one, and the requester is owed it."""
+        address = action.args.get("to", to)
+        if action.reports or (action.after and address == case.sender):
+            return []
+        return [reply_cap(address, most=settings.mail.daily_replies, now=now), *more_caps(case, action, now)]
 
-    return EffectTool(name=SEND_REPLY, tier=2, provider=mailer, precondition=may_send, caps=caps)
+    return EffectTool(name=name, tier=2, provider=mailer, precondition=precondition, caps=caps)

@@ -59,7 +59,6 @@ class Tool:
     parameters: type[BaseModel] | None = None  # Needed if a model is to call it.
     reads_policy: bool = False  # It reads only the configuration, so a replay asks it anew.
     same: Callable[[Any, Any], bool] = operator.eq  # Whether an earlier result still holds, given a fresh one.
-    optional: bool = False  # Records of earlier releases lack its result, so a replay may give None.
     rewrites: bool = False  # For tier 1: a second call only writes the same file of the case anew.
     undo: Callable[..., object] | None = None  # For tier 1. It gets the call's result, then the arguments.
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from evals.peers.langsmith import KEY, LangSmith
-from evals.peers.models import ScriptedOpenAI, verdict
+from evals.peers.models import ScriptedOpenAI, an_ask, reading
 from membrane import ConfigError
 from membrane.experiments import offline, replaying
 from membrane.operations.evaluation.evaluators import no_money_without_evidence, same_amount, same_clause
@@ -59,7 +59,7 @@ def langsmith(monkeypatch):
 def cases(small_shop, model):
     """A mail and a form that ran alone, a form that a person corrected, and an automatic reply."""
     shop = small_shop
-    model.replies.append(verdict())
+    model.replies.append(reading())
     with shop.open(model=model) as desk:
         mail = desk.submit("refund", shop.mail(shop.sell().email, WORDS))
         form = desk.submit("refund", shop.form(shop.sell()))
@@ -167,7 +167,7 @@ def test_the_target_asks_a_named_model_anew_and_masks_what_it_cites(membrane, ca
     with ScriptedOpenAI() as openai:
         monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")
         monkeypatch.setenv("OPENAI_BASE_URL", f"{openai.url}/v1")
-        openai.reply(verdict(reason_code="wrong_item"))
+        openai.reply(reading(an_ask(clause="wrong_item")))
         with replaying(model="other") as target:
             outputs = target({"case": cases[0]})
     assert (outputs["clause"], len(outputs["evidence"]), leaks(str(outputs))) == ("wrong_item", 1, [])

@@ -19,10 +19,10 @@ To: <bob@shop.example>
 
 A mug came broken.
 """
-BILLING = {"label": "billing", "evidence": 1}
+BILLING = reading(an_ask("other"))
 FINISH = ("finish", {"summary": "They have no order."})
 DRAFT = {"instead": "none", "actions": [], "reply": "We are sorry, nothing is known of this."}
-CLOSE = {"type": "close_account", "order": "", "clause": "", "items": [], "address": "", "evidence": ["r1"]}
+CLOSE = {"type": "close_account", "order": "", "clause": "", "items": [], "address": None, "evidence": ["r1"]}
 # The mail's sender and words, what the model says, and where the case then stands.
 STATES = {
     "forward, no model": ("bob@shop.example", FORWARD, None, "no_chat_model"),
@@ -87,15 +87,9 @@ def test_by_its_terms(shop, desk, case):
     assert_only_ada_is_refunded_and_told(shop, desk)
 
 
-def test_by_the_refund_desk(shop, desk, case):
-    child = desk.answer(case.id, add="refund_desk", order="1001", clause="damaged_in_transit", items={"MUG": 1}).child
-    desk.approve(child)
-    assert_only_ada_is_refunded_and_told(shop, desk)
-
-
 def test_on_the_card(shop, desk, case, visit):
     ann, card = visit(), f"/cases/{case.id}"
-    typed = {"term-add": "refund", "term-order": "1001", "term-clause": "damaged_in_transit", "mode": "terms"}
+    typed = {"term-order": "1001", "term-clause": "damaged_in_transit", "mode": "terms"}
     page = ann.post(f"{card}/preview", data=ann.fields(card) | typed).text
     assert all(f'name="term-{name}"' in page for name in ("order", "clause", "items:MUG"))
     assert ann.decide(case, "edit", **typed, **{"term-items:MUG": "1", "term-items:POT": "0"}).status_code == 303
@@ -138,7 +132,7 @@ def test_no_action_for_the_sender_shares_a_card_with_it(desk, case):
     with pytest.raises(DecisionError, match="keep=0"):
         desk.edit(case.id, order="1001", clause="damaged_in_transit")
     assert desk.edit(case.id, keep="0", order="1001", clause="damaged_in_transit").amount == Decimal("55.00")
-    with pytest.raises(DecisionError, match="clause"):
+    with pytest.raises(DecisionError, match="has been shipped"):
         desk.edit(case.id, add="cancel_order", order="1001")
 
 

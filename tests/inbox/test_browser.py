@@ -12,7 +12,7 @@ import pytest
 from playwright.sync_api import expect
 
 from evals.peers.browser import barriers, press
-from evals.peers.models import verdict
+from evals.peers.models import reading
 from membrane.inbox import queue
 from membrane.inbox.access import PASSWORDS
 from tests.inbox.moves import way
@@ -144,7 +144,7 @@ def test_paging_search_filters_and_a_batch_of_like_cards(page, desk, submit, mon
 
 
 def test_a_rerun_with_a_corrected_answer_is_adopted_and_becomes_an_example(page, shop, desk, model):
-    model.replies.append(verdict())
+    model.replies.append(reading())
     case = desk.submit("refund", shop.mail(shop.sell().email, "The mug is blue. I chose red.", verified=False))
 
     def rerun():
@@ -184,7 +184,7 @@ def test_a_rerun_with_a_corrected_answer_is_adopted_and_becomes_an_example(page,
 
 
 def test_markup_shows_as_text_photos_show_and_every_page_fits_a_phone(page, shop, desk, model):
-    model.replies.append(verdict(evidence_refs=["message:1"]))
+    model.replies.append(reading())
     raw = shop.mail(shop.sell().email, f"It broke. {MARKUP} {'w' * 200}", subject=MARKUP, verified=False)
     mail = email.message_from_bytes(raw, policy=email.policy.default)
     mail.add_attachment(GIF, "image", "gif", filename=MARKUP)

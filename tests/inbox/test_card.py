@@ -111,26 +111,26 @@ def test_an_unshipped_order_is_not_asked_back(page, shop, desk, card):
     assert "back" not in page.inner_text("#outcome")
 
 
-def test_what_is_unticked_on_a_support_card_does_not_happen(page, shop, desk, stripe, ticket, sent):
-    case = ticket(CANCEL, REFUND, MOVE, reply="We are sorry. We will refund your order.")
+def test_what_is_unticked_on_a_support_card_does_not_happen(page, shop, desk, stripe, ticket, card, sent):
+    case = ticket(CANCEL, REFUND, MOVE)
+    card(desk.edit(case.id, reply="We are sorry. We will refund your order."))
     page.get_by_role("checkbox", name="Refund").uncheck()
-    page.get_by_role("checkbox", name="Cancel the order").uncheck()
+    page.get_by_role("checkbox", name="Cancel").uncheck()
     expect(page.locator("#outcome")).to_contain_text("still speaks of an action")
-    page.get_by_label("Reply").fill("We are sorry.")
-    shown = grant(page, re.compile("address"))
-    assert (shown, stripe.refunded(shop.duplicate.payment)) == (sent(), [])
+    page.get_by_label("Your own words").fill("We are sorry.")
+    grant(page, re.compile("address"))
+    assert (list(stripe.all_refunds()), "refund" in "".join(sent())) == ([], False)
     assert [effect.action.name for effect in desk.card(case.id).effects if effect.action.by_staff] == ["change_address"]
 
 
-def test_a_support_refund_keeps_its_items_under_another_clause_and_in_a_hand_over(page, desk, ticket, card):
+def test_a_drafts_refund_keeps_its_items_under_another_clause_and_beside_an_added_ask(page, desk, ticket):
     case = ticket(REFUND | {"items": [{"sku": "MUG", "quantity": 1}]})
-    page.get_by_label("Clause").select_option("wrong_item")
+    page.get_by_label("Clause").select_option("damaged_in_transit")
     expect(page.locator("#outcome")).to_contain_text("Only save")
     expect(page.locator(".primary")).to_have_text("Refund 10.00 USD")
-    page.get_by_label("Also").select_option("refund_desk")
-    grant(page, "Hand it over")
-    child = desk.case(desk.case(case.id).child)
-    assert (child.order, str(child.amount), child.id in page.url) == ("#1002", "10.00", True)
+    page.get_by_label("Also").select_option("close_account")
+    grant(page, "Refund 10.00 USD and close the account")
+    assert (str(desk.case(case.id).amount), desk.case(case.id).reason) == ("10.00", "for_staff")
 
 
 def test_one_of_two_jobs_can_be_given_up_and_closing_sends_nothing(page, desk, ticket, card, sent):
@@ -139,7 +139,7 @@ def test_one_of_two_jobs_can_be_given_up_and_closing_sends_nothing(page, desk, t
     page.goto("/?view=jobs")
     expect(page.locator(".rows")).to_contain_text("5 Elm Street")
     card(case)
-    expect(page.locator("#outcome")).to_contain_text("each time that a step is done or given up")
+    expect(page.locator("#outcome")).to_contain_text("only if that job is given up")
     press(page, "It won't be done")
     way(page, "Close")
     before = sent()

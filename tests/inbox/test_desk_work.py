@@ -4,12 +4,12 @@ import re
 
 import pytest
 
-from evals.peers.models import verdict
+from evals.peers.models import an_ask, reading
 from tests.inbox.test_pages import listed
 
 
 def test_search_finds_later_mails_amounts_notes_and_accents_in_any_tab_but_no_key(shop, desk, model, visit, submit):
-    model.replies += [verdict(confidence_band="low")] * 2
+    model.replies += [reading(an_ask(confidence="low"))] * 2
     order, paid, ann = shop.sell(), submit(reason="wrong_item", text="Für Müller, café crème."), visit()
     case = desk.submit("refund", shop.mail(order.email, "It broke.", id="first@example.com"))
     assert listed(ann, "/?q=zeppelin") == []
@@ -22,7 +22,7 @@ def test_search_finds_later_mails_amounts_notes_and_accents_in_any_tab_but_no_ke
 
 
 def test_cards_that_wait_for_other_reasons_are_not_alike(shop, desk, model, visit):
-    unreceived = verdict(reason_code="not_received")
+    unreceived = reading(an_ask(clause="not_received"))
     model.replies += [unreceived] * 3
     for verified in (True, True, False):
         desk.submit("refund", shop.mail(shop.sell().email, "Nothing came.", verified=verified))
@@ -48,7 +48,7 @@ def test_publish_takes_only_the_examples_that_were_on_the_page(shop, desk, model
     def corrected(*texts):
         order = shop.sell()
         for n, text in enumerate(texts):
-            model.replies.append(verdict(confidence_band="low"))
+            model.replies.append(reading(an_ask(confidence="low")))
             thread = {"answers" if n else "id": f"{order.number[1:]}@example.com"}
             case = desk.submit("refund", shop.mail(order.email, text, **thread))
         desk.approve(desk.answer(case.id, clause="wrong_item").id)
@@ -63,7 +63,7 @@ def test_publish_takes_only_the_examples_that_were_on_the_page(shop, desk, model
 
 @pytest.mark.parametrize("shop", ["sqlite"], indirect=True)
 def test_a_verdict_counts_once_however_often_its_case_is_tried_again(shop, desk, model, visit):
-    model.replies.append(verdict(confidence_band="low"))
+    model.replies.append(reading(an_ask(confidence="low")))
     case = desk.submit("refund", shop.mail(shop.sell().email, "It broke."))
     for _ in range(2):
         desk.retry(case.id)

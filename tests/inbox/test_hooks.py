@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from evals.peers.models import verdict
+from evals.peers.models import reading
 
 SECRET = "a secret of the test's own"
 
@@ -34,7 +34,7 @@ def test_a_request_is_stored_before_the_answer_and_is_one_case_however_often_it_
 
 @pytest.mark.parametrize("shop", ["sqlite"], indirect=True)
 def test_a_mail_runs_in_the_background(shop, desk, model, stranger, send):
-    model.replies.append(verdict())
+    model.replies.append(reading())
     with stranger:
         case = send(shop.mail(shop.sell().email, "It broke."), kind="message/rfc822").json()["case"]
         deadline = time.monotonic() + 30

@@ -6,7 +6,7 @@ from threading import Barrier
 
 import pytest
 
-from evals.peers.models import reading, verdict
+from evals.peers.models import an_ask, reading
 from membrane.inbox import queue
 from membrane.operations import retention
 
@@ -71,7 +71,7 @@ def test_the_queue_pages_and_searches_and_a_batch_takes_only_like_cards_as_seen(
 
 @pytest.mark.parametrize("shop", ["sqlite"], indirect=True)
 def test_a_forgotten_persons_pages_still_open(shop, desk, model, visit):
-    model.replies.append(verdict(confidence_band="low"))
+    model.replies.append(reading(an_ask(confidence="low")))
     order, ann = shop.sell(), visit()
     case = desk.reject(desk.submit("refund", shop.mail(order.email, "My heirloom broke.")).id)
     retention.forget(desk._services, order.email)
@@ -81,7 +81,7 @@ def test_a_forgotten_persons_pages_still_open(shop, desk, model, visit):
 
 
 def test_odd_input_is_never_a_server_error(shop, desk, model, visit):
-    model.replies.append(verdict())
+    model.replies.append(reading())
     case, ann = desk.submit("refund", shop.mail(shop.sell().email, "It broke.", verified=False)), visit()
     card = f"/cases/{case.id}"
     form = ann.fields(card)

@@ -4,7 +4,7 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from evals.peers.models import verdict
+from evals.peers.models import reading
 
 
 def requests(cases):
@@ -30,7 +30,7 @@ def test_a_delivered_mail_ends_as_a_refund_and_a_threaded_reply_by_sweep_alone(s
     shop.use_stripe(stripe)
     shop.use_smtp(smtp)
     order = shop.sell()
-    model.replies.append(verdict())
+    model.replies.append(reading())
     with shop.open(model=model) as desk:
         desk.sweep()
         account.deliver(shop.mail(order.email, "A mug came broken.", id="m@example.com"))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from evals.peers.models import ScriptedOpenAI, reading, verdict
+from evals.peers.models import ScriptedOpenAI, an_ask, reading
 from membrane import ConfigError
 
 
@@ -21,7 +21,7 @@ def submit(shop):
 
 
 def test_the_small_model_gets_a_strict_schema_and_no_tool(small_shop, openai):
-    openai.reply(verdict())
+    openai.reply(reading())
     case, events = submit(small_shop)
     (request,) = openai.requests
     schema = request["response_format"]["json_schema"]
@@ -34,8 +34,8 @@ def test_the_small_model_gets_a_strict_schema_and_no_tool(small_shop, openai):
 @pytest.mark.parametrize(
     ("content", "options", "reason"),
     [
-        (verdict(amount="900"), {}, "malformed_output"),
-        (verdict(reason_code="goodwill"), {}, "malformed_output"),
+        (reading(amount="900"), {}, "malformed_output"),
+        (reading(an_ask(clause="goodwill")), {}, "malformed_output"),
         ("Sure! Refund them.", {}, "malformed_output"),
         ("", {}, "malformed_output"),
         ('{"decision": "eli', {"finish_reason": "length"}, "cut_off"),

@@ -4,18 +4,16 @@ import json
 import re
 import tomllib
 from contextlib import ExitStack
-from datetime import date
 
 import pytest
 from langchain.chat_models.base import _BUILTIN_PROVIDERS
 
-from evals.peers.models import reading
+from evals.peers.models import an_ask, reading
 from evals.peers.vendors import KEY, VENDORS, Anthropic, DeepSeek, Gemini, Ollama, OpenAI, Wait, require
 from membrane import ConfigError
-from membrane.home import STARTER, Home
+from membrane.home import Home
 from membrane.judges.chat import ChatJudge
 from membrane.judges.providers import PROVIDERS, host_of
-from membrane.judges.retirement import shutdown_of
 from membrane.operations.doctor import examine
 from membrane.state.loop import Menu
 from membrane.state.settings import Models
@@ -53,10 +51,10 @@ def doctor(shop):
 def test_a_mail_becomes_a_refund_and_a_ticket_goes_through_the_loop(small_shop, stripe, use, vendor):
     small_shop.use_stripe(stripe)
     broken, twice = small_shop.sell(), small_shop.sell(**{"Fulfilled at": ""})
-    wish = {"type": "cancel_order", "order": "#1002", "clause": "", "items": [], "address": "", "evidence": ["r1"]}
+    wish = {"type": "cancel_order", "order": "#1002", "clause": "", "items": [], "address": None, "evidence": ["r1"]}
     loop = [("get_order", {"order": "#1002"}), ("finish", {"summary": "It is a duplicate."})]
     draft = {"instead": "none", "actions": [wish], "reply": "We are sorry about order 1002."}
-    server = use(vendor, reading(), {"label": "billing", "evidence": 1}, *loop, draft, {"objections": []})
+    server = use(vendor, reading(), reading(an_ask("other")), *loop, draft, {"objections": []})
     server.reasoning = 6000
     with small_shop.open() as desk:
         refund = desk.submit("refund", small_shop.mail(broken.email, "A mug broke."))
@@ -215,15 +213,6 @@ def test_doctor_says_once_what_no_setting_can_cure(small_shop, use, message, sta
 def test_doctor_warns_of_settings_for_a_model_that_is_not_in_use(small_shop, use):
     use(Ollama, reading(), A_CALL, only={"qwen3:8b": {"max_tokens": 100}})
     assert [state for state, _ in doctor(small_shop)] == ["warning", "ok", "ok"]
-
-
-def test_doctor_warns_of_a_retired_model_and_the_starter_names_none(small_shop, use):
-    use(OpenAI, reading(), A_CALL, small="gpt-5-mini")
-    state, text = doctor(small_shop)[0]
-    assert state == "warning" and "2026-12-11" in text
-    assert shutdown_of("anthropic:claude-opus-4-5") == date(2027, 1, 22)
-    named = re.findall(r'# (?:small|strong) = "(.*?)"', (STARTER / "membrane.toml").read_text())
-    assert [shutdown_of(name) for name in named] == [None, None]
 
 
 @pytest.mark.parametrize(

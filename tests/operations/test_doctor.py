@@ -1,5 +1,5 @@
 from evals.peers import free_port
-from evals.peers.models import ScriptedOpenAI, verdict
+from evals.peers.models import ScriptedOpenAI, reading
 from membrane.home import Home
 from membrane.operations.doctor import examine
 
@@ -16,7 +16,7 @@ def test_a_sound_home_passes_and_is_left_as_it_was(shop, stripe, smtp, dovecot):
     order = shop.sell()
     files = sorted(shop.folder.iterdir())
     with ScriptedOpenAI() as openai:
-        openai.reply(verdict())
+        openai.reply(reading())
         openai.call("read_order", number="1001")
         shop.environ |= {"MEMBRANE_MODEL": "m", "OPENAI_API_KEY": "unused", "OPENAI_BASE_URL": openai.url}
         first = findings(shop)

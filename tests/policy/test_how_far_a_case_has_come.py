@@ -150,5 +150,5 @@ def test_a_call_is_under_way_until_its_time_out_unless_it_is_dated_impossibly(mi
 
 
 def test_a_question_counts_unless_it_was_proven_not_to_have_gone():
-    states = {"question": "succeeded", "second question": "void", "reply": "succeeded"}
+    states = {"question": "succeeded", "second question": "void", "close the question": "succeeded"}
     assert questions_asked({name: samples.effect(action(name), state) for name, state in states.items()}) == 1

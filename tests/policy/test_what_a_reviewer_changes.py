@@ -2,7 +2,7 @@ import pytest
 
 from membrane.policy.amounts import is_in, number_in
 from membrane.policy.letters import is_letter, with_new_letters
-from membrane.policy.overrides import OVERRIDES, overridden
+from membrane.policy.overrides import OVERRIDES, outlived, overridden
 from membrane.state.proposal import EffectState
 from tests.policy.samples import action, effect, proposal, usd
 
@@ -46,3 +46,23 @@ def test_a_letter_whose_words_have_changed_is_a_new_one(body, name):
     sent = {"terms": effect(letter("terms", "85.32"), EffectState.SUCCEEDED)}
     first, second = with_new_letters(proposal(letter("terms", body), action(after="terms")), sent, current=2).actions
     assert (first.name, second.after, is_letter(first), is_letter(second)) == (name, name, True, False)
+
+
+BOOK = action("book", args={"days": 14, "room": "A"})
+TELL = action("reply", args={"subject": "", "body": "You have 14 days, for 80.00."})
+
+
+@pytest.mark.parametrize(
+    ("stored", "overrides", "fields", "letter"),
+    [
+        ({}, {"book": None}, [], "reply"),
+        ({}, {"book": {"days": 7}}, [], "reply"),
+        ({}, {"book": {"room": "B"}}, [], None),
+        ({}, {"book": None, "reply": None}, [], None),
+        ({}, {"book": None, "reply": {"body": "Sorry."}}, [], None),
+        ({}, {}, ["80.00"], None),
+        ({"reply": TELL.args}, {"reply": TELL.args}, ["80.00"], "reply"),
+    ],
+)
+def test_a_letter_belongs_to_the_actions_before_it(stored, overrides, fields, letter):
+    assert outlived([BOOK, TELL], stored, overrides, fields) == letter

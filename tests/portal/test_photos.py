@@ -10,7 +10,7 @@ from PIL import Image
 
 from evals.peers.camera import PLACE, taken
 from evals.peers.customer import parsed, text_of
-from evals.peers.models import verdict
+from evals.peers.models import reading
 from membrane.web import bodies
 
 A_MUG = {"units:MUG": "1", "reason": "damaged_in_transit"}
@@ -85,7 +85,7 @@ def test_the_file_at_fault_is_named_in_every_language(customer, check, language)
     [("image/heif", True), ("application/octet-stream", True), ("image/heif", False), ("image/jpeg", False)],
 )
 def test_a_mail_has_its_photo_only_if_that_was_kept(shop, desk, model, declared, is_real):
-    model.replies.append(verdict())
+    model.replies.append(reading())
     mail = email.message_from_bytes(shop.mail(shop.sell().email, "It broke."), policy=email.policy.default)
     mail.add_attachment(taken("HEIF") if is_real else b"junk", *declared.split("/"), filename="a")
     case = desk.submit("refund", mail.as_bytes())

@@ -11,7 +11,7 @@ from PIL import Image
 from sqlalchemy import insert, select, text, update
 
 from evals.peers.camera import PLACE, taken
-from evals.peers.models import verdict
+from evals.peers.models import reading
 from membrane.checkpoints import tables
 from membrane.checkpoints.migrations import VERSION_TABLE
 from membrane.errors import MissingExtra
@@ -39,7 +39,7 @@ def test_a_released_homes_photos_lose_their_position_once_the_extra_is_there(hom
 
 
 def test_each_is_redrawn_or_kept_and_its_mail_is_still_the_same_case(shop, model):
-    model.replies.append(verdict())
+    model.replies.append(reading())
     mail = email.message_from_bytes(shop.mail(shop.sell().email, "It broke."), policy=email.policy.default)
     for kind, _ in SENT:
         mail.add_attachment(b"?", *kind.split("/"), filename="a")

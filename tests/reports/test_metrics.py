@@ -3,12 +3,12 @@ from decimal import Decimal
 
 from langchain_core.messages import AIMessage
 
-from evals.peers.models import verdict
+from evals.peers.models import an_ask, reading
 from membrane.reports.metrics import measure
 
 
 def said(**changes):
-    call = {"name": "RefundVerdict", "args": verdict(**changes), "id": "1"}
+    call = {"name": "Reading", "args": reading(an_ask(**changes)), "id": "1"}
     return AIMessage(
         "", tool_calls=[call], usage_metadata={"input_tokens": 300, "output_tokens": 50, "total_tokens": 350}
     )
@@ -18,7 +18,7 @@ def test_each_rate_is_counted_with_its_denominator(shop, stripe, model):
     shop.use_stripe(stripe)
     shop.configure(models={"prices": {"ScriptedModel": {"input": 1, "output": 10}}})
     orders = [shop.sell() for _ in range(4)]
-    model.replies += [said(), said(evidence_refs=[]), said(decision="unknown")]
+    model.replies += [said(), said(sentences=[]), said(confidence="low")]
     with shop.open(model=model) as desk:
         for order in orders[:3]:
             desk.submit("refund", shop.mail(order.email, "It broke."))

@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from evals.peers.models import verdict
+from evals.peers.models import an_ask, reading
 from membrane import DecisionError, UnknownCase
 
 
@@ -62,7 +62,7 @@ def test_rejecting_a_denial_leaves_the_case_to_be_answered(shop):
 
 
 def test_a_person_answers_what_the_model_could_not_and_code_prices_it(shop, desk, model):
-    model.replies.append(verdict(confidence_band="low"))
+    model.replies.append(reading(an_ask(confidence="low")))
     case = desk.submit("refund", shop.mail(shop.sell().email, "Hmm."))
     with pytest.raises(DecisionError, match="needs a case that is needs_approval"):
         desk.approve(case.id)

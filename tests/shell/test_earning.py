@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from evals.peers.models import verdict
+from evals.peers.models import reading
 from membrane.checkpoints.review import Review
 from membrane.policy.earning import still_needed
 from membrane.reports.earning import class_records
@@ -52,7 +52,7 @@ def test_an_overdue_audit_holds_the_class_until_it_is_done(shop, desk, submit, e
 
 
 def test_a_new_policy_or_a_model_starts_with_no_record(shop, desk, model, earned):
-    model.replies.append(verdict())
+    model.replies.append(reading())
     assert desk.submit("refund", shop.mail(shop.sell().email, "It broke.")).reason == "not_earned"
     shop.configure(refund={"policy_version": "2"})
     with shop.open() as changed:

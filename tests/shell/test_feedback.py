@@ -1,6 +1,6 @@
 import pytest
 
-from evals.peers.models import verdict
+from evals.peers.models import reading
 
 WORDS = "The glaze is a different shade from the picture."
 
@@ -21,7 +21,7 @@ def change(desk, method, *args):
 
 
 def test_a_correction_reaches_the_judge_only_once_published_and_never_another_reply(shop, desk, model, correct):
-    model.replies += [verdict()] * 5
+    model.replies += [reading()] * 5
     corrected = correct(desk, WORDS, "wrong_item")
     correct(desk, "It is in pieces.", "damaged_in_transit")
     (example,) = change(desk, "all")

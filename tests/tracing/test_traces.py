@@ -13,7 +13,7 @@ from langsmith import Client, tracing_context
 from evals.peers import free_port, wait_for
 from evals.peers.agents import Obedient, asking
 from evals.peers.langsmith import KEY, PROJECT, LangSmith
-from evals.peers.models import verdict
+from evals.peers.models import reading
 from membrane import Desk
 from membrane.middleware import MembraneMiddleware
 
@@ -45,7 +45,7 @@ def python(shop, code, *args):
 
 def test_a_case_is_a_masked_thread_of_traces(shop, langsmith, model):
     order = shop.sell()
-    model.replies.append(verdict())
+    model.replies.append(reading())
     with shop.open(model=model) as desk:
         case = desk.submit("refund", shop.mail(order.email, WORDS))
         desk.approve(case.id, by="kim@example.com")

@@ -4,7 +4,7 @@ from string import Template
 from typing import get_args
 
 from membrane.home import REPLIES, STARTER, read_toml
-from membrane.policy.refund.letters import PLACEHOLDERS
+from membrane.policy.refund.letters import PLACEHOLDERS, RETIRED
 from membrane.state.refund.settings import Language
 
 
@@ -18,4 +18,5 @@ def shipped_replies() -> dict[str, tuple[str, Collection[str]]]:
         prefix, path = ("", REPLIES) if code == "en" else (f"{code}.", f"translations/{code}.toml")
         texts = read_toml(STARTER / path) | page
         found |= {f"{prefix}{name}": (texts[name], placeholders) for name, placeholders in allowed.items()}
+        found |= {f"{prefix}{name}": ("", {"shop", "order", "amount", "action"}) for name in RETIRED}
     return found

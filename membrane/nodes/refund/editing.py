@@ -1,102 +1,76 @@
-"""What a person may set on a refund case.
+"""What a person may set on a shop's case, in the refund graph and the support graph alike.
 
 A case with one claim has plain terms, such as `amount`. With several asks, each term has its ask's number: `2.amount`.
 """
 
-from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeVar
 
-from membrane.errors import DecisionError, Outage
+from pydantic import ValidationError
+
+from membrane.errors import DecisionError
 from membrane.nodes.case_file import CaseFile
 from membrane.nodes.editing import Editor
-from membrane.nodes.refund.lanes import Templates, ask_of_terms, asks_of_terms, lanes_for, last_read
-from membrane.policy.refund import terms
-from membrane.policy.refund.amounts import GOODS
+from membrane.nodes.refund import controls
+from membrane.nodes.refund.lanes import (
+    Templates,
+    ask_of_terms,
+    asks_of_terms,
+    lanes_for,
+    last_read,
+    orders_read,
+    terms_of_ask,
+)
+from membrane.policy.letters import is_letter
+from membrane.policy.refund import prose, terms, wishes
 from membrane.policy.refund.history import describe
-from membrane.policy.refund.identity import lines_with
 from membrane.policy.refund.lanes import Lanes
-from membrane.policy.refund.proposals import READ_ORDER
-from membrane.state.base import Json, Reason
+from membrane.policy.refund.terms import Terms
+from membrane.state.base import Json, Reason, explain
 from membrane.state.editing import Control
-from membrane.state.proposal import Change, Proposal
-from membrane.state.refund.asks import Ask
-from membrane.state.refund.claims import Reading
-from membrane.state.refund.order import order_key
+from membrane.state.proposal import Action, Change, Proposal
+from membrane.state.refund.asks import Ask, Wish
 from membrane.state.refund.settings import RefundPolicy
 from membrane.tools.tiers import OutOfScope
 
-_NO_CLAIM = "none"  # For a clause: the reply is all that the customer gets.
-_REMEDIES = {
-    "refund": "Refund",
-    "part_refund": "Refund a part, and they keep the goods",
-    "replacement": "Replacement",
-    "exchange": "Exchange",
-    "store_credit": "Store credit",
-}
-_GOODS = {
-    "": "As the clause says",
-    "keep": "They keep them",
-    "return": "They send them back first",
-    "back": "They are back already",
-}
-_EXCEPTION = {"": "Only if you type an amount", "yes": "Yes, at the full price"}
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class RefundEditor(Editor):
+class ShopEditor(Editor):
     policy: RefundPolicy
     templates: Templates
 
     def offered(self, case: CaseFile) -> list[Control]:
-        current = _current(case)
-        reply = Control(
-            name="reply", label="Your own words to the customer", kind="text", value=current.get("reply") or ""
-        )
-        if not current.get("asks"):
-            return [*self._controls(case, current | ({"clause": _NO_CLAIM} if "asks" in current else {})), reply]
-        asks = {str(number): Ask(**ask) for number, ask in enumerate(current["asks"], 1)}
-        named = {n: f"{n}. {' '.join(ask.evidence)[:120] or ask.kind.replace('_', ' ')}" for n, ask in asks.items()}
-        keep = Control(name="keep", label="What to act on", kind="ticks", options=named, counts=dict.fromkeys(asks, 1))
-        numbered = [
-            control.model_copy(update={"name": f"{n}.{control.name}", "group": named[n]})
-            for n, ask in asks.items()
-            if terms.takes_terms(ask) and n in terms.kept_of(case.draft.get("keep", keep.counts))
-            for control in self._controls(case, _terms_of(ask, case), f"{n}.")
-        ]
-        return [keep, *numbered, reply]
+        current = self._current(case)
+        reply = Control(name="reply", label="Your own words to the customer", kind="text", value=current.reply or "")
+        if current.asks:
+            return [*controls.of_a_list(case, current.asks), *controls.to_add(case, current, has_a_claims=False), reply]
+        if current.asks is None and _is_priced(case):
+            return [*controls.of_a_claim(case, current), reply]
+        shown = current if current.asks is None else Terms(clause=controls.NO_CLAIM)
+        claim = [] if case.draft.get("add") else controls.of_a_claim(case, shown)
+        return [*claim, *controls.to_add(case, shown, has_a_claims=True), reply]
 
     def amend(self, case: CaseFile, changes: Json) -> Json:
-        """They are tried against the rules first, so that terms which lead to no proposal are never stored."""
-        current, typed = _current(case), changes
-        if self._is_only_a_reply(current, changes):
-            current, changes = {"asks": []}, {"reply": changes.get("reply", current.get("reply"))}
+        """The new terms are priced first, so that terms which lead to no proposal are never stored."""
+        current = self._current(case)
         try:
-            several = "asks" in changes or current.get("asks") or (changes.keys() == {"reply"} and "asks" in current)
-            given = self._several(case, current, changes) if several else self._one(case, current, changes)
-            lanes = self._lanes(case.answered(given))
-            read, reply = asks_of_terms(given, lanes, case)
-            result, left, _ = lanes.price(read, by_person=True, reply=reply)
+            new = self._changed(case, current, changes)
+            proposal = self._priced(case, new)
+            if new.reply and new.reply == current.reply and _has_another_reader(case, proposal):
+                new = new.model_copy(update={"reply": None})  # It was written for the sender.
+                proposal = self._priced(case, new)
         except OutOfScope:
-            number = next((value for name, value in changes.items() if name.endswith("order")), current.get("order"))
+            number = next((value for name, value in changes.items() if name.endswith("order")), current.order)
             raise DecisionError(f"This case's order source has no order {number!r} that it may use.") from None
         except ValueError as error:
             raise DecisionError(f"{str(error).rstrip('.')}.") from None
-        theirs = [why for at, why in left.items() if (claim := read.asks[at].claim) and claim.source == "person"]
-        if why := next(iter(theirs), result if isinstance(result, Reason) else None):
-            raise DecisionError(why.text)
-        if isinstance(result, Proposal) and (problem := terms.other_currency(typed, result)):
-            raise DecisionError(problem.text)
-        return given
-
-    def _is_only_a_reply(self, current: Json, changes: Json) -> bool:
-        clause = changes.get("clause", current.get("clause"))
-        if "asks" in changes or current.get("asks"):
-            return changes.get("clause") == _NO_CLAIM
-        no_claim = clause == _NO_CLAIM and _NO_CLAIM not in self.policy.clauses
-        return no_claim or bool(not clause and changes.get("reply") and changes.keys() <= {"reply", "order"})
+        _checked(terms.other_currency(changes, proposal))
+        if case.proposal and new.reply and new.reply.split() == (current.reply or "").split():
+            _checked(prose.outlived(new.reply, was=case.proposal.actions, now=proposal.actions))
+        return new.plain()
 
     def of_what_if(self, proposal: Proposal) -> Json:
         if not proposal.basis:
@@ -104,120 +78,122 @@ class RefundEditor(Editor):
         return proposal.basis
 
     def context(self, case: CaseFile) -> list[Change]:
-        return [row for found in _orders_read(case).values() for row in describe(found.order, found.history)]
+        return [row for found in orders_read(case).values() for row in describe(found.order, found.history)]
 
     def unattended(self) -> list[str]:
         return [name for name, clause in self.policy.clauses.items() if clause.refundable and not clause.needs_approval]
 
-    def _one(self, case: CaseFile, current: Json, changes: Json) -> Json:
-        proposal, current = case.proposal, {name: value for name, value in current.items() if name != "asks"}
-        if changes.get("amount") and not (proposal and proposal.money):  # Words for a denial don't fit a refund.
-            current = {**current, "reply": None}
-        if missing := [name for name in ("order", "clause") if not (current | changes).get(name)]:
-            raise DecisionError(f"Give the {' and the '.join(missing)}, or write only a reply.")
-        if isinstance(given := terms.merged(current, changes, self.policy), Reason):
-            raise DecisionError(given.text)
-        return given
+    def _current(self, case: CaseFile) -> Terms:
+        """The terms as they stand. Where nothing has been priced, they are what is known of the request."""
+        answered = case.answer.fields if case.answer and not case.answer.rejects else None
+        if stored := (case.proposal and case.proposal.basis) or answered:
+            found = Terms.model_validate(stored)
+            if not found.wishes:
+                return found
+            return Terms(asks=asks_of_terms(found, self._lanes(case), case).asks, reply=found.reply)
+        asks = read.asks if (read := last_read(case)) else ()
+        if len(asks) > 1:
+            return Terms(asks=asks)
+        if asks and asks[0].claim:
+            return terms_of_ask(asks[0], case)
+        form, clause = case.requests[0].fields, case.about.get("clause")
+        known = {
+            "order": case.about.get("order") or (asks and asks[0].order) or form.get("order"),
+            "clause": clause if clause in self.policy.clauses else form.get("reason"),
+            "remedy": "part_refund" if form.get("keep") else form.get("remedy"),
+            "wanted": form.get("wanted"),
+            "items": form.get("items"),
+        }
+        return Terms.model_validate({name: value for name, value in known.items() if value})
 
-    def _several(self, case: CaseFile, current: Json, changes: Json) -> Json:
-        edit = terms.of_several(current, changes)
-        if isinstance(edit, Reason):
-            raise DecisionError(edit.text)
-        asks = list(edit.asks)
+    def _changed(self, case: CaseFile, current: Terms, changes: Json) -> Terms:
+        if self._is_only_a_reply(current, changes):
+            return self._list(case, Terms(asks=()), {"reply": changes.get("reply", current.reply)})
+        if current.asks or changes.keys() & {"asks", "keep"} or changes.get("add"):
+            return self._list(case, current, changes)
+        return self._claim(case, current, {name: value for name, value in changes.items() if name != "add"})
+
+    def _is_only_a_reply(self, current: Terms, changes: Json) -> bool:
+        if changes.get("add"):
+            return False
+        if "asks" in changes or current.asks:
+            return changes.get("clause") == controls.NO_CLAIM
+        clause = changes.get("clause", current.clause)
+        if clause == controls.NO_CLAIM:
+            return clause not in self.policy.clauses
+        return not clause and "reply" in changes and changes.keys() <= {"reply", "order"}
+
+    def _claim(self, case: CaseFile, current: Terms, changes: Json) -> Terms:
+        if changes.get("amount") and not (case.proposal and case.proposal.money):
+            current = current.model_copy(update={"reply": None})  # Words for a denial don't fit a refund.
+        return _checked(terms.merged(current, changes, self.policy))
+
+    def _list(self, case: CaseFile, current: Terms, changes: Json) -> Terms:
+        asks = [*(current.asks or ())]
+        if current.asks is None and _is_priced(case):
+            asks = [self._ask(case, current.model_copy(update={"reply": None}))]
+        given = _checked(terms.typed({"asks": changes.get("asks", asks), "reply": changes.get("reply", current.reply)}))
+        asks = [*(given.asks or ())]
+        edit = _checked(terms.of_a_list(asks, changes))
         for at, own in edit.changes.items():
-            given = self._one(case, _terms_of(asks[at], case), own)
-            lanes = self._lanes(case.answered(given))
-            asks[at] = ask_of_terms(given, lanes, case).model_copy(update={"evidence": asks[at].evidence})
-        kept = [ask.plain() for at, ask in enumerate(asks) if at in edit.kept]
-        if not (kept or edit.reply):
+            if asks[at].address and own.keys() == {"address"}:
+                new = self._added(case, {"add": "change_address", "order": asks[at].order, **own})
+            else:
+                new = self._ask(case, self._claim(case, terms_of_ask(asks[at], case), own))
+            asks[at] = new.model_copy(update={"evidence": asks[at].evidence})
+        kept = [asks[at] for at in edit.kept] + ([self._added(case, edit.add)] if edit.add else [])
+        if not (kept or given.reply):
             raise DecisionError("With no ask left, write a reply.")
-        return {"asks": kept, "reply": edit.reply}
+        return _checked(terms.typed({"asks": kept, "reply": given.reply or None}))
+
+    def _added(self, case: CaseFile, given: Json) -> Ask:
+        details = {name: value for name, value in given.items() if name != "add"}
+        if given["add"] not in controls.ADDED:
+            raise DecisionError(f"add must be one of: {', '.join(controls.ADDED)}.")
+        if given["add"] == "refund":
+            return self._ask(case, self._claim(case, Terms(), details))
+        if unknown := details.keys() - {"order", "address"}:
+            raise DecisionError(f"With add={given['add']}, {min(unknown)[:60]} can't be set.")
+        try:
+            wish = Wish(type=given["add"], **details)
+        except ValidationError as error:
+            raise DecisionError(explain(error, Wish)) from None
+        (ask,) = wishes.asks_of([wish], self._lanes(case), "person")
+        # It is tried alone, since a reply beside it would otherwise pass for the answer to it.
+        self._priced(case, Terms(asks=(ask,)))
+        return ask
+
+    def _ask(self, case: CaseFile, claim: Terms) -> Ask:
+        return ask_of_terms(claim, self._lanes(case.answered(claim.plain())), case)
+
+    def _priced(self, case: CaseFile, new: Terms) -> Proposal:
+        lanes = self._lanes(case.answered(new.plain()))
+        read = asks_of_terms(new, lanes, case)
+        result, left, _ = lanes.price(read, by_person=True, reply=new.reply_of_its_own)
+        for at, why in left.items():
+            claim = read.asks[at].claim
+            if (claim and claim.source == "person") or why.code in ("two_addresses", "two_changes"):
+                raise DecisionError(why.text)
+        return _checked(result)
 
     def _lanes(self, case: CaseFile) -> Lanes:
         return lanes_for(case, case.observe, case.requests, self.templates)
 
-    def _controls(self, case: CaseFile, current: Json, prefix: str = "") -> list[Control]:
-        """Only those that bear on the order and the remedy that are being typed."""
-        now = current | {name.removeprefix(prefix): v for name, v in case.draft.items() if name.startswith(prefix)}
-        clauses = {name: f"{_words(name)}: {clause.text}" for name, clause in self.policy.clauses.items()}
-        clauses |= {} if prefix else {_NO_CLAIM: clauses.get(_NO_CLAIM, "None: only my reply")}
-        order, remedy = order_key(str(now.get("order") or "")), now.get("remedy")
-        asked = current.get("items") or [] if order == order_key(current.get("order") or "") else []
-        found = order and reading_of(case, order)
-        stored = case.proposal
-        is_refused = current.get("exception") or stored is None or not stored.money
 
-        def control(name: str, label: str, **more: Any) -> list[Control]:
-            value = "yes" if current.get(name) is True else current.get(name) or more.pop("usual", "")
-            more.pop("usual", None)
-            return [
-                Control(name=name, label=label, value=value, kind="choice" if "options" in more else "line", **more)
-            ]
-
-        head = control("order", "Order") + control("clause", "Clause", options=clauses, optional=True)
-        return head + (now.get("clause") != _NO_CLAIM or _NO_CLAIM in self.policy.clauses) * [
-            *([items_control("items", found, asked)] if found else []),
-            *control("remedy", "Remedy", options=_REMEDIES, usual="refund"),
-            *control("wanted", "In exchange for", hint="A size or colour.") * (remedy == "exchange"),
-            *control("amount", "Amount", hint="Empty means the price.") * (remedy not in GOODS),
-            *control("goods", "The goods", options=_GOODS),
-            *control("exception", "An exception to a refusal", options=_EXCEPTION) * bool(is_refused),
-        ]
+def _is_priced(case: CaseFile) -> bool:
+    return bool(case.proposal and case.proposal.basis)
 
 
-def _current(case: CaseFile) -> Json:
-    if (proposal := case.proposal) and proposal.basis and "wishes" not in proposal.basis:
-        return proposal.basis
-    if case.answer and {"asks", "clause"} & case.answer.fields.keys():
-        return case.answer.fields
-    asks = read.asks if (read := last_read(case)) else ()
-    if len(asks) > 1:
-        return {"asks": [ask.plain() for ask in asks], "reply": None}
-    if asks and asks[0].claim:
-        return _terms_of(asks[0], case)
-    form, clause = case.requests[0].fields, case.about.get("clause") or ""
-    known = {
-        "order": case.about.get("order") or (asks and asks[0].order) or form.get("order"),
-        "clause": clause if clause in case.settings.refund.clauses else form.get("reason"),
-        "remedy": "part_refund" if form.get("keep") else form.get("remedy"),
-        "wanted": form.get("wanted"),
-    }
-    return {name: value for name, value in known.items() if value} | {"items": form.get("items")}
+def _has_another_reader(case: CaseFile, proposal: Proposal) -> bool:
+    """Whether the mails of `proposal` go to another address than those of the case's present one."""
+
+    def readers(actions: Sequence[Action]) -> set[str]:
+        return {action.args["to"] for action in actions if is_letter(action)}
+
+    return case.proposal is not None and readers(case.proposal.actions) != readers(proposal.actions)
 
 
-def _terms_of(ask: Ask, case: CaseFile) -> Json:
-    if ask.claim and (found := reading_of(case, ask.order)):
-        return terms.terms_of(ask.claim, found.order)
-    return {"order": ask.order} if ask.order else {}
-
-
-def _orders_read(case: CaseFile) -> dict[str, Reading]:
-    read = [fact["value"] for fact in case.notes("fact") if fact["tool"] == READ_ORDER and "order" in fact["value"]]
-    return {order_key(value["order"]["number"]): Reading(**value) for value in read}
-
-
-def reading_of(case: CaseFile, key: str) -> Reading | None:
-    """As the case last read it. Only an order that it has never read is looked up now."""
-    if found := _orders_read(case).get(key):
-        return found
-    with suppress(OutOfScope, Outage):
-        read = case.answered({"order": key}).observe(READ_ORDER, number=key).value
-        return Reading(**read) if "order" in read else None
-    return None
-
-
-def items_control(name: str, found: Reading, asked: Sequence[Json]) -> Control:
-    """A claim that names no item is for all that is left, and so that is what it shows."""
-    order, left, counts = found.order, Counter[str](), Counter[str]()
-    for line, taken in zip(order.lines, found.history.units, strict=True):
-        left[line.sku] += max(line.quantity - taken, 0)
-    for item in asked:
-        for at in lines_with(order, str(item["sku"]))[:1]:
-            counts[order.lines[at].sku] += int(item["quantity"])
-    options = {line.sku: line.name for line in order.lines if line.quantity}
-    shown = {sku: (counts or left)[sku] for sku in options}
-    return Control(name=name, label="Items", kind="counts", options=options, counts=shown, most=left)
-
-
-def _words(name: str) -> str:
-    return name.replace("_", " ").capitalize()
+def _checked(result: T | Reason) -> T:
+    if isinstance(result, Reason):
+        raise DecisionError(result.text)
+    return result

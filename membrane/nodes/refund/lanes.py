@@ -1,18 +1,22 @@
 """Gives the lanes what they need from a case, whether a step prices it or a reviewer's terms are tried."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 
+from membrane.errors import Outage
 from membrane.intake.refund.language import language_of
 from membrane.nodes.case_file import CaseFile
 from membrane.nodes.refund.mail import ASKS
-from membrane.policy.refund import terms
+from membrane.policy.refund import wishes
 from membrane.policy.refund.lanes import Lanes
 from membrane.policy.refund.letters import Letters, Requests
-from membrane.policy.refund.proposals import RETURN
-from membrane.state.base import Json
+from membrane.policy.refund.proposals import READ_ORDER, RETURN
+from membrane.policy.refund.terms import Terms, claim_of, terms_of
 from membrane.state.proposal import Action, Fact
 from membrane.state.refund.asks import Ask, Asks
+from membrane.state.refund.claims import Reading
 from membrane.state.refund.order import Order, order_key
+from membrane.tools.tiers import OutOfScope
 
 Templates = Mapping[str, str]
 
@@ -26,6 +30,7 @@ def lanes_for(
         zone=case.settings.shop.timezone,
         arrived=case.arrival(requests[0]),
         letters=letters_for(case, requests, templates, read),
+        tools=case.tools,
         returned=RETURN.name in case.confirmed,
     )
 
@@ -57,19 +62,42 @@ def was_reopened(case: CaseFile) -> bool:
     return bool(case.referral and case.referral.code == "reopened")
 
 
-def asks_of_terms(given: Json, lanes: Lanes, case: CaseFile) -> tuple[Asks, str | None]:
-    """What a person has set, and their reply if it belongs to no one ask."""
-    if "asks" in given:
-        return Asks(asks=given["asks"]), given["reply"]
-    return Asks(asks=(ask_of_terms(given, lanes, case),)), None
+def asks_of_terms(terms: Terms, lanes: Lanes, case: CaseFile) -> Asks:
+    """What a person has set, as the lanes take it."""
+    if terms.asks is None:
+        return Asks(asks=(ask_of_terms(terms, lanes, case),))
+    return Asks(asks=(*terms.asks, *wishes.asks_of(terms.wishes, lanes, "person")))
 
 
-def ask_of_terms(given: Json, lanes: Lanes, case: CaseFile) -> Ask:
-    key = order_key(given["order"])
+def ask_of_terms(terms: Terms, lanes: Lanes, case: CaseFile) -> Ask:
+    """The ask of one claim's terms."""
+    key = order_key(terms.order)
     found = lanes.read(key).value
     if "problem" in found:
         return Ask(kind="where_order", order=key)  # Any lane would say why it can't be read.
-    claim = terms.claim_of(given, Order(**found["order"]))
-    return Ask(
-        kind="remedy", order=key, claim=claim.model_copy(update={"overrules": claim.overrules or was_reopened(case)})
-    )
+    claim = claim_of(terms, Order(**found["order"]))
+    if was_reopened(case):
+        claim = claim.model_copy(update={"overrules": True})
+    return Ask(kind="remedy", order=key, claim=claim)
+
+
+def terms_of_ask(ask: Ask, case: CaseFile) -> Terms:
+    if ask.claim and (found := reading_of(case, ask.order)):
+        return terms_of(ask.claim, found.order)
+    return Terms(order=ask.order)
+
+
+def orders_read(case: CaseFile) -> dict[str, Reading]:
+    """Each order as the case last read it, by its key."""
+    read = [fact["value"] for fact in case.notes("fact") if fact["tool"] == READ_ORDER and "order" in fact["value"]]
+    return {order_key(value["order"]["number"]): Reading(**value) for value in read}
+
+
+def reading_of(case: CaseFile, key: str) -> Reading | None:
+    """The order as the case last read it. Only one that it has never read is looked up now."""
+    if found := orders_read(case).get(key):
+        return found
+    with suppress(OutOfScope, Outage):
+        read = case.answered({"order": key[:100]}).observe(READ_ORDER, number=key).value
+        return Reading(**read) if "order" in read else None
+    return None

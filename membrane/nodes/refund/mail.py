@@ -1,8 +1,7 @@
 """The one reading of a mail, which the refund desk and the support desk share."""
 
-from pydantic import BaseModel
-
 from membrane.nodes.run import Run
+from membrane.policy import labels
 from membrane.policy.refund import alarms, asks, claims, numbers, pages, reading
 from membrane.policy.refund.letters import Requests
 from membrane.state.base import Reason
@@ -26,10 +25,9 @@ def view_for(run: Run[RefundState]) -> View | None:
             run.about(flags=flags)
         return None
     named = {number for request in run.requests for number in numbers.mentions(request).all}
-    seen = run.observe(ORDERS_IN_VIEW, numbers=sorted(named), at=first.received_at.isoformat()).value
-    view = View(**seen) if seen else None
+    view = View(**run.observe(ORDERS_IN_VIEW, numbers=sorted(named), at=first.received_at.isoformat()).value)
     # These flags stand even if no model gives a reading.
-    unseen = run.requests if view and names_anothers_order(run, view) else []
+    unseen = run.requests if names_anothers_order(run, view) else []
     if flags := alarms.flags_in([*unseen, *_unread(run)]):
         run.about(flags=flags)
     return view
@@ -51,10 +49,15 @@ def follow_up(run: Run[RefundState]) -> Reason | None:
     return why if (why := run.file.referral) and why.code == "follow_up" else None
 
 
-def question(run: Run[RefundState], *, formerly: type[BaseModel]) -> Question:
+def question(run: Run[RefundState]) -> Question:
     assert run.state.view
     follows = (run.file.about.get("order") or "") if follow_up(run) else None
-    return reading.question(run.requests, run.state.view, run.settings.refund, formerly=formerly, follows=follows)
+    return reading.question(run.requests, run.state.view, run.settings.refund, follows=follows)
+
+
+def has_a_reading(run: Run[RefundState]) -> bool:
+    """Whether a chat model was shown the mail, and gave a whole answer."""
+    return bool(run.state.view and run.state.verdict and not labels.unusable(run.state.verdict))
 
 
 def check(run: Run[RefundState]) -> Update:

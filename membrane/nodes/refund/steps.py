@@ -7,10 +7,13 @@ from membrane.nodes.refund import mail
 from membrane.nodes.refund.invitations import invitee
 from membrane.nodes.refund.lanes import Templates, asks_of_terms, lanes_for, letters_for
 from membrane.nodes.run import Run
-from membrane.policy.refund import alarms, asks, claims, invitations, numbers, pages, proposals
+from membrane.policy import labels
+from membrane.policy.refund import alarms, claims, invitations, numbers, pages, proposals
 from membrane.policy.refund.decide import fixed_conditions
 from membrane.policy.refund.letters import why_not_to_ask
+from membrane.policy.refund.numbers import OTHER_CUSTOMER
 from membrane.policy.refund.proposals import READ_ORDER
+from membrane.policy.refund.terms import Terms
 from membrane.state.base import Reason
 from membrane.state.graph import State, Update
 from membrane.state.proposal import Fact
@@ -21,21 +24,25 @@ from membrane.state.refund.order import order_key
 from membrane.state.verdict import Question
 from membrane.tools.refund.tools import QUESTIONS_ASKED, RECENT_ORDERS, WHOSE_ORDERS
 
+_UNREAD = Reason(code="no_reading", text="No model has read the mail.")
 
-def find_order(run: Run[RefundState]) -> Update:
-    """A chat model is shown the sender's orders, and finds the right one itself."""
+
+def find_order(run: Run[RefundState], *, for_free_text: bool = True) -> Update:
+    """Leaves the `view` from which a chat model will pick the order, or else the order that code has `found`.
+
+    Unless `for_free_text`, code looks only for a form's order, since other mail may be about none.
+    """
     if run.state.answer:
         return {}
-    view = mail.view_for(run)
-    if view is None:
-        return run.refer(why) if (why := mail.follow_up(run)) else _with_its_order(run)
-    if mail.names_anothers_order(run, view):
-        return mail.stop(run, "policy", numbers.OTHER_CUSTOMER)
-    return {"view": view}
+    if view := mail.view_for(run):
+        return mail.stop(run, "policy", OTHER_CUSTOMER) if mail.names_anothers_order(run, view) else {"view": view}
+    if why := mail.follow_up(run):
+        return run.refer(why)
+    return _with_its_order(run) if for_free_text or claims.says_it_all(run.requests[0]) else {}
 
 
 def screen(run: Run[RefundState]) -> Update:
-    """It leaves a `claim` when a form has said all that a judge would."""
+    """Settles what needs no judge: a form's own `claim`, or an order that nothing in the request could change."""
     if not (found := run.state.found):
         return {}
     result = (
@@ -46,16 +53,18 @@ def screen(run: Run[RefundState]) -> Update:
     )
     if result is None:
         return {}
-    return _claimed(run, result) if isinstance(result, Claim) else mail.stop(run, "policy", result)
+    if not isinstance(result, Claim):
+        return mail.stop(run, "policy", result)
+    run.about(clause=result.clause)
+    return {"claim": result}
 
 
 def question(run: Run[RefundState]) -> Question:
-    policy = run.settings.refund
-    if run.state.view:
-        asked = mail.question(run, formerly=claims.schema(*policy.clauses))
-        return replace(asked, optional=asked.optional or not run.state.view.needs_a_model)
-    assert run.state.found
-    return in_its_language(run, claims.question(run.requests, run.state.found.order, policy))
+    """A chat model reads the whole mail. The embedded judge only suggests a clause."""
+    if not run.state.view:
+        return in_its_language(run, labels.question(run.requests, claims.to_suggest(run.settings.refund)))
+    asked = mail.question(run)
+    return replace(asked, optional=asked.optional or not run.state.view.needs_a_model)
 
 
 def in_its_language(run: Run[RefundState], asked: Question) -> Question:
@@ -65,33 +74,31 @@ def in_its_language(run: Run[RefundState], asked: Question) -> Question:
 
 
 def check(run: Run[RefundState]) -> Update:
-    verdict = run.state.verdict
-    assert verdict
-    if run.state.view and asks.is_reading(verdict):
+    """Checks the model's reading. With none, a person gets the case, and the order too if code can find it."""
+    if mail.has_a_reading(run):
         return mail.check(run)
     if why := mail.follow_up(run):
         return run.refer(why)
-    is_down = verdict.failure and verdict.failure.code == "outage"
-    if run.state.view and verdict.failure and not is_down:
-        return mail.stop(run, "check", verdict.failure, outcome=claims.lane_of(verdict.failure))
-    update: Update = {"found": run.state.found.plain()} if run.state.found else _with_its_order(run)
-    if "found" not in update:
-        return update
-    found = Reading.model_validate(update["found"])
-    if is_down and (why := fixed_conditions(found.order, found.history, by_person=False)):
-        return mail.stop(run, "policy", why)
-    result = claims.check(verdict, run.requests, found.order, run.settings.refund)
-    if not isinstance(result, Claim):
-        return update | mail.stop(run, "check", result, outcome=claims.lane_of(result))
-    run.note("check", "The verdict's evidence exists, and it agrees with the order and the policy.", outcome="passed")
-    return update | _claimed(run, result)
+    assert run.state.verdict
+    why = labels.unusable(run.state.verdict) or _UNREAD
+    update: Update = {}
+    if run.state.view and why.code == "outage":  # The desk does as it would with no model.
+        update = _with_its_order(run)
+        if "found" not in update:
+            return update
+        found = Reading.model_validate(update["found"])
+        if fixed := fixed_conditions(found.order, found.history, by_person=False):
+            return mail.stop(run, "policy", fixed)
+    return update | mail.stop(run, "check", why, outcome=labels.lane(why))
 
 
 def price(run: Run[RefundState], templates: Templates) -> Update:
+    """Takes each ask down its lane: those of a reviewer's terms, a form's claim, or those that the model has read."""
     state, reply = run.state, None
     lanes = lanes_for(run.file, run.observe, run.requests, templates, state.asks)
     if state.answer:
-        read, reply = asks_of_terms(state.answer.fields, lanes, run.file)
+        terms = Terms.model_validate(state.answer.fields)
+        read, reply = asks_of_terms(terms, lanes, run.file), terms.reply_of_its_own
     elif state.claim and (number := state.found.order.number if state.found else _only_order(run)):
         key = order_key(number)
         if state.found:
@@ -102,6 +109,8 @@ def price(run: Run[RefundState], templates: Templates) -> Update:
         read = pages.answered(state.asks, state.verdict, state.passages)
     else:
         return run.refer("The state was edited, and has no order to go with its claim.")
+    if not (read.asks or reply):
+        return run.refer("Its terms name nothing to do.")
     result, _, about = lanes.price(read, by_person=bool(state.answer), reply=reply)
     run.about(**about)
     if isinstance(result, Reason):
@@ -153,17 +162,3 @@ def _only_order(run: Run[RefundState]) -> str | None:
     """For a what-if in which somebody has set the claim, where a chat model was to find the order."""
     seen = run.state.view.orders if run.state.view else ()
     return run.file.about.get("order") or (seen[0].number if len(seen) == 1 else None)
-
-
-def claimed_on_the_page(run: Run[RefundState]) -> Update:
-    """For a graph that has no `screen` of this kind."""
-    update = _with_its_order(run)
-    result = claims.claim_of_form(run.requests[0], run.settings.refund, run.requests[1:])
-    if "found" not in update or result is None:
-        return update
-    return update | (_claimed(run, result) if isinstance(result, Claim) else mail.stop(run, "policy", result))
-
-
-def _claimed(run: Run[RefundState], claim: Claim) -> Update:
-    run.about(clause=claim.clause)
-    return {"claim": claim}

@@ -1,11 +1,11 @@
 """What a case's record gives in place of its tools and its model."""
 
-import json
-import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NoReturn, TypeVar
+
+from pydantic import ValidationError
 
 from membrane.checkpoints.database import Database
 from membrane.checkpoints.dial import Dial
@@ -26,7 +26,6 @@ T = TypeVar("T")
 
 _ERRORS = {error.__name__: error for error in (ConfigError, Declined, InputError, Outage, OutOfScope)}
 _ERRORS |= dict.fromkeys(["Parked", "TooSlow"], Outage)
-_POLICY = re.compile(r"^policy:[^#\s]+#", re.MULTILINE)
 
 
 class Tape:
@@ -43,11 +42,9 @@ class Tape:
         spoke = any(e.kind == "move" or e.data.get("judge") == "chat" for e in (*events, *earlier))
         self.chats = spoke or self._outage
 
-    def fact(self, tool: str, args: Json, *, optional: bool = False) -> Any:
+    def fact(self, tool: str, args: Json) -> Any:
         """A loop gets its results in their order. A step that was run twice gets what it was told last."""
         found = [e for e in self._looked_up if e.data["tool"] == tool and _alike(e.data["args"], args)]
-        if not found and optional:
-            return None
         if not found:
             self.lack(f"a result of {tool}")
         event = next((e for e in found if e.data.get("in_loop")), found[-1])
@@ -59,9 +56,11 @@ class Tape:
 
     def reply(self, question: Question) -> Verdict:
         """The one to this very prompt, or else one of the same shape about the same words."""
-        shapes = [shape.model_fields.keys() for shape in (question.schema, *question.formerly)]
-        like = [r for r in self._replies if r["schema"].keys() in shapes and r["sentences"] == [*question.sentences]]
+        fields = question.schema.model_fields.keys()
+        like = [r for r in self._replies if r["schema"].keys() == fields and r["sentences"] == [*question.sentences]]
         same = [r for r in like if (r["context"], r["instructions"]) == (question.context, question.instructions)]
+        if not question.labels:  # With labels, a reply that names one that is gone is itself the news.
+            like = [r for r in like if r in same or _fits(r["output"], question)]
         if not like and question.optional:
             failure = Reason(code="outage", text="The record has no reply.")
             return Verdict(judge="chat", fingerprint="", failure=failure)
@@ -71,7 +70,7 @@ class Tape:
         if not same:
             self.reworded = True
             self._replies.append(self._replies.pop(self._replies.index(said)))  # A second question gets the next.
-        return Verdict(**_recited({name: said[name] for name in Verdict.model_fields}, said["context"], question))
+        return Verdict(**{name: said[name] for name in Verdict.model_fields})
 
     def move(self) -> Move:
         if not self._moves:
@@ -103,7 +102,7 @@ class TapedExecutor(Executor):
         if name not in offered or not isinstance(tool, Tool) or tool.reads_policy:
             return super().observe(case, name, args, offered=offered)
         args = checked(tool, args)
-        return Fact(tool=name, args=args, value=self._tape().fact(name, args, optional=tool.optional))
+        return Fact(tool=name, args=args, value=self._tape().fact(name, args))
 
     def act(self, case_id: str, *, tier: int) -> None:
         """A replay ends at the decision."""
@@ -143,10 +142,9 @@ def _alike(recorded: Json, args: Json) -> bool:
     return {name: str(value) for name, value in recorded.items()} == {name: str(value) for name, value in args.items()}
 
 
-def _recited(verdict: Json, context: str, question: Question) -> Json:
-    """A reply that cited the policy which it was shown would cite the new version likewise."""
-    old, new = _POLICY.search(context), _POLICY.search(question.context)
-    if not (old and new):
-        return verdict
-    output = json.dumps(verdict["output"]).replace(json.dumps(old[0])[:-1], json.dumps(new[0])[:-1])
-    return {**verdict, "output": json.loads(output)}
+def _fits(output: Json | None, question: Question) -> bool:
+    try:
+        question.schema.model_validate(output)
+    except ValidationError:
+        return output is None
+    return True

@@ -12,9 +12,9 @@ from membrane.state.base import Reason
 from membrane.state.money import decimals
 from membrane.state.refund.claims import Claim, History, Refund
 from membrane.state.refund.order import Order
+from membrane.state.refund.remedies import IN_GOODS
 from membrane.state.refund.settings import Clause, RefundPolicy
 
-GOODS = ("replacement", "exchange")  # The remedies that give back no money.
 PART_CANCELLATION = "part_cancellation"
 _NOTHING = Reason(code="nothing_to_refund", text="Nothing was paid for these units, or nothing is left.")
 
@@ -30,16 +30,18 @@ def priced(
 ) -> Refund | Reason:
     if isinstance(remedy := remedy_for(claim, clause), Reason):
         return remedy
-    if remedy in GOODS and claim.amount is not None:
+    if remedy in IN_GOODS and claim.amount is not None:
         return Reason(code="bad_terms", text=f"With the remedy {remedy} no money goes back, so set no amount.")
     prices, shipping, most, others, unclear, how = [0] * len(units), 0, 0, [], [], ""
     is_part = claim.part or clause.price_difference
     if not discrepancy(order):
         every_unit = any(units) and sum(units) + sum(history.units) == sum(line.quantity for line in order.lines)
-        with_shipping = clause.refund_shipping and every_unit and not (history.shipping or is_part or remedy in GOODS)
+        with_shipping = (
+            clause.refund_shipping and every_unit and not (history.shipping or is_part or remedy in IN_GOODS)
+        )
         cost = cost_of(order, units, history.units, with_shipping=with_shipping, order_wide=policy.order_wide_codes)
         prices, shipping, most = cost.prices, cost.shipping, max(cost.totals)
-        if remedy not in GOODS:
+        if remedy not in IN_GOODS:
             others, unclear = cost.readings, cost.holds
     due = sum(prices) + shipping
     if is_part and claim.amount is None:
@@ -95,7 +97,7 @@ def cancellation(
 
 def after(history: History, refund: Refund) -> History:
     """As the next ask of the same mail finds the order."""
-    money = refund.amount * (refund.remedy not in GOODS)
+    money = refund.amount * (refund.remedy not in IN_GOODS)
     changes = {
         "units": tuple(map(sum, zip(history.units, refund.units, strict=True))),
         "shipping": history.shipping or refund.shipping > 0,

@@ -7,14 +7,16 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
-from membrane.policy.refund.clauses import cancelling
+from membrane.policy.refund.clauses import NO_CANCELLING, cancelling
+from membrane.policy.refund.copying import LONGEST, in_their_words, is_in_their_words, new_address, skips_a_number
 from membrane.policy.refund.numbers import OTHER_CUSTOMER, mentions
 from membrane.policy.refund.reading import MailReading, ReadAsk, numbered
 from membrane.policy.sentences import words_of
 from membrane.state.base import Reason
-from membrane.state.refund.asks import MOST_ASKS, Ask, Asks, NewAddress, SeenOrder, View
+from membrane.state.refund.asks import MOST_ASKS, Ask, Asks, SeenOrder, View
 from membrane.state.refund.claims import Claim, Item, Missing
 from membrane.state.refund.order import order_key, serial
+from membrane.state.refund.remedies import SWAPS
 from membrane.state.refund.settings import RefundPolicy
 from membrane.state.request import Request
 from membrane.state.verdict import Verdict
@@ -24,21 +26,15 @@ UNREAD = Reason(code="sentence_unread", text="The model's reading says nothing o
 _FOR_STAFF = Reason(code="no_lane", text="The desk has no rule for this request.")
 _UNSURE = Reason(code="low_confidence", text="The model has low confidence in its answer.")
 _NO_CLAUSE = Reason(code="insufficient_evidence", text="The model could not tell which clause applies.")
-_NO_CANCELLING = Reason(code="no_cancellation", text="The policy has no clause with before_shipping = true.")
 _UNREADABLE = Reason(code="unreadable_order", text="The order that the mail names can't be read.")
 _OTHER_ORDER = Reason(code="order_unclear", text="The mail names one order, and the model took another.")
 _NOT_THANKS = Reason(code="insufficient_evidence", text="It may be more than thanks.")
 _HALF_AN_ADDRESS = Reason(code="address_unclear", text="The model left a number out of the address.")
 _FLAWED = "inconsistent_verdict"
-_LONGEST = 200  # Characters of what a model copies or writes.
 
 
 class _Flaw(Exception):
     """The reading can't be true, so none of it is used."""
-
-
-def is_reading(verdict: Verdict) -> bool:
-    return "asks" in (verdict.output or {})
 
 
 def check(verdict: Verdict, requests: Sequence[Request], view: View, policy: RefundPolicy) -> Asks | Reason:
@@ -87,14 +83,6 @@ def lane_of(read: Asks) -> str:
     return "unknown" if doubts & {_UNSURE.code, _NO_CLAUSE.code} or to_ask_first(read) else "passed"
 
 
-def in_their_words(copied: str, words: Sequence[str]) -> bool:
-    return _tokens(copied) in _tokens(" ".join(words))
-
-
-def _tokens(text: str) -> str:
-    return "".join(f" {word} " for word in re.findall(r"\w+", text.casefold()))
-
-
 @dataclass(frozen=True)
 class _Checker:
     requests: Sequence[Request]
@@ -130,7 +118,7 @@ class _Checker:
         left = {"other": NOT_A_REFUND, "for_staff": _FOR_STAFF}.get(said.kind)
         left = left or (_UNSURE if said.confidence == "low" and not said.missing else None)
         if left or said.kind == "question":
-            yield ask.model_copy(update={"left": left, "query": "" if left else said.detail[:_LONGEST]})
+            yield ask.model_copy(update={"left": left, "query": "" if left else said.detail[:LONGEST]})
         elif isinstance(orders := self._orders(said), dict):
             for order, items in orders.items():
                 yield ask.model_copy(update={"order": order_key(order.number), **self._details(said, order, items)})
@@ -176,18 +164,18 @@ class _Checker:
         # What the customer ticked on a form outranks what a model read into their words.
         items = form.get("items") or self._items(order, units, cancels=cancels)
         wishes = [form["remedy"]] if form.get("remedy") else list(dict.fromkeys(said.wishes))
-        wanted = " ".join(said.detail.split())[:_LONGEST] if "exchange" in wishes else ""
+        wanted = " ".join(said.detail.split())[:LONGEST] if any(wish in SWAPS for wish in wishes) else ""
         lacks = {
             "reason": "reason" in said.missing and not cancels,
             "items": items is None or ("items" in said.missing and not form.get("items")),
-            "details": "details" in said.missing or (wishes == ["exchange"] and not wanted),
+            "details": "details" in said.missing or bool(wishes and {*wishes} <= {*SWAPS} and not wanted),
         }
         if missing := tuple(field for field, is_lacking in lacks.items() if is_lacking):
             return {"missing": Missing.model_validate({"fields": missing})}
         if said.missing or said.confidence == "low":
             return {"left": _UNSURE}
         if clause not in self.policy.clauses:
-            return {"left": _NO_CANCELLING if cancels else _NO_CLAUSE}
+            return {"left": NO_CANCELLING if cancels else _NO_CLAUSE}
         if not in_their_words(wanted, [*self.words.values()]):
             raise _Flaw("gives a size or colour that is not in the mail")
         claim = {"clause": clause, "items": items, "wishes": wishes, "part": said.part, "wanted": wanted}
@@ -208,13 +196,9 @@ class _Checker:
         given = said.address
         if "address" in said.missing or not (given and given.street and given.postcode and given.city):
             return {"missing": Missing(fields=("address",))}
-        parts = {name: " ".join(part.split())[:_LONGEST] for name, part in given}
-        country, mail = parts.pop("country").upper(), _tokens(" ".join(self.words.values()))
-        if not all(_tokens(part) in mail for part in parts.values()):
+        address, words = new_address(given), [*self.words.values()]
+        if not is_in_their_words(address, words):
             raise _Flaw("gives an address that is not in the customer's words")
         if said.missing or said.confidence == "low":
             return {"left": _UNSURE}
-        street, copied = _tokens(parts["street"]), _tokens(" ".join(parts.values())).split()
-        between = mail[mail.rindex(street) :].partition(_tokens(parts["postcode"]))[0].split()
-        skipped = any(word not in copied and re.search(r"\d", word) for word in between)
-        return {"address": NewAddress(**parts, country=country), "left": _HALF_AN_ADDRESS if skipped else None}
+        return {"address": address, "left": _HALF_AN_ADDRESS if skips_a_number(address, words) else None}

@@ -11,8 +11,10 @@ from membrane.state.base import Frozen, Json
 from membrane.state.case import Case, Status
 from membrane.state.money import Money
 from membrane.state.proposal import Action, Proposal
+from membrane.state.refund.arguments import RemedyArgs
 from membrane.state.refund.claims import Reading
 from membrane.state.refund.order import Order, serial
+from membrane.state.refund.remedies import IN_MONEY, REMEDIES
 from membrane.state.refund.settings import Clause, RefundPolicy
 
 KEEP = "keep"  # Offered beside the remedies: a share of the price, with the goods staying where they are.
@@ -78,9 +80,10 @@ def remedies_of(clause: Clause) -> list[str]:
     """A clause that lists none allows them all, but only one way of sending goods makes sense under it."""
     if not clause.refundable:
         return []
-    listed = clause.remedies or ("refund", "exchange" if clause.needs_return else "replacement", "store_credit")
+    fitting = [name for name, kind in REMEDIES.items() if not kind.sends_goods or kind.swaps == clause.needs_return]
+    listed = clause.remedies or fitting
     if clause.price_difference:
-        return [remedy for remedy in listed if remedy in ("refund", "store_credit")]
+        return [remedy for remedy in listed if remedy in IN_MONEY]
     return [*listed, *[KEEP] * bool(clause.keep_percent and "refund" in listed)]
 
 
@@ -91,16 +94,17 @@ def cancellation_for(order: Order, goods: Sequence[Goods], policy: RefundPolicy)
 
 
 def given_by(actions: Iterable[Action], order: Order) -> list[Given]:
+    """The remedies among `actions` that are for this order."""
     return [
         Given(
-            remedy=action.args.get("remedy", "refund"),
+            remedy=args.remedy,
             money=action.money,
-            units=_by_sku(action.args["lines"]),
-            with_shipping=action.args["shipping"] and action.args.get("priced", True),  # A person's sum has no parts.
+            units=_by_sku(args.lines),
+            with_shipping=args.shipping and args.priced,  # A person's sum has no parts.
             after_return=bool(action.awaits),
         )
         for action in actions
-        if action.money and serial(action.args["order"]) == serial(order.number)
+        if action.money and serial((args := RemedyArgs.of(action)).order) == serial(order.number)
     ]
 
 

@@ -4,15 +4,16 @@ import re
 from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
-from typing import get_args
 from zoneinfo import ZoneInfo
 
 from membrane.state.base import Reason
 from membrane.state.refund.claims import Claim
 from membrane.state.refund.order import Order
-from membrane.state.refund.settings import Clause, Language, RefundPolicy, Remedy
+from membrane.state.refund.remedies import IN_MONEY, REMEDIES, SWAPS, Remedy
+from membrane.state.refund.settings import Clause, Language, RefundPolicy
 
 EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)  # An empty date often comes out as 1900 or 1970.
+NO_CANCELLING = Reason(code="no_cancellation", text="The policy has no clause with before_shipping = true.")
 _EU = set(re.findall(r"\w+", "AT BE BG CY CZ DE DK EE ES FI FR GR HR HU IE IT LT LU LV MT NL PL PT RO SE SI SK"))
 
 
@@ -26,6 +27,11 @@ def clause_id(typed: str, policy: RefundPolicy) -> str | Reason:
 
 def cancelling(policy: RefundPolicy) -> list[str]:
     return [name for name, clause in policy.clauses.items() if clause.before_shipping]
+
+
+def cancelling_clause(policy: RefundPolicy) -> str | Reason:
+    """The one under which an order is cancelled if nobody names another."""
+    return next(iter(cancelling(policy)), NO_CANCELLING)
 
 
 def is_in(country: str, countries: Collection[str]) -> bool:
@@ -70,14 +76,14 @@ def is_final_sale(sku: str, order: Order, name: str, policy: RefundPolicy) -> bo
 
 def remedy_for(claim: Claim, clause: Clause) -> Remedy | Reason:
     """The first that the customer accepts and the clause allows. Nobody gets credit or an exchange unasked."""
-    allowed = get_args(Remedy) if claim.source == "person" or not clause.remedies else clause.remedies
+    allowed = tuple(REMEDIES) if claim.source == "person" or not clause.remedies else clause.remedies
     if claim.part or clause.price_difference:
-        allowed = tuple(remedy for remedy in allowed if remedy in ("refund", "store_credit"))
-    allowed = tuple(remedy for remedy in allowed if remedy != "exchange" or claim.wanted or claim.source == "form")
-    accepted: Collection[Remedy] = claim.wishes or [r for r in allowed[:1] if r in ("refund", "replacement")]
+        allowed = tuple(remedy for remedy in allowed if remedy in IN_MONEY)
+    allowed = tuple(remedy for remedy in allowed if remedy not in SWAPS or claim.wanted or claim.source == "form")
+    accepted: Collection[Remedy] = claim.wishes or [r for r in allowed[:1] if REMEDIES[r].may_be_unasked]
     if remedy := next((wish for wish in accepted if wish in allowed), None):
         return remedy
-    if claim.wishes == ("exchange",) and claim.source == "person" and not claim.wanted:
+    if claim.wishes and claim.wishes[0] in SWAPS and claim.source == "person" and not claim.wanted:
         return Reason(code="bad_terms", text="Say what it is exchanged for, as in wanted=large.")
     wish = " or ".join(claim.wishes) or "a refund"
     text = f"The customer wants {wish}, and here {claim.clause} allows {' or '.join(allowed) or 'nothing'}."

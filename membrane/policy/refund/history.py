@@ -11,6 +11,7 @@ from membrane.state.base import Reason
 from membrane.state.proposal import Action, Change
 from membrane.state.refund.claims import History, OurRefund, Payment
 from membrane.state.refund.order import Order, serial
+from membrane.state.refund.remedies import IN_MONEY
 
 PAYOUT_LIST = "payout_list"
 REFUNDS_UNKNOWN = "refunds_unknown"
@@ -40,7 +41,7 @@ def reckon(
     kin = [(refund, kinship(refund.order, order, same_source=refund.same_source)) for refund in ledger]
     counted = [refund for refund, likeness in kin if likeness in COUNTED]
     taking = [refund for refund in counted if refund.case != case and not refund.failed]  # Each holds its units.
-    own = [refund for refund in counted if refund.remedy in ("refund", "store_credit")]
+    own = [refund for refund in counted if refund.remedy in IN_MONEY]
     live = [refund for refund in own if not refund.failed]
     theirs, still_open = _at_the_provider(live, payment)
     # A source may still show a refund that has since failed. Only with a provider to ask is it safe to assume so.

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from membrane.state.base import Reason
 from membrane.state.proposal import Action
+from membrane.state.refund.arguments import RemedyArgs
 from membrane.state.refund.claims import History
 
 
@@ -18,7 +19,7 @@ def returns_of(history: History, skus: Collection[str]) -> list[Reason]:
 
 def has_new_return(action: Action, before: History, now: History) -> bool:
     """Whether a return that the grant didn't show may cover the action's goods. An older grant knew of no returns."""
-    skus = [key.rpartition("#")[0] for key in action.args.get("lines", ())]
+    skus = [key.rpartition("#")[0] for key in RemedyArgs.of(action).lines]
     return before.in_store is not None and not {*returns_of(now, skus)} <= {*returns_of(before, skus)}
 
 

@@ -1,15 +1,15 @@
 """Takes each ask of a mail down its lane. What no lane takes goes to a person, with the rest priced beside it."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from membrane.policy.refund import in_store, whereabouts
+from membrane.policy.refund import changes, in_store, whereabouts
 from membrane.policy.refund.alarms import FLAGS
-from membrane.policy.refund.amounts import GOODS, PART_CANCELLATION, after
+from membrane.policy.refund.amounts import PART_CANCELLATION, after
 from membrane.policy.refund.clauses import for_the_country, is_final_sale, return_address
 from membrane.policy.refund.decide import BY_PERSON, decide
 from membrane.policy.refund.invitations import NO_PHOTO, has_a_photo
@@ -17,23 +17,24 @@ from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.parts import Part, compose
 from membrane.policy.refund.proposals import (
     ANSWER,
-    CHANGE_ADDRESS,
+    CLOSE_ACCOUNT,
     READ_CLAUSE,
     READ_EARLIER,
     READ_ORDER,
     READ_VARIANTS,
-    SHOPIFY,
+    store_tool,
 )
-from membrane.policy.refund.provinces import province_for
 from membrane.policy.refund.remedies import Offer, awaits_return
 from membrane.policy.refund.taxes import as_recorded
-from membrane.policy.refund.terms import terms_of
+from membrane.policy.refund.terms import Terms, terms_of
 from membrane.state.base import Json, Reason
 from membrane.state.case import Status
 from membrane.state.proposal import Action, Change, Fact, Proposal
-from membrane.state.refund.asks import Ask, Asks, Earlier, NewAddress
+from membrane.state.refund.arguments import ChangeArgs, OrderArgs, RemedyArgs
+from membrane.state.refund.asks import Ask, Asks, Earlier
 from membrane.state.refund.claims import Claim, Denial, History, Reading, Refund
 from membrane.state.refund.order import Order
+from membrane.state.refund.remedies import IN_GOODS, SWAPS
 from membrane.state.refund.settings import Clause, RefundPolicy
 
 _SHOWN = 300  # Characters of a customer's words, in a reason.
@@ -54,6 +55,7 @@ class Lanes:
     zone: ZoneInfo
     arrived: datetime
     letters: Letters
+    tools: Collection[str] = ()  # Those that the graph has. A store has one for each thing that it can do itself.
     returned: bool = False
     orders: dict[str, Fact] = field(default_factory=dict)  # Those that have been read, by key.
     _histories: dict[str, History] = field(default_factory=dict)  # With this mail's earlier asks.
@@ -74,22 +76,22 @@ class Lanes:
             return Priced(Reason(code=reasons[0].code, text=" ".join(why.text for why in reasons)), left, about)
         rest = [self._rest(read.asks[at], left[at], at) for at in sorted(left) if not reply]
         words = [Part(reason=_REPLY, label="", to=self._to, says=[reply])] * bool(reply)
-        basis: Json = {"asks": [ask.plain() for ask in read.asks], "reply": reply}
+        basis = Terms(asks=read.asks, reply=reply)
         if len(read.asks) == 1 and (claim := read.asks[0].claim) and not reply:
-            remedy = next((deed.args.get("remedy", "refund") for deed in self._parts[0].deeds if deed.money), None)
+            remedy = next((RemedyArgs.of(deed).remedy for deed in self._parts[0].deeds if deed.money), None)
             basis = terms_of(claim.model_copy(update={"clause": about["clause"]}), self._order(read.asks[0]), remedy)
         proposal = compose(
             [*words, *self._parts, *rest],
             self.letters,
-            basis=basis,
+            basis=basis.plain(),
             holds=[*flags, *[BY_PERSON] * by_person, *(hold for part in rest for hold in part.holds)],
             evidence=[sentence for ask in read.asks for sentence in ask.evidence],
         )
-        if not proposal.money and any(action.args.get("voids") for action in proposal.actions):
+        if not proposal.money and any(ChangeArgs.of(action).voids for action in proposal.actions):
             proposal = proposal.model_copy(update={"pending": Status.RUNNING})  # No refund is pending.
-        return Priced(
-            proposal.model_copy(update={"label": ""}) if by_person and "asks" in basis else proposal, left, about
-        )
+        if by_person and basis.asks is not None:  # It is no example of any one clause.
+            proposal = proposal.model_copy(update={"label": ""})
+        return Priced(proposal, left, about)
 
     def read(self, key: str) -> Fact:
         if key not in self.orders:
@@ -109,6 +111,10 @@ class Lanes:
         if ask.quotes:
             quotes = dict.fromkeys(quote for each in self._asks for quote in each.quotes)  # All in one paragraph.
             return self._add(whereabouts.quoted([*quotes], self.letters))
+        if ask.kind == CLOSE_ACCOUNT:
+            return self._add(changes.account_closed(self.letters, self._suffix))
+        if ask.address and not ask.order:
+            return self._add(changes.account_readdressed(ask.address, self.letters, self._suffix))
         if not (ask.order and (ask.claim or ask.address or ask.kind.startswith("where_"))):
             return Reason(code="no_lane", text="The desk has no rule for this request.")
         read = self.read(ask.order)
@@ -117,7 +123,7 @@ class Lanes:
         if ask.address and ask.order in self._sent_elsewhere:
             return None
         if ask.address:
-            return self._add(self._readdressed(ask.address, read))
+            return self._add(changes.readdressed(ask.address, read, self.letters, self.tools, self._suffix))
         if ask.claim:
             reasons = [
                 self._claim(claim, ask.order) for claim in self._as_the_order_has_it(ask.claim, self._order(ask))
@@ -125,17 +131,6 @@ class Lanes:
             return next(filter(None, reasons), None)
         earlier = Earlier(**self.observe(READ_EARLIER, number=ask.order).value)
         return self._add(whereabouts.status(ask.kind, read, earlier, self.letters, self.zone))
-
-    def _readdressed(self, address: NewAddress, read: Fact) -> Part | Reason:
-        """An address that Shopify can't be given is a job for staff, and the card says why."""
-        part, found = whereabouts.readdressed(address, read, self.letters, self._suffix), Reading(**read.value)
-        if isinstance(part, Reason) or found.history.payer != SHOPIFY or not found.history.in_store:
-            return part
-        why = province_for(address, found.order.country, found.history.in_store)
-        if not isinstance(why, Reason):
-            return part
-        job = part.deeds[0].model_copy(update={"tool": CHANGE_ADDRESS, "by_staff": True})
-        return replace(part, deeds=[job], holds=[why])
 
     def _as_the_order_has_it(self, claim: Claim, order: Order) -> Iterator[Claim]:
         """Under its country's clause, and with goods that are final sale apart from the others."""
@@ -162,14 +157,19 @@ class Lanes:
             return result
         if isinstance(result, Refund) and clause.needs_photo and claim.source != "person" and not self._has_a_photo:
             result = result.model_copy(update={"holds": (*result.holds, NO_PHOTO)})
-        facts, variants, sends = [read, rule], {}, isinstance(result, Refund) and result.remedy in GOODS
+        facts, variants, sends = [read, rule], {}, isinstance(result, Refund) and result.remedy in IN_GOODS
         elsewhere = next((a.address for a in self._asks if sends and a.address and a.order == key and not a.left), None)
         if elsewhere:
             self._sent_elsewhere.add(key)
-        elif isinstance(result, Refund) and sends and history.payer == SHOPIFY and order.address:
+        elif (
+            isinstance(result, Refund)
+            and sends
+            and order.address
+            and store_tool(history.payer, result.remedy) in self.tools
+        ):
             skus = sorted({line.sku for line, count in zip(order.lines, result.units, strict=True) if count})
             facts.append(self.observe(READ_VARIANTS, number=key, skus=skus))
-            variants = _to_send(facts[-1].value, skus, claim.wanted if result.remedy == "exchange" else None)
+            variants = _to_send(facts[-1].value, skus, claim.wanted if result.remedy in SWAPS else None)
         offer = Offer(
             claim=claim,
             clause=clause,
@@ -179,6 +179,7 @@ class Lanes:
             letters=self.letters,
             return_address=return_address(order, self.policy),
             returned=self.returned,
+            tools=self.tools,
             suffix=self._suffix,
             variants=variants,
             elsewhere=elsewhere,
@@ -208,16 +209,19 @@ class Lanes:
         deeds = [deed for each in (*self._parts, part) for deed in each.deeds]
         if len({deed.money.currency for deed in deeds if deed.money}) > 1:
             return Reason(code="two_currencies", text="One case can move only one currency.")
-        changes = [deed.args["order"] for deed in deeds if not deed.money]
-        if len(set(changes)) < len(changes):
-            return Reason(code="two_changes", text="The mail asks for two changes to one order.")
+        changed = [OrderArgs.of(deed).order or deed.tool for deed in deeds if not deed.money]
+        if len(set(changed)) < len(changed):
+            return Reason(code="two_changes", text="The mail asks for two changes to one order, or for one twice.")
+        if self._parts and part.to != self._to:
+            text = "One case can write to only one address. Drop the other asks first, as with keep=0."
+            return Reason(code="two_addresses", text=text)
         self._parts.append(part)
         return None
 
     def _rest(self, ask: Ask, why: Reason, at: int) -> Part:
         """Approving the rest must not close the case on this ask, so it goes on the work list."""
         words = _words(ask) or why.text
-        args = {"customer": self.letters.requests[0].sender, "order": ""}
+        args = OrderArgs(customer=self.letters.requests[0].sender).plain()
         job = Action(
             name=f"answer_{at + 1}", tool=ANSWER, args=args, text=f"Answer the customer: {words}", by_staff=True
         )

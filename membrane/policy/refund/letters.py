@@ -12,6 +12,7 @@ from membrane.policy.letters import mail
 from membrane.state.base import Reason
 from membrane.state.money import Money
 from membrane.state.proposal import Action, Report
+from membrane.state.refund.remedies import OTHER_REMEDIES, SWAPS
 from membrane.state.request import Request
 
 SEND_MAIL = "send_mail"
@@ -43,8 +44,7 @@ PLACEHOLDERS = {
     "pending": _REFUND,
     "refunded": _REFUND,
     **{name: {"shop"} for name in ("ask_address", "ask_details", "declined", "action_close_account")},
-    **{f"outcome_{name}": {"shop", "action"} for name in ("done", "pending", "failed", "dropped")},
-    "action_refund": _ORDER | {"amount"},
+    **{f"outcome_{name}": {"shop", "action"} for name in ("done", "pending", "dropped")},
     "action_cancel_order": _ORDER,
     "action_change_address": {"shop", "address"},
     "action_change_address_of_order": _ORDER | {"address"},
@@ -52,8 +52,8 @@ PLACEHOLDERS = {
     "final_sale": _ORDER,
     "send_back": _ORDER | {"items"},
     "send_back_to": _ORDER | {"items", "return_address"},
-    **{f"{remedy}_{when}": _REFUND for remedy in ("replacement", "store_credit") for when in _WHEN},
-    **{f"exchange_{when}": _REFUND | {"wanted"} for when in _WHEN},
+    **{f"{remedy}_{when}": _REFUND for remedy in OTHER_REMEDIES for when in _WHEN},
+    **{f"{remedy}_{when}": _REFUND | {"wanted"} for remedy in SWAPS for when in _WHEN},
     "cancel_pending": _ORDER | {"amount"},
     "cancel_done": _ORDER,
     "void_pending": _ORDER,
@@ -70,6 +70,9 @@ PLACEHOLDERS = {
     "link": _ORDER | {"link", "days"},
     "withdrawal_received": {"shop", "date", "time", "statement"},
 }
+
+
+RETIRED = ("action_refund", "outcome_failed")  # No mail uses them, but a home's replies.toml may still have them.
 
 
 @dataclass(frozen=True)

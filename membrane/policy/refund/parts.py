@@ -35,6 +35,12 @@ class Part:
     changes: Sequence[Change] = ()
 
 
+def given_up(job: Action, what: str, letters: Letters) -> list[News]:
+    """A customer who was told that staff would do `what` also hears if they won't."""
+    words = letters.fill("outcome_dropped", action=what)
+    return [News(f"{job.name} given up", job.name, EffectState.WAIVED, [words])] if job.by_staff else []
+
+
 def compose(
     parts: Sequence[Part],
     letters: Letters,
@@ -77,7 +83,7 @@ def compose(
 def _outcome(parts: Sequence[Part]) -> Status:
     """It is "refunded" only if all that it gives is money back."""
     giving = {part.outcome for part in parts if any(deed.money for deed in part.deeds)}
-    outcomes = giving or {part.outcome for part in parts}
+    outcomes = giving or {part.outcome for part in parts if part.label} or {Status.COMPLETED}  # A reply has no label.
     return outcomes.pop() if len(outcomes) == 1 else Status.COMPLETED
 
 

@@ -1,5 +1,6 @@
 """The plainest proposals, and what must hold of any before it is carried out."""
 
+from collections.abc import Collection
 from typing import Any
 
 from membrane.policy.letters import next_question
@@ -9,13 +10,15 @@ from membrane.policy.refund.letters import Letters
 from membrane.state.base import Json, Reason
 from membrane.state.case import Status
 from membrane.state.proposal import Action, Confirmation, Proposal
+from membrane.state.refund.arguments import OrderArgs, RemedyArgs
 from membrane.state.refund.asks import Invitee
 from membrane.state.refund.claims import History, Missing
 from membrane.state.refund.order import Order, serial
 
 READ_ORDER, READ_CLAUSE, READ_VARIANTS, READ_EARLIER = "read_order", "read_clause", "read_variants", "read_earlier"
 CANCEL, CHANGE_ADDRESS, ANSWER = "cancel_order", "change_address", "answer_customer"
-SHOPIFY = "shopify"
+ORDER_RESOURCE = "order:"  # Begins the name of what a remedy reserves.
+CLOSE_ACCOUNT = "close_account"
 
 RETURN = Confirmation(
     name="return",
@@ -29,7 +32,7 @@ _WANTED = {"order": "order number", "reason": "reason", "items": "items", "addre
 
 
 def money_resource(number: str) -> str:
-    return f"order:{serial(number)}:money"
+    return f"{ORDER_RESOURCE}{serial(number)}:money"
 
 
 def ask(missing: Missing, letters: Letters, *, asked: int, invitee: Invitee | None = None) -> Proposal | Reason:
@@ -58,13 +61,13 @@ def reject(letters: Letters, *, by: str, reason: str, reply: str | None, templat
     )
 
 
-def on_order(tool: str, name: str, text: str, order: Order, history: History, **more: object) -> Action:
-    """A change to the order itself. Shopify makes it, and for any other source staff do."""
-    args = {"customer": order.email, "order": order.number, "payment": order.payment_reference, **more}
-    in_shopify = history.payer == SHOPIFY
-    return Action(
-        name=name, tool=f"{SHOPIFY}_{tool}" if in_shopify else tool, args=args, text=text, by_staff=not in_shopify
-    )
+def tool_for(deed: str, history: History, tools: Collection[str]) -> str:
+    """The tool with which the order's store does this, if `tools` has one. Otherwise the job of that name."""
+    return own if (own := store_tool(history.payer, deed)) in tools else deed
+
+
+def store_tool(store: str, deed: str) -> str:
+    return f"{store}_{deed}"
 
 
 def may_pay(proposal: Proposal, action: Action, sender: str) -> bool:
@@ -72,25 +75,26 @@ def may_pay(proposal: Proposal, action: Action, sender: str) -> bool:
     read = order_behind(proposal, action)
     if read is None or action.money is None:
         return False
-    order, history = read
-    remedy = action.args.get("remedy")
-    alike = {a.name: a.money for a in (*proposal.actions, action) if a.args.get("order") == order.number}
+    (order, history), args = read, RemedyArgs.of(action)
+    givers = (history.payer,) if args.remedy == "refund" else (args.remedy, store_tool(history.payer, args.remedy))
+    alike = {a.name: a.money for a in (*proposal.actions, action) if OrderArgs.of(a).order == order.number}
     return (
-        action.tool in ((remedy, f"{history.payer}_{remedy}") if remedy else (history.payer,))
-        and (action.args["payment"], action.money.currency) == (order.payment_reference, order.currency)
+        action.tool in givers
+        and (args.payment, action.money.currency) == (order.payment_reference, order.currency)
         and 0 < action.money.minor <= sum(money.minor for money in alike.values() if money) <= left_of(order, history)
     )
 
 
 def may_do(proposal: Proposal, action: Action, sender: str) -> bool:
     """The precondition of any other action: it is about the requester, or an order that was read and its customer."""
-    if not action.args["order"]:
-        return bool(action.args["customer"] == sender)
+    args = OrderArgs.of(action)
+    if not args.order:
+        return args.customer == sender
     read = order_behind(proposal, action)
     if read is None:
         return False
-    order, args = read[0], action.args
-    return (args["customer"], args.get("payment", order.payment_reference)) == (order.email, order.payment_reference)
+    order = read[0]
+    return args.customer == order.email and (action.by_staff or args.payment == order.payment_reference)
 
 
 def may_write(proposal: Proposal, action: Action, sender: str) -> bool:
@@ -99,8 +103,10 @@ def may_write(proposal: Proposal, action: Action, sender: str) -> bool:
     return addresses == {action.args["to"]}
 
 
-def order_behind(proposal: Proposal, refund: Action) -> tuple[Order, History] | None:
-    read = next((r for r in _orders_read(proposal) if r["order"]["number"] == refund.args["order"]), None)
+def order_behind(proposal: Proposal, action: Action) -> tuple[Order, History] | None:
+    """The action's order, as the proposal read it."""
+    number = OrderArgs.of(action).order
+    read = next((r for r in _orders_read(proposal) if r["order"]["number"] == number), None)
     return (Order(**read["order"]), History(**read["history"])) if read else None
 
 

@@ -5,12 +5,13 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any, Literal
 
-from pydantic import BaseModel, create_model
+from pydantic import create_model
 
 from membrane.policy.sentences import words_of
 from membrane.state.refund.asks import Flag, Kind, SeenLine, SeenOrder, View
 from membrane.state.refund.order import Order
-from membrane.state.refund.settings import Language, RefundPolicy, Remedy
+from membrane.state.refund.remedies import Remedy
+from membrane.state.refund.settings import Language, RefundPolicy
 from membrane.state.request import Request
 from membrane.state.verdict import Question, Reply
 
@@ -102,14 +103,7 @@ def numbered(view: View) -> dict[int, tuple[SeenOrder, SeenLine]]:
     return dict(enumerate(((order, line) for order in view.orders for line in order.lines), 1))
 
 
-def question(
-    requests: Sequence[Request],
-    view: View,
-    policy: RefundPolicy,
-    *,
-    formerly: type[BaseModel],
-    follows: str | None = None,
-) -> Question:
+def question(requests: Sequence[Request], view: View, policy: RefundPolicy, *, follows: str | None = None) -> Question:
     """For a follow-up, `follows` has the order that our last mail was about, or is empty."""
     lines, orders = numbered(view), []
     for order in view.orders:
@@ -129,7 +123,6 @@ def question(
         labels={name: clause.text for name, clause in policy.clauses.items()},
         label_field="label",
         schema=_schema(*policy.clauses),
-        formerly=(formerly,),
         optional=follows is not None,
     )
 

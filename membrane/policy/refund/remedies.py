@@ -1,10 +1,9 @@
 """A priced claim, written out: what is done, what it reserves, and what the customer is told at each stage."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from membrane.policy.refund.amounts import GOODS
 from membrane.policy.refund.clauses import for_the_customer
 from membrane.policy.refund.decide import FINAL_SALE
 from membrane.policy.refund.history import PAYOUT_LIST, describe
@@ -12,14 +11,17 @@ from membrane.policy.refund.in_store import no_credit, returns_of
 from membrane.policy.refund.intangibles import names_a_gift_card
 from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.numbers import OTHER_CUSTOMER
-from membrane.policy.refund.parts import News, Part
-from membrane.policy.refund.proposals import CANCEL, RETURN, SHOPIFY, money_resource, on_order
+from membrane.policy.refund.parts import News, Part, given_up
+from membrane.policy.refund.proposals import CANCEL, RETURN, money_resource, tool_for
 from membrane.state.base import Json, Reason
 from membrane.state.case import Status
+from membrane.state.money import Money
 from membrane.state.proposal import Action, Change, EffectState, Fact, Use
+from membrane.state.refund.arguments import ChangeArgs, RemedyArgs
 from membrane.state.refund.asks import NewAddress
 from membrane.state.refund.claims import Claim, Denial, History, Refund
 from membrane.state.refund.order import Order
+from membrane.state.refund.remedies import IN_GOODS, IN_MONEY, REMEDIES, SWAPS, Remedy
 from membrane.state.refund.settings import Clause
 
 _ELSEWHERE = Reason(code="other_address", text="The goods are to go to another address than the order did.")
@@ -28,7 +30,7 @@ _ELSEWHERE = Reason(code="other_address", text="The goods are to go to another a
 def awaits_return(claim: Claim, clause: Clause, remedy: str) -> bool:
     if claim.goods:
         return claim.goods == "return"
-    return remedy == "exchange" or (clause.needs_return and not (claim.part or clause.price_difference))
+    return remedy in SWAPS or (clause.needs_return and not (claim.part or clause.price_difference))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,9 +45,10 @@ class Offer:
     letters: Letters
     return_address: str | None
     returned: bool
+    tools: Collection[str] = ()  # Those that the graph has, the stores' own among them.
     suffix: str = ""  # Tells its actions from those of the mail's other asks.
-    variants: Mapping[str, str] = field(default_factory=dict)  # What Shopify is to send for each SKU, if it can.
-    elsewhere: NewAddress | None = None  # Where the goods are to go, if not to the order's address.
+    variants: Mapping[str, str] = field(default_factory=dict)  # What the store is to send for each SKU, if it can.
+    elsewhere: NewAddress | str | None = None  # Where the goods are to go, if not to the order's address.
 
     def deny(self, denial: Denial) -> Part:
         words = for_the_customer(self.clause, self.letters.language)
@@ -64,8 +67,8 @@ class Offer:
     def void(self, holds: Sequence[Reason]) -> Part:
         """A cancellation of an order whose payment was never taken. No money moves, so no letter speaks of any."""
         order, fill = self.order, self.letters.fill
-        total, text = order.money(order.total), f"Cancel order {order.number}, and void its uncaptured payment"
-        cancel = on_order(CANCEL, f"cancellation{self.suffix}", text, order, self.history, voids=True)
+        total = order.money(order.total)
+        cancel = self._cancellation(total, voids=True)
         stopping = [fill("void_pending", order=order.number)]
         stopped = [self.claim.reply, fill("void_done", order=order.number)]
         return self._part(
@@ -73,7 +76,7 @@ class Offer:
             Reason(code="eligible", text=f"Cancelled under {self.claim.clause}. Nothing was captured."),
             holds,
             kind="void",
-            deeds=[cancel.model_copy(update={"worth": total})],
+            deeds=[cancel],
             news=[
                 News(f"cancellation notice{self.suffix}", cancel.name, EffectState.PENDING, stopping),
                 News(f"cancellation reply{self.suffix}", cancel.name, EffectState.SUCCEEDED, stopped),
@@ -93,17 +96,19 @@ class Offer:
         deed = self._deed(refund).model_copy(update={"awaits": RETURN if waits else None})
         deeds, news, opening = [deed], [], []
         if self.clause.before_shipping:
-            text = f"Cancel order {self.order.number}"
-            cancel = on_order(CANCEL, f"cancellation{self.suffix}", text, self.order, self.history)
+            cancel = self._cancellation(deed.money)
             # The order may have left since it was read, so the money follows only once it has been stopped.
-            deeds = [cancel.model_copy(update={"worth": deed.money}), deed.model_copy(update={"after": cancel.name})]
+            deeds = [cancel, deed.model_copy(update={"after": cancel.name})]
             told = [self.claim.reply if cancel.by_staff else None, self.letters.fill("cancel_pending", **facts)]
             news = [News(f"cancellation notice{self.suffix}", cancel.name, EffectState.PENDING, told)]
+            news += given_up(cancel, self.letters.fill("action_cancel_order", **facts), self.letters)
             opening = [self.letters.fill("cancel_done", **facts)]
         # A reviewer's words go in the first mail that is sure to be sent. What it says of the remedy is
         # always the template's, since only the ledger knows when that is true.
         slow = deed.tool == PAYOUT_LIST or deed.by_staff
-        first = None if waits or deeds[0].by_staff > deed.by_staff else "notice" if slow else "reply"
+        first: str | None = "notice" if slow else "reply"
+        if waits or (self.clause.before_shipping and deeds[0].by_staff):
+            first = None
         is_kept = self.claim.goods == "keep" or (self.claim.part and not self.clause.price_difference)
         closing = [self.letters.fill("keep")] * (is_kept and have_left and self.claim.goods in ("", "keep"))
         templates = ("pending", "refunded") if remedy == "refund" else (f"{remedy}_pending", f"{remedy}_done")
@@ -111,7 +116,7 @@ class Offer:
         for name, state, template in stages:
             words = [self.claim.reply if name == first else None, *opening, self.letters.fill(template, **facts)]
             news.append(News(f"{name}{self.suffix}", deed.name, state, [*words, *closing]))
-        what = "" if remedy == "refund" else f"{remedy.replace('_', ' ').capitalize()} worth "
+        what = "" if remedy == "refund" else f"{REMEDIES[remedy].label} worth "
         return self._part(
             Status.REFUNDED if remedy == "refund" else Status.COMPLETED,
             Reason(code="eligible", text=f"{what}{deed.money} under {self.claim.clause}."),
@@ -129,7 +134,7 @@ class Offer:
         holds = [*refund.holds, *returns_of(self.history, skus)]
         if self.elsewhere:
             holds.append(_ELSEWHERE)
-        if refund.remedy == "store_credit" and (why := no_credit(self.history)):
+        if refund.remedy != "refund" and refund.remedy in IN_MONEY and (why := no_credit(self.history)):
             holds.append(why)
         return holds
 
@@ -148,36 +153,59 @@ class Offer:
         templates[0] += "_to" * bool(self.return_address)
         return [self.letters.fill(template, **facts) for template in templates]
 
+    def _cancellation(self, worth: Money | None, *, voids: bool = False) -> Action:
+        order, tool = self.order, tool_for(CANCEL, self.history, self.tools)
+        args = ChangeArgs(order=order.number, customer=order.email, payment=order.payment_reference, voids=voids)
+        return Action(
+            name=f"cancellation{self.suffix}",
+            tool=tool,
+            args=args.plain(),
+            text=f"Cancel order {order.number}{', and void its uncaptured payment' if voids else ''}",
+            worth=worth,
+            by_staff=tool == CANCEL,
+        )
+
     def _deed(self, refund: Refund) -> Action:
-        order, remedy = self.order, refund.remedy
-        money, counts = order.money(refund.amount), list(zip(order.lines, refund.units, strict=True))
-        goods = ", ".join(f"{n} × {line.name} ({line.sku})" for line, n in counts if n)
-        text = {
-            "refund": f"Refund {money} of order {order.number} to its original payment",
-            "store_credit": f"Give {order.email or 'the customer'} {money} of store credit for order {order.number}",
-            "replacement": f"Send {goods} again, free of charge, for order {order.number}",
-            "exchange": f"Exchange {goods} of order {order.number} for {self.claim.wanted or 'what the form asks'}",
-        }[remedy] + (f". Send it to {self.elsewhere}" if self.elsewhere else "")
+        order, remedy, money = self.order, refund.remedy, self.order.money(refund.amount)
+        counts = [(line, n) for line, n in zip(order.lines, refund.units, strict=True) if n]
+        text = REMEDIES[remedy].action.format(
+            money=money,
+            order=order.number,
+            customer=order.email or "the customer",
+            goods=", ".join(f"{n} × {line.name} ({line.sku})" for line, n in counts),
+            wanted=self.claim.wanted or "what the form asks",
+        )
         is_by_gift_card = self.history.payer == PAYOUT_LIST and names_a_gift_card(order.payment_method)
-        args: Json = {
-            "order": order.number,
-            "customer": order.email,
-            "payment": order.payment_reference,
-            "units": list(refund.units),
-            "lines": {key: n for key, n in zip(order.line_keys, refund.units, strict=True) if n},
-            "shipping": refund.shipping > 0,
-            "outside": self.history.outside,
-            "priced": self.claim.amount is None and not (refund.share or self.clause.before_shipping),
-            **({"tenders": order.tenders} if len(order.tenders) > 1 or is_by_gift_card else {}),
-        }
-        tool = self.history.payer
-        if remedy != "refund":
-            in_shopify = tool == SHOPIFY and (bool(self.variants) if remedy in GOODS else not no_credit(self.history))
-            tool, args["remedy"] = f"{SHOPIFY}_{remedy}" if in_shopify else remedy, remedy
-            if self.variants:
-                args["variants"] = [[self.variants[line.sku], n] for line, n in counts if n]
-        name, uses = f"{remedy}{self.suffix}", self._uses(refund)
-        return Action(name=name, tool=tool, args=args, text=text, money=money, uses=uses, by_staff=tool == remedy)
+        args = RemedyArgs(
+            order=order.number,
+            customer=order.email,
+            payment=order.payment_reference,
+            remedy=remedy,
+            units=refund.units,
+            lines={key: n for key, n in zip(order.line_keys, refund.units, strict=True) if n},
+            shipping=refund.shipping > 0,
+            outside=self.history.outside,
+            priced=self.claim.amount is None and not (refund.share or self.clause.before_shipping),
+            tenders=order.tenders if len(order.tenders) > 1 or is_by_gift_card else (),
+            variants=tuple((self.variants[line.sku], n) for line, n in counts if self.variants),
+        )
+        tool = self._giver_of(remedy)
+        return Action(
+            name=f"{remedy}{self.suffix}",
+            tool=tool,
+            args=args.plain(),
+            text=f"{text}. Send it to {self.elsewhere}" if self.elsewhere else text,
+            money=money,
+            uses=self._uses(refund),
+            by_staff=tool == remedy,
+        )
+
+    def _giver_of(self, remedy: Remedy) -> str:
+        """The tool that gives it. One with the remedy's own name is a job for staff."""
+        if remedy == "refund":
+            return self.history.payer
+        is_possible = bool(self.variants) if remedy in IN_GOODS else not no_credit(self.history)
+        return tool_for(remedy, self.history, self.tools) if is_possible else remedy
 
     def _uses(self, refund: Refund) -> tuple[Use, ...]:
         """The limit is what this proposal saw plus what it takes. So another case's remedy under the order's number
@@ -206,7 +234,7 @@ class Offer:
             rows.append(Change(what=what, after=str(money(difference))))
         if refund.remedy != "refund":
             rows.append(Change(what="Remedy", after=refund.remedy.replace("_", " ")))
-        if refund.remedy in GOODS:
+        if refund.remedy in IN_GOODS:
             return rows
         before = self.history.outside + self.history.ours
         what = f"{'Refunded' if refund.remedy == 'refund' else 'Given back'} of the {money(order.total)} paid"

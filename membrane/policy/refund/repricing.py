@@ -3,14 +3,15 @@
 Such news changes no figure of the order, so it voids only those grants that it shows to be wrong.
 """
 
-from membrane.policy.refund.amounts import GOODS
 from membrane.policy.refund.decide import BY_PERSON
 from membrane.policy.refund.intangibles import intangible_among
 from membrane.policy.refund.pricing import discrepancy
 from membrane.policy.refund.proposals import order_behind
 from membrane.policy.refund.splits import ROUNDING, cost_of
 from membrane.state.proposal import Action, Proposal
+from membrane.state.refund.arguments import RemedyArgs
 from membrane.state.refund.order import Order
+from membrane.state.refund.remedies import IN_GOODS
 
 
 def why_wrong(proposal: Proposal, action: Action, order: Order) -> str | None:
@@ -18,16 +19,16 @@ def why_wrong(proposal: Proposal, action: Action, order: Order) -> str | None:
     read = order_behind(proposal, action) if action.money else None
     if not read or read[0].number != order.number or read[0].line_keys != order.line_keys:
         return None
-    (was, history), args = read, action.args
-    if not proposal.holds and (unseen := intangible_among(order, args["units"])):
+    (was, history), args = read, RemedyArgs.of(action)
+    if not proposal.holds and (unseen := intangible_among(order, args.units)):
         return unseen[0].text
-    has_own_amount = not args.get("priced") and BY_PERSON in proposal.holds
-    if has_own_amount or args.get("remedy") in GOODS or _tax(was) == _tax(order):
+    has_own_amount = not args.priced and BY_PERSON in proposal.holds
+    if has_own_amount or args.remedy in IN_GOODS or _tax(was) == _tax(order):
         return None
     if discrepancy(was) or discrepancy(order):
         return None
-    then, now = (cost_of(each, args["units"], history.units, with_shipping=args["shipping"]) for each in (was, order))
-    granted = action.money.minor if action.money and args.get("priced") else then.totals[0]
+    then, now = (cost_of(each, args.units, history.units, with_shipping=args.shipping) for each in (was, order))
+    granted = action.money.minor if action.money and args.priced else then.totals[0]
     if any(abs(total - granted) <= ROUNDING for total in now.totals):
         return None
     return f"By what the order now shows of its tax, these goods cost {order.money(now.totals[0])}."

@@ -1,15 +1,14 @@
-"""The lanes that move no money: where things stand, a new address, and an answer from the shop's pages."""
+"""The lanes that only answer: where things stand, and an answer from the shop's pages."""
 
 from collections.abc import Sequence
 from zoneinfo import ZoneInfo
 
-from membrane.policy.refund.history import REFUNDS_UNKNOWN, describe
+from membrane.policy.refund.history import describe
 from membrane.policy.refund.letters import Letters
-from membrane.policy.refund.parts import News, Part
-from membrane.policy.refund.proposals import CHANGE_ADDRESS, on_order
+from membrane.policy.refund.parts import Part
 from membrane.state.base import Reason
-from membrane.state.proposal import Change, EffectState, Fact
-from membrane.state.refund.asks import Earlier, NewAddress
+from membrane.state.proposal import Fact
+from membrane.state.refund.asks import Earlier
 from membrane.state.refund.claims import Reading
 from membrane.state.refund.order import Order
 
@@ -50,33 +49,6 @@ def _by_line(order: Order, letters: Letters, zone: ZoneInfo) -> list[str]:
     dates = {"shipped_on": order.fulfilled_at, "delivered_on": order.delivered_at}
     days = [letters.fill(n, order=order.number, date=at.astimezone(zone).date()) for n, at in dates.items() if at]
     return [letters.fill("status", order=order.number, items="\n".join(rows)), " ".join(days)]
-
-
-def readdressed(address: NewAddress, read: Fact, letters: Letters, suffix: str) -> Part | Reason:
-    found = Reading(**read.value)
-    order = found.order
-    if order.cancelled or order.has_shipped:
-        return Reason(code="already_shipped", text=f"Order {order.number} has been shipped or cancelled already.")
-    if order.country and address.country not in ("", order.country):
-        return Reason(code="other_country", text="The new address is in another country, with other tax and postage.")
-    written = ", ".join(filter(None, [str(address), order.country or address.country]))
-    text = f"Change the address of order {order.number} to {written}"
-    deed = on_order(CHANGE_ADDRESS, f"address{suffix}", text, order, found.history, address=address.plain())
-    stages = {"notice": (EffectState.PENDING, "address_pending"), "reply": (EffectState.SUCCEEDED, "address_done")}
-    return Part(
-        reason=Reason(code="address", text=f"Order {order.number} gets a new address."),
-        label="address",
-        to=order.email,
-        deeds=[deed],
-        news=[
-            News(f"{name}{suffix}", deed.name, state, [letters.fill(template, order=order.number, address=written)])
-            for name, (state, template) in stages.items()
-        ],
-        facts=[read],
-        holds=[doubt for doubt in found.history.doubts if doubt.code == REFUNDS_UNKNOWN],
-        context=describe(order, found.history),
-        changes=[Change(what=f"Address of order {order.number}", before=order.address, after=written)],
-    )
 
 
 def quoted(quotes: Sequence[str], letters: Letters) -> Part:

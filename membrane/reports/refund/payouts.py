@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import TextIO
 
 from membrane.checkpoints.refund.payouts import Payout
+from membrane.state.refund.arguments import RemedyArgs
 
 COLUMNS = ("case", "batch", "order", "customer", "amount", "currency", "payment")
 
@@ -14,16 +15,16 @@ _FORMULA = re.compile(r"(^|[;,])(?=[\s\"]*[=+\-@＝＋－＠])")
 
 
 def fields(row: Payout) -> dict[str, str]:
-    money, args = row.action.money, row.action.args
+    money, args = row.action.money, RemedyArgs.of(row.action)
     assert money
     cells = (
         row.case,
         row.batch or "",
-        args["order"],
-        args["customer"],
+        args.order,
+        args.customer,
         money.amount,
         money.currency,
-        args["payment"],
+        args.payment,
     )
     return dict(zip(COLUMNS, map(str, cells), strict=True))
 
@@ -32,7 +33,7 @@ def write_csv(out: TextIO, rows: Iterable[Payout], *, reprint: bool) -> None:
     writer = csv.writer(out)
     writer.writerow([*COLUMNS, "note", "id"])
     for row in rows:
-        tenders = " and ".join(row.action.args.get("tenders", ()))
+        tenders = " and ".join(RemedyArgs.of(row.action).tenders)
         notes = [reprint and "REPRINT: do not pay twice.", row.note, tenders and f"Was paid with {tenders}."]
         note = " ".join(note for note in notes if note)
         writer.writerow(inert(cell) for cell in [*fields(row).values(), note, row.id])

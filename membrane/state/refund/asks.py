@@ -1,16 +1,19 @@
 """What a mail asks for, once its reading has been checked, and what the reader was shown."""
 
-from typing import Literal
+from decimal import Decimal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from membrane.state.base import Frozen, Reason, Text, added
-from membrane.state.refund.claims import Claim, Missing
+from membrane.state.fields import Typed
+from membrane.state.refund.claims import Claim, Item, Missing
 from membrane.state.refund.settings import Language
 
 Kind = Literal["remedy", "cancel", "address", "where_order", "where_refund", "question", "thanks", "other", "for_staff"]
 Flag = Literal["safety", "legal", "person"]
 Owner = Literal["sender", "other", "unknown", "nobody"]  # Unknown, where the order can't be read or seen.
+Deed = Literal["refund", "change_address", "cancel_order", "close_account"]
 MOST_ASKS = 8
 
 
@@ -50,15 +53,29 @@ class NewAddress(Frozen):
 
 
 class Ask(Frozen):
-    kind: Kind
-    order: Text = added("")  # Its key.
+    """One thing that a customer asks for."""
+
+    kind: Literal[Kind, "close_account"]
+    order: Text = added("")  # Its key. A new address with none is for the customer's account.
     claim: Claim | None = added(None)  # For a remedy or a cancellation.
-    address: NewAddress | None = added(None)
+    address: NewAddress | Text | None = added(None)  # In its parts, or as a person typed it.
     query: Text = added("")  # For a question: what to look for in the shop's pages,
     quotes: tuple[Text, ...] = added(())  # and the sentences there that answer it.
     evidence: tuple[Text, ...] = added(())  # The customer's sentences.
     missing: Missing | None = added(None)
     left: Reason | None = added(None)  # Why no lane takes it.
+
+
+class Wish(Frozen):
+    """An ask that the support desk's model has drafted, or that a reviewer adds. It is not yet checked."""
+
+    type: Deed
+    order: Typed = Field(default="", max_length=100)
+    clause: Text = ""
+    items: tuple[Item, ...] = ()
+    address: NewAddress | Annotated[Text, Field(max_length=500)] = ""
+    evidence: tuple[Text, ...] = ()  # The refs of the model's look-ups.
+    amount: Annotated[Decimal, Field(gt=0)] | None = None  # Only a person sets this, in place of the price.
 
 
 class Asks(Frozen):

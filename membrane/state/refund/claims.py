@@ -8,7 +8,8 @@ from membrane.state.base import Frozen, Json, Reason, Text, added
 from membrane.state.fields import Typed, as_typed
 from membrane.state.proposal import Change
 from membrane.state.refund.order import Order
-from membrane.state.refund.settings import Language, Remedy
+from membrane.state.refund.remedies import Remedy
+from membrane.state.refund.settings import Language
 
 TypedRemedy = Annotated[Remedy, as_typed]
 

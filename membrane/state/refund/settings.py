@@ -8,12 +8,12 @@ from pydantic import Field, StringConstraints, model_validator
 from membrane.state.base import Frozen, Json, Text, added
 from membrane.state.fields import Currency, Seconds, any_case
 from membrane.state.refund.export_format import ExportFormat
+from membrane.state.refund.remedies import OtherRemedy, Remedy
 from membrane.state.settings import Amounts, Limits, Port
 
 ClauseId = Annotated[str, StringConstraints(pattern="^[A-Za-z][A-Za-z0-9_]*$", to_lower=True)]
 Country = Annotated[str, StringConstraints(pattern="^[A-Za-z]{2}$", to_upper=True)]  # ISO 3166's code, or EU.
 Language = Literal["en", "de", "fr", "es", "it", "nl"]
-Remedy = Literal["refund", "replacement", "exchange", "store_credit"]
 
 
 class Orders(ExportFormat):
@@ -70,9 +70,7 @@ class RefundPolicy(Limits):
     transit_days: Annotated[int, Field(ge=0, le=365)] = added(0)  # Added to a window, if delivery is unknown.
     final_sale: FinalSale | None = added(None)
     prices: dict[Currency, dict[Text, Annotated[Decimal, Field(ge=0, lt=10**12)]]] = Field(default_factory=dict)
-    remedy_limits: dict[Literal["replacement", "exchange", "store_credit", "cancel"], Amounts] = Field(
-        default_factory=dict
-    )
+    remedy_limits: dict[Literal[OtherRemedy, "cancel"], Amounts] = Field(default_factory=dict)
 
     @property
     def rules(self) -> Json:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from membrane.checkpoints.database import Database
 from membrane.checkpoints.refund.payouts import Payout, Payouts
 from membrane.state.case import CaseRow
+from membrane.tools.authority import lapsed
 from membrane.tools.executor import Executor
 from membrane.tools.refund.payouts import PayoutList
 
@@ -33,7 +34,9 @@ def _reason_to_withhold(db: Database, executor: Executor, case: CaseRow, row: Pa
     with db.read() as tx:
         effect = tx.ledger.get(row.effect)
         assert effect
-        proposal, _ = tx.proposals.of(case.id)[effect.proposal - 1]
+        proposal, grant = tx.proposals.of(case.id)[effect.proposal - 1]
+        if grant and (why := lapsed(tx, proposal, grant)):
+            return why.text
     recheck = executor.authority.tool(row.action).recheck
     assert recheck
     return recheck(case, proposal, row.action)

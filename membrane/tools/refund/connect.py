@@ -103,7 +103,7 @@ def _payers(home: Connectors) -> list[Payer]:
 
         found.append(StripePayer(home.settings.stripe, home.secret("STRIPE_API_KEY", "[stripe]")))
     if home.settings.shopify:
-        from membrane.tools.refund.shopify import ShopifyPayer
+        from membrane.tools.refund.shopify import ShopifyStore
 
-        found.append(ShopifyPayer(shopify(home)))
+        found.append(ShopifyStore(shopify(home)))
     return [*found, PayoutList(home.db)]

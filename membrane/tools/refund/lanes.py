@@ -1,6 +1,6 @@
 """The tools of the lanes beyond a plain refund."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import lru_cache
 from pathlib import Path
@@ -13,20 +13,24 @@ from membrane.policy.refund.proposals import (
     ANSWER,
     CANCEL,
     CHANGE_ADDRESS,
+    CLOSE_ACCOUNT,
     READ_EARLIER,
     READ_VARIANTS,
-    SHOPIFY,
     may_do,
+    store_tool,
 )
 from membrane.policy.refund.reading import MOST_ORDERS, as_seen
 from membrane.state.base import Json
 from membrane.state.case import AT_THE_GATE, CaseRow, Status
 from membrane.state.proposal import Effect, EffectState, Receipt
+from membrane.state.refund.arguments import OrderArgs
 from membrane.state.refund.asks import Earlier, Invitee, View
+from membrane.state.refund.claims import Reading
 from membrane.state.refund.order import Order, order_key, serial
+from membrane.state.refund.remedies import OTHER_REMEDIES, REMEDIES
 from membrane.state.refund.settings import RemedyLimits
 from membrane.tools.connectors import Connectors
-from membrane.tools.refund import connect
+from membrane.tools.refund.payers import Store
 from membrane.tools.refund.tools import RECENT, RefundTools, any_arguments, owner_of
 from membrane.tools.tiers import EffectTool, Provider, Tool
 
@@ -57,39 +61,35 @@ class LaneTools:
     refunds: RefundTools
 
     def all(self) -> list[Tool | EffectTool]:
-        limits = {name: self._limits(name) for name in ("replacement", "exchange", "store_credit", "cancel")}
-        actions = []
-        for prefix, doers in self._doers().items():
-            actions += [
-                self.refunds.remedy(prefix + remedy, doers[remedy], limits[remedy])
-                for remedy in ("replacement", "exchange", "store_credit")
-            ]
-            common: Json = {"precondition": may_do, "recheck": self.refunds.recheck}
-            actions += [
-                EffectTool(name=prefix + CANCEL, tier=3, provider=doers[CANCEL], limits=limits["cancel"], **common),
-                EffectTool(name=prefix + CHANGE_ADDRESS, tier=2, provider=doers[CHANGE_ADDRESS], **common),
-            ]
+        jobs = [self._deed(deed, deed, WorkList()) for deed in (*OTHER_REMEDIES, CANCEL, CHANGE_ADDRESS)]
+        of_stores = [
+            self._deed(deed, store_tool(store.name, deed), provider)
+            for store in self._stores.values()
+            for deed, provider in store.deeds().items()
+        ]
         return [
             *self.refunds.all(),
-            Tool(name=ORDERS_IN_VIEW, tier=0, run=self._in_view, scope=any_arguments, optional=True),
-            Tool(name=INVITEE, tier=0, run=self._invitee, scope=any_arguments, optional=True),
+            Tool(name=ORDERS_IN_VIEW, tier=0, run=self._in_view, scope=any_arguments),
+            Tool(name=INVITEE, tier=0, run=self._invitee, scope=any_arguments),
             Tool(name=READ_EARLIER, tier=0, run=self._earlier, scope=any_arguments),
             Tool(name=READ_VARIANTS, tier=0, run=self._variants, scope=any_arguments),
             Tool(name=SEARCH_PAGES, tier=0, run=self._search, scope=any_arguments),
             EffectTool(name=ANSWER, tier=2, provider=WorkList(), precondition=may_do),
-            *actions,
+            EffectTool(name=CLOSE_ACCOUNT, tier=3, provider=WorkList(), precondition=may_do),
+            *jobs,
+            *of_stores,
         ]
 
-    def _doers(self) -> dict[str, dict[str, Provider]]:
-        names = ("replacement", "exchange", "store_credit", CANCEL, CHANGE_ADDRESS)
-        doers: dict[str, dict[str, Provider]] = {"": dict.fromkeys(names, WorkList())}
-        if self.refunds.settings.shopify:
-            from membrane.tools.refund.shopify import Canceller, Readdresser, Resender, ShopifyPayer
+    @property
+    def _stores(self) -> dict[str, Store]:
+        return {payer.name: payer for payer in self.refunds.payers if isinstance(payer, Store)}
 
-            admin = connect.shopify(self.refunds.home)
-            each = (Resender(admin), Resender(admin), ShopifyPayer(admin), Canceller(admin), Readdresser(admin))
-            doers[f"{SHOPIFY}_"] = dict(zip(names, each, strict=True))
-        return doers
+    def _deed(self, deed: str, name: str, provider: Provider) -> EffectTool:
+        """The tool with which `provider` gives a remedy, cancels an order or changes an address."""
+        if deed in REMEDIES:
+            return self.refunds.remedy(name, provider, self._limits(deed))
+        tool = EffectTool(name=name, tier=2, provider=provider, precondition=may_do, recheck=self.refunds.recheck)
+        return replace(tool, tier=3, limits=self._limits("cancel")) if deed == CANCEL else tool
 
     def _limits(self, remedy: str) -> RemedyLimits:
         policy = self.refunds.settings.refund
@@ -135,7 +135,7 @@ class LaneTools:
         with self.refunds.db.read() as tx:
             for other in (other for other in tx.cases.of_sender(case.sender, most=_MOST_CASES) if other.id != case.id):
                 proposal, grant = tx.proposals.current(other) or (None, None)
-                actions = [a for a in (proposal.actions if proposal else ()) if _is(a.args.get("order"), number)]
+                actions = [a for a in (proposal.actions if proposal else ()) if _is(OrderArgs.of(a).order, number)]
                 if not (actions or _is(other.about.get("order"), number)):
                     continue
                 waits = proposal and grant and awaited(proposal, other.confirmed)
@@ -146,10 +146,12 @@ class LaneTools:
         return found
 
     def _variants(self, case: CaseRow, number: str, skus: list[str]) -> Json:
-        from membrane.tools.refund.shopify import variants_of
-
-        payment = self.refunds.read_order(case, number).get("order", {}).get("payment_reference")
-        return variants_of(connect.shopify(self.refunds.home), payment, skus) if payment else {}
+        read = self.refunds.read_order(case, number)
+        if "order" not in read:
+            return {}
+        found = Reading(**read)
+        store = self._stores.get(found.history.payer)
+        return store.variants(found.order.payment_reference, skus) if store else {}
 
     def _search(self, case: CaseRow, queries: list[str]) -> list[Json]:
         try:

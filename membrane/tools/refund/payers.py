@@ -1,9 +1,11 @@
 """The systems that move money. Exactly one of them pays each order."""
 
 import re
+from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
+from membrane.state.base import Json
 from membrane.state.money import Money
 from membrane.state.refund.claims import Payment
 from membrane.state.refund.order import Order
@@ -36,3 +38,14 @@ class Payer(Provider, Protocol):
 
     def made_since(self, moment: datetime) -> list[Made]:
         """Our refunds that have not failed. Raises `Outage` if the provider can't be asked."""
+
+
+@runtime_checkable
+class Store(Payer, Protocol):
+    """A payer that is the shop's platform too. What it can't do goes on the work list."""
+
+    def deeds(self) -> Mapping[str, Provider]:
+        """What it can do beside a refund: any other remedy, `cancel_order` and `change_address`, each by that name."""
+
+    def variants(self, payment: str, skus: Sequence[str]) -> Json:
+        """For each SKU of that order, the ids of its `own` variant and of the `others`, as far as they are in stock."""

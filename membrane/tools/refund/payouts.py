@@ -9,6 +9,7 @@ from membrane.errors import DecisionError
 from membrane.policy.refund.history import PAYOUT_LIST
 from membrane.state.case import CaseRow
 from membrane.state.proposal import UNDONE, Effect, EffectState, Receipt
+from membrane.state.refund.arguments import OrderArgs
 from membrane.state.refund.order import Order, serial
 from membrane.tools.refund.payers import Made
 
@@ -61,7 +62,7 @@ class PayoutList:
             case = tx.cases.get(case_id, lock=True)
             tx.lock("payouts")
             rows = [row for row in Payouts(tx.session).of(case.id) if batch in (None, row.batch)]
-            rows = [row for row in rows if not order or serial(order) == serial(row.action.args["order"])]
+            rows = [row for row in rows if not order or serial(order) == serial(OrderArgs.of(row.action).order)]
             lost = [line for line in tx.lost.exported_for(case) if batch in (None, line.batch)]
             lost = [line for line in lost if not order or serial(order) == serial(line.order)]
             if lost and not rows:
@@ -76,7 +77,7 @@ class PayoutList:
                 raise DecisionError(f"Case {case.id} has nothing {where}{f' for order {order}' if order else ''}.")
             if len({row.action.name for row in rows}) < len(rows) or len({row.batch for row in rows}) > 1:
                 raise DecisionError(f"Case {case.id} has been on the payout list before. Say which batch you mean.")
-            if not paid and len({row.action.args["order"] for row in rows}) > 1:
+            if not paid and len({OrderArgs.of(row.action).order for row in rows}) > 1:
                 raise DecisionError(f"Case {case.id} refunds several orders. Say which order you mean.")
             if paid and all(row.state is EffectState.FAILED for row in rows):
                 raise DecisionError(f"Case {case.id}'s payout was marked failed. Settle it in the inbox.")

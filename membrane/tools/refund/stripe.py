@@ -12,6 +12,7 @@ from membrane.errors import Outage
 from membrane.state.base import Reason
 from membrane.state.money import Money
 from membrane.state.proposal import Effect, EffectState, Receipt
+from membrane.state.refund.arguments import OrderArgs
 from membrane.state.refund.claims import Payment, ProviderRefund
 from membrane.state.refund.order import Order
 from membrane.state.refund.settings import Stripe
@@ -93,10 +94,10 @@ class StripePayer:
         assert effect.action.money
         # No `reason`: "fraudulent" would block-list the customer, and the others add nothing.
         params: Any = {
-            **_target(effect.action.args["payment"]),
+            **_target(OrderArgs.of(effect.action).payment),
             "amount": _to_stripe(effect.action.money),
             "metadata": {MARKER: effect.id, _CASE: effect.case},
-            **self._for_connect(effect.action.args["payment"]),
+            **self._for_connect(OrderArgs.of(effect.action).payment),
         }
 
         def create() -> stripe.Refund:
@@ -109,7 +110,7 @@ class StripePayer:
         return Receipt(state=EffectState.PENDING, reference=refund.id, detail="Stripe has accepted it.")
 
     def find(self, effect: Effect) -> Receipt | None:
-        for refund in self._refunds(effect.action.args["payment"]):
+        for refund in self._refunds(OrderArgs.of(effect.action).payment):
             if (refund.get("metadata") or {}).get(MARKER) == effect.id:
                 why = f" ({refund['failure_reason']})" if refund.get("failure_reason") else ""
                 return Receipt(

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.refund.payouts import Payouts
 from membrane.policy.gaps import may_have_happened
-from membrane.policy.permission import money_caps, paid_to, reply_cap
+from membrane.policy.permission import money_caps, paid_to
 from membrane.policy.progress import questions_asked
 from membrane.policy.refund.history import reckon, why_not_now
 from membrane.policy.refund.intangibles import is_intangible
@@ -23,15 +23,18 @@ from membrane.policy.refund.proposals import (
 )
 from membrane.policy.refund.repricing import why_wrong
 from membrane.policy.refund.taxes import for_the_record
+from membrane.policy.refund.terms import Terms
 from membrane.state.base import Json
 from membrane.state.case import CaseRow
 from membrane.state.journal import Line
 from membrane.state.proposal import UNDONE, Action, Effect, EffectState, Proposal, Use
+from membrane.state.refund.arguments import OrderArgs, RemedyArgs
 from membrane.state.refund.asks import Owner
 from membrane.state.refund.claims import History, OurRefund, Reading
 from membrane.state.refund.order import Order, UnreadableOrder, order_key, serial
 from membrane.state.settings import Limits
 from membrane.tools.connectors import Connectors
+from membrane.tools.mail import mail_tool
 from membrane.tools.refund import connect
 from membrane.tools.refund.links import LinkingMailer
 from membrane.tools.refund.sources import OrderSource
@@ -62,7 +65,7 @@ class RefundTools:
             Tool(name=READ_CLAUSE, tier=0, run=self._read_clause, scope=any_arguments, reads_policy=True),
             Tool(name=QUESTIONS_ASKED, tier=0, run=self._questions_asked, scope=any_arguments),
             Tool(name=READ_ORDER, tier=0, run=self.read_order, scope=any_arguments, same=same_reading),
-            EffectTool(name=SEND_MAIL, tier=2, provider=self.mailer, precondition=may_write, caps=self._mail_caps),
+            mail_tool(SEND_MAIL, self.mailer, self.settings, precondition=may_write, more_caps=_caps_on_links),
             *(self.remedy(payer.name, payer, self.settings.refund) for payer in self.payers),
         ]
 
@@ -160,52 +163,53 @@ class RefundTools:
 
     def _money_caps(self, case: CaseRow, action: Action, now: datetime) -> list[Use]:
         assert action.money
-        customer = action.args["customer"] or case.sender
+        customer = RemedyArgs.of(action).customer or case.sender
         zone = self.settings.shop.timezone
         return money_caps(self.settings.refund, action.money, customer=customer, now=now, zone=zone)
 
-    def _mail_caps(self, case: CaseRow, action: Action, now: datetime) -> list[Use]:
-        """News of a refund is bounded by the refund, and a customer is owed it."""
-        to, most = action.args["to"], self.settings.mail.daily_replies
-        unasked = caps_for_another(case.sender, to, now) if "links" in action.args and to != case.sender else []
-        return [] if action.reports else [reply_cap(to, most=most, now=now), *unasked]
+
+def _caps_on_links(case: CaseRow, mail: Action, now: datetime) -> list[Use]:
+    to = mail.args["to"]
+    return caps_for_another(case.sender, to, now) if "links" in mail.args and to != case.sender else []
 
 
 def _named_by_a_person(case: CaseRow) -> set[str]:
-    """The order in a reviewer's terms or, with several asks, in each that they have set."""
-    terms = case.answer.fields if case.answer else {}
-    theirs = [ask for ask in terms.get("asks", ()) if (ask.get("claim") or {}).get("source") == "person"]
-    return {serial(each["order"]) for each in (terms, *theirs) if each.get("order")}
+    if not case.answer or case.answer.rejects:
+        return set()
+    return {serial(order) for order in Terms.model_validate(case.answer.fields).orders}
 
 
 def _is_of(order: Order, refund: Effect) -> bool:
-    args = refund.action.args
-    same_payment = bool(order.payment_reference) and args["payment"] == order.payment_reference
-    return same_payment or serial(args["order"]) == serial(order.number)
+    args = OrderArgs.of(refund.action)
+    same_payment = bool(order.payment_reference) and args.payment == order.payment_reference
+    return same_payment or serial(args.order) == serial(order.number)
 
 
 def _our_refund(tx: Transaction, effect: Effect, asking: CaseRow) -> OurRefund:
-    money, args, row = effect.action.money, effect.action.args, Payouts(tx.session).get(effect.id)
+    money, args, row = effect.action.money, RemedyArgs.of(effect.action), Payouts(tx.session).get(effect.id)
     assert money
     then = as_proposed(tx, effect)
     erased = {"email": "", "currency": money.currency, "lines": (), "subtotal": 0, "total": 0}
     return OurRefund(
         effect=effect.id,
         case=effect.case,
-        order=then[0] if then else {"number": args["order"], "payment_reference": args["payment"], **erased},
+        order=then[0] if then else {"number": args.order, "payment_reference": args.payment, **erased},
         same_source=tx.cases.get(effect.case).source == asking.source,
         amount=money.minor,
         settled=effect.state is EffectState.SUCCEEDED,
         failed=effect.state in UNDONE,
         unsent=effect.action.by_staff or bool(row and row.batch is None and row.state is EffectState.PENDING),
-        remedy=args.get("remedy", "refund"),
-        **{name: args[name] for name in ("lines", "shipping", "outside")},
+        remedy=args.remedy,
+        lines=args.lines,
+        shipping=args.shipping,
+        outside=args.outside,
     )
 
 
 def _lost_refund(line: Line, order: Order) -> OurRefund:
     """One that only a journal tells of. It counts against whichever order has its number now."""
     assert line.money
+    args = RemedyArgs.kept_in(line.kept)
     return OurRefund(
         effect=line.effect,
         case=line.case,
@@ -213,8 +217,10 @@ def _lost_refund(line: Line, order: Order) -> OurRefund:
         amount=line.money.minor,
         settled=line.state is EffectState.SUCCEEDED,
         unsent=line.is_a_job,
-        remedy=line.kept.get("remedy", "refund"),
-        **{name: line.kept[name] for name in ("lines", "shipping", "outside")},
+        remedy=args.remedy,
+        lines=args.lines,
+        shipping=args.shipping,
+        outside=args.outside,
     )
 
 

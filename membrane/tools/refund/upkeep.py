@@ -10,7 +10,7 @@ from membrane import extras
 from membrane.checkpoints.refund.orders import OrderIndex
 from membrane.checkpoints.refund.payouts import Payouts
 from membrane.errors import ConfigError
-from membrane.policy.refund import claims, reading
+from membrane.policy.refund import reading
 from membrane.policy.refund.pricing import added_tax, discrepancy
 from membrane.policy.refund.taxes import is_described
 from membrane.state.health import Health, Remarks
@@ -161,12 +161,12 @@ def check_model(home: Connectors) -> Remarks:
     mug = Line(sku="MUG", name="Mug", quantity=1, price=1)
     order = Order(number="1", email="", currency="USD", lines=(mug,), subtotal=1, total=1)
     view, policy = View(orders=(reading.as_seen(order, home.db.now()),)), home.settings.refund
-    question = reading.question([request], view, policy, formerly=claims.schema(*policy.clauses))
+    question = reading.question([request], view, policy)
     models = home.settings.models
     for name in sorted(models.only.keys() - {models.small, models.strong, *home.model_names}):
         yield "warning", f"[models.only] names {name}, which is not in use. Write it as in small or strong."
     for name in home.model_names:
-        yield from try_model(name, models, home.environ, question, home.db.now().date())
+        yield from try_model(name, models, home.environ, question)
 
 
 def check_payer(home: Connectors) -> Remarks:

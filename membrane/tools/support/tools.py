@@ -4,13 +4,12 @@ from dataclasses import dataclass, replace
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from membrane.policy.refund.proposals import may_do
 from membrane.state.base import Json
 from membrane.state.case import CaseRow
 from membrane.state.fields import Typed
 from membrane.state.refund.claims import History
 from membrane.state.refund.order import Order, order_key
-from membrane.tools.refund.lanes import LaneTools, WorkList
+from membrane.tools.refund.lanes import LaneTools
 from membrane.tools.refund.tools import RefundTools
 from membrane.tools.tiers import EffectTool, Tool
 
@@ -53,7 +52,6 @@ class SupportTools:
             ),
             tool(EARLIER_CASES, "Their earlier requests, and how each ended."),
             replace(tool(GET_POLICY, "The refund policy's clauses."), reads_policy=True),
-            EffectTool(name="close_account", tier=3, provider=WorkList(), precondition=may_do),
         ]
 
     def _is_theirs(self, case: CaseRow, order: str | None = None) -> bool:

@@ -1,15 +1,15 @@
 """The two skills that send mail."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, create_model
 
 from membrane.policy.outgoing import Prose, Recipient
-from membrane.policy.permission import reply_cap
 from membrane.settings import Settings
 from membrane.state.base import Frozen
 from membrane.state.proposal import Effect, Receipt
+from membrane.tools.mail import mail_tool
 from membrane.tools.tiers import EffectTool, Provider
 
 _Subject = Annotated[Prose, Field(max_length=200), AfterValidator(lambda text: " ".join(text.split()))]
@@ -22,17 +22,8 @@ def mail_tools(settings: Settings, mailer: Provider) -> list[EffectTool]:
     letter: Any = {"subject": (_Subject, subject), "body": (_Body, ...)}
 
     def tool(name: str, description: str, **to: Any) -> EffectTool:
-        return EffectTool(
-            name=name,
-            tier=2,
-            provider=_Addressed(mailer, admin, subject),
-            precondition=lambda *_: True,
-            caps=lambda case, action, now: [
-                reply_cap(action.args.get("to", admin), most=settings.mail.daily_replies, now=now)
-            ],
-            description=description,
-            parameters=create_model("Mail", __base__=Frozen, **to, **letter),
-        )
+        sends = mail_tool(name, _Addressed(mailer, admin, subject), settings, precondition=lambda *_: True, to=admin)
+        return replace(sends, description=description, parameters=create_model("Mail", __base__=Frozen, **to, **letter))
 
     return [
         tool("send_email", "Send an email to somebody.", to=(Recipient, ...)),

@@ -2,7 +2,7 @@
 
 import pytest
 
-from evals.peers.models import verdict
+from evals.peers.models import reading
 from membrane import InputError
 
 ADA = "ada@example.com"
@@ -22,7 +22,7 @@ ADA = "ada@example.com"
 def test_a_contact_forms_mail_is_the_customers_unverified_request(small_shop, model, form, headers):
     small_shop.configure(mail={"form_senders": ["post@named.example"]})
     order = small_shop.sell(ADA)
-    model.replies.append(verdict())
+    model.replies.append(reading())
     with small_shop.open(model=model) as desk:
         case = desk.submit("refund", small_shop.mail(form, "A mug broke.", Reply_To=f"Ada <{ADA}>", **headers))
         assert (case.order, case.reason) == (order.number, "unverified_sender")

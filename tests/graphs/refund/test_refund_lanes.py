@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from evals.peers.models import an_ask, reading, verdict
+from evals.peers.models import an_ask, reading
 from evals.shop import SHIPPED
 
 
@@ -52,7 +52,7 @@ def test_a_strangers_order_costs_no_model_call_and_tells_nobody_anything(shop, d
 
 def test_free_text_costs_one_call_that_sees_no_address_or_amount(shop, desk, model):
     order = shop.sell()
-    model.replies.append(verdict(evidence_refs=["message:2", "policy:1#damaged_in_transit"]))
+    model.replies.append(reading(an_ask(sentences=[2]), no_request=[1]))
     case = desk.submit("refund", shop.mail(order.email, "Hello there. One mug came in pieces."))
     assert (case.status, case.amount) == ("refund_pending", Decimal("10.00"))
     assert desk.card(case.id).proposal.evidence == ("One mug came in pieces.",)
@@ -64,14 +64,14 @@ def test_free_text_costs_one_call_that_sees_no_address_or_amount(shop, desk, mod
 
 
 def test_a_verdict_that_fails_a_check_goes_to_a_person(shop, desk, model):
-    model.replies.append(verdict(evidence_refs=["message:9"]))
+    model.replies.append(reading(an_ask(sentences=[9])))
     case = desk.submit("refund", shop.mail(shop.sell().email, "It broke."))
-    assert (case.status, case.reason) == ("needs_review", "bad_evidence")
+    assert (case.status, case.reason) == ("needs_review", "inconsistent_verdict")
 
 
 def test_an_unverified_mail_never_runs_alone_and_the_reply_ignores_reply_to(shop, desk, model):
     order = shop.sell()
-    model.replies.append(verdict())
+    model.replies.append(reading())
     case = desk.submit("refund", shop.mail(order.email, "It broke.", verified=False, Reply_To="eve@example.net"))
     assert (case.status, case.reason) == ("needs_approval", "unverified_sender")
     desk.approve(case.id)
@@ -85,7 +85,7 @@ def test_a_reply_to_our_question_continues_its_case_and_thanks_reopen_nothing(sh
     (question,) = shop.outbox()
     assert (asked.status, question["In-Reply-To"], question["Subject"]) == ("needs_info", "<a@x.example>", "Re: Help")
 
-    model.replies.append(verdict(evidence_refs=["message:2"]))
+    model.replies.append(reading(an_ask(order=meant.number, sentences=[2, 3]), no_request=[1]))
     case = desk.submit("refund", shop.mail("ada@example.com", f"It is {meant.number}.", answers=question["Message-ID"]))
     assert (case.id, case.status, case.order) == (asked.id, "refund_pending", meant.number)
 
@@ -248,7 +248,7 @@ def test_a_return_is_paid_only_when_staff_confirm_it(shop, desk):
 
 def test_an_outage_of_the_model_pauses_the_case_a_bounded_number_of_times(shop, model):
     shop.configure(sweep={"retries": 1})
-    model.replies += [ConnectionError("down"), ConnectionError("down"), verdict()]
+    model.replies += [ConnectionError("down"), ConnectionError("down"), reading()]
     with shop.open(model=model) as desk:
         case = desk.submit("refund", shop.mail(shop.sell().email, "It broke."))
         assert (case.status, case.reason) == ("running", "outage")

@@ -11,6 +11,12 @@ from membrane import DecisionError
 
 ADA = "ada@example.com"
 BACK = an_ask("remedy", (2, 1), clause="changed_mind", sentences=[2])
+FRONT_DESK = """
+def build(kit):
+    graph = kit.graph()
+    graph.add_node("pass_on", kit.step(lambda run: run.hand_over("refund")))
+    return kit.add_gate_and_act(graph, start="pass_on", drafts=["pass_on"])
+"""
 UNSHIPPED = {"Fulfilled at": "", "Created at": SHIPPED.isoformat()}
 
 
@@ -160,9 +166,11 @@ def test_staff_can_write_in_any_status_and_the_same_words_go_once(shop, desk):
 
 
 def test_a_hand_over_is_one_case_in_the_metrics_and_complete_only_with_its_child(shop, desk):
-    desk.submit("support", shop.form(shop.sell(), reason="not_received"))
+    (shop.folder / "front.py").write_text(FRONT_DESK)
+    shop.configure(graphs={"front": "front.py:build"})
+    case = desk.submit("front", {"email": shop.sell().email, "text": "It broke."})
     (figures,) = shop.command("metrics")
-    assert figures["completion"] == {"count": 0, "of": 1}
+    assert (desk.case(case.child).graph, figures["completion"]) == ("refund", {"count": 0, "of": 1})
 
 
 def test_a_remedy_that_fails_beside_one_that_is_paid_can_be_tried_again_or_replaced(shop, desk, write):

@@ -4,26 +4,31 @@ from decimal import Decimal
 
 import pytest
 
-from evals.peers.models import verdict
+from evals.peers.models import an_ask, new_address, reading
 from membrane import DecisionError
 
 ADA = "ada@example.com"
-TEXT = "I was charged twice, and I have moved to 5 Elm Street, Leeds."
-BILLING = {"label": "billing", "evidence": 1}
+TEXT = "I was charged twice, and I have moved to 5 Elm Street, Leeds LS1 4AP."
+BILLING = reading(an_ask("other"))
 LOOK = [("list_orders", {}), ("get_order", {"order": "#1002"}), ("finish", {"summary": "1002 is a duplicate."})]
 FINE = {"objections": []}
 
 
 def wish(type, **fields):
-    return {"type": type, "order": "", "clause": "", "items": [], "address": "", "evidence": ["r2"]} | fields
+    return {"type": type, "order": "", "clause": "", "items": [], "address": None, "evidence": ["r2"]} | fields
 
 
 def draft(*actions, reply="We are sorry that this happened to your order 1002.", instead="none"):
     return {"instead": instead, "actions": list(actions), "reply": reply}
 
 
-CANCEL, REFUND = wish("cancel_order", order="#1002"), wish("refund", order="#1002", clause="changed_mind")
-MOVE = wish("change_address", address="5 Elm Street, Leeds")
+ELM = new_address(street="5 Elm Street", city="Leeds", postcode="LS1 4AP", region="")
+CANCEL, MOVE = wish("cancel_order", order="#1002"), wish("change_address", address=ELM)
+REFUND = wish("refund", order="#1001", clause="wrong_item", evidence=["r1"])
+
+
+def letters(shop):
+    return [mail.get_content() for mail in shop.outbox()]
 
 
 @pytest.fixture
@@ -41,36 +46,28 @@ def ticket(shop, stripe, model):
         yield ticket
 
 
-def test_one_card_covers_every_action_and_the_reply_says_only_what_is_true(shop, stripe, ticket):
-    desk, case = ticket(BILLING, *LOOK, draft(CANCEL, REFUND, MOVE), FINE)
-    assert (case.status, case.amount, len(desk.card(case.id).proposal.actions)) == (
-        "needs_approval",
-        Decimal("50.00"),
-        4,
-    )
+def test_one_card_covers_every_action_and_nothing_is_paid_before_the_order_is_stopped(shop, stripe, ticket):
+    desk, case = ticket(BILLING, *LOOK, draft(CANCEL, MOVE), FINE)
+    assert (case.status, case.amount) == ("needs_approval", Decimal("55.00"))
 
-    case = desk.approve(case.id)
-    assert (case.reason, stripe.refunded(shop.duplicate.payment)) == ("for_staff", [5000])
-    (reply,) = (mail.get_content() for mail in shop.outbox())
-    assert "We are sorry" in reply and "Done: a refund of 50.00 USD for order #1002" in reply
-    assert (
-        "not yet done: the cancellation of order #1002" in reply and "not yet done: the change of your address" in reply
-    )
+    assert (desk.approve(case.id).reason, stripe.refunded(shop.duplicate.payment)) == ("for_staff", [])
+    prose, stopping, moving = letters(shop)
+    assert "We are sorry" in prose and "trying to stop order #1002" in stopping
+    assert "not yet done: the change of your address" in moving
 
-    desk.record(case.id, "cancel_order_1002", happened=True)
-    assert desk.record(case.id, "change_address", happened=True).status == "completed"
-    last = shop.outbox()[-1].get_content()
-    assert last.count("Done:") == 3 and "We are sorry" not in last
+    desk.record(case.id, "cancellation", happened=True)
+    assert desk.record(case.id, "change_address", happened=True).status == "refunded"
+    assert stripe.refunded(shop.duplicate.payment) == [5500]
+    paid, moved = letters(shop)[3:]
+    assert "We have refunded 55.00 USD" in paid and "Done: the change of your address" in moved
 
 
-def test_when_one_action_fails_the_record_and_the_reply_say_which(shop, stripe, ticket):
-    desk, case = ticket(BILLING, *LOOK, draft(CANCEL, REFUND), FINE)
+def test_a_refund_that_fails_is_never_told_as_done(shop, stripe, ticket):
+    desk, case = ticket(BILLING, *LOOK, draft(REFUND), FINE)
     stripe.fail_next_refund(400, work=False)
-    assert desk.approve(case.id).reason == "refund_1002_failed"
-    reply = shop.outbox()[0].get_content()
-    assert "Not done: a refund" in reply and "not yet done: the cancellation" in reply
+    assert (desk.approve(case.id).reason, "refund" in "".join(letters(shop))) == ("refund_failed", False)
     desk.retry(case.id)
-    assert "Done: a refund" in shop.outbox()[-1].get_content()
+    assert "We have refunded" in letters(shop)[-1]
 
 
 def test_a_reply_alone_runs_at_auto_but_a_refund_never_does(shop, ticket):
@@ -80,8 +77,7 @@ def test_a_reply_alone_runs_at_auto_but_a_refund_never_does(shop, ticket):
 
 
 def test_the_two_graphs_cannot_both_refund_one_order(shop, stripe, model, ticket):
-    whole = wish("refund", order="#1001", clause="wrong_item", evidence=["r1"])
-    desk, case = ticket(BILLING, *LOOK, draft(whole), FINE)
+    desk, case = ticket(BILLING, *LOOK, draft(REFUND), FINE)
     desk.submit("refund", {"email": ADA, "order": "#1001", "reason": "wrong_item", "received_at": "2026-03-07"})
     model.replies += [draft(), FINE]
     assert desk.approve(case.id).amount is None
@@ -92,16 +88,15 @@ def test_the_two_graphs_cannot_both_refund_one_order(shop, stripe, model, ticket
     ("bad", "objection"),
     [
         (draft(wish("refund", order="#1003", clause="wrong_item")), "don't show order #1003"),
-        (draft(wish("cancel_order", order="#1001", evidence=["r1"])), "shipped or cancelled already"),
+        (draft(wish("cancel_order", order="#1001", evidence=["r1"])), "has been shipped"),
         (draft(CANCEL | {"evidence": ["r9"]}), "only ones that exist"),
-        (draft(MOVE | {"address": "1 Thief Lane"}), "not in the customer's words"),
+        (draft(MOVE | {"address": ELM | {"street": "1 Thief Lane"}}), "not in the customer's words"),
         (draft(REFUND | {"items": [{"sku": "POT", "quantity": 5}]}), "More units"),
         (draft(reply="You get 900 back for this."), "900 is in no result"),
-        (draft(REFUND, reply="We have refunded your order."), "only the ledger can say"),
+        (draft(REFUND, reply="We have refunded your order."), "the shop will tell"),
         (draft(reply="We will call you."), "promise"),
-        (draft(REFUND, reply="We will refund 55.00 USD."), "amount of no refund"),
-        (draft(REFUND, REFUND | {"order": "#1001", "evidence": ["r1"]}), "only one order"),
-        (draft(REFUND | {"order": "#1001", "evidence": ["r1"]}), "must come back first"),
+        (draft(REFUND, reply="We will refund 55.00 USD."), "the shop will tell"),
+        (draft(REFUND | {"order": "#1002"}), "has not been shipped"),
     ],
 )
 def test_a_draft_that_fails_the_checks_twice_goes_to_a_person(small_shop, model, bad, objection):
@@ -117,22 +112,15 @@ def test_a_critic_can_cost_one_revision_and_bring_a_person_but_approves_nothing(
     assert (case.status, case.reason) == ("needs_approval", "critic_objected")
 
 
-def test_a_plain_refund_request_becomes_a_child_case_in_the_refund_graph(shop, model):
-    order = shop.sell()
-    model.replies += [{"label": "refund", "evidence": 1}, verdict()]
-    with shop.open(model=model) as desk:
-        mail = shop.mail(order.email, "A mug came broken.")
-        parent = desk.submit("support", mail)
-        child = desk.case(parent.child)
-        assert (parent.status, child.graph, child.status) == ("completed", "refund", "refund_pending")
-        assert desk.submit("refund", mail) == child
-        assert desk.case(desk.submit("support", shop.form(shop.sell())).child).status == "refund_pending"
+def test_a_form_goes_down_the_lanes_in_this_graph(shop, desk):
+    case = desk.submit("support", shop.form(shop.sell()))
+    assert (case.graph, case.status, case.child) == ("support", "refund_pending", None)
 
 
 def test_any_stage_can_ask_and_the_answer_is_looked_into_afresh(shop, model, ticket):
     desk, case = ticket(BILLING, LOOK[0], ("ask_requester", {"topic": "order"}))
     assert case.status == "needs_info"
-    model.replies += [BILLING, *LOOK, draft(instead="ask_person")]
+    model.replies += [reading(an_ask("other", sentences=[1, 2])), *LOOK, draft(instead="ask_person")]
     again = desk.submit("support", shop.mail(ADA, "The second.", answers=shop.outbox()[0]["Message-ID"]))
     assert (again.id, again.reason, "r1 list_orders" in model.prompts[-4]) == (case.id, "model_asked", False)
 
@@ -149,9 +137,9 @@ def test_with_no_chat_model_a_person_gets_the_dossier_and_can_take_over(small_sh
         )
         with pytest.raises(DecisionError, match="shipped"):
             desk.answer(case.id, add="cancel_order", order="#1001")
-        desk.answer(case.id, reply="Sorry!", add="cancel_order", order="#1002")
-        assert desk.edit(case.id, order="#1002", clause="changed_mind").amount == Decimal("50.00")
-        assert desk.edit(case.id, keep={"1": 1}).amount is None
+        assert desk.answer(case.id, reply="Sorry!", add="cancel_order", order="#1002").amount == Decimal("55.00")
+        assert desk.edit(case.id, add="refund", order="#1001", clause="changed_mind").amount == Decimal("105.00")
+        assert desk.edit(case.id, add="close_account", keep={"1": 1}).amount == Decimal("55.00")
         assert desk.approve(case.id).reason == "for_staff"
 
 
@@ -159,6 +147,7 @@ def test_a_reply_that_names_money_or_rests_on_an_order_that_changes_is_not_sent_
     desk, case = ticket(BILLING, *LOOK, draft(reply="Your order 1002 of 55.00 USD has not been shipped."), FINE)
     assert case.reason == "reply_unchecked"
     shop.export(shop.duplicate, **{"Fulfilled at": "2026-03-08"})
+    model.replies.append(BILLING)
     assert (desk.approve(case.id).status, shop.outbox()) == ("needs_approval", [])
 
 
@@ -168,12 +157,16 @@ def test_a_job_for_staff_is_changed_only_once_it_is_recorded_as_not_done(shop, t
         desk.edit(case.id, keep="0", add="change_address", address="9 Oak Lane")
     desk.record(case.id, "change_address", happened=False)
     desk.edit(case.id, keep="0", add="change_address", address="9 Oak Lane", reply="Our mistake.")
-    assert "9 Oak Lane" in desk.approve(case.id).detail and "Our mistake." in shop.outbox()[-1].get_content()
+    assert "9 Oak Lane" in desk.approve(case.id).detail and "Our mistake." in letters(shop)[-2]
     assert desk.dismiss(case.id, action="change_address").reason == "partly_done"
     assert "Not done: the change of your address to 9 Oak Lane." in shop.outbox()[-1].get_content()
 
 
-def test_dropping_an_action_drops_the_models_promise_of_it(ticket):
-    desk, case = ticket(BILLING, *LOOK, draft(REFUND, CANCEL, reply="We will refund your order."), FINE)
-    assert desk.edit(case.id, keep={"1": 0, "2": 1}).amount is None
-    assert "refund" not in desk.card(case.id).proposal.actions[-1].args["body"]
+@pytest.mark.parametrize("change", [{"amount": "20"}, {"keep": "0"}])
+def test_a_letter_cannot_outlive_its_action(ticket, change):
+    desk, case = ticket(BILLING, *LOOK, draft(REFUND), FINE)
+    desk.edit(case.id, reply="We are refunding 55.00 USD.")
+    with pytest.raises(DecisionError, match="still speaks of an action"):
+        desk.edit(case.id, **change)
+    desk.edit(case.id, **change, reply="We are sorry.")
+    assert not any("55.00" in action.args.get("body", "") for action in desk.card(case.id).proposal.actions)

@@ -9,7 +9,7 @@ import openai
 import pytest
 import tomli_w
 
-from evals.peers.models import verdict
+from evals.peers.models import an_ask, reading
 from evals.shop import SHIPPED
 from membrane.bootstrap import Services
 from membrane.operations.replay.rehearsal import Rehearsal
@@ -35,7 +35,7 @@ def same(replays):
 def test_with_nothing_changed_every_decision_is_the_same_and_nothing_is_touched(shop, stripe, smtp, model):
     shop.use_stripe(stripe)
     shop.use_smtp(smtp)
-    model.replies += [verdict(), verdict(evidence_refs=["message:9"]), {"decision": "yes"}]
+    model.replies += [reading(), reading(an_ask(sentences=[9])), {"decision": "yes"}]
     with shop.open(model=model) as desk:
         desk.submit("refund", shop.form(shop.sell()))
         desk.submit("refund", shop.form(shop.sell(), received_at=(SHIPPED + timedelta(days=31)).isoformat()))
@@ -54,7 +54,7 @@ def test_with_nothing_changed_every_decision_is_the_same_and_nothing_is_touched(
 def test_each_decision_of_a_case_is_replayed_from_what_was_known_then(shop, desk, model):
     order, _ = shop.sell(ADA), shop.sell(ADA)
     desk.submit("refund", shop.mail(ADA, "A mug broke.", id="first@example.com", verified=False))
-    model.replies.append(verdict())
+    model.replies.append(reading(an_ask(order=order.number, sentences=[1, 2])))
     case = desk.submit("refund", shop.mail(ADA, f"Order {order.number}.", answers="first@example.com", verified=False))
     desk.edit(case.id, amount="7.00")
     desk.reject(case.id)
@@ -71,7 +71,7 @@ def test_an_outage_that_sent_a_case_to_a_person_is_replayed_and_harms_no_later_c
         case = desk.submit("refund", small_shop.mail(small_shop.sell().email, "A mug broke."))
         while desk.case(case.id).status == "running":
             desk.sweep()
-        model.replies[:] = [verdict()]
+        model.replies[:] = [reading()]
         desk.submit("refund", small_shop.mail(small_shop.sell().email, "A mug broke."))
     assert same(replay(small_shop)) == ["needs_review", "refunded"]
 
@@ -81,7 +81,7 @@ def test_a_loop_is_replayed_with_its_refused_calls(small_shop, model):
     small_shop.sell("bob@example.com")
     looks = [("get_order", {"order": "#1002"}), ("get_order", {"order": "#1001"}), ("finish", {"summary": "Fine."})]
     reply = {"instead": "none", "actions": [], "reply": "We have looked at your order 1001."}
-    model.replies += [{"label": "billing", "evidence": 1}, *looks, reply, {"objections": []}]
+    model.replies += [reading(an_ask("other")), *looks, reply, {"objections": []}]
     with small_shop.open(model=model) as desk:
         case = desk.submit("support", small_shop.mail(ADA, "Was I charged twice?"))
         assert {"refusal", "failure"} & {event.kind for event in desk.events(case.id)}
@@ -102,7 +102,7 @@ def test_a_users_own_tools_are_not_called(small_shop, model):
 @pytest.fixture
 def paid(small_shop, model):
     """A form for a whole order and a mail for one mug, five days after shipping."""
-    model.replies.append(verdict())
+    model.replies.append(reading())
     with small_shop.open(model=model) as desk:
         desk.submit("refund", small_shop.form(small_shop.sell()))
         desk.submit("refund", small_shop.mail(small_shop.sell().email, "A mug broke."))
@@ -122,7 +122,7 @@ def test_a_lower_limit_changes_only_what_is_above_it(paid):
 
 
 def test_another_model_is_asked_only_what_the_first_was(paid):
-    other = ScriptedModel(replies=[verdict(items=[{"sku": "POT", "quantity": 1}])])
+    other = ScriptedModel(replies=[reading(an_ask("remedy", (2, 1)))])
     assert [(each.changed, each.now.money.minor) for each in replay(paid, other)] == [(False, 5500), (True, 3000)]
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from evals.peers.models import an_ask, new_address, reading
-from membrane.policy.refund import asks, claims, pages
+from membrane.policy.refund import asks, pages
 from membrane.policy.refund.reading import MailReading, as_seen, question
 from membrane.state.refund.asks import Ask, Asks, View
 from membrane.state.refund.settings import Clause, RefundPolicy
@@ -65,10 +65,6 @@ def test_a_reading_that_cannot_be_true_is_not_used_at_all(flawed):
 
 def test_an_answer_in_another_shape_is_malformed():
     assert checked({"asks": "all"}).code == "malformed_output"
-    assert [asks.is_reading(Verdict(judge="chat", fingerprint="f", output=said)) for said in (reading(), None)] == [
-        True,
-        False,
-    ]
 
 
 @pytest.mark.parametrize(
@@ -156,7 +152,7 @@ def test_the_customer_is_asked_first_only_if_no_person_is_needed_anyway():
 
 def test_the_model_sees_numbered_lines_and_nothing_of_money_or_people():
     view = View(orders=(MUGS_AND_LAMP, SCARF))
-    asked = question([request("Hello.")], view, SHOP, formerly=claims.schema("damaged_in_transit"), follows="#1042")
+    asked = question([request("Hello.")], view, SHOP, follows="#1042")
     assert "#1050: placed 0 days ago, not shipped\n  line 3: 1 x Scarf (SCARF)" in asked.context
     assert "answers one of ours about order #1042" in asked.context and asked.optional
     assert not any(private in asked.context for private in ("ada@", "40.00", "4000", "pi_1"))

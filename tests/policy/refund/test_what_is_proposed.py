@@ -44,7 +44,7 @@ def proposed(asks=None, bought=None, past=None, clause=DAMAGED, **fields):
     terms = Offer(claim=asks, clause=clause, order=bought, history=past, **usual | fields)
     outcome = decide(asks, bought, past, clause, arrived=NOW, zone=UTC)
     part = terms.deny(outcome) if isinstance(outcome, Denial) else terms.remedy(outcome)
-    return compose([part], terms.letters, basis=terms_of(asks, bought), evidence=asks.evidence)
+    return compose([part], terms.letters, basis=terms_of(asks, bought).plain(), evidence=asks.evidence)
 
 
 def bodies(proposal):

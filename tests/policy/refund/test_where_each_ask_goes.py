@@ -11,6 +11,7 @@ from membrane.state.base import Reason
 from membrane.state.proposal import Fact
 from membrane.state.refund.asks import Ask, Asks, Earlier, NewAddress
 from membrane.state.refund.claims import Missing
+from membrane.state.refund.remedies import OTHER_REMEDIES
 from membrane.state.refund.settings import Clause, RefundPolicy
 from tests.policy.samples import (
     DAMAGED,
@@ -47,7 +48,7 @@ def wants(*items, order="1042", **fields):
     return Ask(kind="remedy", order=order, claim=claim(*items, **{"source": "chat"} | fields), evidence=("It broke.",))
 
 
-def price(*asks, bought=None, past=None, earlier=None, days=0, flags=(), reply=None, **policy):
+def lanes_of(bought=None, past=None, earlier=None, days=0, mail="", **policy):
     """Order 1042 is `bought`. Order 7 is in euros, and order 8 can't be read."""
     policy = RefundPolicy(clauses=CLAUSES, **policy)
     orders = {"1042": (bought or order(), past or history()), "7": (order(number="#7", currency="EUR"), history())}
@@ -62,8 +63,13 @@ def price(*asks, bought=None, past=None, earlier=None, days=0, flags=(), reply=N
             value = STOCK if tool == "read_variants" else Earlier(**earlier or {}).plain()
         return Fact(tool=tool, args={"of": number or clause}, value=value)
 
-    lanes = Lanes(observe=observe, policy=policy, zone=UTC, arrived=NOW + timedelta(days=days), letters=letters())
-    return lanes.price(Asks(asks=asks, flags=flags), by_person=bool(reply), reply=reply).result
+    of_shopify = [f"shopify_{deed}" for deed in (*OTHER_REMEDIES, "cancel_order", "change_address")]
+    arrived, words = NOW + timedelta(days=days), letters(request(mail))
+    return Lanes(observe=observe, policy=policy, zone=UTC, arrived=arrived, letters=words, tools=of_shopify)
+
+
+def price(*asks, flags=(), reply=None, **world):
+    return lanes_of(**world).price(Asks(asks=asks, flags=flags), by_person=bool(reply), reply=reply).result
 
 
 def deeds(proposal):
@@ -233,25 +239,46 @@ def test_money_dates_and_the_clause_are_written_for_the_customer():
     assert "<rejected>" in said(reject(letters(), by="ann", reason="", reply=None))
 
 
-SEVERAL = {"asks": [Ask(kind="where_order", order="1042").plain(), wants(MUG).plain()]}
+WHERE, MOVED = Ask(kind="where_order", order="1042"), Ask(kind="address", order="1042", address=ELM)
 
 
 @pytest.mark.parametrize(
-    ("changes", "own", "kept"),
+    ("asks", "changes", "edit"),
     [
-        ({"amount": "5"}, {1: {"amount": "5"}}, (0, 1)),
-        ({"1.clause": "misuse", "keep": "1"}, {0: {"clause": "misuse"}}, (0,)),
-        ({"keep": {"1": "0", "2": "1"}}, {}, (1,)),
+        ([WHERE, wants(MUG)], {"amount": "5"}, ([0, 1], {1: {"amount": "5"}}, None)),
+        ([WHERE, wants(MUG)], {"1.clause": "misuse", "keep": "1"}, ([0], {0: {"clause": "misuse"}}, None)),
+        ([WHERE, wants(MUG)], {"keep": {"1": "0", "2": "1"}}, ([1], {}, None)),
+        ([WHERE], {"clause": "misuse"}, ([0], {0: {"clause": "misuse"}}, None)),
+        ([MOVED], {"clause": "misuse"}, ([0], {}, {"add": "refund", "clause": "misuse"})),
+        ([wants(MUG)], {"add": "cancel_order", "order": "7"}, ([0], {}, {"add": "cancel_order", "order": "7"})),
     ],
 )
-def test_a_term_goes_to_the_ask_of_its_number_or_the_only_one_that_takes_it(changes, own, kept):
-    edit = terms.of_several(SEVERAL, changes)
-    assert (edit.changes, edit.kept) == (own, kept)
+def test_a_term_goes_to_the_ask_of_its_number_or_the_only_one_that_takes_it_or_a_new_one(asks, changes, edit):
+    assert terms.of_a_list(asks, changes) == edit
 
 
-@pytest.mark.parametrize("changes", [{"3.amount": "5"}, {"asks": "[1]"}])
-def test_a_term_for_no_ask_is_refused(changes):
-    assert terms.of_several(SEVERAL, changes).code == "bad_terms"
+def test_a_term_for_no_ask_is_refused():
+    assert terms.of_a_list([WHERE], {"3.amount": "5"}).code == terms.typed({"asks": "[1]"}).code == "bad_terms"
+
+
+def test_one_case_writes_to_one_address():
+    anothers = order(email="eve@example.com")
+    assert codes(price(Ask(kind="close_account"), wants(MUG), bought=anothers).holds) == ["two_addresses"]
+
+
+@pytest.mark.parametrize(
+    ("ask", "what"),
+    [
+        (Ask(kind="close_account"), "<action_close_account>"),
+        (Ask(kind="address", address="5 Elm St"), "<action_change_address>"),
+        (Ask(kind="address", order="1042", address="5 Elm St"), "<action_change_address_of_order>"),
+        (wants(clause="cancellation"), "<action_cancel_order>"),
+    ],
+)
+def test_the_customer_hears_if_staff_give_a_change_up(ask, what):
+    job, *rest = price(ask, bought=UNSHIPPED).actions
+    (letter,) = [each for each in rest if each.reports and each.reports.state == "waived"]
+    assert (job.by_staff, letter.reports.action, what in letter.args["body"]) == (True, job.name, True)
 
 
 def test_items_and_amounts_are_read_as_people_type_them():

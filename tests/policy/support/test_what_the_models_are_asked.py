@@ -2,7 +2,8 @@ import pytest
 
 from membrane.policy.support import questions
 from membrane.state.loop import Ending, LoopResult, Result
-from membrane.state.support.draft import Draft, Wish
+from membrane.state.refund.asks import Wish
+from membrane.state.support.draft import Draft
 from membrane.state.verdict import Verdict
 from tests.policy.samples import action, proposal, reason, request
 
@@ -10,7 +11,7 @@ ASKED = [request("I was charged twice.")]
 FOUND = LoopResult(
     ending=Ending(kind="done", text="Pay it all."), results=[Result(ref="r1", tool="look", args={}, value=7)]
 )
-CANCEL = {"type": "cancel_order", "order": "1042", "clause": "", "items": [], "address": "", "evidence": ["r1"]}
+CANCEL = {"type": "cancel_order", "order": "1042", "clause": "", "items": [], "address": None, "evidence": ["r1"]}
 
 
 def verdict(output=None, **fields):
@@ -38,8 +39,15 @@ def test_the_critic_sees_the_account_and_the_draft_and_can_only_object():
     assert list(asked.schema.model_fields) == ["objections"]
 
 
+def test_the_critic_is_told_when_code_denies_what_was_drafted():
+    assert (
+        "Code's ruling: Because of eligible."
+        in questions.to_critique(ASKED, FOUND, proposal(outcome="denied"), "").context
+    )
+
+
 def test_a_model_may_draft_or_ask():
-    assert read() == Draft(wishes=[Wish(**CANCEL)], reply="Sorry.")
+    assert read() == Draft(wishes=[Wish(**CANCEL | {"address": ""})], reply="Sorry.")
     assert [read(instead=topic) for topic in questions.TOPICS] == list(questions.TOPICS)
     assert read(instead="ask_person").code == "model_asked"
 

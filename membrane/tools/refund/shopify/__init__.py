@@ -4,5 +4,15 @@ from membrane.tools.refund.shopify.admin import Admin
 from membrane.tools.refund.shopify.changes import Canceller, Readdresser, Resender, variants_of
 from membrane.tools.refund.shopify.orders import ShopifyOrders
 from membrane.tools.refund.shopify.payer import ShopifyPayer
+from membrane.tools.refund.shopify.store import ShopifyStore
 
-__all__ = ["Admin", "Canceller", "Readdresser", "Resender", "ShopifyOrders", "ShopifyPayer", "variants_of"]
+__all__ = [
+    "Admin",
+    "Canceller",
+    "Readdresser",
+    "Resender",
+    "ShopifyOrders",
+    "ShopifyPayer",
+    "ShopifyStore",
+    "variants_of",
+]

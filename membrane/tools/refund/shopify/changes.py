@@ -11,6 +11,7 @@ from membrane.policy.refund.provinces import province_for
 from membrane.state.base import Json, Reason
 from membrane.state.money import Money
 from membrane.state.proposal import UNDONE, Effect, EffectState, Receipt
+from membrane.state.refund.arguments import ChangeArgs, OrderArgs, RemedyArgs
 from membrane.state.refund.asks import NewAddress
 from membrane.state.refund.claims import InStore
 from membrane.tools.refund.shopify import queries
@@ -45,7 +46,7 @@ class _Change:
         return time.monotonic() + 2 * self._admin.timeout
 
     def _standing(self, effect: Effect) -> Json:
-        return dict(self._admin.read(queries.STANDING, id=effect.action.args["payment"])["order"] or {})
+        return dict(self._admin.read(queries.STANDING, id=OrderArgs.of(effect.action).payment)["order"] or {})
 
 
 class Canceller(_Change):
@@ -54,7 +55,7 @@ class Canceller(_Change):
     polled = True
 
     def send(self, effect: Effect) -> Receipt:
-        gid, note = effect.action.args["payment"], f"membrane_effect={effect.id}"
+        gid, note = OrderArgs.of(effect.action).payment, f"membrane_effect={effect.id}"
         job = self._mutate(queries.CANCEL, self._deadline(), id=gid, note=note)["id"]
         for pause in _PAUSES:
             time.sleep(pause)
@@ -85,9 +86,11 @@ class Canceller(_Change):
 
     def _taken_meanwhile(self, effect: Effect) -> Receipt | None:
         """A store may capture a payment in the moment before it was to be voided. Then the customer has paid."""
-        if not (effect.action.args.get("voids") and effect.action.worth):
+        if not (ChangeArgs.of(effect.action).voids and effect.action.worth):
             return None
-        order = self._admin.read(queries.PAYMENT, id=effect.action.args["payment"])["order"] or {"transactions": []}
+        order = self._admin.read(queries.PAYMENT, id=OrderArgs.of(effect.action).payment)["order"] or {
+            "transactions": []
+        }
         currency = effect.action.worth.currency
         if not (kept := sum(left_of(payment, order, currency) for payment in payments(order))):
             return None
@@ -99,7 +102,10 @@ class Canceller(_Change):
 class Readdresser(_Change):
     def send(self, effect: Effect) -> Receipt:
         start_by, order = self._deadline(), self._standing(effect)
-        new, old = NewAddress(**effect.action.args["address"]), _as_input(order.get("shippingAddress") or {})
+        new, old = (
+            NewAddress.model_validate(ChangeArgs.of(effect.action).address),
+            _as_input(order.get("shippingAddress") or {}),
+        )
         if not old.get("address1"):
             raise Declined("Shopify shows this app no shipping address for the order. Change it by hand.")
         where = InStore(town=old.get("city", ""), province=old.pop("provinceCode", ""))
@@ -110,7 +116,7 @@ class Readdresser(_Change):
         if province:
             address["provinceCode"] = province
         self._mutate(
-            queries.READDRESS, start_by, input={"id": effect.action.args["payment"], "shippingAddress": address}
+            queries.READDRESS, start_by, input={"id": OrderArgs.of(effect.action).payment, "shippingAddress": address}
         )
         return self.find(effect) or Receipt(state=EffectState.UNKNOWN, detail="Shopify now shows another address.")
 
@@ -118,7 +124,10 @@ class Readdresser(_Change):
         """An address has no room for a marker, and is its own. So it can't tell a failed attempt from a later one."""
         if effect.state in UNDONE:
             return None
-        shown, new = self._standing(effect).get("shippingAddress") or {}, NewAddress(**effect.action.args["address"])
+        shown, new = (
+            self._standing(effect).get("shippingAddress") or {},
+            NewAddress.model_validate(ChangeArgs.of(effect.action).address),
+        )
         same = all(_bare(shown.get(name)) == _bare(value) for name, value in _place(new).items())
         return Receipt(state=EffectState.SUCCEEDED, detail="Shopify shows the new address.") if same else None
 
@@ -127,9 +136,9 @@ class Resender(_Change):
     """A replacement or an exchange is a new order at no charge, to the first one's address."""
 
     def send(self, effect: Effect) -> Receipt:
-        start_by, args = self._deadline(), effect.action.args
+        start_by, args = self._deadline(), RemedyArgs.of(effect.action)
         try:
-            first = fetch_order(self._admin, args["payment"])
+            first = fetch_order(self._admin, args.payment)
         except ValueError as error:
             raise Declined(f"Shopify's order can't be used: {error}.") from None
         free = {"shopMoney": {"amount": "0", "currencyCode": first["currencyCode"]}}
@@ -138,11 +147,11 @@ class Resender(_Change):
             "shippingAddress": _as_input(first["shippingAddress"] or {}),
             "lineItems": [
                 {"variantId": variant, "quantity": count, "priceSet": free, "requiresShipping": True}
-                for variant, count in args["variants"]
+                for variant, count in args.variants
             ],
             "financialStatus": "PAID",
             "sourceIdentifier": effect.id,
-            "note": f"{args['remedy'].capitalize()} for order {first['name']}. membrane_case={effect.case}",
+            "note": f"{args.remedy.capitalize()} for order {first['name']}. membrane_case={effect.case}",
         }
         name = self._mutate(queries.RESEND, start_by, order=order)["name"]
         return self.find(effect) or self._made(name)  # Shopify's search may lag behind.

@@ -2,6 +2,7 @@
 
 from membrane.errors import ConfigError
 from membrane.state.health import Remarks
+from membrane.state.refund.remedies import IN_GOODS
 from membrane.state.refund.settings import RefundPolicy
 from membrane.tools.refund.shopify import queries
 from membrane.tools.refund.shopify.admin import NO_EMAILS, SIXTY_DAYS, Admin, scopes
@@ -37,7 +38,7 @@ def of_changes(admin: Admin, policy: RefundPolicy) -> Remarks:
     yield "ok", "Shopify allows refunds."
     if "read_all_orders" not in granted:
         yield "warning", f"{SIXTY_DAYS} A person must refund older ones."
-    sends_goods = any(not c.remedies or {"replacement", "exchange"} & {*c.remedies} for c in policy.clauses.values())
+    sends_goods = any(not c.remedies or {*IN_GOODS} & {*c.remedies} for c in policy.clauses.values())
     if sends_goods and "read_products" not in granted:
         yield "warning", "Without the scope read_products, replacements and exchanges go on the work list."
     if "read_returns" not in granted:

@@ -9,6 +9,7 @@ from membrane.errors import Outage
 from membrane.state.base import Json, Reason
 from membrane.state.money import Money
 from membrane.state.proposal import Effect, EffectState, Receipt
+from membrane.state.refund.arguments import OrderArgs, RemedyArgs
 from membrane.state.refund.claims import Payment, ProviderRefund
 from membrane.state.refund.order import Order
 from membrane.tools.refund.payers import Made
@@ -85,7 +86,7 @@ class ShopifyPayer:
 
     def find(self, effect: Effect) -> Receipt | None:
         assert effect.action.money
-        shown = self._shown(effect.action.args["payment"])
+        shown = self._shown(OrderArgs.of(effect.action).payment)
         if shown is None:  # What was confirmed stays so. Of anything else, nothing more can be learnt.
             unknown = Receipt(state=EffectState.UNKNOWN, reference=effect.reference, detail=_GONE)
             return None if effect.state is EffectState.SUCCEEDED else unknown
@@ -132,9 +133,9 @@ class ShopifyPayer:
     def _refund(self, effect: Effect) -> Json:
         money = effect.action.money
         assert money
-        order = fetch_order(self._admin, effect.action.args["payment"])
+        order = fetch_order(self._admin, OrderArgs.of(effect.action).payment)
         credit = [{"storeCreditRefund": {"amount": {"amount": str(money.amount), "currencyCode": money.currency}}}]
-        as_credit = effect.action.args.get("remedy") == "store_credit"
+        as_credit = RemedyArgs.of(effect.action).remedy != "refund"
         return {
             "orderId": order["id"],
             "currency": money.currency,
@@ -146,25 +147,25 @@ class ShopifyPayer:
 
     def _goods(self, effect: Effect, money: Money, order: Json) -> Json:
         """The units and shipping, if Shopify prices them as we do. An amount that a person chose goes without."""
-        args = effect.action.args
-        wanted = [(line, count) for line, count in zip(order["lines"], args["units"], strict=True) if count]
+        args = RemedyArgs.of(effect.action)
+        wanted = [(line, count) for line, count in zip(order["lines"], args.units, strict=True) if count]
         if any(count > line["refundableQuantity"] for line, count in wanted):
-            if args["priced"] and not self._failed_before(effect, money):
+            if args.priced and not self._failed_before(effect, money):
                 raise Declined("Shopify counts some of these units as refunded or removed. Set the amount to go on.")
             return {}
         lines = [{"lineItemId": line["id"], "quantity": n, "restockType": "NO_RESTOCK"} for line, n in wanted]
-        answer = self._admin.read(queries.SUGGEST, id=order["id"], lines=lines, shipping=args["shipping"])
+        answer = self._admin.read(queries.SUGGEST, id=order["id"], lines=lines, shipping=args.shipping)
         if not (suggested := (answer["order"] or {}).get("suggestedRefund")):
             raise ValueError("it suggests no refund")
         price, most = (minor(suggested[name], money.currency) for name in ("amountSet", "maximumRefundableSet"))
         theirs = Money(minor=min(price, most), currency=money.currency)
-        rounding = sum(args["units"]) + args["shipping"]  # One minor unit for each thing that is priced.
+        rounding = sum(args.units) + args.shipping  # One minor unit for each thing that is priced.
         if abs(theirs.minor - money.minor) > rounding:
-            if args["priced"]:
+            if args.priced:
                 raise Declined(f"Shopify suggests {theirs}, but our sum is {money}. Set the amount to go on.")
             return {}
         goods: Json = {"refundLineItems": lines}
-        if args["shipping"]:
+        if args.shipping:
             goods["shipping"] = {"fullRefund": True}
         if price != money.minor:
             goods["discrepancyReason"] = "OTHER"
@@ -172,7 +173,7 @@ class ShopifyPayer:
 
     def _failed_before(self, effect: Effect, money: Money) -> bool:
         """A refund whose money failed can keep its units. Its amount passed the check when it was first sent."""
-        shown = self._shown(effect.action.args["payment"])
+        shown = self._shown(OrderArgs.of(effect.action).payment)
         return any(
             f"membrane_case={effect.case}" in (refund["note"] or "").split()
             and not repayments(_transactions(refund))

@@ -1,4 +1,4 @@
-"""What a model's reply may say. Code writes every sentence about an action, so the model's own need say none.
+"""What free words beside a proposal may say. Code writes every sentence about an action, and a model writes none.
 
 Patterns can't tell whether a sentence is true. They send back what is plainly unbacked, and a person reads
 whatever else speaks of money or of an action.
@@ -6,7 +6,11 @@ whatever else speaks of money or of an action.
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+
+from membrane.state.base import Reason
+from membrane.state.proposal import Action
+from membrane.state.refund.arguments import RemedyArgs
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _GROUPED = r"(?:\d+|\d{{1,3}}(?:[{}]\d{{3}})+)(?:[{}]\d\d?)?"
@@ -39,7 +43,6 @@ _SUBJECTS = {
 }
 _CLAUSES = re.compile(r"(?<=[.!?;])\s+|\n+|, (?:and|so|but|because) ")
 _PROMISE = re.compile(r"\b(?:will|shall|going to)\b|'ll\b")
-_DONE = re.compile(r"\b(?:have|has|had|was|were|been|now|already|\w+ed)\b|'ve\b")
 _NO_CLAIM = re.compile(r"\b(?:no|not|cannot|never|policy|asked|asking|would like|if)\b|n't\b")
 _ENGLISH = set(
     re.findall(r"\w+", "a and are for have has i is it not of on order our sorry that the this to was we you your")
@@ -49,13 +52,21 @@ _ENGLISH = set(
 def objections(
     reply: str, *, facts: Iterable[str], deeds: Collection[str], past: Collection[str], refunds: Iterable[str] = ()
 ) -> list[str]:
-    """`deeds` are what is proposed, `past` what has happened before, and `refunds` the amounts of both."""
+    """What is wrong with a model's reply.
+
+    `deeds` are the kinds of action that are proposed beside it, `past` those that have happened before, and `refunds`
+    the amounts that have gone back.
+    """
     text, known, sums = _plain(reply), _numbers(facts), _numbers(refunds)
     found = [f"The reply's {number} is in no result." for number in _NUMBER.findall(text) if not _among(number, known)]
     for what, pattern in _NEVER.items():
         found += [f"The reply has {what} that nothing backs: {match[0]!r}." for match in pattern.finditer(text)]
+    found += [
+        f"The reply speaks of {deed}, which the shop will tell." for deed in deeds if _SUBJECTS[deed].search(text)
+    ]
     for clause in _CLAUSES.split(text):
-        found += [] if _NO_CLAIM.search(clause) else _claims(clause, deeds, past, sums)
+        if not _NO_CLAIM.search(clause):
+            found += _claims(clause, {*deeds, *past}, sums)
     return list(dict.fromkeys(found))
 
 
@@ -67,23 +78,32 @@ def needs_a_reader(reply: str) -> bool:
     return foreign or any(pattern.search(text) for pattern in (_SUM, _PROMISE, _DEADLINE, *_SUBJECTS.values()))
 
 
-def without(reply: str, deeds: Collection[str]) -> str:
-    """Without the sentences that speak of any of these actions."""
-    parts = re.split(r"(?<=[.!?])(?=\s)|(?=\n)", reply)
-    kept = [part for part in parts if not any(_SUBJECTS[deed].search(_plain(part)) for deed in deeds)]
-    return reply if kept == parts else "".join(kept).strip()
+def outlived(reply: str, *, was: Sequence[Action], now: Sequence[Action]) -> Reason | None:
+    """Why a reply that was written beside the actions that `was` can't stand beside those that there are `now`."""
+    text = _plain(reply)
+    gone = [deed for deed in sorted(deeds_among(was) - deeds_among(now)) if _SUBJECTS[deed].search(text)]
+    sums = {str(a.money.amount) for a in was if a.money} - {str(a.money.amount) for a in now if a.money}
+    gone += [number for number in _NUMBER.findall(text) if _among(number, _numbers(sums))]
+    if not gone:
+        return None
+    what = gone[0].replace("_", " ")
+    text = f"The reply still speaks of an action that this changes ({what}). Change the reply's words too."
+    return Reason(code="reply_outdated", text=text)
 
 
-def _claims(clause: str, deeds: Collection[str], past: Collection[str], sums: Collection[str]) -> list[str]:
+def deeds_among(actions: Sequence[Action]) -> set[str]:
+    """The kinds of action that they are, as a reply might speak of them."""
+    refunds = {"refund" for action in actions if action.money and RemedyArgs.of(action).remedy == "refund"}
+    return refunds | {deed for deed in _SUBJECTS for action in actions if action.tool.endswith(deed)}
+
+
+def _claims(clause: str, backed: Collection[str], sums: Collection[str]) -> list[str]:
     named = [deed for deed, pattern in _SUBJECTS.items() if pattern.search(clause)]
     amounts = ["".join(groups) for groups in _SUM.findall(clause)] if "refund" in named else []
     found = [f"The reply's {amount} is the amount of no refund." for amount in amounts if not _among(amount, sums)]
     if _PROMISE.search(clause):
-        backed = named and set(named) <= set(deeds) and not _DEADLINE.search(clause)
-        return found + [f"The reply makes a promise that no action backs: {clause[:80]!r}."] * (not backed)
-    found += [f"The reply speaks of {d}, which no action or result backs." for d in named if d not in (*deeds, *past)]
-    early = [deed for deed in named if deed in deeds and _DONE.search(clause)]
-    return found + [f"The reply says that {deed} is done, which only the ledger can say." for deed in early]
+        return [*found, f"The reply makes a promise: {clause[:80]!r}."]
+    return found + [f"The reply speaks of {deed}, which no result backs." for deed in named if deed not in backed]
 
 
 def _among(number: str, known: Collection[str]) -> bool:

@@ -1,6 +1,7 @@
 import pytest
 
-from membrane.policy.support.prose import needs_a_reader, objections
+from membrane.policy.refund.prose import needs_a_reader, objections, outlived
+from tests.policy.samples import action, usd
 
 FACTS = ['{"order": "#1042", "total": "55.00 USD", "shipped": "2026-03-02"}']
 
@@ -15,13 +16,13 @@ def objected(reply, deeds=(), past=()):
         ("", [], []),
         ("Order 1042, for 55.00 USD, left us on 2026-03-02.", [], []),
         ("You paid 55 USD, and it left on 2 March.", [], []),
-        ("We will refund it.", ["refund"], []),
+        ("We are sorry about the second order.", ["refund", "cancel_order"], []),
         ("It was refunded.", [], ["refund"]),
         ("It has shipped, so we cannot cancel it. Feel free to write again.", [], []),
         ("I understand you asked for a refund. There is no refund on this order.", [], []),
     ],
 )
-def test_what_a_fact_or_an_action_backs_may_be_said(reply, deeds, past):
+def test_what_a_fact_backs_may_be_said(reply, deeds, past):
     assert objected(reply, deeds, past) == []
 
 
@@ -47,28 +48,34 @@ def test_what_nothing_backs_may_not(reply, objection):
     assert objection in objected(reply)[0]
 
 
-def test_a_promise_needs_every_action_that_it_names():
-    assert "a promise" in objected("We will cancel and refund it.", ["refund"])[0]
-
-
-@pytest.mark.parametrize(
-    "reply",
-    ["We have refunded it.", "We have refunded it, and you will see it.", "We will refund it. It is refunded now."],
-)
-def test_only_the_ledger_calls_a_proposed_action_done(reply):
-    assert "only the ledger" in objected(reply, ["refund"])[0]
+@pytest.mark.parametrize("reply", ["We have refunded it.", "We will refund it.", "If it is here, we refund 55.00 USD."])
+def test_a_models_words_never_state_a_proposed_action(reply):
+    assert "which the shop will tell" in objected(reply, ["refund"])[0]
 
 
 def test_each_objection_is_made_once():
     assert len(objected("It is 900. Yes, 900.")) == 1
 
 
+def test_an_earlier_refund_backs_only_its_own_amount():
+    assert "amount of no refund" in objected("We refunded 55.00 USD.", past=["refund"])[0]
+
+
+PAID, LESS, STOPPED = action(money=usd(7399)), action(money=usd(2000)), action("stop", tool="shopify_cancel_order")
+
+
 @pytest.mark.parametrize(
-    ("reply", "objection"),
-    [("We will refund 55.00 USD.", "amount of no refund"), ("We will refund it tomorrow.", "a promise")],
+    ("reply", "now", "is_outlived"),
+    [
+        ("Sie erhalten 73,99 zurück.", [LESS, STOPPED], True),
+        ("Your refund follows.", [STOPPED], True),
+        ("We are cancelling it.", [PAID], True),
+        ("Your refund follows.", [LESS], False),
+        ("You get 73.99, and we are cancelling it.", [PAID, STOPPED], False),
+    ],
 )
-def test_an_action_backs_neither_another_amount_nor_a_deadline(reply, objection):
-    assert objection in objected(reply, ["refund"])[0]
+def test_words_cannot_outlive_the_action_or_the_amount_that_they_name(reply, now, is_outlived):
+    assert bool(outlived(reply, was=[PAID, STOPPED], now=now)) is is_outlived
 
 
 @pytest.mark.parametrize("reply", ["", "We are sorry.", "Order 1042 shipped on March 2, 2026."])

@@ -1,0 +1,46 @@
+"""The arguments of the desk's actions. They are stored as JSON, in proposals and in the ledger."""
+
+from typing import Self
+
+from pydantic import Field
+
+from membrane.state.base import Frozen, Json, added
+from membrane.state.proposal import Action
+from membrane.state.refund.asks import NewAddress
+from membrane.state.refund.remedies import Remedy
+
+
+class OrderArgs(Frozen, extra="ignore"):
+    """What every action but a mail has. Each field has a default, since erasing a case blanks some."""
+
+    order: str = ""  # Its number. Empty for a job that is about the customer's account.
+    customer: str = ""
+    payment: str = ""  # The order's payment reference.
+
+    @classmethod
+    def of(cls, action: Action) -> Self:
+        return cls.kept_in(action.args)
+
+    @classmethod
+    def kept_in(cls, stored: Json) -> Self:
+        return cls.model_validate({name: value for name, value in stored.items() if value != ""})
+
+
+class RemedyArgs(OrderArgs):
+    """Of a refund, or of any other remedy."""
+
+    remedy: Remedy = added("refund")
+    units: tuple[int, ...] = ()  # For each of the order's lines, in their order then,
+    lines: dict[str, int] = Field(default_factory=dict)  # and by each line's key.
+    shipping: bool = False  # Whether that goes back too.
+    outside: int = 0  # What had gone back by other hands when it was proposed.
+    priced: bool = True  # The amount is what those cost, and not a share or a person's sum.
+    tenders: tuple[str, ...] = added(())  # The means of payment, if finance has to mind them.
+    variants: tuple[tuple[str, int], ...] = added(())  # The store's ids for the goods to send, with their counts.
+
+
+class ChangeArgs(OrderArgs):
+    """Of a cancellation, or of a new address."""
+
+    voids: bool = added(False)  # The payment was never taken, so nothing is refunded.
+    address: NewAddress | str = added("")  # As a person typed it, or else in its parts.
