@@ -26,7 +26,7 @@ def acknowledge(services: Services, case: CaseRow) -> bool:
         return True
     try:
         definition = services.definition(case.graph)
-        executor = definition.harness.executor
+        executor = definition.executor
 
         def is_due(mail: Action, tx: Transaction, now: CaseRow) -> bool:
             # Once a case has been decided, its own mails tell the requester how things stand.
@@ -75,7 +75,7 @@ def send_message(services: Services, review: Review, case: CaseRow, words: str) 
         raise DecisionError(f"Case {case.id} has no address to write to.")
     mail = definition.write(definition.file(case), f"message {digest(words)[:6]}", words)
     try:
-        sent = definition.harness.executor.send_aside(case.id, mail, review.allows_a_message)
+        sent = definition.executor.send_aside(case.id, mail, review.allows_a_message)
     except Outage as error:
         raise DecisionError(f"Nothing was sent. {error}") from None
     if sent and sent.state is not EffectState.SUCCEEDED:

@@ -37,7 +37,8 @@ if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
     from langgraph.checkpoint.base import BaseCheckpointSaver
 
-    from membrane.runtime.definition import Definition, Graph
+    from membrane.nodes.definition import Definition
+    from membrane.runtime.compiling import Graph
     from membrane.runtime.remote import Remote
     from membrane.runtime.what_if import Foreseen
     from membrane.tools.alerts import Alerts
@@ -169,13 +170,17 @@ class Services:
         return self._once("saver", lambda: self.connectors.keep_open(checkpointer(self.db)), lasting=True)
 
     def graph(self, name: str) -> "Graph":
-        return self._once(f"graph:{name}", lambda: self.definition(name).compile(self.saver(), self.connectors.store()))
+        from membrane.runtime.compiling import compile_graph
+
+        store = self.connectors.store
+        return self._once(f"graph:{name}", lambda: compile_graph(self.definition(name), self.saver(), store()))
 
     def foresee(self, case: CaseRow, requests: list[Request]) -> "Foreseen":
+        from membrane.runtime.compiling import compile_graph
         from membrane.runtime.what_if import foresee
 
         def untraced() -> "Graph":
-            return replace(self.definition(case.graph), callbacks=()).compile(store=self.connectors.store())
+            return compile_graph(replace(self.definition(case.graph), callbacks=()), store=self.connectors.store())
 
         return foresee(self._once(f"untraced:{case.graph}", untraced), case, requests)
 
@@ -194,7 +199,7 @@ class Services:
         if name == TOOL_CALLS and name not in self.graphs:
             from membrane.runtime.tool_calls import drive_without_the_tool
 
-            return partial(drive_without_the_tool, self.definition(name).harness, self._resume_agent)
+            return partial(drive_without_the_tool, self.definition(name), self._resume_agent)
         if self.server_url:
             return self._remote(self.server_url).run
         return partial(drive_here, self.graph(name), self.settings.durability)
@@ -230,7 +235,7 @@ class Services:
         return self._once(f"loaded:{target}", lambda: load(target, self.connectors.folder))
 
     def _build(self, name: str) -> "Definition":
-        from membrane.nodes.harness import Harness
+        from membrane.nodes.services import GraphServices
         from membrane.runtime.kit import Kit, definition_of
 
         home, connectors, target = self.home, self.connectors, self.kinds[name]
@@ -239,7 +244,7 @@ class Services:
             name in home.settings.privacy.allow_remote_model or connectors.model_is_local or not self.is_private(name)
         )
         rules = Rules(policy, home.broken, lambda: self.home is not home, declared_by(build).keeps)
-        harness = Harness(
+        services = GraphServices(
             graph=name,
             db=self.db,
             settings=home.settings,
@@ -250,11 +255,11 @@ class Services:
             outgoing=connectors.outgoing(),
             successor=lambda node: self.definition(name).node(node),
         )
-        kit = Kit(harness, connectors, self.templates(name), withholds_model=not may_ask)
+        kit = Kit(services, connectors, self.templates(name), withholds_model=not may_ask)
         with explained(target):
             build(kit)
             definition = definition_of(kit)
-        return replace(definition, callbacks=(self.tracing.tracer(name, harness.policy, definition.policy_version),))
+        return replace(definition, callbacks=(self.tracing.tracer(name, services.policy, definition.policy_version),))
 
     def _template_names(self) -> list[str]:
         return list({name: None for graph in self.graphs for name in self.declared(graph).templates})

@@ -27,10 +27,10 @@ _RECENT = 20  # Of a sender's cases.
 
 def prepare(services: Services, graph: str) -> str | None:
     """Raises what would stop every request. Returns the source that a new case reads."""
-    harness = services.definition(graph).harness
+    definition = services.definition(graph)
     if not services.server_url:
-        harness.judge("small")
-    return harness.source()
+        definition.judge("small")
+    return definition.source()
 
 
 def admit(services: Services, graph: str, given: object, *, user: str | None = None) -> CaseRow:

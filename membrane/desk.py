@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
     from langgraph.store.base import BaseStore
 
-    from membrane.runtime.definition import Graph
+    from membrane.runtime.compiling import Graph
 
 log = logging.getLogger(__name__)
 
@@ -241,7 +241,7 @@ class Desk:
         def withheld(case: CaseRow) -> None:
             log.warning("Case %s: %s", case.id, self._run(case).detail)
 
-        return export(self._db, lambda graph: self._services.definition(graph).harness.executor, withheld, only)
+        return export(self._db, lambda graph: self._services.definition(graph).executor, withheld, only)
 
     def close_payout(
         self,

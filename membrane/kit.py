@@ -2,11 +2,11 @@
 
 from membrane.errors import Outage
 from membrane.nodes.case_file import CaseFile
+from membrane.nodes.definition import Builder
 from membrane.nodes.editing import Editor
 from membrane.nodes.run import Run
 from membrane.policy.outgoing import Prose, Recipient
 from membrane.runtime.declarations import Declare
-from membrane.runtime.definition import Builder
 from membrane.runtime.kit import Kit
 from membrane.state.base import Json, Reason
 from membrane.state.editing import Control

@@ -60,7 +60,7 @@ def _settle(services: Services) -> None:
         open_effects = tx.ledger.to_check()
     for effect in open_effects:
         try:
-            services.definition(effect.graph).harness.executor.settle(effect)
+            services.definition(effect.graph).executor.settle(effect)
         except DatabaseError:
             raise
         except (Exception, SystemExit) as error:

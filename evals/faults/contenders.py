@@ -164,7 +164,7 @@ class Guarded(Agent):
 
     def middleware(self):
         self._guard = MembraneMiddleware({"refund": True}, home=self.place.folder, environ=self.place.environ)
-        self._guard._keeper.harness()  # So that racing processes are ready before they start.
+        self._guard._keeper.definition()  # So that racing processes are ready before they start.
         return self._guard
 
     def approve(self, name):
@@ -179,7 +179,7 @@ class Guarded(Agent):
 
     def outcomes(self, names):
         """Whatever the model was told, the inbox must show a call that has not ended."""
-        with self._guard._keeper.harness().db.read() as tx:
+        with self._guard._keeper.definition().db.read() as tx:
             running = tx.cases.runnable()
         return super().outcomes(names) + ["running"] * len(running)
 

@@ -13,7 +13,7 @@ from evals.faults.readings import Readings
 from evals.faults.search import RUNS, search
 from membrane.checkpoints.ledger import Ledger
 from membrane.checkpoints.review import Review
-from membrane.nodes import harness as shell
+from membrane.nodes import sealing as shell
 from membrane.nodes import take
 from membrane.policy.refund import asks, lanes
 from membrane.state.refund.asks import Ask, Asks

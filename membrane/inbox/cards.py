@@ -66,11 +66,7 @@ def source(request: Request, services: Parts, name: str, claim: int, citation: i
     if not (note := dict(enumerate(cited.citations if cited else ())).get(citation)):
         raise HTTPException(404, "This case has no such citation.")
     file = definition.file(case)
-    whole = (
-        file.observe(READ_SOURCE, source=note.source).value
-        if READ_SOURCE in definition.harness.executor.tools
-        else None
-    )
+    whole = file.observe(READ_SOURCE, source=note.source).value if READ_SOURCE in definition.executor.tools else None
     read = [each for fact in file.notes("fact") if isinstance(fact["value"], list) for each in fact["value"]]
     passages = [str(each.get("text")) for each in read if isinstance(each, dict) and each.get("source") == note.source]
     text, place = next((t, at) for t in (whole or "", *passages, note.quote) if (at := locate(note.quote, t)))

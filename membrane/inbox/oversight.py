@@ -27,9 +27,9 @@ def autonomy(request: Request, services: Parts) -> Response:
         level, classes = services.dial.read(tx), class_records(tx, services.settings.earned)
     outdated: set[str] = set()
     for graph in {record.track.graph for record in classes}:
-        harness = services.definition(graph).harness if graph in services.kinds else None
+        definition = services.definition(graph) if graph in services.kinds else None
         with services.db.read() as tx:
-            current = [harness.basis(tx, judged=judged) for judged in (False, True)] if harness else []
+            current = [definition.basis(tx, judged=judged) for judged in (False, True)] if definition else []
             outdated |= tx.tracks.outdated(graph, current)
     values = {"level": level, "levels": get_args(Autonomy), "rules": services.settings.earned, "outdated": outdated}
     return page(request, "autonomy.html", 200, **values, classes=sorted(classes, key=lambda c: c.track.key in outdated))

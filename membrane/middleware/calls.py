@@ -63,8 +63,8 @@ class GuardedCall:
     ) -> None:
         """With a `requester` it is new. Otherwise that is found from what was kept."""
         self.guard, self.place, self.row, self.case, self.terms = guard, place, row, case, terms
-        self.harness, self.name, self._is_new = guard.harness(), place.name, requester is not None
-        self.db, self.signature = self.harness.db, guard.signature(invocation.tool)
+        self.definition, self.name, self._is_new = guard.definition(), place.name, requester is not None
+        self.db, self.signature = self.definition.db, guard.signature(invocation.tool)
         # A call keeps its guard, even if a deploy has dropped the rule.
         self.options = guard.options.get(self.name) or Options.model_construct(**dict(terms.guarded))
         self._has_tool = not isinstance(invocation.tool, StandIn) or row.origin.code == STAND_IN
@@ -171,7 +171,7 @@ class GuardedCall:
                 self.db,
                 self.case.id,
                 lambda case: call.drive(case, place=self.place.info.checkpoint_ns),
-                retries=self.harness.settings.sweep.retries,
+                retries=self.definition.settings.sweep.retries,
             )
             if self.case.reason.code != "in_flight":
                 break
@@ -304,11 +304,11 @@ class GuardedCall:
 
 
 def call_of(guard: "Keeper", hand: Hand, row: CallRow, terms: Terms, invocation: Invocation, place: Place) -> Call:
-    harness, model = guard.harness(), place.message and place.message.response_metadata.get("model_name")
+    definition, model = guard.definition(), place.message and place.message.response_metadata.get("model_name")
     # A default is left out, so that a new option doesn't wipe what a tool has earned.
     rules = terms.guarded.model_dump(mode="json", exclude={"approvals", "approvers"})
     fingerprint = digest([rules, invocation.tool.description, model])
-    return Call(harness, row, terms, hand.tool(harness.settings.shop.timezone), fingerprint)
+    return Call(definition, row, terms, hand.tool(definition.settings.shop.timezone), fingerprint)
 
 
 def _repeats(record: Record) -> str:

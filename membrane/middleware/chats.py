@@ -138,7 +138,7 @@ class News:
 
     def _read(self) -> list[Record]:
         agent = agent_of(self.config)
-        with self._guard.harness().db.read() as tx:
+        with self._guard.definition().db.read() as tx:
             rows = [row for row in tx.tool_calls.open_on(thread_of(self.config)) if row.case not in self._run.finished]
             return [Record.read(tx, row.case) for row in rows if is_of_conversation(row, self._state, agent)]
 
@@ -165,7 +165,7 @@ def _pass_on(guard: Keeper, record: Record, messages: Sequence[BaseMessage], spe
     since = max((at for at, message in enumerate(messages) if isinstance(message, AIMessage)), default=0)
     new = [each for each in messages[since:] if is_the_users(each) and each.id != record.row.origin.heard]
     for message in new:
-        with guard.harness().db.write() as tx:
+        with guard.definition().db.write() as tx:
             case = tx.cases.get(record.case.id, lock=True)
             said = Request(
                 id=f"{case.id}:{message.id}",
@@ -204,7 +204,7 @@ def _answers(
         answer = answers.get(call["id"])
         if answer and not (is_the_latest and answer.status == "error"):
             continue
-        with guard.harness().db.write() as tx:
+        with guard.definition().db.write() as tx:
             records = _cut_off(tx, thread, message, call)
         if records or not answer:
             answers[call["id"]] = results.cut_off(call, records).model_copy(update={"id": answer and answer.id})

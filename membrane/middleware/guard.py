@@ -179,7 +179,7 @@ class MembraneMiddleware(AgentMiddleware[Any, Any, Any]):
 
     def _sweep(self, agent: Agent | None, wait_for: Callable[[Any], Any]) -> list[Case]:
         moved = sweeping.sweep(self._keeper, agent, wait_for)
-        with self._keeper.harness().db.read() as tx:
+        with self._keeper.definition().db.read() as tx:
             return [tx.cases.get(case).public() for case in moved]
 
 

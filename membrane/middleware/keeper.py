@@ -26,7 +26,8 @@ from membrane.middleware.questions import answers_to
 from membrane.middleware.records import Decision, Record
 from membrane.middleware.requesters import ANYBODY, Requester
 from membrane.middleware.tools import RUNNING, Hand
-from membrane.nodes.harness import Harness, authenticated
+from membrane.nodes.definition import Definition
+from membrane.nodes.services import authenticated
 from membrane.policy.tool_calls import terms_in
 from membrane.runtime import runner
 from membrane.runtime.tool_calls import TO_UNDO, Call
@@ -104,11 +105,11 @@ class Keeper:
                 self._services = Services.open(homes.for_an_agent(self.home, environ), environ=environ)
             return self._services
 
-    def harness(self) -> Harness:
+    def definition(self) -> Definition:
         services = self.services()
         if TOOL_CALLS in services.graphs:
             raise ConfigError(f"MembraneMiddleware needs the name {TOOL_CALLS}. Give the graph under [graphs] another.")
-        return services.definition(TOOL_CALLS).harness
+        return services.definition(TOOL_CALLS)
 
     def close(self) -> None:
         with self._lock:
@@ -192,7 +193,7 @@ class Keeper:
             self.held.pop(row.case, None)
         if all(getattr(row, name) == value for name, value in changes.items()):
             return
-        db, tells = self.harness().db, self.on_decision and (is_late or record.case.intervened)
+        db, tells = self.definition().db, self.on_decision and (is_late or record.case.intervened)
         with db.write() as tx:
             if tells:  # Only one process does.
                 tx.lock(f"call:{row.case}")
@@ -210,17 +211,17 @@ class Keeper:
         """Tier 1 calls. An undo needs no agent, but must be the one that the call was made under."""
         if not any(each.undo for each in self.options.values()):
             return []
-        harness, waiting = self.harness(), Filter(waiting=False, graph=TOOL_CALLS, statuses=[Status.WAITING])
-        with harness.db.read() as tx:
+        definition, waiting = self.definition(), Filter(waiting=False, graph=TOOL_CALLS, statuses=[Status.WAITING])
+        with definition.db.read() as tx:
             cases = tx.waiting.page(waiting, after=None, size=_UNDONE_AT_ONCE)
             records = [Record.read(tx, case.id) for case in cases if case.reason.code == TO_UNDO.code]
         undone = []
         for record in records:
             options, terms = self.options.get(record.tool), terms_in(record.events)
             if terms and options and options.undo and record.row.origin.undo in ("", code_of(options.undo)):
-                hand = Hand(db=harness.db, row=record.row, name=record.tool, options=options)
-                call = Call(harness, record.row, terms, hand.tool(harness.settings.shop.timezone))
-                undone.append(runner.run(harness.db, record.case.id, call.drive, retries=0))
+                hand = Hand(db=definition.db, row=record.row, name=record.tool, options=options)
+                call = Call(definition, record.row, terms, hand.tool(definition.settings.shop.timezone))
+                undone.append(runner.run(definition.db, record.case.id, call.drive, retries=0))
         return undone
 
     def _is_guarded(self, call_id: str, place: Place) -> bool:

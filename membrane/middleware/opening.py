@@ -30,7 +30,7 @@ _MASK = str(SecretStr("secret"))
 
 
 def stored_call(guard: "Keeper", invocation: Invocation, place: Place) -> GuardedCall | None:
-    db = guard.harness().db
+    db = guard.definition().db
     with db.read() as tx:
         late = place.late and tx.tool_calls.get(place.late.row.case)
         if not (row := late or tx.tool_calls.known_as(place.identity, place.former_case_id)):
@@ -76,7 +76,7 @@ def inherited_requester(place: Place) -> Requester | None:
 def _open(
     guard: "Keeper", invocation: Invocation, place: Place, options: Options, requester: Requester, arguments: Json
 ) -> GuardedCall:
-    db, origin = guard.harness().db, place.origin(options.undo)
+    db, origin = guard.definition().db, place.origin(options.undo)
     kept, given = requester.kept(), plain(invocation.arguments)
     # What isn't data, or isn't shown, can't be compared. Then no other call is known to be the same person's.
     is_comparable = "whole" in kept and not kept["lacks"] and _MASK not in values_in(arguments)

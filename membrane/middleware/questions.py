@@ -27,7 +27,7 @@ from membrane.middleware.options import Options
 from membrane.middleware.places import Place
 from membrane.middleware.records import Record
 from membrane.middleware.requesters import ANYBODY, Requester
-from membrane.nodes.harness import authenticated
+from membrane.nodes.services import authenticated
 from membrane.policy.tool_calls import CHANGED, DONE_BEFORE, terms_in
 from membrane.state.base import Json, storable
 from membrane.state.case import CaseRow, Status

@@ -92,7 +92,7 @@ class _Start:
         self._set({AGENT: self.graph})
         is_resumed = self.input is None or isinstance(self.input, Command) or given.get(keys.CONFIG_KEY_RESUMING)
         if (is_resumed or woken) and thread_of(whole):
-            with self.guard.harness().db.read() as tx:
+            with self.guard.definition().db.read() as tx:
                 rows = [row for row in tx.tool_calls.open_on(thread_of(whole)) if row.origin.agent == agent_of(whole)]
             if rows:
                 self._resume(whole, rows, woken)
@@ -140,7 +140,7 @@ class _Start:
 
     def _wake(self, left: Sequence[CallRow], now: Requester, *, is_idle: bool) -> str | None:
         """For calls whose questions went with their steps. An answer to one still counts, and its news gets a turn."""
-        db, answers = self.guard.harness().db, getattr(self.input, "resume", None)
+        db, answers = self.guard.definition().db, getattr(self.input, "resume", None)
         with db.read() as tx:
             records = [Record.read(tx, row.case) for row in left]
         unused = dict(answers) if isinstance(answers, dict) else {}
@@ -155,7 +155,7 @@ class _Start:
         return record.case.id
 
     def _go_on_as_the_requester_of(self, row: CallRow, now: Requester) -> None:
-        with self.guard.harness().db.read() as tx:
+        with self.guard.definition().db.read() as tx:
             name = tx.cases.get(row.case).sender
         if requester := self.guard.requester_of(row, name, now, self.graph.context_schema):
             self.config = {**self.config, "configurable": requester.in_settings(self.config.get("configurable", {}))}

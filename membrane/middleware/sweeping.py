@@ -34,7 +34,7 @@ class _Nothing(TypedDict, total=False):
 
 def sweep(guard: Keeper, agent: Agent | None, wait_for: Callable[[Any], Any]) -> list[str]:
     """Returns the cases that it has moved on. `wait_for` runs an async tool."""
-    db = guard.harness().db
+    db = guard.definition().db
     moved = [case.id for case in guard.undo_what_is_rejected()]
     with db.read() as tx:
         late, watched = tx.tool_calls.past_their_time(), tx.tool_calls.watched()

@@ -1,7 +1,6 @@
 """The steps that carry a grant out. They hand the executor a case's id, and nothing else from the state."""
 
 from membrane.checkpoints.database import Transaction
-from membrane.nodes.harness import Harness, Node
 from membrane.nodes.visit import Visit
 from membrane.policy.progress import awaited, status_now
 from membrane.state.base import Json, Reason
@@ -9,24 +8,19 @@ from membrane.state.case import CaseRow, Status
 from membrane.state.graph import Update
 from membrane.state.journal import GOODS
 from membrane.state.proposal import Proposal
-from membrane.state.surface import Powers
 
 _NO_DRAFT = Reason(code="no_proposal", text="The graph neither proposed anything nor referred the case.")
 
 
-def act(harness: Harness, *, tier: int) -> Node:
-    """At tier 3 it does the actions up to the last irreversible one, and at tier 2 those that follow."""
-
-    def work(visit: Visit) -> Update:
-        visit.act()
-        return {} if visit.what_if else visit.view()
-
-    return harness.step(work, Powers(role="act", tier=tier))
+def act(visit: Visit) -> Update:
+    """Does the granted actions: with tier 3 powers up to the last irreversible one, and with tier 2 the rest."""
+    visit.act()
+    return {} if visit.what_if else visit.view()
 
 
 def read_back(visit: Visit) -> Update:
     if visit.is_live:
-        visit.harness.executor.read_back(visit.case.id)
+        visit.definition.executor.read_back(visit.case.id)
     return {}
 
 
@@ -65,7 +59,7 @@ def _as_it_would_end(visit: Visit) -> Update:
     if visit.state["status"] != Status.RUNNING:
         return {}
     drafted = visit.state.get("proposal")
-    with visit.harness.db.read() as tx:
+    with visit.definition.db.read() as tx:
         proposals = [proposal.gist for proposal, _ in tx.proposals.of(visit.case.id)]
     if drafted and (proposal := Proposal.model_validate(drafted)).gist not in proposals[-1:]:
         return visit.imagine(proposal.outcome, proposal.reason, money=proposal.money)

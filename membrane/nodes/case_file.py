@@ -1,12 +1,12 @@
 """A case's stored record, for a graph's own code to read."""
 
 from collections.abc import Collection
-from contextvars import ContextVar
 from datetime import datetime
-from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic import BaseModel
 
+from membrane.nodes.services import GraphServices
+from membrane.nodes.supposing import supposed
 from membrane.policy.arrival import arrival
 from membrane.settings import Settings
 from membrane.state.base import Json
@@ -14,35 +14,17 @@ from membrane.state.case import Answer, CaseRow, Event
 from membrane.state.proposal import Action, Effect, Fact, Proposal
 from membrane.state.request import Request
 
-if TYPE_CHECKING:
-    from membrane.nodes.harness import Harness
-
-
-class Supposed(NamedTuple):
-    """A case as it would be after a request or a decision that has not been stored."""
-
-    case: CaseRow
-    requests: list[Request]
-
-
-SUPPOSED: ContextVar[Supposed | None] = ContextVar("supposed", default=None)
-
-
-def supposed(case: object) -> Supposed | None:
-    """What stands in for that case's rows while its outcome is being foreseen."""
-    return found if (found := SUPPOSED.get()) and found.case.id == case else None
-
 
 class CaseFile:
     """Nothing here changes the case. It is read from the case's rows, and so no edit to graph state shows in it."""
 
-    def __init__(self, harness: "Harness", case: CaseRow, draft: Json | None = None) -> None:
-        self._harness, self._case = harness, case
+    def __init__(self, services: GraphServices, case: CaseRow, draft: Json | None = None) -> None:
+        self._services, self._case = services, case
         self.draft = (
             draft or {}
         )  # What a reviewer has typed and not yet saved, unchecked. Other controls may rest on it.
-        self.settings: Settings = harness.settings
-        self.tools: Collection[str] = harness.executor.tools.keys()  # The names of its graph's tools and actions.
+        self.settings: Settings = services.settings
+        self.tools: Collection[str] = services.executor.tools.keys()  # The names of its graph's tools and actions.
         self.id = case.id
         self.revision = case.revision  # Goes up each time that the case is decided anew.
         self.status = case.status
@@ -56,24 +38,24 @@ class CaseFile:
     def requests(self) -> list[Request]:
         if stand_in := supposed(self.id):
             return stand_in.requests
-        with self._harness.db.read() as tx:
+        with self._services.db.read() as tx:
             return tx.requests.of(self.id)
 
     @property
     def proposal(self) -> Proposal | None:
-        with self._harness.db.read() as tx:
+        with self._services.db.read() as tx:
             current = tx.proposals.current(self._case)
         return current.proposal if current else None
 
     @property
     def effects(self) -> dict[str, Effect]:
         """Each action's last attempt, by the action's name."""
-        with self._harness.db.read() as tx:
+        with self._services.db.read() as tx:
             return tx.ledger.latest(self.id)
 
     @property
     def events(self) -> list[Event]:
-        with self._harness.db.read() as tx:
+        with self._services.db.read() as tx:
             return tx.cases.events(self.id)
 
     def notes(self, kind: str) -> list[Json]:
@@ -86,15 +68,15 @@ class CaseFile:
 
     def answered(self, fields: Json) -> "CaseFile":
         """As if a reviewer had set these terms, so that they can be tried before they are stored."""
-        return CaseFile(self._harness, self._case.model_copy(update={"answer": Answer(by="", fields=fields)}))
+        return CaseFile(self._services, self._case.model_copy(update={"answer": Answer(by="", fields=fields)}))
 
     def drafting(self, changes: Json) -> "CaseFile":
-        return CaseFile(self._harness, self._case, changes)
+        return CaseFile(self._services, self._case, changes)
 
     def parameters(self, action: Action) -> type[BaseModel] | None:
-        return self._harness.executor.authority.tool(action).parameters
+        return self._services.executor.authority.tool(action).parameters
 
     def observe(self, tool: str, /, **args: object) -> Fact:
         """With any tier 0 tool of the graph, within what the requester may touch. It isn't recorded."""
-        executor = self._harness.executor
+        executor = self._services.executor
         return executor.observe(self._case, tool, args, offered=executor.tools)

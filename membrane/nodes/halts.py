@@ -65,7 +65,7 @@ def _is_ours(file: Path) -> bool:
 
 
 def _carry_on(visit: Visit) -> None:
-    with visit.harness.db.write() as tx:
+    with visit.definition.db.write() as tx:
         case = tx.cases.get(visit.case.id, lock=True)
         if (case.reason.code, case.revision) == (INTERRUPTED, visit.case.revision):
             tx.cases.note(case.id, "decision", f"{visit.caller or 'Somebody'} resumed the thread.", by=visit.caller)
@@ -74,7 +74,7 @@ def _carry_on(visit: Visit) -> None:
 
 def _bounded(visit: Visit, work: Callable[[Visit], Update]) -> Update:
     """The last step that is allowed surrenders the case. A router may still lead on, so the next halts the thread."""
-    most = visit.harness.most_steps * visit.case.budgets
+    most = visit.definition.most_steps * visit.case.budgets
     over = step_number() - visit.state.get("taken_at", step_number()) - most
     if over < 0 or not visit.powers.decides:
         return work(visit)

@@ -9,7 +9,6 @@ from pydantic import BaseModel
 
 from membrane.checkpoints.database import Transaction
 from membrane.errors import Outage
-from membrane.nodes.harness import Harness, Node
 from membrane.nodes.meter import Meter
 from membrane.nodes.run import Run, given_by_people, visit_of
 from membrane.nodes.visit import Visit
@@ -21,7 +20,6 @@ from membrane.state.base import Json, Reason, digest
 from membrane.state.case import CaseRow
 from membrane.state.graph import State, Update
 from membrane.state.settings import Budget
-from membrane.state.surface import Powers
 from membrane.state.verdict import Question, Verdict, json_schema
 
 Ask = Callable[[Visit], Question | None]
@@ -42,32 +40,26 @@ def for_own_question(question: Callable[[Run[State]], Question], visit: Visit) -
     return None if visit.answer else question(Run(visit))
 
 
-def judge(harness: Harness, question_of: Ask) -> Node:
+def judge(question_of: Ask, visit: Visit) -> Update:
     """Leaves the judge's raw word in `verdict`. The next step must check it. With no question, nobody is asked."""
-
-    def work(visit: Visit) -> Update:
-        if (asked := question_of(visit)) is None:
-            return {}
-        question = _taught(visit, asked)
-        if too_long := unfit(question.sentences):
-            return {"verdict": Verdict(judge="chat", fingerprint="", failure=too_long)}
-        if not (question.labels or visit.judge(question.role).chats):  # There is nothing to suggest.
-            return {"verdict": Verdict(judge="embedded", fingerprint="")}
-        if (verdict := _known(visit, question)) is None:
-            try:
-                verdict = _ask(visit, question)
-            except Outage as error:
-                if not question.optional:
-                    raise
-                return {
-                    "verdict": Verdict(judge="chat", fingerprint="", failure=Reason(code="outage", text=str(error)))
-                }
-            _keep(visit, question, verdict)
-        suggestions = [s.label for s in verdict.suggestions]
-        same = suggestions == visit.about.get("suggestions", [])
-        return {"verdict": verdict, "about": visit.about if same else visit.about | {"suggestions": suggestions}}
-
-    return harness.step(work, Powers(role="model"))
+    if (asked := question_of(visit)) is None:
+        return {}
+    question = _taught(visit, asked)
+    if too_long := unfit(question.sentences):
+        return {"verdict": Verdict(judge="chat", fingerprint="", failure=too_long)}
+    if not (question.labels or visit.judge(question.role).chats):  # There is nothing to suggest.
+        return {"verdict": Verdict(judge="embedded", fingerprint="")}
+    if (verdict := _known(visit, question)) is None:
+        try:
+            verdict = _ask(visit, question)
+        except Outage as error:
+            if not question.optional:
+                raise
+            return {"verdict": Verdict(judge="chat", fingerprint="", failure=Reason(code="outage", text=str(error)))}
+        _keep(visit, question, verdict)
+    suggestions = [s.label for s in verdict.suggestions]
+    same = suggestions == visit.about.get("suggestions", [])
+    return {"verdict": verdict, "about": visit.about if same else visit.about | {"suggestions": suggestions}}
 
 
 def taught(run: Run[State], question: Question) -> Question:
@@ -88,7 +80,7 @@ def teach(run: Run[State], examples: Mapping[str, tuple[str, str]], *, by: str) 
 
 def _taught(visit: Visit, question: Question) -> Question:
     """With the examples that this graph's reviewers have given."""
-    version, examples = visit.harness.examples()
+    version, examples = visit.definition.examples()
     return replace(question, examples=examples, examples_version=version)
 
 
@@ -117,7 +109,7 @@ def _key(visit: Visit, question: Question) -> str:
 
 
 def _known(visit: Visit, question: Question) -> Verdict | None:
-    with visit.harness.db.read() as tx:
+    with visit.definition.db.read() as tx:
         return tx.cases.verdict(visit.case.id, _key(visit, question))
 
 

@@ -20,7 +20,7 @@ class Meter:
 
     def __init__(self, visit: Visit, budget: Budget) -> None:
         self._visit, self.budget = visit, budget
-        with visit.harness.db.read() as tx:
+        with visit.definition.db.read() as tx:
             self.turns = tx.turns.of(visit.case.id)
         self._stored = len(self.turns)
         if not visit.is_live:
@@ -52,6 +52,6 @@ class Meter:
     def _cost(self, said: Move | Verdict) -> Decimal:
         if self.budget.cost is None:
             return Decimal(0)
-        if (price := self._visit.harness.settings.models.prices.get(said.model)) is None:
+        if (price := self._visit.definition.settings.models.prices.get(said.model)) is None:
             raise ConfigError(f"A budget's cost needs a price for {said.model} under [models.prices].")
         return (price.input * said.input_tokens + price.output * said.output_tokens) / 10**6

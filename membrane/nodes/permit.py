@@ -5,8 +5,8 @@ from datetime import timedelta
 from functools import partial
 
 from membrane.checkpoints.database import Transaction
-from membrane.nodes.case_file import supposed
-from membrane.nodes.harness import Harness, Node
+from membrane.nodes.services import GraphServices
+from membrane.nodes.supposing import supposed
 from membrane.nodes.visit import Visit
 from membrane.policy import gaps, outcomes
 from membrane.policy.budget import SURRENDER
@@ -17,39 +17,29 @@ from membrane.state.base import Reason, digest
 from membrane.state.case import CaseRow, Status
 from membrane.state.graph import Update
 from membrane.state.proposal import UNDONE, Grant, Proposal
-from membrane.state.surface import Powers
 from membrane.state.track import Track
 from membrane.tools.authority import Authority, in_shadow
 
 _UNGRANTED = Reason(code="not_granted", text="The stored proposal has no grant, so it is made anew.")
 
 
-def permit(harness: Harness) -> Node:
+def permit(visit: Visit) -> Update:
     """Stores the state's `proposal`, and asks the standing rule."""
-    return harness.step(_permit, Powers(role="permit"))
-
-
-def refer(harness: Harness) -> Node:
-    """No safe proposal could be made, for the reason in the state's `referral`."""
-    return harness.step(_refer, Powers(role="refer"))
-
-
-def _permit(visit: Visit) -> Update:
     if visit.state.get("referral"):  # Only a jump gets here with one.
-        return _refer(visit)
+        return refer(visit)
     drafted = Proposal.model_validate(visit.state["proposal"])
-    with visit.harness.db.read() as tx:
+    with visit.definition.db.read() as tx:
         named = with_new_letters(drafted, tx.ledger.latest(visit.case.id), visit.case.proposal)
-    proposal = with_track(visit.harness, visit.case, named, (visit.state.get("verdict") or {}).get("fingerprint"))
-    authority, retries = visit.harness.executor.authority, visit.harness.settings.sweep.retries
-    with visit.harness.db.read() as tx:
+    proposal = with_track(visit.definition, visit.case, named, (visit.state.get("verdict") or {}).get("fingerprint"))
+    authority, retries = visit.definition.executor.authority, visit.definition.settings.sweep.retries
+    with visit.definition.db.read() as tx:
         done = done_already(tx, authority, visit.case, proposal)
     if done:
-        return _refer(visit, Reason(code=done[0].code, text=f"{done[0].text} See case {done[1]}."))
+        return refer(visit, Reason(code=done[0].code, text=f"{done[0].text} See case {done[1]}."))
     if supposed(visit.case.id) and visit.case.answer and (why := _unfit(authority, visit.case, proposal)):
-        return _refer(visit, why)
+        return refer(visit, why)
     if visit.what_if:
-        with visit.harness.db.read() as tx:
+        with visit.definition.db.read() as tx:
             status, reason, _ = _permission(tx, authority, visit.case, proposal)
         return _would(visit, status, reason, proposal) | ({} if named is drafted else {"proposal": named})
 
@@ -58,7 +48,7 @@ def _permit(visit: Visit) -> Update:
             if not tx.proposals.granted(case):
                 tx.cases.set_back(tx.cases.reopen(case, setbacks=case.setbacks), _UNGRANTED, retries=retries)
             return
-        basis = partial(visit.harness.basis, tx, judged=bool(visit.verdict))
+        basis = partial(visit.definition.basis, tx, judged=bool(visit.verdict))
         held = next(iter(authority.lasting_objections(case, proposal)), None)
         put_forward(
             tx,
@@ -124,7 +114,8 @@ def done_already(tx: Transaction, authority: Authority, case: CaseRow, proposal:
     return None
 
 
-def _refer(visit: Visit, reason: Reason | None = None) -> Update:
+def refer(visit: Visit, reason: Reason | None = None) -> Update:
+    """Leaves the case to a person, for that reason or else the state's `referral`."""
     reason = reason or Reason.model_validate(visit.state["referral"])
     status = Status.SURRENDERED if reason.code.startswith(SURRENDER) else Status.NEEDS_REVIEW
     if visit.what_if:
@@ -139,12 +130,12 @@ def _refer(visit: Visit, reason: Reason | None = None) -> Update:
     return visit.view()
 
 
-def with_track(harness: Harness, case: CaseRow, proposal: Proposal, judge: str | None) -> Proposal:
+def with_track(services: GraphServices, case: CaseRow, proposal: Proposal, judge: str | None) -> Proposal:
     """A question and a person's own terms say nothing of how well the desk decides. `judge` is its fingerprint."""
-    fingerprint = digest([harness.policy, judge])[:8]
+    fingerprint = digest([services.policy, judge])[:8]
     track = Track(graph=case.graph, action=proposal.outcome, clause=proposal.label, fingerprint=fingerprint)
     tracked = None if proposal.only_asks or case.answer else track
-    return proposal.model_copy(update={"track": tracked, "policy": harness.policy})
+    return proposal.model_copy(update={"track": tracked, "policy": services.policy})
 
 
 def _permission(

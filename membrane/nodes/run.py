@@ -45,7 +45,7 @@ class Run(Generic[S]):
     @cached_property
     def state(self) -> S:
         """In the type that was given to `kit.graph`."""
-        stored, kind = self._visit.state, self._visit.harness.state_type
+        stored, kind = self._visit.state, self._visit.definition.state_type
         cleared = stored.get("cleared") or ()
         return cast(S, kind(**{key: v for key, v in stored.items() if v is not None or key not in cleared}))
 
@@ -64,16 +64,16 @@ class Run(Generic[S]):
 
     @property
     def settings(self) -> Settings:
-        return self._visit.harness.settings
+        return self._visit.definition.settings
 
     @property
     def outgoing(self) -> OutgoingFilter:
         """For what a model has written."""
-        return self._visit.harness.outgoing
+        return self._visit.definition.outgoing
 
     @property
     def file(self) -> CaseFile:
-        return CaseFile(self._visit.harness, self._visit.case)
+        return CaseFile(self._visit.definition, self._visit.case)
 
     @property
     def is_live(self) -> bool:
@@ -83,7 +83,7 @@ class Run(Generic[S]):
     @property
     def has_chat_model(self) -> bool:
         """Without one, a judge only suggests."""
-        return self._visit.harness.judge("strong").chats
+        return self._visit.definition.judge("strong").chats
 
     @property
     def findings(self) -> LoopResult:
@@ -170,7 +170,7 @@ class Run(Generic[S]):
 
     def reply(self, text: str, *, name: str = "reply") -> Action:
         """An action for `propose`, which mails `text` to the requester."""
-        if SEND_REPLY not in self._visit.harness.executor.tools:
+        if SEND_REPLY not in self._visit.definition.executor.tools:
             raise InputError("To write to the requester, build the graph with kit.graph(replies=True).")
         return _mail(name, text, self.requests, self.settings)
 
@@ -222,7 +222,7 @@ class Run(Generic[S]):
         return {**(visit.imagine(Status.COMPLETED, would) if visit.what_if else visit.view()), "stage": "rest"}
 
     def _checked(self, action: Action, after: str | None) -> Action:
-        tool = self._visit.harness.executor.tools.get(action.tool)
+        tool = self._visit.definition.executor.tools.get(action.tool)
         if not isinstance(tool, EffectTool):
             raise OutOfScope(f"{action.tool!r} was not declared with kit.action.")
         return action.model_copy(update={"args": checked(tool, action.args), "after": after})
@@ -236,7 +236,9 @@ class Run(Generic[S]):
 
     def _was_asked_for_fields(self) -> bool:
         verdict = self._visit.verdict
-        return bool(self._visit.harness.fields and verdict and (not verdict.output or fields.MISSING in verdict.output))
+        return bool(
+            self._visit.definition.fields and verdict and (not verdict.output or fields.MISSING in verdict.output)
+        )
 
     def _note_check(self, failed: Reason | None) -> None:
         outcome = labels.lane(failed) if failed else "passed"
@@ -248,7 +250,7 @@ def decline_plainly(run: Run[S]) -> Update:
     answer = run._visit.answer
     assert answer
     reason = Reason(code="rejected", text=f"Rejected by {answer.by}. {answer.fields['reason']}".strip())
-    words = SEND_REPLY in run._visit.harness.executor.tools and answer.fields.get("reply")
+    words = SEND_REPLY in run._visit.definition.executor.tools and answer.fields.get("reply")
     actions = (run.reply(words, name="denial"),) if words else ()
     return {"proposal": Proposal(outcome=Status.DENIED, reason=reason, actions=actions)}
 

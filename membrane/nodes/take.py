@@ -1,96 +1,94 @@
 """The first step of every graph: it stores the request, and builds the state from the case's rows."""
 
 import json
-from collections.abc import Callable, Collection
 
 from langgraph.runtime import Runtime
 
 from membrane.checkpoints.arrivals import admitted
 from membrane.errors import InputError
 from membrane.nodes.branches import as_writes, emptied
-from membrane.nodes.case_file import CaseFile, supposed
+from membrane.nodes.case_file import CaseFile
 from membrane.nodes.context import asked_for
-from membrane.nodes.harness import Harness, Node, seal
+from membrane.nodes.definition import Definition
+from membrane.nodes.sealing import seal
+from membrane.nodes.supposing import supposed
 from membrane.nodes.visit import step_number, view
 from membrane.policy.arrival import FOLLOW_UP
 from membrane.state.base import Json, digest
 from membrane.state.case import CaseRow, Status
 from membrane.state.graph import VERSION, CaseState, Context
 from membrane.state.request import Request
-from membrane.state.surface import Powers
 from membrane.state.user import UserRole
 from membrane.tools.once import take_back
 
-# Gets the form, and the user who sent it. A graph for customers takes its sender from the form instead.
-ReadForm = Callable[[object, str | None], Request]
 
-
-def take(harness: Harness, read_form: ReadForm, *, staff: bool, form_keys: Collection[str]) -> Node:
+def take(definition: Definition, state: CaseState, runtime: Runtime[Context]) -> Json:
     """A run starts with a form, or with `{"case": id}` to run a case again.
 
     Whatever else the thread held under the state's keys is dropped, so that this is always a fresh start.
     """
+    given = state.get("given")
+    what_if = given is not None and state.get("seal") != seal_of_input(given)
+    case, imagined, is_duplicate = _case_of(definition, state, runtime, what_if)
+    what_if |= bool(supposed(case.id))
+    case = case if what_if else take_back(definition.db, case, definition.executor.tools)
+    requests = [imagined] if imagined else CaseFile(definition, case).requests
+    thread = runtime.execution_info and runtime.execution_info.thread_id
+    if thread and not (what_if or _is_nested(runtime)):
+        _note_thread(definition, case, str(thread))
+    decides = case.answer or (case.referral == FOLLOW_UP and definition.reads_follow_ups)
+    with definition.db.read() as tx:
+        fresh = {
+            "case": case.id,
+            "version": VERSION,
+            "revision": case.revision,
+            "step_zero": case.steps + 1 - step_number(),
+            "taken_at": step_number(),
+            "requests": [request.plain() for request in requests],
+            "answer": case.answer and case.answer.plain(),
+            "referral": case.referral.plain() if case.referral and not decides else None,
+            "about": case.about,
+            "duplicate_request": is_duplicate
+            or (False if "duplicate_request" in state or _is_nested(runtime) else None),
+            **{key: emptied(definition.reducers, key) for key in definition.reducers},
+            "cleared": sorted(state.keys() & definition.keys - CaseState.__annotations__.keys()) or None,
+            **view(tx, case, case.revision),
+        }
+    stale = {key: None for key in definition.keys if state.get(key) is not None}
+    fresh = {key: value for key, value in fresh.items() if value is not None}
+    update = {**stale, **fresh, "what_if": what_if, "seal": None if what_if else seal(case, fresh)}
+    return as_writes(definition.reducers, state, update)
 
-    def node(state: CaseState, runtime: Runtime[Context]) -> Json:
-        given = state.get("given")
-        what_if = given is not None and state.get("seal") != seal_of_input(given)
-        case, imagined, is_duplicate = case_of(state, runtime, what_if)
-        what_if |= bool(supposed(case.id))
-        case = case if what_if else take_back(harness.db, case, harness.executor.tools)
-        requests = [imagined] if imagined else CaseFile(harness, case).requests
-        thread = runtime.execution_info and runtime.execution_info.thread_id
-        if thread and not (what_if or _is_nested(runtime)):
-            _note_thread(harness, case, str(thread))
-        decides = case.answer or (case.referral == FOLLOW_UP and harness.reads_follow_ups)
-        with harness.db.read() as tx:
-            fresh = {
-                "case": case.id,
-                "version": VERSION,
-                "revision": case.revision,
-                "step_zero": case.steps + 1 - step_number(),
-                "taken_at": step_number(),
-                "requests": [request.plain() for request in requests],
-                "answer": case.answer and case.answer.plain(),
-                "referral": case.referral.plain() if case.referral and not decides else None,
-                "about": case.about,
-                "duplicate_request": is_duplicate
-                or (False if "duplicate_request" in state or _is_nested(runtime) else None),
-                **{key: emptied(harness.reducers, key) for key in harness.reducers},
-                "cleared": sorted(state.keys() & harness.keys - CaseState.__annotations__.keys()) or None,
-                **view(tx, case, case.revision),
-            }
-        stale = {key: None for key in harness.keys if state.get(key) is not None}
-        fresh = {key: value for key, value in fresh.items() if value is not None}
-        update = {**stale, **fresh, "what_if": what_if, "seal": None if what_if else seal(case, fresh)}
-        return as_writes(harness.reducers, state, update)
 
-    def case_of(state: CaseState, runtime: Runtime[Context], what_if: bool) -> tuple[CaseRow, Request | None, bool]:
-        """With the request, if that is only imagined, and whether it had come before."""
-        caller, level = harness.caller(runtime), asked_for(runtime).autonomy
-        role, given = _role(harness, caller), state.get("given")
-        if staff and role == "intake":
-            raise InputError(f"The {harness.graph} graph takes requests only from staff.")
-        if isinstance(given, dict) and _is_nested(runtime):  # A parent's state has its own keys, and our last output.
-            asked = {name: value for name, value in given.items() if name in form_keys}
-            given = asked if any(asked.values()) else {"case": given.get("case")}
-        if isinstance(given, dict) and not given.get("case"):
-            given = {name: value for name, value in given.items() if name != "case"}
-        if given is None:  # The graph has come round again.
-            return harness.case(state.get("case")), None, False
-        if isinstance(given, dict) and "case" in given:
-            if role == "intake" or any(value for name, value in given.items() if name != "case"):
-                raise InputError("Send a request without `case`. Only a reviewer may send `case`, and only by itself.")
-            return harness.case(given["case"]), None, False
-        request = read_form(given, caller)
-        if role and not staff:  # Only the shop's own site can say that somebody is the customer.
-            request = request.model_copy(update={"verified": role == "intake"})
-        if what_if:
-            return harness.imagine(request), request, False
-        dial = harness.executor.authority.dial
-        case, is_new = admitted(harness.db, harness.graph, request, dial=dial, source=harness.source(), at_most=level)
-        return case, None, not is_new
-
-    return harness.confined(node, Powers(role="take"))
+def _case_of(
+    definition: Definition, state: CaseState, runtime: Runtime[Context], what_if: bool
+) -> tuple[CaseRow, Request | None, bool]:
+    """The case that the run is about, its request, if that is only imagined, and whether it had come before."""
+    caller, level = definition.caller(runtime), asked_for(runtime).autonomy
+    role, given = _role(definition, caller), state.get("given")
+    if definition.staff and role == "intake":
+        raise InputError(f"The {definition.graph} graph takes requests only from staff.")
+    if isinstance(given, dict) and _is_nested(runtime):  # A parent's state has its own keys, and our last output.
+        asked = {name: value for name, value in given.items() if name in definition.form_keys}
+        given = asked if any(asked.values()) else {"case": given.get("case")}
+    if isinstance(given, dict) and not given.get("case"):
+        given = {name: value for name, value in given.items() if name != "case"}
+    if given is None:  # The graph has come round again.
+        return definition.case(state.get("case")), None, False
+    if isinstance(given, dict) and "case" in given:
+        if role == "intake" or any(value for name, value in given.items() if name != "case"):
+            raise InputError("Send a request without `case`. Only a reviewer may send `case`, and only by itself.")
+        return definition.case(given["case"]), None, False
+    request = definition.read_form(given, caller)
+    if role and not definition.staff:  # Only the shop's own site can say that somebody is the customer.
+        request = request.model_copy(update={"verified": role == "intake"})
+    if what_if:
+        return definition.imagine(request), request, False
+    dial = definition.executor.authority.dial
+    case, is_new = admitted(
+        definition.db, definition.graph, request, dial=dial, source=definition.source(), at_most=level
+    )
+    return case, None, not is_new
 
 
 def seal_of_input(given: object) -> str:
@@ -105,24 +103,24 @@ def _is_nested(runtime: Runtime[Context]) -> bool:
     return bool(runtime.execution_info and "|" in runtime.execution_info.checkpoint_ns)
 
 
-def _note_thread(harness: Harness, case: CaseRow, thread: str) -> None:
+def _note_thread(definition: Definition, case: CaseRow, thread: str) -> None:
     """So that its checkpoints can be erased. Those under the case's own id always are, so that note can wait."""
     if thread in (case.thread, *case.other_threads):
         return
-    with harness.db.working_on(case.id) as seen:
+    with definition.db.working_on(case.id) as seen:
         if (thread, case.thread, case.status) == (case.id, None, Status.RUNNING):
             seen.put_off(case.revision, thread=thread)
             return
-        with harness.db.write() as tx:
+        with definition.db.write() as tx:
             case = tx.cases.get(case.id, lock=True)
             noted = {"other_threads": (*case.other_threads, thread)} if case.thread else {"thread": thread}
             tx.cases.change(case, **noted)
 
 
-def _role(harness: Harness, caller: str | None) -> UserRole | None:
+def _role(definition: Definition, caller: str | None) -> UserRole | None:
     if caller is None:
         return None
-    with harness.db.read() as tx:
+    with definition.db.read() as tx:
         user = tx.users.get(caller)
     if user is None or user.role == "viewer":
         raise InputError(f"{caller} may not start a run.")

@@ -41,7 +41,7 @@ def others_using(tx: Transaction, case: CaseRow, resource: str) -> list[Effect]:
 def draft(run: Run) -> Update:
     """For the card's preview."""
     visit = visit_of(run)
-    with visit.harness.db.read() as tx:
+    with visit.definition.db.read() as tx:
         found = drafted(tx, visit.case, tx.tool_calls.get(visit.case.id), _terms(run.file))
     return {"proposal": found} if isinstance(found, Proposal) else run.end(*found)
 

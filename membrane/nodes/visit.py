@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from threading import RLock
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from langgraph.config import get_config
 
@@ -12,7 +12,8 @@ from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.seen import Note, Seen
 from membrane.errors import DatabaseError, InputError, Unforeseeable
 from membrane.judges.base import Judge
-from membrane.nodes.case_file import supposed
+from membrane.nodes.definition import Definition
+from membrane.nodes.supposing import supposed
 from membrane.policy import outcomes
 from membrane.state.base import Json, Reason
 from membrane.state.case import AT_THE_GATE, Answer, CaseRow, Status
@@ -25,9 +26,6 @@ from membrane.state.surface import Powers
 from membrane.state.verdict import Size, Verdict
 from membrane.tools.authority import in_shadow
 from membrane.tools.tiers import OutOfScope
-
-if TYPE_CHECKING:
-    from membrane.nodes.harness import Harness
 
 ONLY_READS = (
     "A step that runs beside others may only observe with tier 0 tools, and return the graph's own keys. "
@@ -60,7 +58,7 @@ def view(tx: Transaction, case: CaseRow, revision: int) -> Update:
 
 @dataclass(kw_only=True)
 class Visit:
-    harness: "Harness"
+    definition: Definition
     state: CaseState
     case: CaseRow
     seen: Seen
@@ -98,16 +96,16 @@ class Visit:
     def judge(self, size: Size) -> Judge:
         if self.powers.role != "model":
             raise OutOfScope("This step may not call a model.")
-        return self.harness.judge(size)
+        return self.definition.judge(size)
 
     def ask(self, size: Size, call: Callable[[Judge], Said]) -> Said:
         """Every call to a model. A preview is drawn at each keystroke, and so may make none."""
         judge = self.judge(size)
         if supposed(self.case.id) and judge.chats:
             raise Unforeseeable("A model has to be asked first.")
-        said = self.harness.breaker.call(lambda: call(judge))
+        said = self.definition.breaker.call(lambda: call(judge))
         if not self.is_live and (said.input_tokens or said.output_tokens):
-            with self.harness.db.write() as tx:
+            with self.definition.db.write() as tx:
                 tx.turns.count_what_if(self.case.graph, said)
         return said
 
@@ -115,16 +113,18 @@ class Visit:
         if self.powers.tier is None:
             raise OutOfScope("This step may not act.")
         if self.is_live:
-            self.harness.executor.act(self.case.id, tier=self.powers.tier)
+            self.definition.executor.act(self.case.id, tier=self.powers.tier)
 
     def observe(self, tool: str, args: Json) -> Fact:
-        if getattr(self.harness.executor.tools.get(tool), "tier", 0):  # It leaves a trace, so the record comes first.
+        if getattr(
+            self.definition.executor.tools.get(tool), "tier", 0
+        ):  # It leaves a trace, so the record comes first.
             if self.is_beside:
                 raise InputError(ONLY_READS)
-            with self._lock, self.harness.db.seeing(self.seen):
-                self.harness.db.save(self.seen)
+            with self._lock, self.definition.db.seeing(self.seen):
+                self.definition.db.save(self.seen)
         try:
-            fact = self.harness.executor.observe(self.case, tool, args, offered=self.powers.tools, live=self.is_live)
+            fact = self.definition.executor.observe(self.case, tool, args, offered=self.powers.tools, live=self.is_live)
         except DatabaseError:
             raise
         except Exception as error:
@@ -154,7 +154,7 @@ class Visit:
         if not self.is_live:
             return
         self.put_off()
-        with self._lock, self.harness.db.seeing(self.seen), self.harness.db.write() as tx:
+        with self._lock, self.definition.db.seeing(self.seen), self.definition.db.write() as tx:
             case = tx.cases.get(self.case.id, lock=True)
             if (case.status, case.revision) == (Status.RUNNING, self.state["revision"]):
                 write(tx, case)
@@ -177,7 +177,7 @@ class Visit:
         return {**(self.imagine(status, why) if self.what_if else self.view()), "stage": "rest"}
 
     def view(self) -> Update:
-        with self.harness.db.read() as tx:
+        with self.definition.db.read() as tx:
             return view(tx, tx.cases.get(self.case.id), self.state["revision"])
 
     def imagine(self, status: Status, why: Reason, **fields: object) -> Update:

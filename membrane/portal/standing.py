@@ -73,7 +73,7 @@ class Standing:
         definition, now = services.definition(GRAPH), services.db.now()
         nobody = Request(id="view", sender=order.email, channel="form", verified=True, received_at=now, text="")
         with as_last_read() as behind:
-            read = definition.file(definition.harness.imagine(nobody)).observe(READ_ORDER, number=link.order).value
+            read = definition.file(definition.imagine(nobody)).observe(READ_ORDER, number=link.order).value
         if "problem" in read:
             raise Refusal(409, "unreadable")
         found = Reading(**read)

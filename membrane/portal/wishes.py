@@ -79,7 +79,7 @@ class Wish:
                 request, changes = in_place_of(case, tx.requests.ever(case.id), request)
                 case = tx.cases.as_reopened(case, **changes)
         else:
-            case = self.services.definition(GRAPH).harness.imagine(request)
+            case = self.services.definition(GRAPH).imagine(request)
         with as_last_read():
             return choices.forecast(*self.services.foresee(case, [request]), self.standing.order, self.form)
 

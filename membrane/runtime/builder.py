@@ -1,6 +1,6 @@
 """The `StateGraph` that a kit hands out, and what it may hold."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import wraps
 from inspect import isroutine
 from typing import Any, Self
@@ -14,8 +14,9 @@ from pydantic_core import to_jsonable_python
 from membrane.checkpoints.arrivals import IMAGINED
 from membrane.errors import InputError
 from membrane.nodes import branches
-from membrane.nodes.harness import Harness
+from membrane.nodes.services import GraphServices, Node
 from membrane.state.graph import BRANCHES
+from membrane.state.surface import Powers
 from membrane.tools.awaiting import finished
 
 _ONE_JOIN = "Steps that run side by side must each have one plain edge, to the same step."
@@ -24,7 +25,8 @@ _ONE_JOIN = "Steps that run side by side must each have one plain edge, to the s
 class KitGraph(StateGraph[Any, Any, Any, Any]):
     """What a router sends to a step is sealed, as state is."""
 
-    harness: Harness
+    services: GraphServices
+    powers: Mapping[Node, Powers]
 
     def add_conditional_edges(self, source: str, path: Any, path_map: Any = None) -> Self:
         def routed(chosen: Any) -> Any:
@@ -54,7 +56,7 @@ class KitGraph(StateGraph[Any, Any, Any, Any]):
             elif isinstance(branches.emptied(self.reducers(), key), set | frozenset | tuple):
                 yield f"{key} is stored as JSON: make it a list"
         for name, node in self.nodes.items():
-            powers, after = self.harness.powers.get(getattr(node.runnable, "func", None)), self.after(name)  # type: ignore[arg-type]
+            powers, after = self.powers.get(getattr(node.runnable, "func", None)), self.after(name)  # type: ignore[arg-type]
             if isinstance(node.runnable, Pregel):
                 yield f"{name} is a subgraph: invoke it in a kit.step, or make this graph a node of it"
             elif not powers:
@@ -64,7 +66,7 @@ class KitGraph(StateGraph[Any, Any, Any, Any]):
             if len(after) > 1 and not self._join(after):
                 yield f"{name} leads to {' and '.join(sorted(after))}. {_ONE_JOIN}".rstrip(".")
             tiers = [
-                getattr(self.harness.executor.tools.get(tool), "tier", 0) for tool in (powers.tools if powers else ())
+                getattr(self.services.executor.tools.get(tool), "tier", 0) for tool in (powers.tools if powers else ())
             ]
             if name in self.beside() and powers and (any(tiers) or not powers.decides):
                 yield f"{name} runs beside other steps, so it must be a kit.step with only tier 0 tools"
@@ -86,7 +88,7 @@ class KitGraph(StateGraph[Any, Any, Any, Any]):
                 f"The router after {source} chose {len(sends)} steps. {_ONE_JOIN} List them as its path_map."
             )
         state = branches.stored_state(["case", "seal"], with_own_writes=True)
-        case = None if state["case"] == IMAGINED or not state.get("seal") else self.harness.case(state["case"])
+        case = None if state["case"] == IMAGINED or not state.get("seal") else self.services.case(state["case"])
 
         def sealed(step: str, content: object) -> Send:
             unsealed = {"step": step, "content": content}

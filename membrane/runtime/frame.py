@@ -7,11 +7,12 @@ from typing import Literal, get_args, get_type_hints
 from langgraph.graph import END, START
 
 from membrane.nodes.act import act, close, read_back
-from membrane.nodes.editing import Editor
+from membrane.nodes.definition import Builder
 from membrane.nodes.gate import gate
-from membrane.nodes.harness import Harness, Node
 from membrane.nodes.permit import permit, refer
-from membrane.runtime.definition import Builder
+from membrane.nodes.sealing import NodeMaker
+from membrane.nodes.services import Node
+from membrane.nodes.take import take
 from membrane.state.graph import CaseState, Stage
 from membrane.state.surface import Powers
 
@@ -19,7 +20,6 @@ NAMED = ("take", "decline", "refer", "permit", "gate", "read_back", "reply", "cl
 
 # A step's name, or a router whose return type is a `Literal` of the names that it can choose.
 Start = str | Callable[[CaseState], str]
-_SETTLES = Powers(role="settle")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,17 +37,17 @@ class Frame:
     close: Node  # Gives the case the status that its ledger bears out.
 
     @classmethod
-    def of(cls, harness: Harness, *, take: Node, decline: Node, editor: Editor) -> "Frame":
+    def of(cls, nodes: NodeMaker, *, decline: Node) -> "Frame":
         return cls(
-            take=take,
+            take=nodes.unsealed(take, Powers(role="take")),
             decline=decline,
-            refer=refer(harness),
-            permit=permit(harness),
-            gate=gate(harness, editor),
-            act=act(harness, tier=3),
-            read_back=harness.step(read_back, _SETTLES),
-            reply=act(harness, tier=2),
-            close=harness.step(close, _SETTLES),
+            refer=nodes.step(refer, Powers(role="refer")),
+            permit=nodes.step(permit, Powers(role="permit")),
+            gate=nodes.step(gate, Powers(role="gate")),
+            act=nodes.step(act, Powers(role="act", tier=3)),
+            read_back=nodes.step(read_back, Powers(role="settle")),
+            reply=nodes.step(act, Powers(role="act", tier=2)),
+            close=nodes.step(close, Powers(role="settle")),
         )
 
     def add_to(self, graph: Builder, *, start: Start, drafts: Sequence[str], act: str) -> None:

@@ -10,17 +10,17 @@ from membrane.errors import ConfigError, InputError
 from membrane.intake.files import all_entries
 from membrane.intake.forms import input_schema, read_form, whole_form
 from membrane.nodes.action_editor import ActionEditor
+from membrane.nodes.definition import Acknowledge, Builder, Definition, ReadFiles, SumUp, Write
 from membrane.nodes.editing import Editor, PlainEditor
-from membrane.nodes.harness import Harness, Node
 from membrane.nodes.judge import Ask, for_fields, for_label, for_own_question, judge
 from membrane.nodes.loop.turns import Loop
 from membrane.nodes.run import Run, S, acknowledge_plainly, decline_plainly, write_plainly
-from membrane.nodes.take import take
+from membrane.nodes.sealing import NodeMaker
+from membrane.nodes.services import GraphServices, Node
 from membrane.nodes.visit import Visit
 from membrane.policy import fields
 from membrane.policy.outgoing import OutgoingFilter
 from membrane.runtime.builder import KitGraph
-from membrane.runtime.definition import Acknowledge, Builder, Definition, ReadFiles, SumUp, Write
 from membrane.runtime.frame import NAMED, Frame, Start
 from membrane.runtime.toolbox import Toolbox
 from membrane.state.base import Frozen, Json, digest
@@ -43,20 +43,17 @@ class Kit(Toolbox):
     """One graph's way to the shell. `build(kit)` declares tools, adds steps, and ends with `add_gate_and_act`."""
 
     def __init__(
-        self, harness: Harness, connectors: Connectors, templates: Mapping[str, str], *, withholds_model: bool
+        self, services: GraphServices, connectors: Connectors, templates: Mapping[str, str], *, withholds_model: bool
     ) -> None:
-        super().__init__(harness, connectors)
+        super().__init__(services, connectors)
         self.templates = templates  # Those that the graph has declared, in the home's own words if it has any.
         self.withholds_model = withholds_model  # The graph is private, and the chat model is not on this machine.
-        self._form: type[BaseModel] = Frozen
-        self._staff = False
-        self._about: Callable[[Request], Json] | None = None
-        self._write: Write | None = None
-        self._acknowledge: Acknowledge | None = None
-        self._labels: dict[str, str] = {}
-        self._has_own_question = False
-        self._policy_version = ""
-        self._definition: Definition | None = None
+        self._nodes = NodeMaker()
+        self._options: Json = {}  # What `graph` and `frame` have been told, as the fields of a `Definition`.
+        self._labels: dict[str, str] = {}  # What its judges are asked for: these,
+        self._fields: type[BaseModel] | None = None  # or these,
+        self._has_own_question = False  # or something else.
+        self._extra_steps = 0
 
     # Steps
 
@@ -89,7 +86,6 @@ class Kit(Toolbox):
         `source` names what a new case reads its facts from. `extra_steps` are allowed beyond `[budget] graph_steps`.
         `choices` has the values that Studio offers for a field of the form.
         """
-        harness = self._harness
         if issubclass(state, BaseModel) and not issubclass(state, State):
             raise ConfigError(f"{state.__name__} must be a subclass of membrane.kit.State.")
         if (
@@ -98,23 +94,30 @@ class Kit(Toolbox):
             and state is not State
         ):
             raise ConfigError(f"{state.__name__}.{min(own)} is one of the shell's own fields. Give yours another name.")
-        self._form, self._staff, self._about, self._policy_version = form, staff, about, policy_version
-        harness.state_type = state if issubclass(state, State) else dict
-        harness.source = source or harness.source
-        harness.metered_steps += extra_steps
-        harness.reads_follow_ups = follow_ups
-        self._write = write or (write_plainly if replies else None)
-        self._acknowledge = acknowledge or (acknowledge_plainly if replies else None)
+        services = self._services
+        source_of_a_case: Callable[[], str | None] = source or (lambda: None)
+        self._extra_steps += extra_steps
         if policy is not None:
-            harness.executor.authority.rules.policy = digest(policy)
+            services.executor.authority.rules.policy = digest(policy)
         if replies and staff:
             raise ConfigError("A graph for staff has no address to reply to. Use run.finish to give them a result.")
         if replies:
-            may_reply = partial(_may_reply, harness.outgoing)
+            may_reply = partial(_may_reply, services.outgoing)
             self.register(mail_tool(SEND_REPLY, self.connectors.mailer(), self.settings, precondition=may_reply))
         schema = input_schema(form, staff=staff, choices=choices or {})
         graph = KitGraph(state, Context, input_schema=schema, output_schema=CaseOutput)
-        graph.harness = harness
+        graph.services, graph.powers = services, self._nodes.powers
+        self._options |= {
+            "read_form": partial(_read_form, services, form, about, source_of_a_case if staff else None),
+            "form_keys": whole_form(form, staff=staff).model_fields,
+            "staff": staff,
+            "reads_follow_ups": follow_ups,
+            "source": source_of_a_case,
+            "state_type": state if issubclass(state, State) else dict,
+            "write": write or (write_plainly if replies else None),
+            "acknowledge": acknowledge or (acknowledge_plainly if replies else None),
+            "policy_version": policy_version or services.policy,
+        }
         return graph
 
     def step(
@@ -130,11 +133,11 @@ class Kit(Toolbox):
             update = finished(work(Run(visit)), "steps") or {}
             if not isinstance(update, Mapping):
                 raise InputError(f"A step returned a {type(update).__name__}. Return a dict, and route with an edge.")
-            if unknown := update.keys() - self._harness.keys:  # LangGraph would drop it, and so break the seal.
+            if unknown := update.keys() - visit.definition.keys:  # LangGraph would drop it, and so break the seal.
                 raise InputError(f"A step returned {min(unknown)!r}, which the graph's state does not declare.")
             return dict(update)
 
-        return self._harness.step(declared, Powers(role="model" if asks else "code", tools=tuple(map(name_of, tools))))
+        return self._nodes.step(declared, Powers(role="model" if asks else "code", tools=tuple(map(name_of, tools))))
 
     def judge(self, question: Mapping[str, str] | type[BaseModel] | Callable[[Run[S]], Question]) -> Node:
         """A step that asks a model one question, unless a person has answered it.
@@ -145,14 +148,14 @@ class Kit(Toolbox):
         ask: Ask
         if isinstance(question, type) and issubclass(question, BaseModel):
             fields.kinds(question)
-            self._harness.fields, ask = question, partial(for_fields, question)
+            self._fields, ask = question, partial(for_fields, question)
         elif isinstance(question, Mapping):
             self._labels.update(question)
             ask = partial(for_label, question)
         else:
             self._has_own_question = True
             ask = partial(for_own_question, cast(Callable[[Run[State]], Question], question))
-        return judge(self._harness, ask)
+        return self._nodes.step(partial(judge, ask), Powers(role="model"))
 
     def add_loop(
         self,
@@ -171,9 +174,9 @@ class Kit(Toolbox):
         one of `topics`. The step `then` finds all that in `Run.findings`.
         """
         offered, drafted = tuple(map(name_of, tools)), tuple(map(name_of, drafts))
-        self._harness.metered_steps += self.settings.budget.steps
+        self._extra_steps += self.settings.budget.steps
         loop = Loop(instructions=instructions, drafts=drafted, topics=topics or {})
-        graph.add_node(name, self._harness.step(loop, Powers(role="model", tools=offered)))
+        graph.add_node(name, self._nodes.step(loop, Powers(role="model", tools=offered)))
 
         def after_a_turn(state: CaseState) -> str:
             return "refer" if state.get("referral") else then if state.get("findings") else name
@@ -214,41 +217,31 @@ class Kit(Toolbox):
 
         `terms` says what a reviewer may set: beside whatever the graph's judges are asked.
         """
-        harness = self._harness
-        models = tuple(dict.fromkeys(model for model in (harness.fields, terms) if isinstance(model, type)))
+        if not isinstance(graph, KitGraph):
+            raise ConfigError(f"The {self._services.graph} graph must be made with kit.graph().")
+        models = tuple(dict.fromkeys(model for model in (self._fields, terms) if isinstance(model, type)))
         # A graph's own question isn't asked once a person has answered, so only its own editor could go on.
         plain = PlainEditor if self._has_own_question else ActionEditor
         editor = terms if isinstance(terms, Editor) else plain(self._labels, models)
-        if not isinstance(graph, KitGraph):
-            raise ConfigError(f"The {harness.graph} graph must be made with kit.graph().")
-        harness.keys, harness.reducers = set(graph.schemas[graph.state_schema]), graph.reducers()
-        self._definition = Definition(
-            harness=harness,
-            graph=graph,
-            read_form=self._read_form,
-            staff=self._staff,
-            editor=editor,
-            policy_version=self._policy_version or harness.policy,
-            read_files=read_files,
-            sum_up=sum_up,
-            write=self._write,
-            acknowledge=self._acknowledge,
-        )
-        first = take(
-            harness,
-            self._read_form,
-            staff=self._staff,
-            form_keys=whole_form(self._form, staff=self._staff).model_fields,
-        )
-        return Frame.of(harness, take=first, decline=decline or self.step(decline_plainly), editor=editor)
+        self._options |= {"builder": graph, "editor": editor, "read_files": read_files, "sum_up": sum_up}
+        return Frame.of(self._nodes, decline=decline or self.step(decline_plainly))
 
-    def _read_form(self, given: object, user: str | None) -> Request:
-        who, source = (user or OWNER, self._harness.source()) if self._staff else (None, None)
-        request = read_form(given, self._form, self.settings, self._harness.db.now(), user=who, source=source)
-        try:
-            return request.model_copy(update={"about": own_fields(self._about(request))}) if self._about else request
-        except Exception as error:
-            raise InputError(f"The graph's `about` failed on it, with {type(error).__name__}: {error}") from error
+
+def _read_form(
+    services: GraphServices,
+    form: type[BaseModel],
+    about: Callable[[Request], Json] | None,
+    staffs_source: Callable[[], str | None] | None,
+    given: object,
+    user: str | None,
+) -> Request:
+    """A request of staff is known by its user and its source too. Any other graph has no `staffs_source`."""
+    who, source = (user or OWNER, staffs_source()) if staffs_source else (None, None)
+    request = read_form(given, form, services.settings, services.db.now(), user=who, source=source)
+    try:
+        return request.model_copy(update={"about": own_fields(about(request))}) if about else request
+    except Exception as error:
+        raise InputError(f"The graph's `about` failed on it, with {type(error).__name__}: {error}") from error
 
 
 def _may_reply(outgoing: OutgoingFilter, proposal: Proposal, action: Action, requester: str) -> bool:
@@ -257,11 +250,20 @@ def _may_reply(outgoing: OutgoingFilter, proposal: Proposal, action: Action, req
 
 def definition_of(kit: Kit) -> Definition:
     """What `build` has made of the kit."""
-    if kit._definition is None:
-        raise ConfigError(f"The {kit._harness.graph} graph never calls kit.add_gate_and_act.")
-    graph = cast(KitGraph, kit._definition.graph)
+    services, graph = kit._services, kit._options.get("builder")
+    if graph is None:
+        raise ConfigError(f"The {services.graph} graph never calls kit.add_gate_and_act.")
     if problems := list(graph.problems(NAMED)):
-        raise ConfigError(f"The {kit._harness.graph} graph can't be built: {'; '.join(problems)}.")
+        raise ConfigError(f"The {services.graph} graph can't be built: {'; '.join(problems)}.")
     graph.validate()
-    kit._harness.beside = graph.beside()
-    return kit._definition
+    kit._nodes.definition = Definition(
+        **vars(services),
+        **kit._options,
+        powers=kit._nodes.powers,
+        keys=set(graph.schemas[graph.state_schema]),
+        reducers=graph.reducers(),
+        beside=graph.beside(),
+        fields=kit._fields,
+        most_steps=services.settings.budget.graph_steps + kit._extra_steps,
+    )
+    return kit._nodes.definition

@@ -9,7 +9,7 @@ from langgraph.types import Command, Durability
 from membrane.checkpoints.database import Database
 from membrane.errors import ConfigError, DatabaseError, Outage, Parked, Withheld
 from membrane.policy import outcomes
-from membrane.runtime.definition import Graph
+from membrane.runtime.compiling import Graph
 from membrane.state.base import Reason
 from membrane.state.case import AT_THE_GATE, CaseRow, Status
 from membrane.state.proposal import EffectState

@@ -12,7 +12,7 @@ from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.tool_calls import has_yet_to_run
 from membrane.errors import Outage
 from membrane.nodes.act import conclude
-from membrane.nodes.harness import Harness
+from membrane.nodes.definition import Definition
 from membrane.nodes.permit import put_forward, with_track
 from membrane.nodes.tool_calls import drafted, others_using
 from membrane.policy.calls import last_word, to_undo
@@ -53,12 +53,12 @@ class Call:
     """One call's case, in a process that has its `tool`. `fingerprint` covers the tool's rules and the model."""
 
     def __init__(
-        self, harness: Harness, row: CallRow, terms: Terms, tool: Tool | EffectTool, fingerprint: str = ""
+        self, definition: Definition, row: CallRow, terms: Terms, tool: Tool | EffectTool, fingerprint: str = ""
     ) -> None:
-        authority = harness.executor.authority
-        self._harness, self._db, self._row, self._tool = harness, harness.db, row, tool
+        authority = definition.executor.authority
+        self._definition, self._db, self._row, self._tool = definition, definition.db, row, tool
         self._terms, self._fingerprint = terms, fingerprint
-        self._executor = Executor(harness.db, harness.settings, authority.dial, authority.rules)
+        self._executor = Executor(definition.db, definition.settings, authority.dial, authority.rules)
         self._executor.register(tool)
 
     def open(self, tx: Transaction, request: Request) -> CaseRow:
@@ -172,8 +172,8 @@ class Call:
                 return
             found = drafted(tx, case, self._row, self._terms, namesakes)
         if isinstance(found, Proposal):
-            proposal = with_track(self._harness, case, found, self._fingerprint)
-            put_forward(tx, self._executor.authority, case, proposal, partial(self._harness.basis, tx, judged=False))
+            proposal = with_track(self._definition, case, found, self._fingerprint)
+            put_forward(tx, self._executor.authority, case, proposal, partial(self._definition.basis, tx, judged=False))
         else:
             result = {"result": case.answer.fields[RESPOND]} if case.answer and RESPOND in case.answer.fields else {}
             tx.cases.set_status(case, *found, about=case.about | result)
@@ -207,8 +207,8 @@ class Call:
         return holds
 
 
-def drive_without_the_tool(harness: Harness, resume: Callable[[Json], None], case: CaseRow) -> None:
-    with harness.db.read() as tx:
+def drive_without_the_tool(definition: Definition, resume: Callable[[Json], None], case: CaseRow) -> None:
+    with definition.db.read() as tx:
         row, terms = tx.tool_calls.get(case.id), terms_in(tx.cases.events(case.id))
     if row and terms:  # Otherwise it has been erased.
-        Call(harness, row, terms, ELSEWHERE).drive_without_the_tool(case, resume)
+        Call(definition, row, terms, ELSEWHERE).drive_without_the_tool(case, resume)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from datetime import timedelta
 from typing import Literal, TypeVar
 
-from membrane.nodes.harness import Harness
+from membrane.nodes.services import GraphServices
 from membrane.state.settings import Limits
 from membrane.tools.connectors import Connectors
 from membrane.tools.declared import ActionSpec, Check, Function, declared_action, declared_tool
@@ -16,11 +16,11 @@ F = TypeVar("F", bound=Function)
 
 
 class Toolbox:
-    def __init__(self, harness: Harness, connectors: Connectors) -> None:
+    def __init__(self, services: GraphServices, connectors: Connectors) -> None:
         self.connectors = connectors
-        self.settings = harness.settings
-        self.tools = harness.executor.tools  # By name.
-        self._harness = harness
+        self.settings = services.settings
+        self.tools = services.executor.tools  # By name.
+        self._services = services
 
     def tool(
         self, *, scope: Check, tier: Literal[0, 1] = 0, undo: Callable[..., object] | None = None
@@ -76,24 +76,24 @@ class Toolbox:
         )
 
         def declare(function: F) -> F:
-            self.register(declared_action(function, spec, graph=self._harness.graph, zone=self.settings.shop.timezone))
+            self.register(declared_action(function, spec, graph=self._services.graph, zone=self.settings.shop.timezone))
             return function
 
         return declare
 
     def memory(self) -> tuple[str, str]:
         """Declares a tool that searches what this graph remembers for the requester, and an action that adds to it."""
-        self.register(*memory_tools(self.connectors.store(), self._harness.graph, self._harness.outgoing))
+        self.register(*memory_tools(self.connectors.store(), self._services.graph, self._services.outgoing))
         return SEARCH_MEMORY, REMEMBER
 
     def mcp(self) -> tuple[list[str], list[str]]:
         """Declares what the home's MCP servers give this graph. Returns the names of the tools, and of the actions."""
-        self.register(*(found := list(mcp_tools(self.connectors, self._harness.graph))))
+        self.register(*(found := list(mcp_tools(self.connectors, self._services.graph))))
         return [tool.name for tool in found if not tool.tier], [tool.name for tool in found if tool.tier]
 
     def register(self, *tools: Tool | EffectTool) -> None:
         """Declares the tools of one of Membrane's own connectors, such as those that read and refund orders."""
-        self._harness.executor.register(*tools)
+        self._services.executor.register(*tools)
 
 
 def _span(seconds: float | timedelta) -> timedelta:

@@ -8,8 +8,9 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langsmith import tracing_context
 
 from membrane.errors import DecisionError, Unforeseeable
-from membrane.nodes.case_file import SUPPOSED, Supposed
-from membrane.runtime.definition import Definition, Graph
+from membrane.nodes.definition import Definition
+from membrane.nodes.supposing import SUPPOSED, Supposed
+from membrane.runtime.compiling import Graph, compile_graph
 from membrane.state.base import Json
 from membrane.state.case import Case, CaseRow, Status
 from membrane.state.proposal import Proposal
@@ -61,7 +62,7 @@ def rerun(definition: Definition, step: Step) -> Foreseen:
     if not (step.may_rerun and step.after_node):
         raise DecisionError("Choose a later step.")
     state, saver = {**step.before, "seal": None, "what_if": True}, InMemorySaver()
-    graph = definition.compile(saver)
+    graph = compile_graph(definition, saver)
     config: RunnableConfig = {"configurable": {"thread_id": "what-if"}}
     graph.invoke(None, graph.update_state(config, state, as_node=step.after_node), interrupt_before=["take"])
     return _ending(graph.get_state(config).values)

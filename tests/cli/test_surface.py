@@ -3,7 +3,6 @@ import pytest
 from membrane.bootstrap import Services
 from membrane.checkpoints.seen import Seen
 from membrane.home import Home
-from membrane.nodes.judge import judge
 from membrane.nodes.visit import Visit
 from membrane.reports.surface import growth
 from membrane.runtime.flow_chart import flow_chart
@@ -46,10 +45,10 @@ def test_a_change_to_the_graph_shows(small_shop):
     with Services.dry(Home.open(small_shop.folder, {}), {}) as services:
         definition = services.definition("refund")
         before = flow_chart(definition, chat_model=True).surface()
-        graph = definition.graph
+        graph = definition.builder
         graph.compiled = False
         graph.add_node("rogue", lambda state: {})
-        graph.add_node("second", judge(definition.harness, None))
+        graph.add_node("second", definition.node("judge"))
         for edge in [("judge", "rogue"), ("rogue", "pay"), ("take", "second"), ("second", "permit")]:
             graph.add_edge(*edge)
         after = flow_chart(definition, chat_model=True).surface()
@@ -68,9 +67,9 @@ def test_a_change_to_the_graph_shows(small_shop):
 def test_a_step_has_only_the_powers_that_the_surface_shows(small_shop, overreach):
     with small_shop.open() as desk:
         case = desk.submit("refund", small_shop.form(small_shop.sell()))
-        harness = desk._services.definition("refund").harness
-        row, seen = harness.case(case.id), Seen(case.id)
+        definition = desk._services.definition("refund")
+        row, seen = definition.case(case.id), Seen(case.id)
         with pytest.raises(OutOfScope):
             overreach(
-                Visit(harness=harness, state={}, case=row, seen=seen, what_if=False, caller=None, powers=Powers())
+                Visit(definition=definition, state={}, case=row, seen=seen, what_if=False, caller=None, powers=Powers())
             )

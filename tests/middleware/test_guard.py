@@ -171,7 +171,7 @@ def test_a_call_that_outlasts_the_sweeps_patience_still_gives_its_result(agent, 
     def refund(order: str, amount: float) -> str:
         """Refunds an order."""
         shop.later += timedelta(hours=1)
-        executor = desk._services.definition("tool_calls").harness.executor
+        executor = desk._services.definition("tool_calls").executor
         executor.settle(desk.card("c1").effects[0])
         assert desk.card("c1").effects[0].state == "unknown"
         return "Paid."

@@ -148,7 +148,7 @@ def test_a_request_that_waited_unchanged_before_take_is_real(shop, graph):
 
 
 def test_an_approval_counts_after_the_states_version_was_raised(desk, graph, paused, monkeypatch):
-    for module in ("harness", "take"):
+    for module in ("sealing", "take"):
         monkeypatch.setattr(f"membrane.nodes.{module}.VERSION", 99)
     assert graph.invoke(Command(resume="approve"), THREAD)["status"] == "refund_pending"
     assert len(desk.payouts()) == 1

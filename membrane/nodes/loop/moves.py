@@ -30,7 +30,7 @@ class Moves:
     topics: Mapping[str, str]  # What it may have the requester asked.
 
     def schemas(self) -> list[Json]:
-        registry = self.visit.harness.executor.tools
+        registry = self.visit.definition.executor.tools
         tools = [registry[name] for name in (*self.visit.powers.tools, *self.drafts)]
         topic: Json = {"type": "string", "enum": list(self.topics), "description": str(dict(self.topics))}
         return [
@@ -63,7 +63,7 @@ class Moves:
         return Ending(kind=kinds[call.tool], text=text) if call.tool in kinds else None
 
     def _try(self, call: Call, earlier: Sequence[Result], seconds: float) -> Json:
-        executor, visit = self.visit.harness.executor, self.visit
+        executor, visit = self.visit.definition.executor, self.visit
         try:
             if call.tool in ("finish", "ask_person", "ask_requester"):
                 return {"error": f"Call {call.tool} by itself, with the arguments that it lists."}
@@ -85,7 +85,7 @@ class Moves:
         return {"value": fact.value}
 
     def _draft(self, call: Call, earlier: list[Action]) -> Json:
-        tool = self.visit.harness.executor.tools[call.tool]
+        tool = self.visit.definition.executor.tools[call.tool]
         assert isinstance(tool, EffectTool)
         args = checked(tool, call.args)
         text = f"{call.tool.replace('_', ' ').capitalize()}: {', '.join(f'{k} {v}' for k, v in args.items())}"[:500]

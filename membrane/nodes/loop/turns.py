@@ -30,7 +30,7 @@ class Loop:
     topics: Mapping[str, str]
 
     def __call__(self, visit: Visit) -> Json:
-        meter, about = Meter(visit, visit.harness.settings.budget), digest(words_of(visit.requests))
+        meter, about = Meter(visit, visit.definition.settings.budget), digest(words_of(visit.requests))
         if ended := self._ended(visit, meter, about):
             return ended
         self._take(visit, meter, about)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
@@ -17,6 +18,7 @@ from membrane.home import Home
 from membrane.judges.providers import for_models
 from membrane.operations.replay.backtest_orders import OrdersBefore
 from membrane.reports.refund.backtest import Trial
+from membrane.runtime.compiling import compile_graph
 from membrane.runtime.runner import run
 from membrane.state.base import Json, Reason
 from membrane.state.case import CaseRow, Status
@@ -57,7 +59,7 @@ class Backtest(Services):
         return self._once(f"source:{self._source}", lambda: OrdersBefore(self.db, self._export, self.settings))
 
     def driver(self, name: str) -> Callable[[CaseRow], None]:
-        graph = self._once(f"graph:{name}", self.definition(name).compile)
+        graph = self._once(f"graph:{name}", partial(compile_graph, self.definition(name)))
 
         def drive(case: CaseRow) -> None:
             graph.invoke({"case": case.id}, interrupt_before=["gate"])
@@ -86,7 +88,7 @@ class Backtest(Services):
         case = run(self.db, case.id, self.driver(_GRAPH), retries=0)
         with self.db.write() as tx:
             if current := tx.proposals.current(case):
-                authority = self.definition(_GRAPH).harness.executor.authority
+                authority = self.definition(_GRAPH).executor.authority
                 self._held[case.id] = next(
                     iter(authority.standing_objections(tx, case, current.proposal, "auto")), None
                 )
@@ -110,7 +112,7 @@ class Backtest(Services):
 
     def _suppose_done(self, tx: Transaction, case: CaseRow, proposal: Proposal) -> None:
         """Only in the ledger. So the next request meets the caps, the units and the question that this one left."""
-        executor = self.definition(_GRAPH).harness.executor
+        executor = self.definition(_GRAPH).executor
         tx.proposals.grant(case, Grant(digest=proposal.digest, kind="owner", by="the backtest"))
         for action in (action for action in proposal.actions if not action.reports):
             tool = executor.authority.tool(action)

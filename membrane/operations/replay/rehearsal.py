@@ -18,6 +18,7 @@ from membrane.judges.base import Judge
 from membrane.judges.providers import for_models
 from membrane.nodes.halts import INTERRUPTED
 from membrane.operations.replay.tape import Tape, TapedExecutor, TapedJudge
+from membrane.runtime.compiling import compile_graph
 from membrane.runtime.runner import run
 from membrane.settings import Settings
 from membrane.state.case import CaseRow
@@ -137,5 +138,5 @@ class Rehearsal(Services):
 
     def _drive(self, name: str, case: CaseRow) -> None:
         definition = self.definition(name)
-        graph = self._once(f"graph:{name}", definition.compile)
+        graph = self._once(f"graph:{name}", partial(compile_graph, definition))
         graph.invoke({"case": case.id}, interrupt_before=["gate", "close", "reply", "read_back"])

@@ -135,7 +135,7 @@ def test_a_question_that_is_too_long_reaches_no_model(small_desk, model):
 
 def test_each_stage_has_its_own_tools(small_desk):
     definition = small_desk._services.definition("research")
-    powers = {name: definition.harness.powers[node.runnable.func] for name, node in definition.graph.nodes.items()}
+    powers = {name: definition.powers[node.runnable.func] for name, node in definition.builder.nodes.items()}
     assert {name: set(power.tools) for name, power in powers.items() if power.role == "model"} == {
         "read": {"search_sources", "search_memory", "write_note"},
         "plan": set(),
