@@ -118,6 +118,14 @@ class Agents(RuleBasedStateMachine):
         for agent in sorted("ab", key=lambda agent: agent != first):
             self.a_user_writes(("ann", agent))
 
+    @precondition(lambda self: self.is_guarded)
+    @rule(chat=chats, then=st.sampled_from(["bare", "chat"]))
+    def a_sub_agent_asks_and_its_thread_goes_on(self, chat, then):
+        self.a_user_asks(chat, {}, True, then)
+        self.somebody_resumes_with_no_answer(chat)
+        self.the_inbox_decides(0, "approve")
+        self.a_user_writes(chat)
+
     @rule()
     def the_application_sweeps(self):
         self._in(None, self.it.sweep)
