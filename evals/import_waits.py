@@ -110,7 +110,7 @@ def is_met(shop, export, importer):
 
         def is_imported(_):
             with desk._db.read() as tx:
-                mark = tx.marks.get(IMPORTED + name)
+                mark = tx.home_values.get(IMPORTED + name)
             return mark and mark["version"] and mark["saved"] == export.stat().st_mtime_ns
 
         seconds, rounds = slowest(visitors, client, is_imported)

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Self, get_args
 
 from membrane import extras
 from membrane.checkpoints.database import SQLITE_FILE, Database
-from membrane.checkpoints.dial import Dial
 from membrane.checkpoints.identity import Owner
+from membrane.checkpoints.level import LevelSetting
 from membrane.checkpoints.witness import Witness
 from membrane.errors import ConfigError
 from membrane.home import OUTBOX, STORAGE, Home
@@ -74,7 +74,7 @@ class Services:
         self._once = connectors.once
         self._level = level
         with self.db.read() as tx:
-            self._opened_at = Dial(self.settings.autonomy).position(tx)
+            self._opened_at = LevelSetting(self.settings.autonomy).position(tx)
         tracing = Tracing(self.db, lambda: self.settings, self.environ, self.is_private)
         self.tracing = self.db.observer = connectors.keep_open(closing(tracing))
 
@@ -94,7 +94,7 @@ class Services:
         environ = dict(os.environ if environ is None else environ)
         opened = Home.open(home, environ)
         db = database_of(opened.folder, environ, clock, opened.settings.shop)
-        Dial(opened.settings.autonomy).catch_up(db)
+        LevelSetting(opened.settings.autonomy).catch_up(db)
         whole = {name: Path(path).expanduser().absolute() for name, path in paths.items() if path}
         return cls(Connectors(opened, db, environ, paths=whole, model=model, follows=True), autonomy)
 
@@ -126,8 +126,8 @@ class Services:
         return self.connectors.settings
 
     @property
-    def dial(self) -> Dial:
-        return Dial(self.settings.autonomy, self._level, self._opened_at)
+    def level_setting(self) -> LevelSetting:
+        return LevelSetting(self.settings.autonomy, self._level, self._opened_at)
 
     @property
     def graphs(self) -> dict[str, str]:
@@ -229,7 +229,7 @@ class Services:
         if self.settings.imap:
             extras.require("imap", "[imap]")  # Or cases would run with no look for a colleague's answer.
             forestalled = partial(answer_by_hand, self.connectors)
-        return Executor(self.db, self.settings, self.dial, rules, forestalled)
+        return Executor(self.db, self.settings, self.level_setting, rules, forestalled)
 
     def _loaded(self, target: str) -> tuple[Callable[..., object], str]:
         return self._once(f"loaded:{target}", lambda: load(target, self.connectors.folder))

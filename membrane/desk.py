@@ -10,10 +10,10 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from membrane import asides, casework
+from membrane import handling, notices
 from membrane.bootstrap import Services
 from membrane.checkpoints.database import Database
-from membrane.checkpoints.marks import PAUSED
+from membrane.checkpoints.home_values import PAUSED
 from membrane.checkpoints.refund.payouts import Payout, Payouts
 from membrane.checkpoints.review import Review
 from membrane.errors import ConfigError, DecisionError
@@ -87,14 +87,14 @@ class Desk:
 
     def prepare(self, graph: str) -> None:
         """Imports the orders and checks the keys now. Otherwise the first request does."""
-        casework.prepare(self._services, graph)
+        handling.prepare(self._services, graph)
 
     def submit(self, graph: str, request: Mapping[str, Any] | bytes, *, user: str | None = None) -> Case:
         """Runs a form, or a mail's bytes, until its case rests. The same request again is the same case.
 
         A graph for staff, such as `tasks`, takes it as `user`'s, or else as the owner's.
         """
-        return self._run(casework.admit(self._services, graph, request, user=user))
+        return self._run(handling.admit(self._services, graph, request, user=user))
 
     def sweep(self) -> list[Case]:
         """Settles open effects, resumes unfinished cases and takes new mail. Returns the cases that it ran."""
@@ -110,7 +110,7 @@ class Desk:
             with self._db.write() as tx:
                 tx.lock(f"mark:{PAUSED}")
                 if not tx.lost.is_unreconciled:
-                    tx.marks.set(PAUSED, None)
+                    tx.home_values.set(PAUSED, None)
                     break
             self.reconcile()
         swept = self.sweep()  # First, since the mailbox may bring a lost case back.
@@ -179,7 +179,7 @@ class Desk:
         changes = {name: value for name, value in (given | other_terms).items() if value is not None}
         row = self._find(case)
         review = Review(db=self._db, case=row.id, by=_name(by), revision=row.revision)
-        return casework.amend(self._services, review, changes).public()
+        return handling.amend(self._services, review, changes).public()
 
     answer = edit  # The same decision, for a case that has no proposal yet.
 
@@ -204,7 +204,7 @@ class Desk:
     def reply(self, case: str, text: str, *, by: str | None = None) -> Case:
         """Mails your words to the requester at once. The case stays as it is, whatever its status."""
         row = self._find(case)
-        asides.send_message(self._services, Review(db=self._db, case=row.id, by=_name(by)), row, text)
+        notices.send_message(self._services, Review(db=self._db, case=row.id, by=_name(by)), row, text)
         return self.case(row.id)
 
     def confirm(self, case: str, event: str | None = None, *, by: str | None = None) -> Case:
@@ -271,16 +271,16 @@ class Desk:
         self, case: str, by: str | None, decide: Callable[[Review], str | None], digest: str | None = None
     ) -> Case:
         review = Review(db=self._db, case=self._find(case).id, by=_name(by), digest=digest)
-        return casework.decide(self._services, review, decide).public()
+        return handling.decide(self._services, review, decide).public()
 
     def _run(self, case: CaseRow) -> Case:
-        return casework.run(self._services, case.id).public()
+        return handling.run(self._services, case.id).public()
 
 
 def pause(db: Database, by: str | None) -> None:
     """It needs no configuration, so that a desk can be stopped while its file is broken."""
     with db.write() as tx:
-        tx.marks.set(PAUSED, {"by": _name(by)})
+        tx.home_values.set(PAUSED, {"by": _name(by)})
 
 
 def _name(by: str | None) -> str:

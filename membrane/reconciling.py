@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Collection, Iterator, Sequence
 from datetime import timedelta
 
-from membrane import casework
+from membrane import handling
 from membrane.bootstrap import Services
 from membrane.checkpoints.arrivals import admit
 from membrane.checkpoints.database import Database, Transaction
@@ -19,7 +19,7 @@ from membrane.policy.progress import AT_ONCE
 from membrane.reports.gaps import Finding, unaccounted
 from membrane.state.base import Reason
 from membrane.state.case import AT_THE_GATE, CLOSED, CaseRow
-from membrane.state.journal import Gap, Line
+from membrane.state.journal import Gap, JournalLine
 from membrane.state.proposal import Effect, EffectState, Grant, Proposal, Receipt
 
 _CLOCKS_DIFFER = timedelta(hours=1)
@@ -52,7 +52,7 @@ def queue_what_is_unfinished(services: Services) -> list[CaseRow]:
     return [_stand_in(services, lines) for lines in unfinished if lines[0].graph in services.graphs]
 
 
-def _stand_in(services: Services, lines: Sequence[Line]) -> CaseRow:
+def _stand_in(services: Services, lines: Sequence[JournalLine]) -> CaseRow:
     first = lines[0]
     if any(gaps.is_owed(line) or line.is_a_job for line in lines):
         advice = "To give what is owed, answer this case with the order, the clause, those items and that amount."
@@ -61,13 +61,20 @@ def _stand_in(services: Services, lines: Sequence[Line]) -> CaseRow:
     why = " ".join([f"Case {first.case} is lost.", *map(gaps.told, lines), advice])
     referral = Reason(code=REOPENED, text=why)  # It was promised, so a window that has closed since is no bar.
     source = _source(services, first.graph)
-    case = admit(services.db, first.graph, gaps.stand_in(first), dial=services.dial, source=source, referral=referral)
-    return casework.run(services, case.id)
+    case = admit(
+        services.db,
+        first.graph,
+        gaps.stand_in(first),
+        level_setting=services.level_setting,
+        source=source,
+        referral=referral,
+    )
+    return handling.run(services, case.id)
 
 
 def _source(services: Services, graph: str) -> str | None:
     try:
-        return casework.prepare(services, graph)
+        return handling.prepare(services, graph)
     except ConfigError:  # As when the export is named only on the command line.
         return None
 
@@ -90,7 +97,7 @@ def _ask_the_providers(services: Services, gap: Gap) -> Iterator[Finding]:
         with services.db.write() as tx:
             known = {line.effect for line in tx.lost.all()}
             lines = [
-                Line(kind="effect", irreversible=True, **refund._asdict())
+                JournalLine(kind="effect", irreversible=True, **refund._asdict())
                 for refund in made
                 if refund.effect not in known
             ]
@@ -99,11 +106,11 @@ def _ask_the_providers(services: Services, gap: Gap) -> Iterator[Finding]:
             tx.lost.add(line for line in lines if not tx.lost.is_in_the_ledger(line))
 
 
-def _failed_since(tx: Transaction, payer: str, standing: Collection[str], gap: Gap) -> list[Line]:
+def _failed_since(tx: Transaction, payer: str, standing: Collection[str], gap: Gap) -> list[JournalLine]:
     """A line for each refund that the payer had accepted, as a journal tells, and no longer shows as `standing`."""
     accepted = (line for line in tx.lost.all() if line.tool == payer and line.reference and line.at >= gap.since)
     return [
-        Line(kind="effect", at=tx.now, case=line.case, effect=line.effect, state=EffectState.FAILED)
+        JournalLine(kind="effect", at=tx.now, case=line.case, effect=line.effect, state=EffectState.FAILED)
         for line in accepted
         if gaps.may_have_happened(line) and line.effect not in standing
     ]
@@ -131,7 +138,7 @@ def _take_up_case(tx: Transaction, case: CaseRow, gap: Gap) -> None:
     case = _follow_the_journal(tx, case, lines)
     if case.status in CLOSED:
         return
-    doubt = Line(kind="doubt", at=gap.until, case=case.id)
+    doubt = JournalLine(kind="doubt", at=gap.until, case=case.id)
     is_unsure = gap.is_blind and case.created_at <= gap.until and doubt not in lines
     if is_unsure:
         tx.lost.add([doubt])
@@ -149,7 +156,7 @@ def _take_up_case(tx: Transaction, case: CaseRow, gap: Gap) -> None:
         tx.cases.reopen(case)  # It was granted by somebody who could not know.
 
 
-def _follow_the_journal(tx: Transaction, case: CaseRow, lines: Sequence[Line]) -> CaseRow:
+def _follow_the_journal(tx: Transaction, case: CaseRow, lines: Sequence[JournalLine]) -> CaseRow:
     """Moves the ledger's rows on. A case that has acted since is woken, and the executor takes those actions up."""
     effects, has_moved = {effect.id: effect for effect in tx.ledger.of(case.id)}, False
     for line in lines:
@@ -169,7 +176,7 @@ def _follow_the_journal(tx: Transaction, case: CaseRow, lines: Sequence[Line]) -
     return tx.cases.wake(case, confirmed=tuple(dict.fromkeys([*case.confirmed, *gaps.confirmed(lines, proposal)])))
 
 
-def _move_on(tx: Transaction, effect: Effect, line: Line) -> None:
+def _move_on(tx: Transaction, effect: Effect, line: JournalLine) -> None:
     payouts = Payouts(tx.session)
     row = payouts.get(effect.id)
     if row and line.batch and not row.batch:
@@ -179,7 +186,9 @@ def _move_on(tx: Transaction, effect: Effect, line: Line) -> None:
         _record(tx, effect, Receipt(state=line.state, reference=line.reference, detail="So the journal says."))
 
 
-def _doubt_what_is_left(tx: Transaction, case: CaseRow, proposal: Proposal, lines: Sequence[Line], gap: Gap) -> None:
+def _doubt_what_is_left(
+    tx: Transaction, case: CaseRow, proposal: Proposal, lines: Sequence[JournalLine], gap: Gap
+) -> None:
     """It is too late to propose anew. So each action that isn't known to be done goes to a person in its turn."""
     effects, told = tx.ledger.latest(case.id), {line.name for line in lines if gaps.may_have_happened(line)}
     for action in proposal.actions:
@@ -191,7 +200,7 @@ def _doubt_what_is_left(tx: Transaction, case: CaseRow, proposal: Proposal, line
         elif action.name not in told and (action.tells or not effect or effect.state is not EffectState.SUCCEEDED):
             irreversible = bool(action.money) or action.by_staff
             unsure = {"effect": uuid.uuid4().hex, "name": action.name, "irreversible": irreversible}
-            tx.lost.add([Line(kind="doubt", at=gap.until, case=case.id, **unsure)])
+            tx.lost.add([JournalLine(kind="doubt", at=gap.until, case=case.id, **unsure)])
 
 
 def _may_be_done_twice(tx: Transaction, effect: Effect) -> bool:

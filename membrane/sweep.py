@@ -5,10 +5,10 @@ from collections.abc import Callable
 from datetime import timedelta
 from hashlib import sha256
 
-from membrane import asides, casework
+from membrane import handling, notices
 from membrane.bootstrap import Services
 from membrane.checkpoints.database import Database, Transaction
-from membrane.checkpoints.marks import IMPORTING, PAUSED
+from membrane.checkpoints.home_values import IMPORTING, PAUSED
 from membrane.checkpoints.tool_calls import expire
 from membrane.errors import DatabaseError, InputError, MembraneError, Outage, SignedOut
 from membrane.policy.arrival import NO_ANSWER
@@ -30,14 +30,14 @@ def sweep(services: Services, *, hand_to: Callable[[CaseRow], CaseRow] | None = 
     Recovery comes first and the alerts go out whatever fails, so that no part's trouble can hold up another.
     """
     db, connectors, alerts = services.db, services.connectors, services.alerts()
-    run = hand_to or (lambda case: casework.run(services, case.id))
+    run = hand_to or (lambda case: handling.run(services, case.id))
     db.check_the_journals()
-    services.dial.catch_up(db)
+    services.level_setting.catch_up(db)
     _settle(services)
     _end_questions(db, timedelta(days=services.settings.alerts.question_days))
     overdue = [*_end_waits(db), *_end_calls(services)]
     with db.read() as tx:
-        in_shadow = services.dial.read(tx) == "shadow"
+        in_shadow = services.level_setting.read(tx) == "shadow"
         # A database that has lost a time would repeat the alerts of that time.
         is_silent = in_shadow or tx.lost.is_unreconciled
         runnable = [tx.cases.get(case) for case in tx.cases.runnable()]
@@ -46,7 +46,7 @@ def sweep(services: Services, *, hand_to: Callable[[CaseRow], CaseRow] | None = 
         swept = {case.id: run(case) for case in runnable}
         swept |= {case.id: run(case) for case in _poll(services)}
         if not in_shadow:
-            asides.catch_up(services)
+            notices.catch_up(services)
         return [*overdue, *swept.values()]
     finally:
         if services.settings.oauth:
@@ -99,17 +99,17 @@ def _end_calls(services: Services) -> list[CaseRow]:
         with services.db.write() as tx:
             case = expire(tx, row)
         if case.reason == EXPIRED:
-            ended.append(casework.run(services, case.id))  # On a server, its agent goes on.
+            ended.append(handling.run(services, case.id))  # On a server, its agent goes on.
     return ended
 
 
 def _is_resting(tx: Transaction, case: CaseRow, in_shadow: bool) -> bool:
     if case.reason.code == "paused":
-        return bool(tx.marks.switches.get(PAUSED))
+        return bool(tx.home_values.switches.get(PAUSED))
     if case.reason.code == "shadow_mode":
         return in_shadow
     if case.reason.code == "importing":  # Not for ever, since it takes a run to finish an import that has crashed.
-        return bool(tx.marks.get(IMPORTING)) and abs(tx.now - case.updated_at) < timedelta(minutes=5)
+        return bool(tx.home_values.get(IMPORTING)) and abs(tx.now - case.updated_at) < timedelta(minutes=5)
     patience = timedelta(minutes=2 ** min(case.setbacks, 6))
     return case.reason.code == "outage" and abs(tx.now - case.updated_at) < patience
 
@@ -134,7 +134,7 @@ def _poll(services: Services) -> list[CaseRow]:
 def _admit(services: Services, graph: str, mail: bytes) -> CaseRow:
     """Nobody is there to be told of a mail that can't be read, so it becomes a case for a person."""
     try:
-        return casework.admit(services, graph, mail)
+        return handling.admit(services, graph, mail)
     except InputError as error:
         stand_in = Request(
             id=sha256(mail).hexdigest()[:32],
@@ -146,4 +146,4 @@ def _admit(services: Services, graph: str, mail: bytes) -> CaseRow:
             full_text=mail[:_SHOWN].decode(errors="replace"),
         )
         why = Reason(code="unreadable_mail", text=f"Find this mail in the mailbox, and answer it there. {error}")
-        return casework.take_in(services, graph, stand_in, referral=why)
+        return handling.take_in(services, graph, stand_in, referral=why)

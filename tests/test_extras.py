@@ -16,7 +16,7 @@ from membrane.errors import MissingExtra
 from membrane.extras import EXTRAS
 from membrane.home import Home
 from membrane.operations.doctor import examine
-from membrane.tools.research.library import Library
+from membrane.tools.library import Library
 
 ROOT = Path(__file__).parents[1]
 DECLARED = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]

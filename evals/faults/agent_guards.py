@@ -7,10 +7,10 @@ from membrane.middleware import MembraneMiddleware, calls, chats, keeper, openin
 from membrane.middleware.arguments import Signature
 from membrane.middleware.interception import Invocation
 from membrane.middleware.stand_ins import StandIn
-from membrane.middleware.tools import Hand
-from membrane.runtime.tool_calls import Call
+from membrane.middleware.tools import ToolRunner
+from membrane.runtime.tool_calls import CallCase
 
-_handle, _send, _stored = keeper.Keeper.handle, Hand.send, keeper.stored_call
+_handle, _send, _stored = keeper.Keeper.handle, ToolRunner.send, keeper.stored_call
 
 
 def _in_the_middleware(self, request, handler):
@@ -34,14 +34,14 @@ def _showing_the_result(self, effect):
 
 
 OF_AN_AGENT = {
-    "A stored result goes only to its requester": [patch.object(Call, "_is_the_same_request", lambda *_: True)],
+    "A stored result goes only to its requester": [patch.object(CallCase, "_is_the_same_request", lambda *_: True)],
     "A call is known by its message": [patch.object(places, "_anchor", lambda _: "the same")],
     "Two agents' conversations are told apart": [patch.object(chats, "is_of_conversation", lambda *_: True)],
     "A tool runs as its requester": [
         patch.object(Invocation, "on_behalf_of", lambda self, _: self),
         patch.object(resuming._Start, "_resume", lambda *_: None),
     ],
-    "A result is kept out of the history": [patch.object(Hand, "send", _showing_the_result)],
+    "A result is kept out of the history": [patch.object(ToolRunner, "send", _showing_the_result)],
     "A result is kept off later cards": [
         patch.object(opening, "transcript", lambda above, *_, **__: " ".join(each.text for each in above))
     ],
@@ -59,9 +59,9 @@ OF_AN_AGENT = {
     ],
     "An old bare answer is not taken": [patch.object(places.Place, "may_hold_an_old_answer", False)],
     "A call that is cut off gets an answer": [patch.object(chats, "_mended", lambda _, __, messages: messages)],
-    "The model is told the outcome": [patch.object(chats.News, "_due", lambda _: [])],
+    "The model is told the outcome": [patch.object(chats.LateOutcomes, "_due", lambda _: [])],
     "Approved calls are finished": [
-        patch.object(chats.News, "_due", lambda _: []),
+        patch.object(chats.LateOutcomes, "_due", lambda _: []),
         patch.object(sweeping, "sweep", lambda *_: []),
     ],
     "Approvals expire": [patch("membrane.sweep._end_calls", lambda _: [])],

@@ -64,10 +64,10 @@ def switched(t):
             books.work()
         _swap(t, url)
     else:
-        aside = storage.rename(storage.with_name("aside"))
+        is_a_notice = storage.rename(storage.with_name("aside"))
         books.work()
         shutil.rmtree(storage, ignore_errors=True)
-        aside.rename(storage)
+        is_a_notice.rename(storage)
     t.ends("refunded", "refunded")
     books.check()
 

@@ -5,7 +5,7 @@ from itertools import count
 from typing import Any
 
 from membrane.checkpoints.database import Database, Transaction
-from membrane.checkpoints.dial import Dial
+from membrane.checkpoints.level import LevelSetting
 from membrane.policy.arrival import (
     FOLLOW_UP,
     NO_ANSWER,
@@ -36,7 +36,7 @@ def admitted(
     graph: str,
     request: Request,
     *,
-    dial: Dial,
+    level_setting: LevelSetting,
     source: str | None,
     referral: Reason | None = None,
     at_most: Autonomy = "auto",
@@ -72,7 +72,7 @@ def admitted(
             request.case_id(graph),
             graph,
             request,
-            autonomy=stricter(at_most, dial.read(tx)),
+            autonomy=stricter(at_most, level_setting.read(tx)),
             source=source,
             holds=holds_of(request),
             linked_to=linked_to,
@@ -105,10 +105,12 @@ def has_acted(tx: Transaction, case: CaseRow) -> bool:
     return tx.ledger.is_committed(case.id) or (granted is not None and not granted.proposal.only_asks)
 
 
-def imagine(tx: Transaction, graph: str, request: Request, *, dial: Dial, source: str | None) -> CaseRow:
+def imagine(
+    tx: Transaction, graph: str, request: Request, *, level_setting: LevelSetting, source: str | None
+) -> CaseRow:
     """The case that `request` would open. It stands in for the case that has the request's id, if there is one."""
     case = next(iter(tx.requests.cases_with(graph, request.sender, request.id).values()), IMAGINED)
-    return tx.cases.draft(case, graph, request, autonomy=dial.read(tx), source=source, holds=holds_of(request))
+    return tx.cases.draft(case, graph, request, autonomy=level_setting.read(tx), source=source, holds=holds_of(request))
 
 
 def hand_over(tx: Transaction, parent: CaseRow, graph: str) -> CaseRow:

@@ -17,8 +17,8 @@ from sqlalchemy import Connection, Table, delete, func, insert, select, tuple_, 
 from membrane.checkpoints import tables as t
 from membrane.checkpoints.checkpointer import checkpointer
 from membrane.checkpoints.database import SQLITE_FILE, Database
-from membrane.checkpoints.identity import Identity
-from membrane.checkpoints.marks import LEDGER
+from membrane.checkpoints.home_values import LEDGER
+from membrane.checkpoints.identity import LedgerIdentity
 from membrane.checkpoints.witness import Witness
 from membrane.errors import ConfigError, DatabaseError
 
@@ -39,9 +39,9 @@ def back_up(db: Database, file: Path) -> int:
                     _copy_threads(db, saver, target)
                 with db.snapshot() as source, copy.write() as tx:
                     _copy_tables(source.session.sql, tx.session.sql)
-                    tx.marks.set(_MADE, source.now.isoformat())
-                    if (identity := Identity.of(tx.session.sql)) and identity.is_retired:
-                        tx.marks.set(LEDGER, identity.model_copy(update={"is_retired": False}).plain())
+                    tx.home_values.set(_MADE, source.now.isoformat())
+                    if (identity := LedgerIdentity.of(tx.session.sql)) and identity.is_retired:
+                        tx.home_values.set(LEDGER, identity.model_copy(update={"is_retired": False}).plain())
                     count = _cases_in(tx.session.sql)
             with closing(sqlite3.connect(Path(folder, SQLITE_FILE))) as connection:
                 connection.execute("PRAGMA journal_mode = DELETE")  # So that it is one file.
@@ -56,9 +56,9 @@ def move_out(db: Database, file: Path) -> int:
     with db.write() as tx:
         sql = tx.session.sql
         sql.execute(update(t.journals).values(lines=t.journals.c.lines))  # Whoever is about to act waits for this.
-        count, identity = back_up(db, file), Identity.of(sql)
+        count, identity = back_up(db, file), LedgerIdentity.of(sql)
         assert identity
-        tx.marks.set(LEDGER, identity.model_copy(update={"is_retired": True}).plain())
+        tx.home_values.set(LEDGER, identity.model_copy(update={"is_retired": True}).plain())
         # A process that is still running finds these counts too low before it acts, and then looks again.
         sql.execute(update(t.journals).values(lines=-1))
     return count
@@ -70,7 +70,7 @@ def restore(file: Path, db: Database, witness: Witness) -> int:
         _must_be_empty(db, tx.session.sql)
     with _opened(file) as (backup, made):
         with backup.read() as tx:
-            identity = Identity.of(tx.session.sql)
+            identity = LedgerIdentity.of(tx.session.sql)
         assert identity
         witness.owner.vet_backup(identity)
         with _saver_in(backup) as saver, checkpointer(db) as target:
@@ -81,7 +81,7 @@ def restore(file: Path, db: Database, witness: Witness) -> int:
             for table in reversed(t.metadata.sorted_tables):
                 tx.session.sql.execute(delete(table))
             _copy_tables(source.session.sql, tx.session.sql)
-            tx.marks.set(_MADE, None)
+            tx.home_values.set(_MADE, None)
             return _cases_in(tx.session.sql)
 
 
@@ -106,7 +106,7 @@ def _opened(file: Path) -> Iterator[tuple[Database, datetime]]:
             raise ConfigError(refusal) from None
         with closing(backup):
             with backup.read() as tx:
-                made = tx.marks.get(_MADE)
+                made = tx.home_values.get(_MADE)
             if made is None:
                 raise ConfigError(refusal)
             yield backup, datetime.fromisoformat(made)
@@ -119,7 +119,7 @@ def _must_be_empty(db: Database, sql: Connection) -> None:
             if db.url
             else f"Stop Membrane, and move the *.db* files out of {db.folder}."
         )
-        if (identity := Identity.of(sql)) and identity.is_retired:
+        if (identity := LedgerIdentity.of(sql)) and identity.is_retired:
             cure = (
                 "It was retired by `membrane backup --move`. If the ledger has gone on in another database, restore "
                 f"nothing, and use that one. Otherwise: {cure}"

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Select, bindparam, delete, func, insert, select
 
-from membrane.checkpoints.seen import Unsaved
+from membrane.checkpoints.row_cache import Unsaved
 from membrane.checkpoints.session import Rows, case_columns
 from membrane.checkpoints.tables import cases, events, verdicts
 from membrane.errors import UnknownCase
@@ -30,18 +30,18 @@ _WORDS = 2000
 class Cases(Rows):
     def get(self, case: str, *, lock: bool = False) -> CaseRow:
         """With `lock`, nothing else changes the case, its proposal or its effects until the commit."""
-        session, seen = self._session, self._session.seen_of(case)
-        if seen and seen.row and not session.writes:
-            return seen.row
+        session, cache = self._session, self._session.cache_of(case)
+        if cache and cache.row and not session.writes:
+            return cache.row
         session.flush()
         found = self._sql.execute(_LOCKED if lock else _ONE, {"id": storable(case)}).mappings().first()
         if found is None:
             raise UnknownCase(f"There is no case {case!r}. `membrane cases` lists them.")
         row = CaseRow(**found)
-        if seen:
-            seen.see(row)
+        if cache:
+            cache.see(row)
             session.has_locked_effects = lock and row.has_never_proposed
-        return self._with(seen.unsaved, row) if lock and seen and seen.unsaved else row
+        return self._with(cache.unsaved, row) if lock and cache and cache.unsaved else row
 
     def _with(self, unsaved: Unsaved, case: CaseRow) -> CaseRow:
         saved_already, self._session.saved_the_unsaved = self._session.saved_the_unsaved, True
@@ -136,8 +136,8 @@ class Cases(Rows):
         """`case` must have been read with `lock` in this transaction."""
         fields["updated_at"] = self._now
         self._session.changes.setdefault(case.id, {}).update(fields)
-        if (seen := self._session.seen_of(case.id)) and seen.row:
-            seen.row = seen.row.model_copy(update=fields)
+        if (cache := self._session.cache_of(case.id)) and cache.row:
+            cache.row = cache.row.model_copy(update=fields)
         return case.model_copy(update=fields)
 
     def set_status(self, case: CaseRow, status: Status, reason: Reason, **fields: Any) -> CaseRow:

@@ -17,21 +17,21 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
 
 from membrane import extras
 from membrane.checkpoints import migrations
+from membrane.checkpoints.case_classes import CaseClasses
 from membrane.checkpoints.cases import Cases
 from membrane.checkpoints.erasure import Erasure
 from membrane.checkpoints.examples import Examples
 from membrane.checkpoints.hits import Hits
+from membrane.checkpoints.home_values import HomeValues
 from membrane.checkpoints.ledger import Ledger
 from membrane.checkpoints.lost import Lost
-from membrane.checkpoints.marks import Marks
 from membrane.checkpoints.memory import Memories
 from membrane.checkpoints.proposals import Proposals
 from membrane.checkpoints.requests import Requests
+from membrane.checkpoints.row_cache import RowCache
 from membrane.checkpoints.search import Search
-from membrane.checkpoints.seen import Seen
 from membrane.checkpoints.session import LOCK, Observer, Session, lock_id
 from membrane.checkpoints.tool_calls import ToolCalls
-from membrane.checkpoints.tracks import Tracks
 from membrane.checkpoints.turns import Turns
 from membrane.checkpoints.users import Users
 from membrane.checkpoints.waiting import Waiting
@@ -59,7 +59,7 @@ _UNLOCK = select(func.pg_advisory_unlock(LOCK))
 
 class _OfAThread(threading.local):
     idle: Connection | None = None  # It holds the thread's lock, and is not in use.
-    seen: Seen | None = None
+    cache: RowCache | None = None
 
 
 class _Table(Generic[R]):
@@ -86,11 +86,11 @@ class Transaction:
     ledger = _Table(Ledger)
     waiting = _Table(Waiting)
     users = _Table(Users)
-    tracks = _Table(Tracks)
+    case_classes = _Table(CaseClasses)
     examples = _Table(Examples)
     memory = _Table(Memories)
     erasure = _Table(Erasure)
-    marks = _Table(Marks)
+    home_values = _Table(HomeValues)
     hits = _Table(Hits)
     search = _Table(Search)
     tool_calls = _Table(ToolCalls)
@@ -103,7 +103,7 @@ class Transaction:
 
     @cached_property
     def lost(self) -> Lost:
-        return Lost(self.session, self.marks)
+        return Lost(self.session, self.home_values)
 
 
 class Database:
@@ -172,27 +172,27 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[Transaction]:
         with self._connect() as connection:
-            yield Transaction(Session(connection, self.now(), seen=self._thread.seen))
+            yield Transaction(Session(connection, self.now(), cache=self._thread.cache))
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
         """Commits unless the block raises. A transaction alone is no lock: lock what you read to decide."""
-        seen = self._thread.seen
+        cache = self._thread.cache
         try:
             with self._connect(write=True) as connection:
-                session = Session(connection, self.now(), writes=True, seen=seen, observer=self.observer)
+                session = Session(connection, self.now(), writes=True, cache=cache, observer=self.observer)
                 yield Transaction(session)
                 session.flush()
                 with self._witness.committing(session) if self._witness and session.lines else nullcontext():
                     connection.commit()
         except BaseException as error:
-            if seen:
-                seen.forget()
+            if cache:
+                cache.forget()
             if isinstance(error, Behind):
                 self.check_the_journals()
             raise
-        if seen and session.saved_the_unsaved:
-            seen.unsaved = None
+        if cache and session.saved_the_unsaved:
+            cache.unsaved = None
         if self.observer:
             self.observer.committed(session.notes)
         if tell := _LISTENER.get():
@@ -209,34 +209,34 @@ class Database:
             _LISTENER.reset(token)
 
     @contextmanager
-    def seeing(self, seen: Seen) -> Iterator[None]:
+    def caching(self, cache: RowCache) -> Iterator[None]:
         """For a thread that works for another, which waits."""
-        outer, self._thread.seen = self._thread.seen, seen
+        outer, self._thread.cache = self._thread.cache, cache
         try:
             yield
         finally:
-            self._thread.seen = outer
+            self._thread.cache = outer
 
     @contextmanager
-    def working_on(self, case: str) -> Iterator[Seen]:
+    def working_on(self, case: str) -> Iterator[RowCache]:
         """This thread remembers what it sees of the case. What it has put off is saved when the outermost ends."""
-        outer = self._thread.seen
+        outer = self._thread.cache
         if outer and outer.case == case:
             yield outer
             return
-        seen = self._thread.seen = Seen(case)
+        cache = self._thread.cache = RowCache(case)
         try:
-            yield seen
+            yield cache
         finally:
             try:
-                self.save(seen)
+                self.save(cache)
             finally:
-                self._thread.seen = outer
+                self._thread.cache = outer
 
-    def save(self, seen: Seen) -> None:
-        if seen.unsaved and (seen.row is None or seen.row.status is Status.RUNNING):
+    def save(self, cache: RowCache) -> None:
+        if cache.unsaved and (cache.row is None or cache.row.status is Status.RUNNING):
             with self.write() as tx:
-                tx.cases.get(seen.case, lock=True)
+                tx.cases.get(cache.case, lock=True)
 
     def cases(self, statuses: Collection[Status] | None = None) -> Iterator[CaseRow]:
         """In order of arrival, a page at a time, with no transaction left open."""

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from sqlalchemy import ColumnElement, delete, insert, select, update
 
-from membrane.checkpoints.marks import Marks
+from membrane.checkpoints.home_values import HomeValues
 from membrane.checkpoints.session import Rows, Session
 from membrane.checkpoints.tables import memory
 from membrane.state.base import storable
@@ -21,10 +21,10 @@ _OURS = memory.c.owner == REVIEWERS
 class Examples(Rows):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._marks = Marks(session)
+        self._home_values = HomeValues(session)
 
     def version(self, graph: str) -> int:
-        return self._marks.get(f"examples:{graph}") or 0
+        return self._home_values.get(f"examples:{graph}") or 0
 
     def live(self, graph: str) -> list[Example]:
         return self._where(memory.c.graph == graph, memory.c.live_since.is_not(None))
@@ -83,7 +83,7 @@ class Examples(Rows):
         return bool(found)
 
     def _next_version(self, graph: str) -> int:
-        self._marks.set(f"examples:{graph}", version := self.version(graph) + 1)
+        self._home_values.set(f"examples:{graph}", version := self.version(graph) + 1)
         return version
 
     def _where(self, *tests: ColumnElement[bool]) -> list[Example]:

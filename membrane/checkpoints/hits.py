@@ -11,7 +11,7 @@ from membrane.checkpoints.tables import hits
 from membrane.state.base import digest
 
 
-class Rate(NamedTuple):
+class HitLimit(NamedTuple):
     name: str
     whom: str
     most: int
@@ -23,14 +23,14 @@ class Rate(NamedTuple):
 
 
 class Hits(Rows):
-    def full_until(self, rates: Sequence[Rate]) -> datetime | None:
+    def full_until(self, rates: Sequence[HitLimit]) -> datetime | None:
         """When there is room under all of them again. None if there is now."""
         counted = select(hits.c.key, func.count(), func.min(hits.c.expires_at)).group_by(hits.c.key)
         most = {rate.key: rate.most for rate in rates}
         rows = self._sql.execute(counted.where(hits.c.key.in_(most), hits.c.expires_at > self._now))
         return max((first for key, count, first in rows if count >= most[key]), default=None)
 
-    def count(self, rates: Sequence[Rate]) -> datetime | None:
+    def count(self, rates: Sequence[HitLimit]) -> datetime | None:
         """Counts one hit under each, or else none and says until when."""
         self._lock("hits")
         if until := self.full_until(rates):

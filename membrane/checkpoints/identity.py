@@ -9,11 +9,11 @@ from pathlib import Path
 
 from sqlalchemy import Connection, inspect, select
 
+from membrane.checkpoints.home_values import LEDGER
 from membrane.checkpoints.journal import Journal, Position
-from membrane.checkpoints.marks import LEDGER
 from membrane.checkpoints.tables import cases, marks
 from membrane.errors import ConfigError
-from membrane.state.base import Frozen, added, digest
+from membrane.state.base import Frozen, digest, omitted_if_default
 
 JOURNAL = ".membrane-journal"
 
@@ -27,20 +27,20 @@ class Retired(ConfigError):
     """The ledger has been moved out of this database."""
 
 
-class Identity(Frozen):
+class LedgerIdentity(Frozen):
     """What a database says of itself."""
 
     ledger: str  # It stays the same through every backup and restore.
     database: str  # When the ledger came to this database, and its kind. So a later database has a greater one.
     shop: tuple[str, ...] = ()  # Its name and address.
-    is_retired: bool = added(False)
+    is_retired: bool = omitted_if_default(False)
 
     @classmethod
-    def of(cls, sql: Connection) -> "Identity | None":
+    def of(cls, sql: Connection) -> "LedgerIdentity | None":
         found = sql.scalar(select(marks.c.value).filter_by(name=LEDGER))
         return cls(**found) if found else None
 
-    def moved_to(self, sql: Connection) -> "Identity":
+    def moved_to(self, sql: Connection) -> "LedgerIdentity":
         return self.model_copy(update={"database": _new_database(sql)})
 
 
@@ -63,9 +63,9 @@ class Owner:
         except OSError as error:
             raise ConfigError(f"{self.journal} can't be read: {error.strerror}. Run this as its owner.") from None
 
-    def identity(self, sql: Connection) -> Identity:
+    def identity(self, sql: Connection) -> LedgerIdentity:
         """The database's, or else a new one, under the shop's present name."""
-        found = Identity.of(sql) or Identity(
+        found = LedgerIdentity.of(sql) or LedgerIdentity(
             ledger=self._inherited_ledger(sql) or secrets.token_hex(8), database=_new_database(sql)
         )
         return found.model_copy(update={"shop": self.shop or found.shop})
@@ -73,7 +73,7 @@ class Owner:
     def vet(self, sql: Connection) -> None:
         """Raises `ConfigError` unless this is the home's database. It changes nothing, and needs no tables."""
         has_tables = inspect(sql).has_table(marks.name)
-        found, is_used = (Identity.of(sql), has_cases(sql)) if has_tables else (None, False)
+        found, is_used = (LedgerIdentity.of(sql), has_cases(sql)) if has_tables else (None, False)
         if found and found.is_retired:
             raise Retired(
                 "This database was retired by `membrane backup --move`, so nothing was done. Name the new one in "
@@ -94,7 +94,7 @@ class Owner:
                 "home a database of its own. If it is the same shop, set that name or email under [shop]."
             )
 
-    def vet_backup(self, identity: Identity) -> None:
+    def vet_backup(self, identity: LedgerIdentity) -> None:
         """Raises `ConfigError` if this home has another ledger than the backup."""
         if (known := self.known()) and known.ledger != identity.ledger:
             raise ConfigError("That is a backup of another home. Restore it in a new one, with that home's files.")

@@ -17,7 +17,7 @@ from filelock import FileLock
 from membrane.errors import ConfigError
 from membrane.private import for_its_owner
 from membrane.state.base import Json
-from membrane.state.journal import Line
+from membrane.state.journal import JournalLine
 
 _TAIL = 4096  # Bytes, in which the last line is first looked for.
 
@@ -77,18 +77,18 @@ class Journal:
         assert started
         return started
 
-    def append(self, lines: Sequence[Line], *, last: int, database: str) -> None:
+    def append(self, lines: Sequence[JournalLine], *, last: int, database: str) -> None:
         """`last` is the number of the last of them."""
         with self.path.open("a", encoding="ascii") as file:
             for number, line in enumerate(lines, last - len(lines) + 1):
                 body = line.model_dump(mode="json", exclude_defaults=True)
                 file.write("\n" + json.dumps({"number": number, "database": database, "line": body}))
 
-    def after(self, number: int) -> Iterator[Line]:
+    def after(self, number: int) -> Iterator[JournalLine]:
         with self.path.open("rb") as file:
             for entry in filter(None, map(_parsed, file)):
                 if entry["number"] > number:
-                    yield Line(**entry["line"])
+                    yield JournalLine(**entry["line"])
 
 
 def _parsed(text: bytes) -> Json | None:

@@ -14,8 +14,8 @@ from membrane.checkpoints.tables import effects, reservations
 from membrane.policy.progress import AT_ONCE, LONGEST_WAIT
 from membrane.state.base import Reason
 from membrane.state.case import CaseRow
-from membrane.state.journal import Line, fingerprint
-from membrane.state.proposal import ASIDE, UNDONE, Action, Effect, EffectState, Receipt, Use
+from membrane.state.journal import JournalLine, fingerprint
+from membrane.state.proposal import NO_PROPOSAL, UNDONE, Action, Effect, EffectState, Receipt, Use
 
 _EVER = datetime(1000, 1, 1, tzinfo=UTC)
 _ALL = select(*(effects.c[name] for name in Effect.model_fields)).order_by(effects.c.seq)
@@ -47,17 +47,17 @@ class Ledger(Rows):
         return next(iter(self._effects(_ONE, effect)), None)
 
     def of(self, case: str) -> list[Effect]:
-        session, seen = self._session, self._session.seen_of(case)
-        if seen is None:
+        session, cache = self._session, self._session.cache_of(case)
+        if cache is None:
             return self._effects(_OF, case)
-        if seen.effects is None or (session.writes and not session.has_locked_effects):
-            seen.effects, session.has_locked_effects = self._effects(_OF, case), True
-        return seen.effects
+        if cache.effects is None or (session.writes and not session.has_locked_effects):
+            cache.effects, session.has_locked_effects = self._effects(_OF, case), True
+        return cache.effects
 
     def latest(self, case: str) -> dict[str, Effect]:
         """Each action's last attempt, by name, unless an earlier one is in doubt."""
         attempts = sorted(self.of(case), key=lambda effect: (effect.state is EffectState.UNKNOWN, effect.attempt))
-        return {effect.action.name: effect for effect in attempts if effect.proposal != ASIDE}
+        return {effect.action.name: effect for effect in attempts if effect.proposal != NO_PROPOSAL}
 
     def is_committed(self, case: str) -> bool:
         """Whether something irreversible, or a job for staff, has happened or still may. Then the proposal stands."""
@@ -97,15 +97,15 @@ class Ledger(Rows):
         *,
         attempt: int,
         irreversible: bool,
-        aside: bool = False,
-        lost: Line | None = None,
+        is_a_notice: bool = False,
+        lost: JournalLine | None = None,
         keeps: Collection[str] = (),
     ) -> Effect:
         """With `lost`, the row is that of an attempt which the database had lost, and gets its id and time.
 
         `keeps` names the arguments of a payment that say nothing of a person, and so may stand in a journal.
         """
-        proposal = ASIDE if aside else case.proposal
+        proposal = NO_PROPOSAL if is_a_notice else case.proposal
         assert proposal is not None
         earlier = self.of(case.id)
         effect = Effect(
@@ -126,8 +126,8 @@ class Ledger(Rows):
             check_at=AT_ONCE,
         )
         self._sql.execute(_OPEN, {**dict(effect), "name": action.name, "action": action.plain()})
-        if seen := self._session.seen_of(case.id):
-            seen.effects = [*earlier, effect]
+        if cache := self._session.cache_of(case.id):
+            cache.effects = [*earlier, effect]
         held = {"effect": effect.id, "held": True, "created_at": self._now}
         if shares := [{**held, "resource": use.resource, "quantity": use.quantity} for use in uses]:
             self._sql.execute(_RESERVE, shares)
@@ -142,7 +142,7 @@ class Ledger(Rows):
             name=action.name,
             tool=action.tool,
             action=fingerprint(action),
-            proposal=None if aside else case.digest,
+            proposal=None if is_a_notice else case.digest,
             irreversible=irreversible or action.by_staff,
             is_a_job=action.by_staff,
             order=str(kept.get("order") or ""),
@@ -180,8 +180,8 @@ class Ledger(Rows):
         """None, and no change, if the row has moved on since `effect` was read."""
         as_read = {"key": effect.id, "was": effect.state, "sent": effect.sends}
         changed = effect.model_copy(update=fields) if self._sql.execute(_CHANGE, as_read | fields).rowcount else None
-        if (seen := self._session.seen_of(effect.case)) and seen.effects:
-            seen.effects = [changed if e.id == effect.id else e for e in seen.effects] if changed else None
+        if (cache := self._session.cache_of(effect.case)) and cache.effects:
+            cache.effects = [changed if e.id == effect.id else e for e in cache.effects] if changed else None
         return changed
 
     def _effects(self, query: Select[Any], key: object, **more: object) -> list[Effect]:

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from sqlalchemy import Select, insert, select
 
 from membrane.checkpoints.cases import Cases
+from membrane.checkpoints.home_values import GAP, HomeValues
 from membrane.checkpoints.ledger import Ledger
-from membrane.checkpoints.marks import GAP, Marks
 from membrane.checkpoints.session import Rows, Session
 from membrane.checkpoints.tables import cases, effects, lost
 from membrane.policy.gaps import (
@@ -23,7 +23,7 @@ from membrane.policy.gaps import (
 )
 from membrane.state.base import Reason
 from membrane.state.case import AT_THE_GATE, CaseRow, Status
-from membrane.state.journal import Gap, Line
+from membrane.state.journal import Gap, JournalLine
 from membrane.state.proposal import Action, Effect, EffectState, Proposal
 
 # A form that has no date is dated when it is read. So for this long, any request may be one that was lost.
@@ -31,15 +31,15 @@ _READ_AGAIN = timedelta(days=1)
 
 
 class Lost(Rows):
-    def __init__(self, session: Session, marks: Marks | None = None) -> None:
+    def __init__(self, session: Session, marks: HomeValues | None = None) -> None:
         super().__init__(session)
-        self._marks = marks or Marks(session)
+        self._home_values = marks or HomeValues(session)
         self._cases = Cases(session)
 
     @property
     def gap(self) -> Gap | None:
         """The latest."""
-        found = self._marks.switches.get(GAP)
+        found = self._home_values.switches.get(GAP)
         return Gap(**found) if found else None
 
     @property
@@ -47,31 +47,31 @@ class Lost(Rows):
         return self.gap is not None and not self.gap.is_reconciled
 
     def set_gap(self, gap: Gap) -> None:
-        self._marks.set(GAP, gap.plain())
+        self._home_values.set(GAP, gap.plain())
 
-    def add(self, lines: Iterable[Line]) -> None:
+    def add(self, lines: Iterable[JournalLine]) -> None:
         if rows := [{"key": key, "line": line.plain()} for line in lines for key in (line.case, *line.resources)]:
             self._sql.execute(insert(lost), rows)
 
     def note_arrival(self, case: str, received_at: datetime) -> None:
         if (gap := self.gap) and gap.is_blind and received_at < gap.until + _READ_AGAIN:
-            self.add([Line(kind="doubt", at=gap.until, case=case)])
+            self.add([JournalLine(kind="doubt", at=gap.until, case=case)])
 
-    def of(self, case: str) -> list[Line]:
+    def of(self, case: str) -> list[JournalLine]:
         """Oldest first, with each effect's lines joined into one."""
         return self._joined(select(lost.c.line).where(lost.c.key == case)) if self.gap else []
 
-    def all(self) -> list[Line]:
+    def all(self) -> list[JournalLine]:
         return self._joined(select(lost.c.line).where(lost.c.key == lost.c.line["case"].as_string()))
 
-    def is_in_the_ledger(self, line: Line) -> bool:
+    def is_in_the_ledger(self, line: JournalLine) -> bool:
         return self._sql.scalar(select(effects.c.id).where(effects.c.id == line.effect)) is not None
 
-    def unentered(self, case: str) -> list[Line]:
+    def unentered(self, case: str) -> list[JournalLine]:
         """Those of the case's that no row of the ledger has taken up."""
         return [line for line in self.of(case) if not self.is_in_the_ledger(line)]
 
-    def using(self, resources: Collection[str]) -> list[Line]:
+    def using(self, resources: Collection[str]) -> list[JournalLine]:
         """The unentered effects of any case that took a share of one of these."""
         if not self.gap:
             return []
@@ -106,14 +106,14 @@ class Lost(Rows):
         has_settled = Ledger(self._session).is_committed(other) or any(map(has_given, self.unentered(other)))
         return other if has_settled else None
 
-    def exported_for(self, case: CaseRow) -> list[Line]:
+    def exported_for(self, case: CaseRow) -> list[JournalLine]:
         """The payouts that finance has of the lost case that `case` stands in for."""
         original = _stands_in_for(case)
         if original is None or self._cases.exists(original):
             return []
         return [line for line in self.of(original) if has_given(line) and line.batch]
 
-    def close(self, line: Line, state: EffectState) -> None:
+    def close(self, line: JournalLine, state: EffectState) -> None:
         self._session.log(kind="effect", case=line.case, effect=line.effect, state=state)
         self.add(self._session.lines[-1:])
 
@@ -135,14 +135,14 @@ class Lost(Rows):
         resources = {use.resource for action in (proposal.actions if proposal else ()) for use in action.uses}
         return doubts(case, [*self.unentered(case), *self.using(resources)], proposal)
 
-    def attempt_at(self, case: str, action: Action, own: Sequence[Effect]) -> Line | None:
+    def attempt_at(self, case: str, action: Action, own: Sequence[Effect]) -> JournalLine | None:
         """`own` has the case's effects."""
         return earlier_attempt(self.of(case), action, own)
 
-    def _joined(self, query: Select[object]) -> list[Line]:
-        joined: dict[str, Line] = {}
+    def _joined(self, query: Select[object]) -> list[JournalLine]:
+        joined: dict[str, JournalLine] = {}
         for body in self._sql.scalars(query.order_by(lost.c.seq)):
-            line = Line.model_validate(body)
+            line = JournalLine.model_validate(body)
             key = line.effect or line.model_dump_json()
             joined[key] = joined[key].then(line) if key in joined else line
         return list(joined.values())

@@ -19,9 +19,9 @@ _ADD, _GRANT = insert(proposals), insert(grants)
 class Proposals(Rows):
     def of(self, case: str) -> list[Proposed]:
         """Oldest first, so that proposal number 1 is at index 0."""
-        seen = self._session.seen_of(case)
-        if seen and seen.proposals is not None:
-            return seen.proposals
+        cache = self._session.cache_of(case)
+        if cache and cache.proposals is not None:
+            return cache.proposals
         found = [
             Proposed(
                 Proposal.stored(row.body, row.first_digest),
@@ -29,8 +29,8 @@ class Proposals(Rows):
             )
             for row in self._sql.execute(_OF, {"case": case})
         ]
-        if seen:
-            seen.proposals = found
+        if cache:
+            cache.proposals = found
         return found
 
     def current(self, case: CaseRow) -> Proposed | None:
@@ -53,8 +53,8 @@ class Proposals(Rows):
         earlier, body = self.of(case.id), proposal.plain()
         number, stored = len(earlier) + 1, Proposal.stored(body, None)
         self._sql.execute(_ADD, {"case": case.id, "number": number, "body": body})
-        if seen := self._session.seen_of(case.id):
-            seen.proposals = [*earlier, Proposed(stored, None)]
+        if cache := self._session.cache_of(case.id):
+            cache.proposals = [*earlier, Proposed(stored, None)]
         text = f"Proposed to end as {proposal.outcome}. {proposal.reason.text}"
         self._note(case.id, "proposal", text, number=number, digest=stored.digest)
         return number
@@ -64,6 +64,6 @@ class Proposals(Rows):
         self._sql.execute(
             _GRANT, {"case": case.id, "proposal": case.proposal, "created_at": self._now, **grant.plain()}
         )
-        if (seen := self._session.seen_of(case.id)) and seen.proposals:
-            seen.proposals = [*seen.proposals[:-1], seen.proposals[-1]._replace(grant=grant)]
+        if (cache := self._session.cache_of(case.id)) and cache.proposals:
+            cache.proposals = [*cache.proposals[:-1], cache.proposals[-1]._replace(grant=grant)]
         self._note(case.id, "grant", f"Granted by {grant.by}.", **grant.plain())

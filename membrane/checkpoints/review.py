@@ -57,7 +57,7 @@ class Review:
             kind = "reviewer" if self.reviewer else "owner"
             tx.proposals.grant(case, Grant.model_validate({"digest": case.digest, "kind": kind, "by": self.by}))
             if not self.in_batch:
-                tx.tracks.count_card(case, upheld=True)
+                tx.case_classes.count_card(case, upheld=True)
             self._learn(tx, case)
             tx.cases.wake(case)
 
@@ -249,7 +249,7 @@ class Review:
             alone = [p.track for p, grant in tx.proposals.of(case.id) if grant and grant.kind == "standing" and p.track]
             if not alone:
                 raise DecisionError(f"Case {case.id} did not run alone, so there is nothing to audit.")
-            tx.tracks.close_audit(case, alone[-1], upheld=upheld)
+            tx.case_classes.close_audit(case, alone[-1], upheld=upheld)
             text = f"{self.by} found it {'right' if upheld else 'wrong'}. {note}".strip()
             tx.cases.note(case.id, "audit", text, by=self.by, upheld=upheld)
 
@@ -311,7 +311,7 @@ class Review:
             )
             raise DecisionError(f"Case {case.id} has done, or may have done, something that can't be undone. {remedy}")
         self._release_failures(tx, case)
-        tx.tracks.count_card(case, upheld=False)
+        tx.case_classes.count_card(case, upheld=False)
         return tx.cases.reopen(case, answer=answer, **fields)
 
     def _release_failures(self, tx: Transaction, case: CaseRow) -> None:

@@ -8,10 +8,10 @@ from typing import Any, Protocol
 from pydantic_core import to_jsonable_python
 from sqlalchemy import JSON, BigInteger, Connection, bindparam, insert, text, update
 
-from membrane.checkpoints.seen import Note, Seen
+from membrane.checkpoints.row_cache import RowCache, UnsavedEvent
 from membrane.checkpoints.tables import cases, events
 from membrane.state.base import Json, digest, storable
-from membrane.state.journal import Line
+from membrane.state.journal import JournalLine
 
 # What every case runs is built once, here and beside each table: building a statement costs more than running it.
 LOCK = bindparam("lock", type_=BigInteger)
@@ -28,7 +28,7 @@ class Observer(Protocol):
     def trace(self) -> str | None:
         """The trace that is being recorded here and now, as "project/id"."""
 
-    def committed(self, notes: Sequence[Note]) -> None:
+    def committed(self, notes: Sequence[UnsavedEvent]) -> None:
         """Hears of a transaction's events once it has let go of its locks. Never raises."""
 
 
@@ -37,17 +37,17 @@ class Session:
     sql: Connection
     now: datetime
     writes: bool = False
-    seen: Seen | None = None
+    cache: RowCache | None = None
     observer: Observer | None = None
-    notes: list[Note] = field(default_factory=list)
-    lines: list[Line] = field(default_factory=list)  # For the journals.
+    notes: list[UnsavedEvent] = field(default_factory=list)
+    lines: list[JournalLine] = field(default_factory=list)  # For the journals.
     changes: dict[str, Json] = field(default_factory=dict)  # For each case, its row's new fields.
     saved_the_unsaved: bool = False
     has_locked_effects: bool = False  # Whether those in `seen` have been read under the case's lock.
     _written: int = 0  # Of the notes.
 
-    def seen_of(self, case: str) -> Seen | None:
-        return self.seen if self.seen and self.seen.case == case else None
+    def cache_of(self, case: str) -> RowCache | None:
+        return self.cache if self.cache and self.cache.case == case else None
 
     def lock(self, *names: str) -> None:
         """Holds `names` until the transaction ends. SQLite's one writer already holds everything.
@@ -60,11 +60,11 @@ class Session:
     def note(self, case: str, kind: str, text: str, /, **data: object) -> None:
         if trace := self.observer and self.observer.trace():
             data["trace"] = trace
-        self.notes.append(Note(case, kind, storable(text), storable(data)))
+        self.notes.append(UnsavedEvent(case, kind, storable(text), storable(data)))
 
     def log(self, **line: Any) -> None:
         """Writes a line in the home's journals, if this transaction commits."""
-        self.lines.append(Line(at=self.now, **line))
+        self.lines.append(JournalLine(at=self.now, **line))
 
     def flush(self) -> None:
         """One statement for each case that has changed, and one for all the events."""

@@ -13,16 +13,16 @@ from platformdirs import user_state_path
 from sqlalchemy import bindparam, func, insert, select, update
 
 from membrane.checkpoints import tables as t
-from membrane.checkpoints.identity import Identity, Owner, has_cases
+from membrane.checkpoints.home_values import LEDGER, PAUSED, HomeValues
+from membrane.checkpoints.identity import LedgerIdentity, Owner, has_cases
 from membrane.checkpoints.journal import Journal, Position
 from membrane.checkpoints.lost import Lost
-from membrane.checkpoints.marks import LEDGER, PAUSED, Marks
 from membrane.checkpoints.session import Session
 from membrane.checkpoints.users import Users
 from membrane.errors import DatabaseError
 from membrane.private import make_private
 from membrane.state.base import digest
-from membrane.state.journal import Gap, Line
+from membrane.state.journal import Gap, JournalLine
 
 OLDER = "Its database is older than what it has already done."
 COPIED = "Its database is a copy from elsewhere, and the original may have gone on working."
@@ -48,14 +48,14 @@ class Witness:
     def __init__(self, owner: Owner) -> None:
         self.owner = owner
         self._own = Journal(owner.journal)
-        self._identity: Identity | None = None
+        self._identity: LedgerIdentity | None = None
         self._journals: list[Journal] = []
         self._has_written = False
         self._turn = Lock()  # Threads queue here, since a file's lock is polled.
 
     def is_in_step(self, session: Session) -> bool:
         """Whether `catching_up` would find nothing to do."""
-        if (identity := Identity.of(session.sql)) is None or identity.is_retired:
+        if (identity := LedgerIdentity.of(session.sql)) is None or identity.is_retired:
             return False
         self._follow(identity)
         positions = self._positions()
@@ -70,7 +70,7 @@ class Witness:
 
     def trouble(self, session: Session) -> str | None:
         """Why the desk would be paused. It changes nothing."""
-        if (identity := Identity.of(session.sql)) is None:
+        if (identity := LedgerIdentity.of(session.sql)) is None:
             return None
         self._follow(identity, may_write=False)
         return self._trouble(session, self._positions())
@@ -87,7 +87,7 @@ class Witness:
         is_sure = self.owner.known() is not None and identity.database.endswith("sqlite")
         if backed_up:
             identity = identity.moved_to(session.sql)
-        Marks(session).set(LEDGER, identity.plain())
+        HomeValues(session).set(LEDGER, identity.plain())
         self._follow(identity)
         with self._locked():
             positions = self._positions()
@@ -101,7 +101,9 @@ class Witness:
             yield
             if (own := self._positions().get(self._own)) and own.database != identity.database:
                 # It takes no number of its own, since it is news to no database.
-                self._own.append([Line(kind="move", at=session.now)], last=own.number, database=identity.database)
+                self._own.append(
+                    [JournalLine(kind="move", at=session.now)], last=own.number, database=identity.database
+                )
 
     @contextmanager
     def committing(self, session: Session) -> Iterator[None]:
@@ -127,7 +129,7 @@ class Witness:
             for journal, position in positions.items():
                 journal.append(session.lines, last=counts[position.id], database=self._identity.database)
 
-    def _follow(self, identity: Identity, *, may_write: bool = True) -> None:
+    def _follow(self, identity: LedgerIdentity, *, may_write: bool = True) -> None:
         """A journal that can't be written is done without, as in a container whose files are read-only."""
         if self._identity is None or self._identity.ledger != identity.ledger:
             both = [self._own, *_users_journal(identity.ledger)]
@@ -195,7 +197,7 @@ def _users_journal(ledger: str) -> list[Journal]:
 
 def _record_the_gap(session: Session, positions: Positions, why: str, *, since: datetime | None) -> None:
     """Keeps the lines that the database lacks, counts them as known, and pauses the desk."""
-    counts, marks = _counts(session), Marks(session)
+    counts, marks = _counts(session), HomeValues(session)
     missing = _without_twins([list(journal.after(counts.get(at.id, 0))) for journal, at in positions.items()])
     lost = Lost(session, marks)
     earlier = lost.gap
@@ -220,16 +222,16 @@ def _record_the_gap(session: Session, positions: Positions, why: str, *, since: 
             session.sql.execute(insert(t.journals), {"id": at.id, "lines": at.number, "file": None})
 
 
-def _shut_out(session: Session, missing: Sequence[Line]) -> list[Line]:
+def _shut_out(session: Session, missing: Sequence[JournalLine]) -> list[JournalLine]:
     """Removes each user whose rights or secrets were changed in the lost time. Returns a line that names each."""
     users, changed = Users(session), {line.name for line in missing if line.kind == "user"}
     gone = [user for user in users.all() if digest(user.name) in changed]
     for user in gone:
         users.remove(user)
-    return [Line(kind="user", at=session.now, name=user.name) for user in gone]
+    return [JournalLine(kind="user", at=session.now, name=user.name) for user in gone]
 
 
-def _without_twins(each_journals: Sequence[Sequence[Line]]) -> list[Line]:
+def _without_twins(each_journals: Sequence[Sequence[JournalLine]]) -> list[JournalLine]:
     """In the order of the longest, since times can't order them."""
     longest_first = sorted(each_journals, key=len, reverse=True)
     once = {line.model_dump_json(): line for lines in longest_first for line in lines}

@@ -16,7 +16,7 @@ from membrane.cli.output import say, table, warn
 from membrane.errors import ConfigError, InputError
 from membrane.home import CONFIG, Home
 from membrane.intake.files import all_entries
-from membrane.reports.refund.backtest import Report, count, worth
+from membrane.reports.refund.backtest import BacktestReport, count, worth
 from membrane.state.request import Request
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def backtest(
         quiet = not sys.stderr.isatty()
         for request in track(requests, "Deciding", console=Console(stderr=True), transient=True, disable=quiet):
             test.decide(request)
-        report = Report(test.trials(), test.source().refunded, model=test.connectors.model_name, unread=unread)
+        report = BacktestReport(test.trials(), test.source().refunded, model=test.connectors.model_name, unread=unread)
 
     if html:
         with writing(html) as file:
@@ -75,7 +75,7 @@ def _read(test: "Backtest", paths: list[Path]) -> tuple[list[Request], int]:
     return sorted(requests, key=lambda request: request.received_at), unread
 
 
-def _print(report: Report, *, as_json: bool) -> None:
+def _print(report: BacktestReport, *, as_json: bool) -> None:
     if as_json:
         for line in report.lines():
             print(json.dumps(line))

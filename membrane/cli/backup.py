@@ -50,7 +50,7 @@ def restore(
     with closing(Database(opened.storage, url)) as db:
         count = backups.restore(file, db, witness_of(opened.folder, opened.settings.shop))
         with db.read() as tx:
-            is_in_doubt, why_paused = tx.lost.is_unreconciled, tx.marks.why_paused()
+            is_in_doubt, why_paused = tx.lost.is_unreconciled, tx.home_values.why_paused()
     tell = warn if as_json else say
     tell(f"Cases restored into {'Postgres' if url else 'SQLite'}: {count:,}. The home now uses no other database.")
     if url and (opened.storage / SQLITE_FILE).exists():

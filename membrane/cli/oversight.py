@@ -27,12 +27,12 @@ def autonomy(
     with Services.open(home) as services:
         if level:
             with services.db.write() as tx:
-                services.dial.set(tx, level, by="the command line")
+                services.level_setting.set(tx, level, by="the command line")
         with services.db.read() as tx:
             level, classes, audits = (
-                services.dial.read(tx),
+                services.level_setting.read(tx),
                 class_records(tx, services.settings.earned),
-                tx.tracks.audits(most=1000),
+                tx.case_classes.audits(most=1000),
             )
     if as_json:
         print(

@@ -12,7 +12,7 @@ from membrane.cli.options import AsJson, HomeOption
 from membrane.cli.output import say, warn
 from membrane.errors import ConfigError
 from membrane.home import Home
-from membrane.reports.surface import Chart, growth
+from membrane.reports.surface import FlowChart, growth
 from membrane.state.surface import Surface
 from membrane.tools.connectors import NoKeys
 
@@ -49,7 +49,7 @@ def surface(
         warn(f"Saved as {file}.")
 
 
-def _chart(home: Home, graph: str, *, assume_chat_model: bool) -> Chart:
+def _chart(home: Home, graph: str, *, assume_chat_model: bool) -> FlowChart:
     from membrane.runtime.flow_chart import flow_chart
 
     environ = NoKeys(MEMBRANE_MODEL=os.environ.get("MEMBRANE_MODEL", ""))

@@ -6,7 +6,7 @@ from datetime import timedelta
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
-from membrane import asides, casework
+from membrane import handling, notices
 from membrane.bootstrap import Services
 from membrane.checkpoints.review import Review
 from membrane.errors import DecisionError, Outage
@@ -100,7 +100,7 @@ def _take(services: Services, user: User, case: CaseRow, decision: str, form: Fi
         return None
     review = seen(services, case, user.name, form)
     if decision not in _MODES:
-        return casework.decide(services, review, lambda review: _DECISIONS[decision](review, form)).id
+        return handling.decide(services, review, lambda review: _DECISIONS[decision](review, form)).id
     drawn = sheet.draw(services, user, case, form, _MODES[decision])
     is_shown = drawn.mode == _MODES[decision] and drawn.button and drawn.button.decision == decision
     # A form that says nothing of a preview, as a script's may not, can still decide the case as it is stored.
@@ -110,30 +110,30 @@ def _take(services: Services, user: User, case: CaseRow, decision: str, form: Fi
         if not (is_shown and form.get(f"shown-{drawn.mode}") == drawn.shown):
             raise _Unseen
     if decision == "message":
-        asides.send_message(services, review, case, form.get("message", ""))
+        notices.send_message(services, review, case, form.get("message", ""))
     elif decision == "edit":
         terms.check(drawn.terms)
         if not drawn.changes:
             raise DecisionError("Nothing was changed, so nothing was saved.")
-        return casework.amend(services, review, drawn.changes).about.get("child")
+        return handling.amend(services, review, drawn.changes).about.get("child")
     elif decision == "approve":
         _approve(services, review, drawn)
     else:
-        casework.decide(services, review, lambda review: _DECISIONS[decision](review, form))
+        handling.decide(services, review, lambda review: _DECISIONS[decision](review, form))
     return None
 
 
 def _approve(services: Services, review: Review, drawn: sheet.Sheet) -> None:
     """New terms make a new proposal first. That is granted only if it does exactly what was on the screen."""
     if drawn.changes:
-        case = casework.amend(services, review, drawn.changes)
+        case = handling.amend(services, review, drawn.changes)
         with services.db.read() as tx:
             proposal, _ = tx.proposals.current(case) or (None, None)
         is_the_same = proposal and drawn.proposal and proposal.gist == drawn.proposal.gist
         if not (is_the_same and case.status is Status.NEEDS_APPROVAL):
             return
         review = Review(db=review.db, case=case.id, by=review.by, reviewer=True, digest=case.digest)
-    casework.decide(services, review, Review.approve)
+    handling.decide(services, review, Review.approve)
 
 
 def _onward(services: Services, user: User, case: CaseRow, decision: str) -> str:

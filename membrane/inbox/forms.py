@@ -8,7 +8,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from membrane.bootstrap import Services
-from membrane.checkpoints.hits import Rate
+from membrane.checkpoints.hits import HitLimit
 from membrane.inbox.terms import Fields
 from membrane.state.base import digest, storable
 from membrane.state.editing import tidy
@@ -31,7 +31,7 @@ def only_once(request: Request, services: Services, about: str, form: Fields) ->
 
     This only keeps the messages true: a decision is bound to what it saw, with or without it.
     """
-    click = [Rate("click", digest([request.url.path, dict(form)]), 1, timedelta(days=1))]
+    click = [HitLimit("click", digest([request.url.path, dict(form)]), 1, timedelta(days=1))]
     with services.db.alone(f"click:{about}"):
         with services.db.read() as tx:
             is_first = "once" not in form or not tx.hits.full_until(click)

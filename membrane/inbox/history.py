@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
-from membrane import casework
+from membrane import handling
 from membrane.errors import DatabaseError, DecisionError, MembraneError
 from membrane.inbox import terms
 from membrane.inbox.access import Reviewer
@@ -60,7 +60,7 @@ def result(request: Request, services: Parts, user: Reviewer, name: str) -> Resp
         if read.changes:
             terms.check(read)
             fields = definition.editor.amend(definition.file(case), read.changes)
-            ending, proposal = casework.foresee(services, case, Answer(by=user.name, reviewer=True, fields=fields))
+            ending, proposal = handling.foresee(services, case, Answer(by=user.name, reviewer=True, fields=fields))
         else:
             ending, proposal = what_if.rerun(definition, step)
             proposal = proposal or (stored.proposal if stored and ending == case.public() else None)
@@ -91,7 +91,7 @@ def adopt(request: Request, services: Parts, user: Reviewer, name: str, form: Po
         return rerun(services, user, name, form)
     with only_once(request, services, case.id, form) as is_first:
         if is_first:
-            casework.amend(
+            handling.amend(
                 services, seen(services, case, user.name, form), changes if isinstance(changes, dict) else {}
             )
     return RedirectResponse(f"/cases/{case.id}", 303)

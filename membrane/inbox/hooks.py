@@ -6,7 +6,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 
-from membrane import casework
+from membrane import handling
 from membrane.errors import InputError
 from membrane.intake.files import MAX_LINE, parse_json
 from membrane.intake.mail import MAX_MAIL_BYTES
@@ -40,7 +40,7 @@ async def hook(request: Request, services: Parts, graph: str) -> Response:
         raise HTTPException(413, f"The limit for a form is {MAX_LINE:,} bytes.")
     try:
         given = body if is_mail else parse_json(body.decode("utf-8-sig", "surrogateescape"))
-        case = await run_in_threadpool(casework.admit, services, graph, given)
+        case = await run_in_threadpool(handling.admit, services, graph, given)
     except InputError as error:
         raise HTTPException(400, str(error)) from None
     request.app.state.worker.run_soon(case)

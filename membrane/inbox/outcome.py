@@ -34,7 +34,7 @@ _LAYER = re.compile(r"^Refused by [a-z ]+\. ")
 _CODE = re.compile(r"(?<![\w@./:-])[a-z]+(?:_[a-z0-9]+)+(?![\w@/-]|\.\w)")
 
 
-class Step(NamedTuple):
+class CardStep(NamedTuple):
     text: str
     when: str  # Empty if it is at once, or past.
     effect: Effect | None
@@ -78,7 +78,7 @@ def released(proposal: Proposal, event: Confirmation) -> str:
     return f"The goods are back: {f'pay {money}' if {*map(_remedy, waiting)} == {'refund'} else 'go on'}"
 
 
-def steps(proposal: Proposal, effects: Mapping[str, Effect]) -> Iterator[Step]:
+def steps(proposal: Proposal, effects: Mapping[str, Effect]) -> Iterator[CardStep]:
     """Whatever has an effect is shown as the ledger has it, and never as the proposal would have liked."""
     by_name = {action.name: action for action in proposal.actions}
     for action in proposal.actions:
@@ -86,19 +86,19 @@ def steps(proposal: Proposal, effects: Mapping[str, Effect]) -> Iterator[Step]:
         if effect and (effect.state is EffectState.VOID or (is_letter(action) and not _is_same(action, effect))):
             effect = None
         if not is_letter(action):
-            yield Step((effect.action if effect else action).text, "" if effect else _when(action, by_name), effect)
+            yield CardStep((effect.action if effect else action).text, "" if effect else _when(action, by_name), effect)
         elif effect:
-            yield Step(_letter_named(effect.action, proposal), "", effect)
+            yield CardStep(_letter_named(effect.action, proposal), "", effect)
         elif not _is_overtaken(action, effects):
             told = by_name.get(action.reports.action) if action.reports else None
             state = action.reports and action.reports.state
             unlikely = state is EffectState.WAIVED or bool(state is EffectState.PENDING and told and not _is_slow(told))
             text, when = _letter_named(action, proposal), _when(action, by_name)
-            yield Step(text, when, None, _body(action, by_name), action.args["subject"], unlikely=unlikely)
+            yield CardStep(text, when, None, _body(action, by_name), action.args["subject"], unlikely=unlikely)
         if any(_is_slow(by_name[name]) and _is_open(effects.get(name)) for name in action.tells):
             news = action.sequel.replace(OUTCOMES, "\n".join(words["done"] for words in action.tells.values()))
             when = "each time that a step is done or given up, with how they all stand by then"
-            yield Step(_letter_named(action, proposal), when, None, news, action.args["subject"], unlikely=True)
+            yield CardStep(_letter_named(action, proposal), when, None, news, action.args["subject"], unlikely=True)
 
 
 def state_of(effect: Effect) -> str:

@@ -24,13 +24,13 @@ Days = Annotated[int, Query(ge=1, le=3650)]
 @router.get("/autonomy")
 def autonomy(request: Request, services: Parts) -> Response:
     with services.db.read() as tx:
-        level, classes = services.dial.read(tx), class_records(tx, services.settings.earned)
+        level, classes = services.level_setting.read(tx), class_records(tx, services.settings.earned)
     outdated: set[str] = set()
     for graph in {record.track.graph for record in classes}:
         definition = services.definition(graph) if graph in services.kinds else None
         with services.db.read() as tx:
             current = [definition.basis(tx, judged=judged) for judged in (False, True)] if definition else []
-            outdated |= tx.tracks.outdated(graph, current)
+            outdated |= tx.case_classes.outdated(graph, current)
     values = {"level": level, "levels": get_args(Autonomy), "rules": services.settings.earned, "outdated": outdated}
     return page(request, "autonomy.html", 200, **values, classes=sorted(classes, key=lambda c: c.track.key in outdated))
 
@@ -38,7 +38,7 @@ def autonomy(request: Request, services: Parts) -> Response:
 @router.post("/autonomy")
 def set_autonomy(services: Parts, user: Admin, level: Annotated[Autonomy, Form()]) -> Response:
     with services.db.write() as tx:
-        services.dial.set(tx, level, by=user.name)
+        services.level_setting.set(tx, level, by=user.name)
     return RedirectResponse("/autonomy", 303)
 
 

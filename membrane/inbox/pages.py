@@ -12,7 +12,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from membrane.bootstrap import Services
-from membrane.checkpoints.marks import REFUSED, SIGNED_OUT
+from membrane.checkpoints.home_values import REFUSED, SIGNED_OUT
 from membrane.errors import DatabaseError, UnknownCase
 from membrane.inbox import outcome
 from membrane.reports.marks import Piece, pieces
@@ -47,8 +47,8 @@ def _troubles(services: Services) -> dict[str, object]:
     settings = services.settings
     try:
         with services.db.read() as tx:
-            signed_out = settings.oauth and tx.marks.get(SIGNED_OUT)
-            return {"signed_out": signed_out, "refused_export": settings.orders.file and tx.marks.get(REFUSED)}
+            signed_out = settings.oauth and tx.home_values.get(SIGNED_OUT)
+            return {"signed_out": signed_out, "refused_export": settings.orders.file and tx.home_values.get(REFUSED)}
     except DatabaseError:  # The page may be the one that says so.
         return {"signed_out": None, "refused_export": None}
 

@@ -8,9 +8,9 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Form, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
-from membrane import casework
+from membrane import handling
 from membrane.bootstrap import Services
-from membrane.checkpoints.marks import PAUSED
+from membrane.checkpoints.home_values import PAUSED
 from membrane.checkpoints.review import Review
 from membrane.checkpoints.waiting import Filter
 from membrane.errors import DecisionError, Outage
@@ -61,7 +61,7 @@ def queue(
     usual = _VIEWS.get(view, Filter(waiting=False))
     wanted = replace(usual, graph=graph, statuses=usual.statuses or ([status] if status else []))
     with services.db.read() as tx:
-        audits = {audit.case: audit.due_at for audit in tx.tracks.audits(most=_COUNTED)}
+        audits = {audit.case: audit.due_at for audit in tx.case_classes.audits(most=_COUNTED)}
         counts = {name: tx.waiting.count(each, most=_COUNTED) for name, each in _VIEWS.items()} | {
             "audits": len(audits)
         }
@@ -73,7 +73,7 @@ def queue(
             cases = tx.waiting.page(wanted, after=after, size=PAGE + 1)
         proposals = tx.proposals.current_of([case for case in cases if case.status is Status.NEEDS_APPROVAL])
         jobs = {case.id: in_doubt(tx.ledger.latest(case.id)) for case in cases} if view == "jobs" else {}
-        level, pause = services.dial.read(tx), tx.marks.get(PAUSED)
+        level, pause = services.level_setting.read(tx), tx.home_values.get(PAUSED)
     asked = {"view": view, "status": status, "graph": graph, "q": q}
     return page(
         request,
@@ -121,7 +121,7 @@ def approve_batch(
     for case in waiting:
         review = Review(db=services.db, case=case.id, by=user.name, reviewer=True, digest=seen[case.id], in_batch=True)
         with suppress(DecisionError, Outage):
-            casework.decide(services, review, Review.approve)
+            handling.decide(services, review, Review.approve)
     return RedirectResponse(f"/batch?{urlencode({'card': card}, doseq=True)}", 303)
 
 

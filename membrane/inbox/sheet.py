@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from membrane.bootstrap import Services
-from membrane.casework import foresee
 from membrane.errors import DatabaseError, MembraneError, Unforeseeable
+from membrane.handling import foresee
 from membrane.inbox import terms
 from membrane.inbox.outcome import headline, released
-from membrane.inbox.terms import Fields, Terms
+from membrane.inbox.terms import Fields, TermsForm
 from membrane.policy.permission import approvals_of, approver_objection, reviewer_objection
 from membrane.policy.progress import FOR_STAFF, OVERDUE, awaited, in_doubt
 from membrane.state.base import Json, digest
@@ -32,7 +32,7 @@ class Button(NamedTuple):
 class Sheet:
     modes: dict[str, str]  # Each way to go on, with its label.
     mode: str | None
-    terms: Terms
+    terms: TermsForm
     typed: Fields
     troubles: list[Effect]  # Jobs, and what is in doubt or has failed.
     writes: bool
@@ -58,13 +58,13 @@ def draw(services: Services, user: User, case: CaseRow, form: Fields, mode: str 
     with services.db.read() as tx:
         proposal, grant = tx.proposals.current(case) or (None, None)
         troubles = in_doubt(tx.ledger.latest(case.id)) if case.status is Status.NEEDS_REVIEW else []
-        committed, is_audited = tx.ledger.is_committed(case.id), bool(tx.tracks.audits(most=1, case=case.id))
+        committed, is_audited = tx.ledger.is_committed(case.id), bool(tx.case_classes.audits(most=1, case=case.id))
         said = tx.cases.last_event(case.id, "verdict")
     read = terms.read(definition.editor, file, form)
     undecided, items = case.status in UNDECIDED, any(control.kind == "item" for control in read.controls)
     may_edit = (undecided and not committed) or (items and case.status is Status.COMPLETED)
     if not may_edit:
-        read = Terms([], {}, "")
+        read = TermsForm([], {}, "")
     elif not (proposal or case.answer or "was" in form) and (guess := _suggested(read, said.data if said else {})):
         read = terms.read(definition.editor, file, form := {**guess, **form})
     waits = proposal and grant and (case.status in AWAITING or case.reason.code in (OVERDUE, FOR_STAFF))
@@ -185,7 +185,7 @@ def _decide(sheet: Sheet, services: Services, user: User, case: CaseRow, event: 
         sheet.button = Button(label, None if beyond else "approve")
 
 
-def _suggested(read: Terms, verdict: Json) -> Fields:
+def _suggested(read: TermsForm, verdict: Json) -> Fields:
     """The judge's best guess, in the first choice that is still open and offers it."""
     guesses = [each["label"] for each in verdict.get("suggestions", ())]
     choices = (control for control in read.controls if control.kind == "choice" and not control.value)

@@ -16,13 +16,13 @@ Fields = Mapping[str, str]
 PREFIX = "term-"
 
 
-class Terms(NamedTuple):
+class TermsForm(NamedTuple):
     controls: list[Control]  # Those that go with what has been typed, such as another order's items.
     changes: Json  # Empty if the form shows the case as it is stored.
     was: str  # What each field held before anything was typed, for `typed_in`.
 
 
-def read(editor: Editor, file: CaseFile, form: Fields) -> Terms:
+def read(editor: Editor, file: CaseFile, form: Fields) -> TermsForm:
     """A field that the form lacks is as its control has it."""
     stored = editor.offered(file)
     before = {control.name: _value(control, {}) for control in _flat(stored)}
@@ -39,17 +39,17 @@ def read(editor: Editor, file: CaseFile, form: Fields) -> Terms:
     beside = [c.name for c in _flat(controls) if c.kind in ("line", "text") and c.name.rpartition(".")[0] in groups]
     beside = [name for name in beside if name not in hidden]
     was = json.dumps({name: _mark(text) for name, text in _fields(stored)}, separators=(",", ":"))
-    return Terms(controls, {name: now[name] for name in beside if now[name]} | changes, was)
+    return TermsForm(controls, {name: now[name] for name in beside if now[name]} | changes, was)
 
 
-def check(terms: Terms) -> None:
+def check(terms: TermsForm) -> None:
     """To an editor, no item at all means the whole order."""
     for control in terms.controls:
         if control.kind == "counts" and terms.changes.get(control.name) == {}:
             raise DecisionError("Choose at least one item. To give nothing, deny the request.")
 
 
-def restated(terms: Terms) -> Json:
+def restated(terms: TermsForm) -> Json:
     """For a case with no proposal: the terms that it shows, as if a reviewer had typed them."""
     return {control.name: control.value for control in terms.controls[:1] if control.value}
 

@@ -9,7 +9,7 @@ from functools import partial
 from queue import SimpleQueue
 from threading import Event, Lock, Thread
 
-from membrane import casework
+from membrane import handling
 from membrane.bootstrap import Services
 from membrane.errors import MembraneError
 from membrane.inbox.queue import index
@@ -86,7 +86,7 @@ class Worker:
     def _run(self, case: CaseRow) -> None:
         """Each run that ends may have made room, so it lets one that was turned away try again."""
         try:
-            case = casework.run(self._services, case.id)
+            case = handling.run(self._services, case.id)
         finally:
             with self._lock:
                 self._taken.discard(case.id)

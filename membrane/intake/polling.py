@@ -20,7 +20,7 @@ def poll(db: Database, mailbox: "Mailbox", take: Callable[[bytes], object]) -> N
     name = f"mailbox:{digest([imap.host, imap.username, imap.folder])}"
     with db.alone(name), mailbox.open() as folder:
         with db.read() as tx:
-            place = tx.marks.get(name)
+            place = tx.home_values.get(name)
         if place is None or (imap.since and place["since"] != str(imap.since)):
             place = _begin(db, name, mailbox, folder)
         # With a new UIDVALIDITY every UID is new, so all is looked at again.
@@ -28,13 +28,13 @@ def poll(db: Database, mailbox: "Mailbox", take: Callable[[bytes], object]) -> N
         if not uids:
             return
         with db.read() as tx:
-            old = set(tx.marks.get(f"{name}:old"))
+            old = set(tx.home_values.get(f"{name}:old"))
         fresh = (uid for uid, fingerprint in folder.fingerprints(uids) if fingerprint not in old)
         batch = list(islice(fresh, MOST_AT_ONCE))
 
         def move_past(uid: int) -> None:
             with db.write() as tx:
-                tx.marks.set(name, place | {"validity": folder.validity, "uid": uid})
+                tx.home_values.set(name, place | {"validity": folder.validity, "uid": uid})
 
         for uid in batch:
             if (mail := folder.mail(uid, most=MAX_MAIL_BYTES + 1)) is not None:
@@ -51,6 +51,6 @@ def _begin(db: Database, name: str, mailbox: "Mailbox", folder: "Folder") -> Jso
     fingerprints = [fingerprint for _, fingerprint in folder.fingerprints(old)]
     place = {"validity": folder.validity, "uid": 0 if since else max(old, default=0), "since": str(since)}
     with db.write() as tx:
-        tx.marks.set(name, place)
-        tx.marks.set(f"{name}:old", fingerprints)
+        tx.home_values.set(name, place)
+        tx.home_values.set(f"{name}:old", fingerprints)
     return place

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Provider:
+class ModelProvider:
     keys: tuple[str, ...] = ()  # The variables that may hold its key.
     variables: Mapping[str, str] = field(default_factory=dict)  # Options that the environment may give.
     extra: str | None = None  # Ours, that installs it.
@@ -27,23 +27,25 @@ class Provider:
 
 
 _KNOWN = {
-    "openai": Provider(("OPENAI_API_KEY",), {"base_url": "OPENAI_BASE_URL"}),
-    "azure_openai": Provider(
+    "openai": ModelProvider(("OPENAI_API_KEY",), {"base_url": "OPENAI_BASE_URL"}),
+    "azure_openai": ModelProvider(
         ("AZURE_OPENAI_API_KEY",), {"azure_endpoint": "AZURE_OPENAI_ENDPOINT", "api_version": "OPENAI_API_VERSION"}
     ),
-    "anthropic": Provider(
+    "anthropic": ModelProvider(
         ("ANTHROPIC_API_KEY",), {"base_url": "ANTHROPIC_BASE_URL"}, "anthropic", {"structured_output": "json_schema"}
     ),
-    "google_genai": Provider(("GOOGLE_API_KEY", "GEMINI_API_KEY"), {"base_url": "GOOGLE_GEMINI_BASE_URL"}, "google"),
+    "google_genai": ModelProvider(
+        ("GOOGLE_API_KEY", "GEMINI_API_KEY"), {"base_url": "GOOGLE_GEMINI_BASE_URL"}, "google"
+    ),
     # It has no json_schema, and can't be made to call a tool while it thinks.
-    "deepseek": Provider(
+    "deepseek": ModelProvider(
         ("DEEPSEEK_API_KEY",),
         {"base_url": "DEEPSEEK_API_BASE"},
         "deepseek",
         {"structured_output": "json_mode", "tool_choice": "auto"},
     ),
     # Its own window of 4,096 tokens holds little more than our instructions.
-    "ollama": Provider(
+    "ollama": ModelProvider(
         (), {"base_url": "OLLAMA_HOST"}, "ollama", {"options": {"base_url": "127.0.0.1:11434", "num_ctx": 32_768}}
     ),
 }
@@ -55,7 +57,7 @@ PROVIDERS = _KNOWN | dict.fromkeys(
         *("huggingface", "ibm", "langsmith", "litellm", "meta", "mistralai", "nvidia", "openrouter", "perplexity"),
         *("together", "upstage", "xai"),
     ),
-    Provider(extra="agent"),  # That brings `init_chat_model`, which then names the provider's own package.
+    ModelProvider(extra="agent"),  # That brings `init_chat_model`, which then names the provider's own package.
 )
 VARIABLES = frozenset(name for each in _KNOWN.values() for name in (*each.keys, *each.variables.values()))
 _SECRET_OPTIONS = ("api_key", "_token", "secret_access_key")

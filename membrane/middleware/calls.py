@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.runnables.config import var_child_runnable_config
-from langgraph._internal._constants import CONFIG_KEY_READ, CONFIG_KEY_SEND
+from langgraph._internal import _constants as keys
 from langgraph.errors import GraphBubbleUp
 
 from membrane.checkpoints.tool_calls import call_off, expire, has_yet_to_run
@@ -19,17 +19,17 @@ from membrane.middleware.arguments import Misfit, completed, plain
 from membrane.middleware.interception import Invocation, unswallowable
 from membrane.middleware.options import Options
 from membrane.middleware.places import AGENT, Place
-from membrane.middleware.questions import Question, description_of
-from membrane.middleware.records import Record
+from membrane.middleware.questions import Pause, description_of
+from membrane.middleware.records import CallRecord
 from membrane.middleware.requesters import RESUMER, Requester
 from membrane.middleware.stand_ins import STAND_IN, StandIn
-from membrane.middleware.tools import RUNNING, Hand
+from membrane.middleware.tools import RUNNING, ToolRunner
 from membrane.policy.tool_calls import NEEDS_ANSWER, arguments_now, loosely, terms_in
 from membrane.runtime import runner
-from membrane.runtime.tool_calls import Call
+from membrane.runtime.tool_calls import CallCase
 from membrane.state.base import Json, Reason, digest
 from membrane.state.case import CLOSED, CaseRow, Status
-from membrane.state.tool_calls import EXPIRED, CallRow, Standing, Terms
+from membrane.state.tool_calls import EXPIRED, CallRow, CallTerms, Standing
 from membrane.tools.executor import MOST_SENDS
 from membrane.tools.json_schemas import without_prose
 
@@ -58,7 +58,7 @@ class GuardedCall:
         place: Place,
         row: CallRow,
         case: CaseRow,
-        terms: Terms,
+        terms: CallTerms,
         requester: Requester | None = None,
     ) -> None:
         """With a `requester` it is new. Otherwise that is found from what was kept."""
@@ -73,8 +73,8 @@ class GuardedCall:
         self._invocation = invocation.on_behalf_of(self.requester)
         running = RUNNING.get()
         self._may_pause = not any(scope.late for scope in invocation.scopes) and (not running or running.may_pause)
-        self._hand = Hand(db=self.db, row=row, name=self.name, options=self.options, run=self._run_the_tool)
-        self._hand.info, self._hand.may_pause = place.info, self._may_pause
+        self._runner = ToolRunner(db=self.db, row=row, name=self.name, options=self.options, run=self._run_the_tool)
+        self._runner.info, self._runner.may_pause = place.info, self._may_pause
 
     def finish(self) -> Any:
         """Takes it as far as it can go now. Returns what its caller gets, or pauses the agent."""
@@ -134,7 +134,7 @@ class GuardedCall:
     def _go_on(self) -> None:
         if not self._is_new:
             self.refresh()
-        question = Question(self)
+        question = Pause(self)
         while True:  # A grant that has gone stale makes a new card.
             self.guard.services().announce(self.case)
             if self._may_pause:
@@ -161,7 +161,7 @@ class GuardedCall:
         is_refused = bool(self.case.answer and (self.case.answer.rejects or "respond" in self.case.answer.fields))
         if not (self._can_run or (is_refused and (self.terms.tier > 1 or self.options.undo))):
             with self.db.read() as tx:
-                is_to_run = Record.read(tx, self.case.id).standing in (Standing.APPROVED, Standing.UNDER_WAY)
+                is_to_run = CallRecord.read(tx, self.case.id).standing in (Standing.APPROVED, Standing.UNDER_WAY)
             if is_to_run and self._may_pause:
                 why = "it can run only as its requester, whose context is not all data. Resume with that context"
                 raise unswallowable(Outage(f"{self.name} has not run yet: {why}."))
@@ -175,8 +175,8 @@ class GuardedCall:
             )
             if self.case.reason.code != "in_flight":
                 break
-        if self._hand.held_up_by:
-            raise self._hand.held_up_by
+        if self._runner.held_up_by:
+            raise self._runner.held_up_by
         if self.case.status is Status.RUNNING and self._may_pause:
             raise unswallowable(Outage(f"{self.name} has not run yet: resume the agent later. {self.case.reason.text}"))
 
@@ -184,11 +184,11 @@ class GuardedCall:
         config = self._invocation.config
 
         def send(writes: Sequence[tuple[str, Any]]) -> None:
-            self._hand.writes += [(key, value) for key, value in writes if not key.startswith("__")]
-            config["configurable"][CONFIG_KEY_SEND](writes)
+            self._runner.writes += [(key, value) for key, value in writes if not key.startswith("__")]
+            config["configurable"][keys.CONFIG_KEY_SEND](writes)
 
         watched = replace(
-            self._invocation, config={**config, "configurable": config["configurable"] | {CONFIG_KEY_SEND: send}}
+            self._invocation, config={**config, "configurable": config["configurable"] | {keys.CONFIG_KEY_SEND: send}}
         )
         return watched.run(completed(self._invocation.tool, self._given(arguments), arguments))
 
@@ -197,12 +197,12 @@ class GuardedCall:
         given, asked_with = self._live.config["configurable"], self.place.top.state
         for key, value in writes if isinstance(asked_with, Mapping) else ():
             with suppress(KeyError):  # Only its sub-agent's state had that key.
-                was, now = asked_with.get(key), given[CONFIG_KEY_READ](key, True)
+                was, now = asked_with.get(key), given[keys.CONFIG_KEY_READ](key, True)
                 if isinstance(value, dict):
                     unchanged = {name: v for name, v in value.items() if (now or {}).get(name) == (was or {}).get(name)}
-                    given[CONFIG_KEY_SEND]([(key, unchanged)])
+                    given[keys.CONFIG_KEY_SEND]([(key, unchanged)])
                 elif now == was:
-                    given[CONFIG_KEY_SEND]([(key, value)])
+                    given[keys.CONFIG_KEY_SEND]([(key, value)])
 
     def _given(self, arguments: Json) -> Json:
         """The input from which the tool makes these arguments. A tool may convert what it is given, but only once."""
@@ -237,7 +237,7 @@ class GuardedCall:
 
     def _ask_again(self, arguments: Json, given: Json, why: str) -> None:
         parameters, guarded = self.signature.parameters, dict(self.options.guarded)
-        self.terms = Terms(**guarded, arguments=arguments, parameters=parameters, changed=why)
+        self.terms = CallTerms(**guarded, arguments=arguments, parameters=parameters, changed=why)
         self.terms = self.terms.model_copy(update={"description": description_of(self.options, self.place, arguments)})
         self._call().ask_again(self.case, (self.row.kept or {}) | {"given": plain(given)})
         with self.db.read() as tx:
@@ -248,8 +248,8 @@ class GuardedCall:
         with self.db.write() as tx:
             self.case = call_off(tx, self.case.id, why)
 
-    def _call(self) -> Call:
-        return call_of(self.guard, self._hand, self.row, self.terms, self._invocation, self.place)
+    def _call(self) -> CallCase:
+        return call_of(self.guard, self._runner, self.row, self.terms, self._invocation, self.place)
 
     @cached_property
     def _now(self) -> Requester:
@@ -263,7 +263,7 @@ class GuardedCall:
             with self.db.alone(f"case:{self.case.linked_to}"):
                 pass
         with self.db.read() as tx:
-            record = Record.read(tx, self.case.id)
+            record = CallRecord.read(tx, self.case.id)
         late = self.place.late
         if late:  # It counts as heard once the model has answered.
             late.outcome = record
@@ -274,8 +274,8 @@ class GuardedCall:
         tool_call = self.place.request.tool_call
         if record.standing is not Standing.RAN:
             result = results.why_not(tool_call, record.repeats or record)
-        elif self._hand.returned:
-            result = self._hand.returned[-1]
+        elif self._runner.returned:
+            result = self._runner.returned[-1]
         else:
             is_the_same = not (record.repeats or (self.place.late and self.row.origin.is_nested))
             self._write_again(results.writes_in(record.row.result))
@@ -289,7 +289,7 @@ class GuardedCall:
         result = results.as_a_message(result, tool_call)
         return results.noting(notice, result) if notice else result
 
-    def _edits(self, record: Record) -> str:
+    def _edits(self, record: CallRecord) -> str:
         """What the model must know of a call that ran with other arguments than it gave."""
         was_edited = any(
             event.kind == "decision" and "arguments" in event.data.get("fields", ()) for event in record.events
@@ -303,15 +303,17 @@ class GuardedCall:
         )
 
 
-def call_of(guard: "Keeper", hand: Hand, row: CallRow, terms: Terms, invocation: Invocation, place: Place) -> Call:
+def call_of(
+    guard: "Keeper", tool_runner: ToolRunner, row: CallRow, terms: CallTerms, invocation: Invocation, place: Place
+) -> CallCase:
     definition, model = guard.definition(), place.message and place.message.response_metadata.get("model_name")
     # A default is left out, so that a new option doesn't wipe what a tool has earned.
     rules = terms.guarded.model_dump(mode="json", exclude={"approvals", "approvers"})
     fingerprint = digest([rules, invocation.tool.description, model])
-    return Call(definition, row, terms, hand.tool(definition.settings.shop.timezone), fingerprint)
+    return CallCase(definition, row, terms, tool_runner.tool(definition.settings.shop.timezone), fingerprint)
 
 
-def _repeats(record: Record) -> str:
+def _repeats(record: CallRecord) -> str:
     if not (record.repeats and record.repeats.effect):
         return ""
     when = f"{record.repeats.effect.created_at:%Y-%m-%d at %H:%M} UTC"

@@ -13,7 +13,7 @@ from typing import Any
 
 from langchain.agents.middleware import ExtendedModelResponse, ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, RemoveMessage, ToolCall, ToolMessage
-from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER
+from langgraph._internal import _constants as keys
 from langgraph.config import get_config
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.prebuilt.tool_node import ToolCallRequest, ToolRuntime
@@ -38,16 +38,16 @@ from membrane.middleware.places import (
     tools_of,
 )
 from membrane.middleware.recalling import recalled
-from membrane.middleware.records import Record
+from membrane.middleware.records import CallRecord
 from membrane.middleware.requesters import ANYBODY, Requester
-from membrane.middleware.runs import Run
+from membrane.middleware.runs import AgentRun
 from membrane.middleware.transcripts import spoken
 from membrane.state.base import Json
 from membrane.state.request import Request
 from membrane.state.tool_calls import TOOL_CALLS, WAKE, Standing
 
 
-def begin_turn(guard: Keeper, state: Json, runtime: Runtime[Any]) -> tuple[Json, "News"]:
+def begin_turn(guard: Keeper, state: Json, runtime: Runtime[Any]) -> tuple[Json, "LateOutcomes"]:
     """The update names the conversation, and gives an answer to each call that a new message has cut off."""
     config, update, messages = get_config(), Json(), messages_in(state)
     if not conversation_in(state):
@@ -57,14 +57,14 @@ def begin_turn(guard: Keeper, state: Json, runtime: Runtime[Any]) -> tuple[Json,
     mended = list(_mended(guard, thread_of(config), messages))
     if mended != messages:
         update["messages"] = [RemoveMessage(id=REMOVE_ALL_MESSAGES), *mended]
-    return update, News(guard, {**state, **update, "messages": mended}, runtime)
+    return update, LateOutcomes(guard, {**state, **update, "messages": mended}, runtime)
 
 
-class News:
+class LateOutcomes:
     """What the model must hear next, of calls that had to wait."""
 
     def __init__(self, guard: Keeper, state: Json, runtime: Runtime[Any]) -> None:
-        self._guard, self._state, self._runtime, self._run = guard, state, runtime, Run.of(runtime.stream_writer)
+        self._guard, self._state, self._runtime, self._run = guard, state, runtime, AgentRun.of(runtime.stream_writer)
         self.config = config = get_config()
         self.tools: Any = tools_of(config["configurable"].get(AGENT))
         self._open = self._read() if self.tools and thread_of(config) else []
@@ -111,10 +111,10 @@ class News:
         whole = replace(response, result=[*self.messages, *response.result]) if self._lates else response
         return ExtendedModelResponse(whole, Command(update=self.writes)) if self.writes else whole
 
-    def _input(self, record: Record, late: Late) -> Json:
+    def _input(self, record: CallRecord, late: Late) -> Json:
         guard, given, sender = self._guard, self.config["configurable"], record.case.sender
         held = guard.held.get(record.case.id) or recalled(
-            guard, given[AGENT], record, given.get(CONFIG_KEY_CHECKPOINTER)
+            guard, given[AGENT], record, given.get(keys.CONFIG_KEY_CHECKPOINTER)
         )
         if held.state is None:
             held = replace(held, state=self._state)
@@ -136,18 +136,18 @@ class News:
             if late.outcome:
                 self._guard.settle(late.outcome, is_heard=True, is_late=True)
 
-    def _read(self) -> list[Record]:
+    def _read(self) -> list[CallRecord]:
         agent = agent_of(self.config)
         with self._guard.definition().db.read() as tx:
             rows = [row for row in tx.tool_calls.open_on(thread_of(self.config)) if row.case not in self._run.finished]
-            return [Record.read(tx, row.case) for row in rows if is_of_conversation(row, self._state, agent)]
+            return [CallRecord.read(tx, row.case) for row in rows if is_of_conversation(row, self._state, agent)]
 
-    def _due(self) -> list[Record]:
+    def _due(self) -> list[CallRecord]:
         new = (record for record in self._open if record.standing not in (Standing.WAITING, record.row.told))
         own = [record for record in new if self._speaker(record) == record.case.sender]
         return sorted(own, key=lambda record: record.case.created_at)
 
-    def _speaker(self, record: Record) -> str:
+    def _speaker(self, record: CallRecord) -> str:
         """Whose turn this is. Several people may share a thread, and each hears only of their own calls."""
         state, runtime, call = self._state, self._runtime, record.row.origin.call
         if requester := self._run.requester(last_heard(messages_in(state))):
@@ -160,7 +160,7 @@ class News:
         return ""
 
 
-def _pass_on(guard: Keeper, record: Record, messages: Sequence[BaseMessage], speaker: str) -> None:
+def _pass_on(guard: Keeper, record: CallRecord, messages: Sequence[BaseMessage], speaker: str) -> None:
     """Puts the user's new words on the card."""
     since = max((at for at, message in enumerate(messages) if isinstance(message, AIMessage)), default=0)
     new = [each for each in messages[since:] if is_the_users(each) and each.id != record.row.origin.heard]
@@ -211,11 +211,11 @@ def _answers(
     yield from answers.values()
 
 
-def _cut_off(tx: Transaction, thread: str, message: AIMessage, call: ToolCall) -> list[Record]:
+def _cut_off(tx: Transaction, thread: str, message: AIMessage, call: ToolCall) -> list[CallRecord]:
     """The guarded calls that were made in it. Whatever they returned was dropped with their step, and is told again."""
     rows = [*tx.tool_calls.of_message(thread, message.id or ""), *tx.tool_calls.of_message(thread, "")]
     records = [
-        Record.read(tx, row.case) for row in rows if row.origin.call == call["id"] and (row.message or row.is_open)
+        CallRecord.read(tx, row.case) for row in rows if row.origin.call == call["id"] and (row.message or row.is_open)
     ]
     records = [record for record in records if record.case.reason.code != "replaced"]
     for record in records:

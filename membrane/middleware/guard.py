@@ -149,8 +149,8 @@ class MembraneMiddleware(AgentMiddleware[Any, Any, Any]):
                 return await in_a_thread(partial(stand_in.invoke, {**request.tool_call, "type": "tool_call"}))
             return await handler(request)
 
-    def _news_for(self, request: ModelRequest[Any]) -> chats.News:
-        news = chats.News(self._keeper, dict(request.state), request.runtime)
+    def _news_for(self, request: ModelRequest[Any]) -> chats.LateOutcomes:
+        news = chats.LateOutcomes(self._keeper, dict(request.state), request.runtime)
         news.pass_on_what_was_said()
         return news
 
@@ -183,13 +183,13 @@ class MembraneMiddleware(AgentMiddleware[Any, Any, Any]):
             return [tx.cases.get(case).public() for case in moved]
 
 
-def _tell(news: chats.News) -> None:
+def _tell(news: chats.LateOutcomes) -> None:
     for scope, call in news.calls():
         with within(scope):
             news.hear(news.tools.invoke(call, news.config))
 
 
-async def _atell(news: chats.News) -> None:
+async def _atell(news: chats.LateOutcomes) -> None:
     for scope, call in news.calls():
         with within(scope):
             news.hear(await news.tools.ainvoke(call, news.config))

@@ -22,7 +22,7 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt.tool_node import ToolCallRequest, ToolRuntime
 
 from membrane.errors import ConfigError, MembraneError
-from membrane.middleware.records import Record
+from membrane.middleware.records import CallRecord
 from membrane.middleware.requesters import Requester
 from membrane.state.base import Json
 from membrane.state.tool_calls import CallRow
@@ -49,7 +49,7 @@ class Late:
     call_id: str | None  # Under which it is put to its tool now.
     is_in_a_turn: bool = True  # Otherwise a sweep does it, and no model hears of it.
     relay: BaseTool | None = None  # For a sub-agent's call: what takes it to its tool, if this process can.
-    outcome: Record | None = None  # What its caller has been given. None if it has not reached its tool.
+    outcome: CallRecord | None = None  # What its caller has been given. None if it has not reached its tool.
 
 
 @dataclass(frozen=True)

@@ -23,14 +23,14 @@ from membrane.middleware.opening import inherited_requester, new_call, stored_ca
 from membrane.middleware.options import Options
 from membrane.middleware.places import AGENT, Agent, Place, code_of, place_of
 from membrane.middleware.questions import answers_to
-from membrane.middleware.records import Decision, Record
+from membrane.middleware.records import CallRecord, Decision
 from membrane.middleware.requesters import ANYBODY, Requester
-from membrane.middleware.tools import RUNNING, Hand
+from membrane.middleware.tools import RUNNING, ToolRunner
 from membrane.nodes.definition import Definition
 from membrane.nodes.services import authenticated
 from membrane.policy.tool_calls import terms_in
 from membrane.runtime import runner
-from membrane.runtime.tool_calls import TO_UNDO, Call
+from membrane.runtime.tool_calls import TO_UNDO, CallCase
 from membrane.state.base import Json
 from membrane.state.case import CaseRow, Status
 from membrane.state.tool_calls import TOOL_CALLS, CallRow
@@ -181,7 +181,7 @@ class Keeper:
             if len(self.held) > _MOST_HELD:
                 self.held.popitem(last=False)
 
-    def settle(self, record: Record, *, is_heard: bool, is_late: bool) -> None:
+    def settle(self, record: CallRecord, *, is_heard: bool, is_late: bool) -> None:
         """Notes what the conversation has now heard of the call, and tells the application if that is news."""
         row, standing, is_closed = record.row, record.standing, record.is_closed
         if not standing.is_news:
@@ -214,13 +214,13 @@ class Keeper:
         definition, waiting = self.definition(), Filter(waiting=False, graph=TOOL_CALLS, statuses=[Status.WAITING])
         with definition.db.read() as tx:
             cases = tx.waiting.page(waiting, after=None, size=_UNDONE_AT_ONCE)
-            records = [Record.read(tx, case.id) for case in cases if case.reason.code == TO_UNDO.code]
+            records = [CallRecord.read(tx, case.id) for case in cases if case.reason.code == TO_UNDO.code]
         undone = []
         for record in records:
             options, terms = self.options.get(record.tool), terms_in(record.events)
             if terms and options and options.undo and record.row.origin.undo in ("", code_of(options.undo)):
-                hand = Hand(db=definition.db, row=record.row, name=record.tool, options=options)
-                call = Call(definition, record.row, terms, hand.tool(definition.settings.shop.timezone))
+                tool_runner = ToolRunner(db=definition.db, row=record.row, name=record.tool, options=options)
+                call = CallCase(definition, record.row, terms, tool_runner.tool(definition.settings.shop.timezone))
                 undone.append(runner.run(definition.db, record.case.id, call.drive, retries=0))
         return undone
 

@@ -16,14 +16,14 @@ from membrane.checkpoints.tool_calls import call_off
 from membrane.middleware.interception import Late, Relay, input_for
 from membrane.middleware.keeper import Held, Keeper
 from membrane.middleware.places import messages_in, middleware_of
-from membrane.middleware.records import Record
+from membrane.middleware.records import CallRecord
 from membrane.middleware.requesters import Requester
 from membrane.middleware.stand_ins import StandIn
 from membrane.state.base import Json
 from membrane.state.tool_calls import INTERCEPTED, Standing
 
 
-def put_again(records: Sequence[Record]) -> tuple[AIMessage, list[Late]]:
+def put_again(records: Sequence[CallRecord]) -> tuple[AIMessage, list[Late]]:
     """A message that makes each of the calls, under a new id."""
     lates = [Late(record.row, f"late_{record.case.id}_{uuid.uuid4().hex[:8]}") for record in records]
     calls = [ToolCall(name=r.tool, args=r.arguments, id=late.call_id) for r, late in zip(records, lates, strict=True)]
@@ -47,12 +47,12 @@ def prepared(guard: Keeper, late: Late, message: AIMessage, held: Held, requeste
     return input_for(call, _with(message, held.state))
 
 
-def close_if_intercepted(guard: Keeper, late: Late) -> Record:
+def close_if_intercepted(guard: Keeper, late: Late) -> CallRecord:
     """For a call that never reached its tool. Its caller has been given another answer, so it must not run later."""
     with guard.definition().db.write() as tx:
-        if Record.read(tx, late.row.case).standing is Standing.APPROVED:
+        if CallRecord.read(tx, late.row.case).standing is Standing.APPROVED:
             call_off(tx, late.row.case, INTERCEPTED)
-        return Record.read(tx, late.row.case)
+        return CallRecord.read(tx, late.row.case)
 
 
 def _with(message: AIMessage, state: Any) -> Any:

@@ -15,13 +15,13 @@ from membrane.middleware.options import Options
 from membrane.middleware.places import Place, last_heard, messages_in
 from membrane.middleware.questions import description_of
 from membrane.middleware.requesters import Requester
-from membrane.middleware.tools import Hand
+from membrane.middleware.tools import ToolRunner
 from membrane.middleware.transcripts import may_hold_a_result, transcript
 from membrane.policy.tool_calls import terms_in
 from membrane.state.base import Json, Reason, digest, values_in
 from membrane.state.case import CLOSED
 from membrane.state.request import Request
-from membrane.state.tool_calls import ASKED, CallRow, Standing, Terms
+from membrane.state.tool_calls import ASKED, CallRow, CallTerms, Standing
 
 if TYPE_CHECKING:
     from membrane.middleware.keeper import Keeper
@@ -43,7 +43,7 @@ def stored_call(guard: "Keeper", invocation: Invocation, place: Place) -> Guarde
         with db.write() as tx:
             known = {"identity": place.identity, "slot": place.slot, "thread": place.thread}
             row = tx.tool_calls.change(row, **known, message=place.top_message, origin=place.origin(None))
-    return GuardedCall(guard, invocation, place, row, case, terms_in(events) or Terms(arguments={}))
+    return GuardedCall(guard, invocation, place, row, case, terms_in(events) or CallTerms(arguments={}))
 
 
 def new_call(guard: "Keeper", invocation: Invocation, place: Place, options: Options) -> Any:
@@ -93,20 +93,20 @@ def _open(
         kept={"given": given, "requester": kept},
         expires_at=db.now() + options.expires_after,
     )
-    terms = Terms(
+    terms = CallTerms(
         **dict(options.guarded),
         arguments=arguments,
         parameters=guard.signature(invocation.tool).parameters,
         description=description_of(options, place, arguments),
     )
-    hand = Hand(db=db, row=row, name=place.name, options=options)
+    tool_runner = ToolRunner(db=db, row=row, name=place.name, options=options)
     with db.working_on(row.case), db.write() as tx:
         tx.lock(f"call:{row.slot}")
         is_new = tx.tool_calls.get(row.case) is None
         if is_new:
             _replace_earlier(tx, row, place)
             request = _request(tx, options, place, requester, arguments)
-            case = call_of(guard, hand, row, terms, invocation, place).open(tx, request)
+            case = call_of(guard, tool_runner, row, terms, invocation, place).open(tx, request)
     if is_new:
         return GuardedCall(guard, invocation, place, row, case, terms, requester)
     found = stored_call(guard, invocation, place)  # Another run of the same step was first.

@@ -25,7 +25,7 @@ from langgraph.runtime import ExecutionInfo
 from membrane.errors import ConfigError
 from membrane.middleware.arguments import plain
 from membrane.middleware.interception import Invocation, Late, late_call
-from membrane.middleware.runs import Run, Task
+from membrane.middleware.runs import AgentRun, StepRun
 from membrane.middleware.tools import RUNNING
 from membrane.state.base import Json, digest
 from membrane.state.tool_calls import CallRow, Origin
@@ -50,8 +50,8 @@ class Place:
         self._requests = [*requests, self.request]
         self.top = self._requests[0]  # The call as the user's own conversation has it. This one may be made inside it.
         self.thread = thread_of(self.top.runtime.config)
-        self.run = Run.of(self.top.runtime.stream_writer)
-        self.task: Task = self.run.task(info)
+        self.run = AgentRun.of(self.top.runtime.stream_writer)
+        self.task: StepRun = self.run.task(info)
         self.is_nested = self.top.runtime.execution_info is not info or self.top.tool_call["id"] != self.call_id
 
     @cached_property

@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Union, cast
 
 from langchain.agents.middleware.human_in_the_loop import ApproveDecision, RejectDecision, RespondDecision
-from langgraph._internal._constants import CONFIG_KEY_RESUME_MAP
+from langgraph._internal import _constants as keys
 from langgraph.config import get_config
 from langgraph.errors import GraphInterrupt
 from langgraph.runtime import ServerInfo, get_runtime
@@ -25,7 +25,7 @@ from membrane.errors import DecisionError
 from membrane.middleware.arguments import Misfit
 from membrane.middleware.options import Options
 from membrane.middleware.places import Place
-from membrane.middleware.records import Record
+from membrane.middleware.records import CallRecord
 from membrane.middleware.requesters import ANYBODY, Requester
 from membrane.nodes.services import authenticated
 from membrane.policy.tool_calls import CHANGED, DONE_BEFORE, terms_in
@@ -65,7 +65,7 @@ class _Pause(NamedTuple):
     needs_its_id: bool
 
 
-class Question:
+class Pause:
     """One call's, in one run of its task."""
 
     def __init__(self, call: "GuardedCall") -> None:
@@ -119,7 +119,7 @@ class Question:
         parts = ("type", "message", "edited_action", "by")
         gist = [answer.get(part) for part in parts] if isinstance(answer, dict) else None
         self._task.answers.append(gist)
-        if shown and shown[0].interrupt in (get_config()["configurable"].get(CONFIG_KEY_RESUME_MAP) or ()):
+        if shown and shown[0].interrupt in (get_config()["configurable"].get(keys.CONFIG_KEY_RESUME_MAP) or ()):
             return False
         return self._task.answers.count(gist) > 1 or bool(shown and shown[0].needs_its_id)
 
@@ -190,7 +190,7 @@ class Question:
             replace(review, revision=call.case.revision).approve()
 
 
-def answer_late(db: Database, record: Record, answers: Json, resumer: Requester) -> bool:
+def answer_late(db: Database, record: CallRecord, answers: Json, resumer: Requester) -> bool:
     """Takes from `answers`, by its id, the answer to a question that went with its step. Says if there was one."""
     asked = [event.data for event in record.events if event.kind == ASKED and event.data["interrupt"] in answers]
     if not asked:

@@ -10,19 +10,19 @@ from typing import Any
 
 from langchain_core.runnables import RunnableBinding
 from langchain_core.tools import BaseTool
-from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER
+from langgraph._internal import _constants as keys
 from langgraph.prebuilt.tool_node import ToolNode
 from langgraph.pregel import Pregel
 
 from membrane.middleware.keeper import Held, Keeper
 from membrane.middleware.places import Agent, code_of
-from membrane.middleware.records import Record
+from membrane.middleware.records import CallRecord
 from membrane.middleware.stand_ins import StandIn
 
 _DEEPEST = 4  # Functions and containers between a tool and the agent that it invokes.
 
 
-def recalled(guard: Keeper, agent: Agent, record: Record, saver: Any) -> Held:
+def recalled(guard: Keeper, agent: Agent, record: CallRecord, saver: Any) -> Held:
     """Its `tool` is a stand-in if that can't be found, and its `state` is None if the checkpoint is gone."""
     origin, thread = record.row.origin, record.row.thread
     sub_agents = _sub_agents(agent, origin.sub_agents, record)
@@ -52,7 +52,7 @@ def tools_in(agent: Agent) -> list[BaseTool]:
     return [tool for node in nodes if isinstance(node, ToolNode) for tool in node.tools_by_name.values()]
 
 
-def _tool_in(agent: Agent, record: Record) -> BaseTool | None:
+def _tool_in(agent: Agent, record: CallRecord) -> BaseTool | None:
     named = (tool for tool in tools_in(agent) if tool.name == record.tool)
     return next((tool for tool in named if code_of(tool) == record.row.origin.code), None)
 
@@ -62,11 +62,11 @@ def _state_at(agent: Agent, saver: Any, thread: str, place: tuple[str, str]) -> 
     if not (checkpoint and saver):
         return None
     where = {"thread_id": thread, "checkpoint_ns": namespace, "checkpoint_id": checkpoint}
-    then = agent.get_state({"configurable": {**where, CONFIG_KEY_CHECKPOINTER: saver}})
+    then = agent.get_state({"configurable": {**where, keys.CONFIG_KEY_CHECKPOINTER: saver}})
     return then.values if then.created_at else None
 
 
-def _sub_agents(agent: Agent, names: tuple[str, ...], record: Record) -> tuple[Agent, ...]:
+def _sub_agents(agent: Agent, names: tuple[str, ...], record: CallRecord) -> tuple[Agent, ...]:
     """Those of these names, each inside the one before, with the tool in the last. None unless only one way fits."""
     ways: list[tuple[Agent, ...]] = [(agent,)]
     for name in names:

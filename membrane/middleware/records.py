@@ -29,12 +29,12 @@ class Decision:
 
 
 @dataclass(frozen=True)
-class Record:
+class CallRecord:
     row: CallRow
     case: CaseRow
     effect: Effect | None
     events: list[Event]
-    repeats: "Record | None"  # The earlier call whose outcome is this one's too.
+    repeats: "CallRecord | None"  # The earlier call whose outcome is this one's too.
 
     @classmethod
     def read(cls, tx: Transaction, name: str) -> Self:

@@ -13,7 +13,7 @@ from functools import lru_cache, reduce
 from typing import Any, Self, cast
 
 from langchain_core.runnables import RunnableConfig
-from langgraph._internal._constants import CONFIG_KEY_RUNTIME
+from langgraph._internal import _constants as keys
 from langgraph.prebuilt.tool_node import ToolRuntime
 from langgraph.runtime import ServerInfo
 from pydantic import BaseModel, TypeAdapter
@@ -47,7 +47,7 @@ class Requester:
     @classmethod
     def of(cls, config: RunnableConfig, name: str) -> Self:
         given = config["configurable"]
-        runtime, settings = given[CONFIG_KEY_RUNTIME], {key: given[key] for key in given if _is_own(key)}
+        runtime, settings = given[keys.CONFIG_KEY_RUNTIME], {key: given[key] for key in given if _is_own(key)}
         user = runtime.server_info and runtime.server_info.user
         return cls(name=name, context=runtime.context, settings=settings, user=user)
 
@@ -97,9 +97,9 @@ class Requester:
 
     def in_config(self, config: RunnableConfig) -> RunnableConfig:
         given = config["configurable"]
-        runtime = given[CONFIG_KEY_RUNTIME]
+        runtime = given[keys.CONFIG_KEY_RUNTIME]
         runtime = runtime.override(context=self.context, server_info=self._server(runtime.server_info))
-        return {**config, "configurable": self.in_settings(given) | {CONFIG_KEY_RUNTIME: runtime}}
+        return {**config, "configurable": self.in_settings(given) | {keys.CONFIG_KEY_RUNTIME: runtime}}
 
     def in_runtime(self, runtime: ToolRuntime[Any, Any]) -> ToolRuntime[Any, Any]:
         server = self._server(runtime.server_info)

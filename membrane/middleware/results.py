@@ -10,7 +10,7 @@ from langchain_core.messages import BaseMessage, ToolCall, ToolMessage
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.types import Command
 
-from membrane.middleware.records import Record
+from membrane.middleware.records import CallRecord
 from membrane.policy.tool_calls import shown
 from membrane.state.base import Json, storable
 from membrane.state.case import Status
@@ -103,7 +103,7 @@ def bare(result: Any) -> Any:
     return result.content if isinstance(result, ToolMessage) else result
 
 
-def why_not(call: ToolCall, record: Record) -> ToolMessage:
+def why_not(call: ToolCall, record: CallRecord) -> ToolMessage:
     """For a call that has no result."""
     name, case, effect = f"`{call['name']}`", record.case, record.effect
     match record.standing:
@@ -127,7 +127,7 @@ def why_not(call: ToolCall, record: Record) -> ToolMessage:
     return told(call, f"{name} was not run. {case.reason.text}")
 
 
-def intercepted(answer: BaseMessage, record: Record) -> Any:
+def intercepted(answer: BaseMessage, record: CallRecord) -> Any:
     """Another middleware's answer to a late call, with how the call really stands."""
     if record.standing is Standing.RAN:
         truth = (
@@ -138,7 +138,7 @@ def intercepted(answer: BaseMessage, record: Record) -> Any:
     return noting(truth, answer)
 
 
-def cut_off(call: ToolCall, records: Sequence[Record]) -> ToolMessage:
+def cut_off(call: ToolCall, records: Sequence[CallRecord]) -> ToolMessage:
     """For a call whose step was dropped for the user's next message. `records` are the guarded calls made in it."""
     name = f"`{call['name']}`"
     if not records:

@@ -12,12 +12,12 @@ from functools import cache, wraps
 from typing import Any
 
 from langchain_core.messages import ToolCall
-from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables import RunnableConfig, ensure_config
 from langgraph._internal import _constants as keys
-from langgraph._internal._config import ensure_config
 from langgraph.prebuilt.tool_node import ToolCallRequest, ToolRuntime
 from langgraph.pregel import Pregel
-from langgraph.pregel.main import _build_server_info, _coerce_context
+from langgraph.pregel.main import _build_server_info as build_server_info
+from langgraph.pregel.main import _coerce_context as coerce_context
 from langgraph.runtime import DEFAULT_RUNTIME
 from langgraph.types import Command, StateSnapshot
 
@@ -25,7 +25,7 @@ from membrane.middleware.interception import in_a_thread, is_within_a_call
 from membrane.middleware.keeper import Keeper
 from membrane.middleware.places import AGENT, SUB_AGENTS, Agent, agent_of, is_of_conversation, thread_of
 from membrane.middleware.questions import answer_late
-from membrane.middleware.records import Record
+from membrane.middleware.records import CallRecord
 from membrane.middleware.requesters import RESUMER, Requester
 from membrane.state.base import Json
 from membrane.state.tool_calls import WAKE, CallRow, Standing
@@ -101,10 +101,8 @@ class _Start:
     def _resume(self, whole: RunnableConfig, rows: Sequence[CallRow], woken: str | None) -> None:
         given = whole["configurable"]
         above = given.get(keys.CONFIG_KEY_RUNTIME)
-        context = _coerce_context(self.graph.context_schema, self.more.get("context")) or getattr(
-            above, "context", None
-        )
-        runtime = DEFAULT_RUNTIME.override(context=context, server_info=_build_server_info(whole, DEFAULT_RUNTIME))
+        context = coerce_context(self.graph.context_schema, self.more.get("context")) or getattr(above, "context", None)
+        runtime = DEFAULT_RUNTIME.override(context=context, server_info=build_server_info(whole, DEFAULT_RUNTIME))
         whole = {**whole, "configurable": {**given, keys.CONFIG_KEY_RUNTIME: runtime}}
         now = Requester.of(whole, "")
         if all(row.told is None and now.is_as_kept((row.kept or {}).get("requester")) for row in rows):
@@ -142,7 +140,7 @@ class _Start:
         """For calls whose questions went with their steps. An answer to one still counts, and its news gets a turn."""
         db, answers = self.guard.definition().db, getattr(self.input, "resume", None)
         with db.read() as tx:
-            records = [Record.read(tx, row.case) for row in left]
+            records = [CallRecord.read(tx, row.case) for row in left]
         unused = dict(answers) if isinstance(answers, dict) else {}
         answered = [record for record in records if answer_late(db, record, unused, now)]
         if answered:

@@ -16,7 +16,7 @@ _ARRIVAL = 2  # Seconds. A call may never reach its tool, as when a middleware a
 
 
 @dataclass
-class Task:
+class StepRun:
     """One run of one step. A `ToolNode` makes all the calls of a turn in one, each in a thread."""
 
     info: ExecutionInfo
@@ -70,20 +70,20 @@ class Task:
 
 
 @dataclass
-class Run:
+class AgentRun:
     is_resumed: bool = False  # It has come to a call that an earlier run made.
     finished: set[str] = field(default_factory=set)  # The cases that it has tried to finish late.
     _requester: tuple[Requester, str] | None = None
-    _tasks: dict[int, Task] = field(default_factory=dict)
+    _tasks: dict[int, StepRun] = field(default_factory=dict)
 
     @staticmethod
-    def of(stream_writer: Any) -> "Run":
+    def of(stream_writer: Any) -> "AgentRun":
         """LangGraph has no object for a run, but makes this function anew for each."""
-        run: Run = vars(stream_writer).setdefault("membrane_run", Run())
+        run: AgentRun = vars(stream_writer).setdefault("membrane_run", AgentRun())
         return run
 
-    def task(self, info: ExecutionInfo) -> Task:
-        return self._tasks.setdefault(id(info), Task(info))
+    def task(self, info: ExecutionInfo) -> StepRun:
+        return self._tasks.setdefault(id(info), StepRun(info))
 
     def goes_on_for(self, requester: Requester, heard: str) -> None:
         """Whoever resumes a turn doesn't take it over. It stays its requester's until a user writes again."""

@@ -19,7 +19,7 @@ from membrane.middleware.keeper import Held, Keeper
 from membrane.middleware.late_calls import close_if_intercepted, prepared, put_again
 from membrane.middleware.places import AGENT, Agent, agent_of, tools_of
 from membrane.middleware.recalling import recalled, tools_in
-from membrane.middleware.records import Record
+from membrane.middleware.records import CallRecord
 from membrane.middleware.requesters import Requester
 from membrane.middleware.stand_ins import StandIn
 from membrane.state.tool_calls import Standing
@@ -43,7 +43,7 @@ def sweep(guard: Keeper, agent: Agent | None, wait_for: Callable[[Any], Any]) ->
             expire(tx, row)
     for row in watched:
         with db.read() as tx:
-            before = Record.read(tx, row.case)
+            before = CallRecord.read(tx, row.case)
         try:
             _finish(guard, agent, before, wait_for)
         except DatabaseError:
@@ -60,7 +60,7 @@ def sweep(guard: Keeper, agent: Agent | None, wait_for: Callable[[Any], Any]) ->
     return list(dict.fromkeys(moved))
 
 
-def _finish(guard: Keeper, agent: Agent | None, record: Record, wait_for: Callable[[Any], Any]) -> None:
+def _finish(guard: Keeper, agent: Agent | None, record: CallRecord, wait_for: Callable[[Any], Any]) -> None:
     known = guard.held.get(record.case.id)
     if not (held := known or (_recalled(guard, agent, record) if agent else None)):
         if record.standing is Standing.APPROVED and guard.names(record.tool):
@@ -81,7 +81,7 @@ def _finish(guard: Keeper, agent: Agent | None, record: Record, wait_for: Callab
             guard.remember(record.row, held)
 
 
-def _recalled(guard: Keeper, agent: Agent, record: Record) -> Held | None:
+def _recalled(guard: Keeper, agent: Agent, record: CallRecord) -> Held | None:
     """None unless the call is this agent's."""
     origin = record.row.origin
     if not (origin.checkpoint and agent.checkpointer and origin.agent == agent_of(agent.config)):
@@ -101,7 +101,7 @@ def _keeps_files_in_the_state(held: Held) -> bool:
     return module == "deepagents.middleware.filesystem" and held.tool.name != "execute"
 
 
-def _run_alone(guard: Keeper, record: Record, held: Held, wait_for: Callable[[Any], Any]) -> None:
+def _run_alone(guard: Keeper, record: CallRecord, held: Held, wait_for: Callable[[Any], Any]) -> None:
     """In a graph of one step that saves nothing, so that all finds the requester's runtime, store and config."""
     row, nobody = record.row, Requester(name="", context=None, settings={}, user=None)
     guard.remember(row, held)

@@ -50,7 +50,7 @@ def idempotency_key() -> str:
 
 
 @dataclass(kw_only=True)
-class Hand:
+class ToolRunner:
     """Runs the tool, as a provider does. It is used while no other process has the case, so no try is under way.
 
     A result may be a secret. It is kept in the call's own row, and not in the ledger or the history, which people see.

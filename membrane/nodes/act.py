@@ -1,7 +1,7 @@
 """The steps that carry a grant out. They hand the executor a case's id, and nothing else from the state."""
 
 from membrane.checkpoints.database import Transaction
-from membrane.nodes.visit import Visit
+from membrane.nodes.step_context import StepContext
 from membrane.policy.progress import awaited, status_now
 from membrane.state.base import Json, Reason
 from membrane.state.case import CaseRow, Status
@@ -12,21 +12,21 @@ from membrane.state.proposal import Proposal
 _NO_DRAFT = Reason(code="no_proposal", text="The graph neither proposed anything nor referred the case.")
 
 
-def act(visit: Visit) -> Update:
+def act(step: StepContext) -> Update:
     """Does the granted actions: with tier 3 powers up to the last irreversible one, and with tier 2 the rest."""
-    visit.act()
-    return {} if visit.what_if else visit.view()
+    step.act()
+    return {} if step.what_if else step.view()
 
 
-def read_back(visit: Visit) -> Update:
-    if visit.is_live:
-        visit.definition.executor.read_back(visit.case.id)
+def read_back(step: StepContext) -> Update:
+    if step.is_live:
+        step.definition.executor.read_back(step.case.id)
     return {}
 
 
-def close(visit: Visit) -> Update:
-    visit.store(conclude)
-    return {**_as_it_would_end(visit), "stage": "rest"} if visit.what_if else visit.view()
+def close(step: StepContext) -> Update:
+    step.store(conclude)
+    return {**_as_it_would_end(step), "stage": "rest"} if step.what_if else step.view()
 
 
 def conclude(tx: Transaction, case: CaseRow) -> None:
@@ -54,13 +54,13 @@ def _log_promises(tx: Transaction, case: CaseRow, proposal: Proposal) -> None:
             )
 
 
-def _as_it_would_end(visit: Visit) -> Update:
+def _as_it_would_end(step: StepContext) -> Update:
     """A what-if that began after its grant has passed no step that would say."""
-    if visit.state["status"] != Status.RUNNING:
+    if step.state["status"] != Status.RUNNING:
         return {}
-    drafted = visit.state.get("proposal")
-    with visit.definition.db.read() as tx:
-        proposals = [proposal.gist for proposal, _ in tx.proposals.of(visit.case.id)]
+    drafted = step.state.get("proposal")
+    with step.definition.db.read() as tx:
+        proposals = [proposal.gist for proposal, _ in tx.proposals.of(step.case.id)]
     if drafted and (proposal := Proposal.model_validate(drafted)).gist not in proposals[-1:]:
-        return visit.imagine(proposal.outcome, proposal.reason, money=proposal.money)
-    return {"status": visit.case.status.value, "summary": visit.case.public().line()}
+        return step.imagine(proposal.outcome, proposal.reason, money=proposal.money)
+    return {"status": step.case.status.value, "summary": step.case.public().line()}

@@ -12,7 +12,7 @@ from copy import copy, deepcopy
 from typing import Any
 
 from langchain_core.messages import BaseMessage
-from langgraph._internal._constants import CONFIG_KEY_READ
+from langgraph._internal import _constants as keys
 from langgraph.channels import BinaryOperatorAggregate
 from langgraph.config import get_config
 from langgraph.types import Overwrite
@@ -28,10 +28,10 @@ SENT = "__membrane_sent__"  # The key of what a router has sent to a step, in pl
 Reducers = Mapping[str, BinaryOperatorAggregate[Any]]
 
 
-def stored_state(keys: Iterable[str], *, with_own_writes: bool = False) -> Json:
+def stored_state(names: Iterable[str], *, with_own_writes: bool = False) -> Json:
     """Of the graph that this node runs in, whatever the node was sent."""
-    read, found = get_config()["configurable"][CONFIG_KEY_READ], Json()
-    for key in keys:
+    read, found = get_config()["configurable"][keys.CONFIG_KEY_READ], Json()
+    for key in names:
         try:
             found |= read([key], with_own_writes)
         except KeyError:

@@ -67,4 +67,6 @@ class Definition(GraphServices):
     def imagine(self, request: Request) -> CaseRow:
         """For a what-if: the case that `request` would open."""
         with self.db.read() as tx:
-            return imagine(tx, self.graph, request, dial=self.executor.authority.dial, source=self.source())
+            return imagine(
+                tx, self.graph, request, level_setting=self.executor.authority.level_setting, source=self.source()
+            )

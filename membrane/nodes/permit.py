@@ -6,8 +6,8 @@ from functools import partial
 
 from membrane.checkpoints.database import Transaction
 from membrane.nodes.services import GraphServices
+from membrane.nodes.step_context import StepContext
 from membrane.nodes.supposing import supposed
-from membrane.nodes.visit import Visit
 from membrane.policy import gaps, outcomes
 from membrane.policy.budget import SURRENDER
 from membrane.policy.earning import is_audited
@@ -15,40 +15,40 @@ from membrane.policy.letters import with_new_letters
 from membrane.policy.overrides import OVERRIDES
 from membrane.state.base import Reason, digest
 from membrane.state.case import CaseRow, Status
+from membrane.state.case_class import CaseClass
 from membrane.state.graph import Update
 from membrane.state.proposal import UNDONE, Grant, Proposal
-from membrane.state.track import Track
 from membrane.tools.authority import Authority, in_shadow
 
 _UNGRANTED = Reason(code="not_granted", text="The stored proposal has no grant, so it is made anew.")
 
 
-def permit(visit: Visit) -> Update:
+def permit(step: StepContext) -> Update:
     """Stores the state's `proposal`, and asks the standing rule."""
-    if visit.state.get("referral"):  # Only a jump gets here with one.
-        return refer(visit)
-    drafted = Proposal.model_validate(visit.state["proposal"])
-    with visit.definition.db.read() as tx:
-        named = with_new_letters(drafted, tx.ledger.latest(visit.case.id), visit.case.proposal)
-    proposal = with_track(visit.definition, visit.case, named, (visit.state.get("verdict") or {}).get("fingerprint"))
-    authority, retries = visit.definition.executor.authority, visit.definition.settings.sweep.retries
-    with visit.definition.db.read() as tx:
-        done = done_already(tx, authority, visit.case, proposal)
+    if step.state.get("referral"):  # Only a jump gets here with one.
+        return refer(step)
+    drafted = Proposal.model_validate(step.state["proposal"])
+    with step.definition.db.read() as tx:
+        named = with_new_letters(drafted, tx.ledger.latest(step.case.id), step.case.proposal)
+    proposal = with_class(step.definition, step.case, named, (step.state.get("verdict") or {}).get("fingerprint"))
+    authority, retries = step.definition.executor.authority, step.definition.settings.sweep.retries
+    with step.definition.db.read() as tx:
+        done = done_already(tx, authority, step.case, proposal)
     if done:
-        return refer(visit, Reason(code=done[0].code, text=f"{done[0].text} See case {done[1]}."))
-    if supposed(visit.case.id) and visit.case.answer and (why := _unfit(authority, visit.case, proposal)):
-        return refer(visit, why)
-    if visit.what_if:
-        with visit.definition.db.read() as tx:
-            status, reason, _ = _permission(tx, authority, visit.case, proposal)
-        return _would(visit, status, reason, proposal) | ({} if named is drafted else {"proposal": named})
+        return refer(step, Reason(code=done[0].code, text=f"{done[0].text} See case {done[1]}."))
+    if supposed(step.case.id) and step.case.answer and (why := _unfit(authority, step.case, proposal)):
+        return refer(step, why)
+    if step.what_if:
+        with step.definition.db.read() as tx:
+            status, reason, _ = _permission(tx, authority, step.case, proposal)
+        return _would(step, status, reason, proposal) | ({} if named is drafted else {"proposal": named})
 
     def store(tx: Transaction, case: CaseRow) -> None:
         if case.proposal:  # Another run of the same case was here first, unless it runs with no grant that counts.
             if not tx.proposals.granted(case):
                 tx.cases.set_back(tx.cases.reopen(case, setbacks=case.setbacks), _UNGRANTED, retries=retries)
             return
-        basis = partial(visit.definition.basis, tx, judged=bool(visit.verdict))
+        basis = partial(step.definition.basis, tx, judged=bool(step.verdict))
         held = next(iter(authority.lasting_objections(case, proposal)), None)
         put_forward(
             tx,
@@ -56,11 +56,11 @@ def permit(visit: Visit) -> Update:
             case,
             proposal,
             basis,
-            partial(visit.rule, outcome=outcomes.proposed(proposal, visit.state["about"], held)),
+            partial(step.rule, outcome=outcomes.proposed(proposal, step.state["about"], held)),
         )
 
-    visit.store(store)
-    return visit.view()
+    step.store(store)
+    return step.view()
 
 
 def put_forward(
@@ -88,9 +88,11 @@ def put_forward(
         return
     # A card counts for its class if only the level held it back. Of what has earned its way, a sample is audited.
     if status is Status.NEEDS_APPROVAL and not authority.standing_objections(tx, case, proposal, "auto"):
-        tx.tracks.expect(case, proposal.track, basis())
+        tx.case_classes.expect(case, proposal.track, basis())
     elif grant and authority.level(tx, case) == "earned" and is_audited(case.secret, authority.earned):
-        tx.tracks.expect(case, proposal.track, basis(), audit_by=tx.now + timedelta(hours=authority.earned.audit_hours))
+        tx.case_classes.expect(
+            case, proposal.track, basis(), audit_by=tx.now + timedelta(hours=authority.earned.audit_hours)
+        )
 
 
 def _unfit(authority: Authority, case: CaseRow, proposal: Proposal) -> Reason | None:
@@ -114,26 +116,26 @@ def done_already(tx: Transaction, authority: Authority, case: CaseRow, proposal:
     return None
 
 
-def refer(visit: Visit, reason: Reason | None = None) -> Update:
+def refer(step: StepContext, reason: Reason | None = None) -> Update:
     """Leaves the case to a person, for that reason or else the state's `referral`."""
-    reason = reason or Reason.model_validate(visit.state["referral"])
+    reason = reason or Reason.model_validate(step.state["referral"])
     status = Status.SURRENDERED if reason.code.startswith(SURRENDER) else Status.NEEDS_REVIEW
-    if visit.what_if:
-        return _would(visit, status, reason, None)
+    if step.what_if:
+        return _would(step, status, reason, None)
 
     def store(tx: Transaction, case: CaseRow) -> None:
         if not case.proposal:
-            visit.rule(tx, case, outcomes.ended(status, reason, visit.state["about"]))
+            step.rule(tx, case, outcomes.ended(status, reason, step.state["about"]))
             tx.cases.set_status(case, status, reason)
 
-    visit.store(store)
-    return visit.view()
+    step.store(store)
+    return step.view()
 
 
-def with_track(services: GraphServices, case: CaseRow, proposal: Proposal, judge: str | None) -> Proposal:
+def with_class(services: GraphServices, case: CaseRow, proposal: Proposal, judge: str | None) -> Proposal:
     """A question and a person's own terms say nothing of how well the desk decides. `judge` is its fingerprint."""
     fingerprint = digest([services.policy, judge])[:8]
-    track = Track(graph=case.graph, action=proposal.outcome, clause=proposal.label, fingerprint=fingerprint)
+    track = CaseClass(graph=case.graph, action=proposal.outcome, clause=proposal.label, fingerprint=fingerprint)
     tracked = None if proposal.only_asks or case.answer else track
     return proposal.model_copy(update={"track": tracked, "policy": services.policy})
 
@@ -160,6 +162,6 @@ def _permission(
     )
 
 
-def _would(visit: Visit, status: Status, reason: Reason, proposal: Proposal | None) -> Update:
+def _would(step: StepContext, status: Status, reason: Reason, proposal: Proposal | None) -> Update:
     stage = "act" if proposal and status is proposal.outcome else "rest"
-    return {"stage": stage, **visit.imagine(status, reason, money=proposal and proposal.money)}
+    return {"stage": stage, **step.imagine(status, reason, money=proposal and proposal.money)}

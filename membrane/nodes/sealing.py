@@ -20,10 +20,10 @@ from membrane.errors import InputError
 from membrane.nodes import branches
 from membrane.nodes.context import asked_for
 from membrane.nodes.definition import Definition
-from membrane.nodes.halts import visibly
 from membrane.nodes.services import Node
+from membrane.nodes.step_context import ONLY_READS, StepContext, step_name
+from membrane.nodes.stops import with_stops_recorded
 from membrane.nodes.supposing import supposed
-from membrane.nodes.visit import ONLY_READS, Visit, step_name
 from membrane.policy.permission import stricter
 from membrane.state.base import Json, canonical
 from membrane.state.case import Autonomy, CaseRow
@@ -35,7 +35,7 @@ _UNSEALED = ("seal", "what_if", BRANCHES)
 _VIEW = ("what_if", "stage", "status", "summary", "about")  # Written only when they change, since a write is a row.
 
 
-Work = Callable[[Visit], Update]
+Work = Callable[[StepContext], Update]
 
 
 @dataclass
@@ -68,49 +68,49 @@ def run_step(work: Work, powers: Powers, definition: Definition, given: CaseStat
     found = branches.opened(definition.reducers, stored)
     state, caller = cast(CaseState, stored | found if found else stored), definition.caller(runtime)
     is_beside = "sent" in sent["content"] if sent else bool(definition.beside and step_name() in definition.beside)
-    with definition.db.working_on(str(state.get("case"))) as seen:
+    with definition.db.working_on(str(state.get("case"))) as cache:
         imagined = state.get("case") == IMAGINED and not supposed(IMAGINED)
         case = definition.imagine(Request(**state["requests"][0])) if imagined else definition.case(state.get("case"))
-        visit = Visit(
+        step = StepContext(
             definition=definition,
             state=state,
             case=case,
-            seen=seen,
+            cache=cache,
             what_if=not _is_genuine(case, stored, sent),
             caller=caller,
             powers=powers,
             is_beside=is_beside,
             sent=sent and sent["content"].get("sent"),
         )
-        update = branches.plain(definition.reducers, _work(visit, work, runtime) | visit.update)
+        update = branches.plain(definition.reducers, _work(step, work, runtime) | step.update)
         if update.get("about") not in (None, state.get("about")):
-            visit.put_off(about=update["about"])
+            step.put_off(about=update["about"])
         if definition.db.observer and definition.db.observer.trace():  # So that each event shows under its own step.
-            definition.db.save(seen)
+            definition.db.save(cache)
     if is_beside:
         if update.keys() & CaseState.__annotations__.keys():
             raise InputError(ONLY_READS)
         wrapped = branches.envelope(case, state.get("seal"), update, step=step_name())
-        return {BRANCHES: [wrapped | {"mark": None} if visit.what_if else wrapped]}
-    update = found | branches.reduced(definition.reducers, state, [update]) | {"what_if": visit.what_if}
+        return {BRANCHES: [wrapped | {"mark": None} if step.what_if else wrapped]}
+    update = found | branches.reduced(definition.reducers, state, [update]) | {"what_if": step.what_if}
     update = {key: value for key, value in update.items() if key not in _VIEW or value != state.get(key)}
     if refilled := update.keys() & (cleared := set(state.get("cleared") or ())):
         update["cleared"] = sorted(cleared - refilled)
-    update["seal"] = None if visit.what_if else seal(case, {**state, **update})
+    update["seal"] = None if step.what_if else seal(case, {**state, **update})
     return branches.as_writes(definition.reducers, stored, update)
 
 
-def _work(visit: Visit, work: Work, runtime: Runtime[Context]) -> Update:
+def _work(step: StepContext, work: Work, runtime: Runtime[Context]) -> Update:
     """At a gate, state that is genuine but old is no what-if: somebody has answered elsewhere, or Membrane has been
     upgraded. The gate takes its answer all the same, and the case then runs again from its rows.
     """
-    outdated = visit.state.get("version") != VERSION
-    if visit.powers.role == "gate":
-        update = work(visit)
-        return update | {"stage": "decide"} if outdated and not visit.what_if and update["stage"] != "wait" else update
-    visit.what_if |= outdated or visit.state.get("revision") != visit.case.revision
-    _hold_to(visit, asked_for(runtime).autonomy)
-    return visibly(visit, work)
+    outdated = step.state.get("version") != VERSION
+    if step.powers.role == "gate":
+        update = work(step)
+        return update | {"stage": "decide"} if outdated and not step.what_if and update["stage"] != "wait" else update
+    step.what_if |= outdated or step.state.get("revision") != step.case.revision
+    _hold_to(step, asked_for(runtime).autonomy)
+    return with_stops_recorded(step, work)
 
 
 def seal(case: CaseRow, state: Mapping[str, object]) -> str:
@@ -129,10 +129,10 @@ def _is_genuine(case: CaseRow, state: Json, sent: Json | None) -> bool:
     )
 
 
-def _hold_to(visit: Visit, level: Autonomy) -> None:
+def _hold_to(step: StepContext, level: Autonomy) -> None:
     """Applies the level that a run's context asks for. In shadow it can only look at a case that began live."""
-    if stricter(level, visit.case.autonomy) == visit.case.autonomy:
+    if stricter(level, step.case.autonomy) == step.case.autonomy:
         return
-    visit.what_if |= level == "shadow"
-    visit.case = visit.case.model_copy(update={"autonomy": level})
-    visit.store(lambda tx, case: tx.cases.change(case, autonomy=stricter(level, case.autonomy)))
+    step.what_if |= level == "shadow"
+    step.case = step.case.model_copy(update={"autonomy": level})
+    step.store(lambda tx, case: tx.cases.change(case, autonomy=stricter(level, case.autonomy)))

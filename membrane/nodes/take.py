@@ -11,8 +11,8 @@ from membrane.nodes.case_file import CaseFile
 from membrane.nodes.context import asked_for
 from membrane.nodes.definition import Definition
 from membrane.nodes.sealing import seal
+from membrane.nodes.step_context import step_number, view
 from membrane.nodes.supposing import supposed
-from membrane.nodes.visit import step_number, view
 from membrane.policy.arrival import FOLLOW_UP
 from membrane.state.base import Json, digest
 from membrane.state.case import CaseRow, Status
@@ -84,9 +84,9 @@ def _case_of(
         request = request.model_copy(update={"verified": role == "intake"})
     if what_if:
         return definition.imagine(request), request, False
-    dial = definition.executor.authority.dial
+    level_setting = definition.executor.authority.level_setting
     case, is_new = admitted(
-        definition.db, definition.graph, request, dial=dial, source=definition.source(), at_most=level
+        definition.db, definition.graph, request, level_setting=level_setting, source=definition.source(), at_most=level
     )
     return case, None, not is_new
 
@@ -107,9 +107,9 @@ def _note_thread(definition: Definition, case: CaseRow, thread: str) -> None:
     """So that its checkpoints can be erased. Those under the case's own id always are, so that note can wait."""
     if thread in (case.thread, *case.other_threads):
         return
-    with definition.db.working_on(case.id) as seen:
+    with definition.db.working_on(case.id) as cache:
         if (thread, case.thread, case.status) == (case.id, None, Status.RUNNING):
-            seen.put_off(case.revision, thread=thread)
+            cache.put_off(case.revision, thread=thread)
             return
         with definition.db.write() as tx:
             case = tx.cases.get(case.id, lock=True)

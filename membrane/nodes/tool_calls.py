@@ -7,18 +7,18 @@ from membrane.errors import DecisionError
 from membrane.nodes.arguments import as_text, completed, control_for, typed
 from membrane.nodes.case_file import CaseFile
 from membrane.nodes.editing import Editor
-from membrane.nodes.run import Run, visit_of
+from membrane.nodes.run import Run, step_of
 from membrane.policy import tool_calls as rules
 from membrane.state.base import Json, Reason, storable
 from membrane.state.case import CaseRow
 from membrane.state.editing import Control, tidy
 from membrane.state.graph import Update
 from membrane.state.proposal import UNDONE, Effect, Proposal
-from membrane.state.tool_calls import RESPOND, CallRow, Terms
+from membrane.state.tool_calls import RESPOND, CallRow, CallTerms
 
 
 def drafted(
-    tx: Transaction, case: CaseRow, row: CallRow | None, terms: Terms, namesakes: Sequence[Effect] = ()
+    tx: Transaction, case: CaseRow, row: CallRow | None, terms: CallTerms, namesakes: Sequence[Effect] = ()
 ) -> Proposal | rules.Ending:
     tool = case.about["clause"]
     same = rules.sameness(tool, case.sender, rules.arguments_now(terms, case.answer))
@@ -40,9 +40,9 @@ def others_using(tx: Transaction, case: CaseRow, resource: str) -> list[Effect]:
 
 def draft(run: Run) -> Update:
     """For the card's preview."""
-    visit = visit_of(run)
-    with visit.definition.db.read() as tx:
-        found = drafted(tx, visit.case, tx.tool_calls.get(visit.case.id), _terms(run.file))
+    step = step_of(run)
+    with step.definition.db.read() as tx:
+        found = drafted(tx, step.case, tx.tool_calls.get(step.case.id), _terms(run.file))
     return {"proposal": found} if isinstance(found, Proposal) else run.end(*found)
 
 
@@ -76,15 +76,15 @@ class CallEditor(Editor):
         return {"arguments": arguments}
 
 
-def _terms(case: CaseFile) -> Terms:
+def _terms(case: CaseFile) -> CallTerms:
     if not (terms := rules.terms_in(case.events)):
         raise DecisionError(f"Case {case.id} has been erased.")
     return terms
 
 
-def _schema(terms: Terms) -> Json:
+def _schema(terms: CallTerms) -> Json:
     return completed(terms.parameters or {}, terms.arguments)
 
 
-def _editable(terms: Terms) -> list[str]:
+def _editable(terms: CallTerms) -> list[str]:
     return list(_schema(terms)["properties"]) if terms.tier > 1 and "edit" in terms.allowed_decisions else []

@@ -81,7 +81,7 @@ def _database(home: Home, url: str | None) -> Remarks:
             yield "ok", f"{kind}. Cases that wait for a person: {tx.cases.count(IN_THE_INBOX)}."
             if running := tx.cases.count([Status.RUNNING]):
                 yield "warning", f"Unfinished cases: {running}. Run `membrane sweep`."
-            if why := tx.marks.why_paused():
+            if why := tx.home_values.why_paused():
                 yield "failed" if tx.lost.is_unreconciled else "warning", why
     if not os.access(home.folder, os.W_OK):
         yield "warning", f"{home.folder} can't be written, so it keeps no journal, and may not notice a wrong database."

@@ -22,7 +22,7 @@ def forget(services: Services, email: str) -> int:
     """Erases a person's words and address from every case, memory, checkpoint and saved reply. Returns how many."""
     with services.db.read() as tx:
         if tx.lost.is_unreconciled:
-            raise DecisionError(f"Nothing was erased, as this may be the wrong database. {tx.marks.why_paused()}")
+            raise DecisionError(f"Nothing was erased, as this may be the wrong database. {tx.home_values.why_paused()}")
         cases = tx.erasure.cases_about(email)
     _must_be_closed(cases)
     declared = [services.declared(graph) for graph in services.graphs]

@@ -7,8 +7,8 @@ so by Ville's inequality it ever reaches 1/RISK with a probability of at most RI
 from math import ceil, log
 
 from membrane.state.base import Reason, digest
+from membrane.state.case_class import ClassRecord
 from membrane.state.settings import Earned
-from membrane.state.track import Record
 
 RISK = 0.05
 _HOPE = 0.25  # The bet pays best for a class whose error is this share of the target.
@@ -21,7 +21,7 @@ def still_needed(reviewed: int, changed: int, target: float) -> int:
     return max(ceil((log(1 / RISK) - stake) / gain), 0)
 
 
-def objection(record: Record | None, rules: Earned) -> Reason | None:
+def objection(record: ClassRecord | None, rules: Earned) -> Reason | None:
     if record is None:
         return Reason(code="not_earned", text="This class of case has no record yet.")
     if needed := still_needed(record.reviewed, record.changed, rules.target_error):

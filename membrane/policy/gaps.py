@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from membrane.state.base import Reason
-from membrane.state.journal import GOODS, Line, fingerprint
+from membrane.state.journal import GOODS, JournalLine, fingerprint
 from membrane.state.proposal import UNDONE, Action, Effect, EffectState, Proposal, Receipt
 from membrane.state.request import Request
 
@@ -15,23 +15,23 @@ _OPEN = (EffectState.SENDING, EffectState.PENDING)
 _UNDER_WAY = (EffectState.SUCCEEDED, EffectState.PENDING)
 
 
-def may_have_happened(line: Line) -> bool:
+def may_have_happened(line: JournalLine) -> bool:
     """Whether a journal or a provider tells of this effect, and not of its failure."""
     return line.kind == "effect" and line.state not in UNDONE
 
 
-def has_given(line: Line) -> bool:
+def has_given(line: JournalLine) -> bool:
     """Whether it is a payment or a job that somebody has been handed."""
     return may_have_happened(line) and line.irreversible and not line.is_only_promised
 
 
-def is_owed(line: Line) -> bool:
+def is_owed(line: JournalLine) -> bool:
     """Whether it was promised, and nobody has it to do."""
     has_failed = line.kind == "effect" and line.irreversible and line.state is EffectState.FAILED
     return line.kind == "promise" or line.is_only_promised or has_failed
 
 
-def still_open(lines: Sequence[Line]) -> list[Line]:
+def still_open(lines: Sequence[JournalLine]) -> list[JournalLine]:
     """Of one case's lines, the payments and jobs that were owed or under way when the journal ends."""
     last = {line.name: line for line in lines if line.kind == "promise" or (line.effect and line.irreversible)}
     withdrawn = {line.proposal for line in lines if line.kind == "withdrawal"}
@@ -39,7 +39,7 @@ def still_open(lines: Sequence[Line]) -> list[Line]:
     return [line for line in found if line.kind != "promise" or line.proposal not in withdrawn]
 
 
-def told(line: Line) -> str:
+def told(line: JournalLine) -> str:
     """Of something that may have happened or is owed, and is not in the ledger."""
     if line.kind == "promise":
         return f"This was promised for when the goods, or whatever else it awaits, have come: {line}."
@@ -52,7 +52,7 @@ def told(line: Line) -> str:
     return f"This was done, and the database has lost the record of it: {line}."
 
 
-def doubts(case: str, lines: Sequence[Line], proposal: Proposal | None) -> list[Reason]:
+def doubts(case: str, lines: Sequence[JournalLine], proposal: Proposal | None) -> list[Reason]:
     """`lines` are in no row of the ledger. The case's own for this very proposal are no doubt: it takes them up."""
     texts = []
     for line in lines:
@@ -73,7 +73,7 @@ def doubts(case: str, lines: Sequence[Line], proposal: Proposal | None) -> list[
     return [Reason(code=RESTORED, text=text) for text in dict.fromkeys(texts)]
 
 
-def conflict(lines: Sequence[Line], proposal: Proposal) -> str | None:
+def conflict(lines: Sequence[JournalLine], proposal: Proposal) -> str | None:
     """Why the proposal can't be approved. `lines` are its case's own, and in no row of the ledger."""
     same = {fingerprint(action) for action in proposal.actions}
     for line in lines:
@@ -85,7 +85,7 @@ def conflict(lines: Sequence[Line], proposal: Proposal) -> str | None:
     return None
 
 
-def stand_in(line: Line) -> Request:
+def stand_in(line: JournalLine) -> Request:
     """The request that takes the place of this line's case, which is lost whole."""
     about = {"order": line.order or None}
     return Request(
@@ -93,7 +93,7 @@ def stand_in(line: Line) -> Request:
     )
 
 
-def beyond_the_debt(lines: Sequence[Line], proposal: Proposal) -> str | None:
+def beyond_the_debt(lines: Sequence[JournalLine], proposal: Proposal) -> str | None:
     """Why a stand-in's proposal can't be approved. `lines` are those of the case that it stands in for."""
     if not (unfinished := still_open(lines)):
         return "Nothing is owed any more. Dismiss this case."
@@ -114,17 +114,17 @@ def beyond_the_debt(lines: Sequence[Line], proposal: Proposal) -> str | None:
     return None
 
 
-def confirmed(lines: Sequence[Line], proposal: Proposal) -> list[str]:
+def confirmed(lines: Sequence[JournalLine], proposal: Proposal) -> list[str]:
     """The outside events that must have come, since actions which await them were begun."""
     begun = {line.name for line in lines if line.effect and _is_of(line, proposal)}
     return [action.awaits.name for action in proposal.actions if action.awaits and action.name in begun]
 
 
-def _is_of(line: Line, proposal: Proposal | None) -> bool:
+def _is_of(line: JournalLine, proposal: Proposal | None) -> bool:
     return proposal is not None and line.proposal == proposal.digest
 
 
-def earlier_attempt(lines: Sequence[Line], action: Action, own: Sequence[Effect]) -> Line | None:
+def earlier_attempt(lines: Sequence[JournalLine], action: Action, own: Sequence[Effect]) -> JournalLine | None:
     """The lost attempt that stands in the way of a new one. `own` has the case's effects."""
     entered = {effect.id for effect in own}
     named = [line for line in lines if line.effect and line.name == action.name and line.effect not in entered]
@@ -141,7 +141,7 @@ def earlier_attempt(lines: Sequence[Line], action: Action, own: Sequence[Effect]
     return None
 
 
-def as_it_stands(line: Line, action: Action) -> Receipt | None:
+def as_it_stands(line: JournalLine, action: Action) -> Receipt | None:
     """What a new row for `action` starts as, given that earlier attempt. None if its provider is to be asked."""
     if not line.action:
         return Receipt(state=EffectState.UNKNOWN, detail=f"{UNSURE} It has not been done since.")

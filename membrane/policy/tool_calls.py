@@ -12,7 +12,7 @@ from membrane.state.base import Json, Reason, digest
 from membrane.state.case import CLOSED, Answer, CaseRow, Event, Status
 from membrane.state.money import Money, decimals
 from membrane.state.proposal import UNDONE, Action, Change, Effect, EffectState, Proposal, Quorum, Use
-from membrane.state.tool_calls import GUARD, RESPOND, TOOL_CALLS, Guarded, Standing, Terms
+from membrane.state.tool_calls import GUARD, RESPOND, TOOL_CALLS, CallTerms, Guarded, Standing
 
 CALL = "call"  # The name of its one action.
 DONE_BEFORE, NEEDS_ANSWER, CHANGED = "done_before", "needs_answer", "tool_changed"
@@ -23,13 +23,15 @@ _EDITED = Reason(code="answered_by_person", text="A person changed the arguments
 _DONE_MEANWHILE = Reason(code=DONE_BEFORE, text="Another case has made the same call meanwhile.")
 
 
-def terms_in(events: Sequence[Event]) -> Terms | None:
+def terms_in(events: Sequence[Event]) -> CallTerms | None:
     """None if the case has been erased."""
     noted = next((event.data for event in reversed(events) if event.kind == GUARD), None)
-    return Terms(**{name: value for name, value in noted.items() if name in Terms.model_fields}) if noted else None
+    return (
+        CallTerms(**{name: value for name, value in noted.items() if name in CallTerms.model_fields}) if noted else None
+    )
 
 
-def arguments_now(terms: Terms, answer: Answer | None) -> Json:
+def arguments_now(terms: CallTerms, answer: Answer | None) -> Json:
     return dict(answer.fields.get("arguments", terms.arguments) if answer else terms.arguments)
 
 
@@ -60,7 +62,7 @@ def money_of(guarded: Guarded, arguments: Json) -> Money | Reason | None:
 
 def drafted(
     tool: str,
-    terms: Terms,
+    terms: CallTerms,
     *,
     requester: str,
     answer: Answer | None,
@@ -110,7 +112,7 @@ def drafted(
     )
 
 
-def standing(case: CaseRow, terms: Terms | None, effect: Effect | None, events: Sequence[Event]) -> Standing:
+def standing(case: CaseRow, terms: CallTerms | None, effect: Effect | None, events: Sequence[Event]) -> Standing:
     """`effect` is its last attempt. A call of tier 1 has none, since its events tell of it."""
     is_rejected = bool(case.answer and case.answer.rejects)
     if case.answer and (RESPOND in case.answer.fields or case.answer.fields.get("reply")):

@@ -10,9 +10,9 @@ from typing import Annotated
 from fastapi import APIRouter, BackgroundTasks, Depends, Request, Response
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
-from membrane import casework
+from membrane import handling
 from membrane.bootstrap import Services
-from membrane.checkpoints.marks import PAUSED
+from membrane.checkpoints.home_values import PAUSED
 from membrane.errors import MembraneError
 from membrane.policy.refund.invitations import receipt
 from membrane.policy.refund.letters import Letters
@@ -65,7 +65,7 @@ def ask_for_a_link(request: Request, services: Parts, form: Posted, later: Backg
     if wrong := _wrong(Customer, form):
         return page(request, "start.html", 400, typed=form, wrong=wrong)
     with services.db.read() as tx:
-        if tx.marks.get(PAUSED):
+        if tx.home_values.get(PAUSED):
             raise Refusal(503, "unavailable")
     customer = Customer(order=form["order"], email=form["email"])
     limits.of_a_mail(request, "link", customer.order, customer.email)
@@ -97,8 +97,8 @@ def withdraw(request: Request, services: Parts, form: Posted, later: BackgroundT
     given = {"id": f"withdrawal-{digest([said.plain(), words.language, today])[:16]}", "text": said.statement(words)}
     sent = services.definition(GRAPH).read_form(given | {"email": said.email, "order": said.order}, None)
     own = {"withdrawal": "part" if said.items else "whole", "language": words.language}
-    case = casework.take_in(services, GRAPH, sent.model_copy(update={"verified": False, "fields": sent.fields | own}))
-    later.add_task(_logged, partial(casework.run, services, case.id))
+    case = handling.take_in(services, GRAPH, sent.model_copy(update={"verified": False, "fields": sent.fields | own}))
+    later.add_task(_logged, partial(handling.run, services, case.id))
     with services.db.read() as tx:
         first = Letters(words.templates, words.shop, tx.requests.ever(case.id), words.language)
     return page(request, "withdrawn.html", here="/withdraw", receipt=receipt(first, services.settings.shop.timezone))
@@ -124,7 +124,7 @@ def _wrong(model: type[Frozen], form: Fields) -> list[str]:
 def _send_link(services: Services, customer: Customer, words: Letters) -> None:
     """It belongs to no case and changes nothing, so it is in no ledger. If it is lost, the customer asks again."""
     home = services.connectors
-    source = connect.source(home, casework.prepare(services, GRAPH))
+    source = connect.source(home, handling.prepare(services, GRAPH))
     found = map(source.order, [order_key(customer.order), *mentions_in(f"order {customer.order}").marked[:1]])
     if not (order := next((order for order in found if order and order.email == customer.email), None)):
         return

@@ -8,7 +8,7 @@ from ipaddress import IPv6Address, ip_network
 from fastapi import Request
 
 from membrane.bootstrap import Services
-from membrane.checkpoints.hits import Rate
+from membrane.checkpoints.hits import HitLimit
 from membrane.portal.pages import Refusal, settings_of
 from membrane.state.refund.order import serial
 
@@ -21,23 +21,25 @@ def of_a_mail(request: Request, kind: str, order: str, email: str) -> None:
     most = settings_of(request.app.state.services).client_limit
     _spend(
         request,
-        Rate(f"{kind} by client", _client(request), most, _HOUR),
-        Rate(f"{kind} by order", serial(order), 10, _HOUR),
-        Rate(f"{kind} by address", email, 5, _HOUR),
-        Rate(f"{kind} by address, daily", email, 10, _DAY),
+        HitLimit(f"{kind} by client", _client(request), most, _HOUR),
+        HitLimit(f"{kind} by order", serial(order), 10, _HOUR),
+        HitLimit(f"{kind} by address", email, 5, _HOUR),
+        HitLimit(f"{kind} by address, daily", email, 10, _DAY),
     )
 
 
 def of_a_view(request: Request, order: str) -> None:
     most = settings_of(request.app.state.services).client_limit * _VIEWS_FOR_A_LINK
-    _spend(request, Rate("view by client", _client(request), most, _HOUR), Rate("view", serial(order), 200, _HOUR))
+    _spend(
+        request, HitLimit("view by client", _client(request), most, _HOUR), HitLimit("view", serial(order), 200, _HOUR)
+    )
 
 
 def of_a_request(request: Request, order: str) -> None:
-    _spend(request, Rate("request", serial(order), 10, _DAY))
+    _spend(request, HitLimit("request", serial(order), 10, _DAY))
 
 
-def _spend(request: Request, *rates: Rate) -> None:
+def _spend(request: Request, *rates: HitLimit) -> None:
     """A refusal only reads, so a flood holds no lock."""
     services: Services = request.app.state.services
     with services.db.read() as tx:

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import RedirectResponse
 
-from membrane import casework
+from membrane import handling
 from membrane.bootstrap import Services
 from membrane.policy.refund import choices
 from membrane.policy.refund.choices import Forecast
@@ -13,8 +13,8 @@ from membrane.policy.refund.clauses import for_the_customer, in_language, return
 from membrane.policy.refund.letters import Letters
 from membrane.portal import limits, photos
 from membrane.portal.pages import Fields, Refusal, must_be_open, page, posted, root_of, words_for
-from membrane.portal.standing import Standing
-from membrane.portal.wishes import LONGEST_NOTE, LONGEST_WISH, Incomplete, Wish, request_id
+from membrane.portal.standing import OrderStanding
+from membrane.portal.wishes import LONGEST_NOTE, LONGEST_WISH, Incomplete, PageRequest, request_id
 from membrane.state.base import digest
 from membrane.state.refund.settings import Clause
 from membrane.tools.refund.links import Link, links
@@ -50,7 +50,7 @@ Uploaded = Annotated[photos.Upload, Depends(_upload)]
 
 @router.get("")
 def order(request: Request, services: Parts, link: Linked, said: str = "") -> Response:
-    standing = Standing.of(services, link)
+    standing = OrderStanding.of(services, link)
     guess = standing.guess(services)
     reason, units = guess.get("reason"), choices.units_of({"items": guess.get("items")}, standing.order)
     if [each.free for each in standing.goods] == [1]:
@@ -62,16 +62,16 @@ def order(request: Request, services: Parts, link: Linked, said: str = "") -> Re
 
 @router.post("")
 def change(request: Request, services: Parts, link: Linked, typed: Typed) -> Response:
-    return _order(request, services, Standing.of(services, link), typed)
+    return _order(request, services, OrderStanding.of(services, link), typed)
 
 
 @router.post("/check")
 def check(request: Request, services: Parts, link: Linked, typed: Typed) -> Response:
-    standing = Standing.of(services, link)
+    standing = OrderStanding.of(services, link)
     if _was_sent(standing, typed):
         return _back(request, services, "sent_before")
     try:
-        wish = Wish.of(services, standing, typed, words_for(request).language)
+        wish = PageRequest.of(services, standing, typed, words_for(request).language)
     except Incomplete as problem:
         return _order(request, services, standing, typed, 400, problem=str(problem))
     return _check(request, wish, wish.forecast(), typed)
@@ -81,11 +81,11 @@ def check(request: Request, services: Parts, link: Linked, typed: Typed) -> Resp
 def confirm(request: Request, services: Parts, link: Linked, upload: Uploaded) -> Response:
     typed = upload.typed
     with services.db.alone(f"order:{link.order}"):
-        standing = Standing.of(services, link)
+        standing = OrderStanding.of(services, link)
         if _was_sent(standing, typed):
             return _back(request, services, "sent")
         try:
-            wish = Wish.of(services, standing, typed, words_for(request).language)
+            wish = PageRequest.of(services, standing, typed, words_for(request).language)
         except Incomplete as problem:
             return _order(request, services, standing, typed, 400, problem=str(problem))
         forecast = wish.forecast()
@@ -99,16 +99,16 @@ def confirm(request: Request, services: Parts, link: Linked, upload: Uploaded) -
             return _check(request, wish, forecast, typed, 400, problem="need_photo")
         limits.of_a_request(request, link.order)
         if not (case := wish.submit(upload.photos)):
-            return _order(request, services, Standing.of(services, link), typed, 409, problem="changed")
-    casework.run(services, case.id)
+            return _order(request, services, OrderStanding.of(services, link), typed, 409, problem="changed")
+    handling.run(services, case.id)
     return _back(request, services, "sent")
 
 
-def _was_sent(standing: Standing, typed: Fields) -> bool:
+def _was_sent(standing: OrderStanding, typed: Fields) -> bool:
     return any(request_id(standing, typed) in each.request_ids for each in standing.asked)
 
 
-def _shown(standing: Standing, forecast: Forecast) -> str:
+def _shown(standing: OrderStanding, forecast: Forecast) -> str:
     """With the other requests, so that going Back to change a choice never adds one unnoticed."""
     return digest([forecast.plain(), [each.case.id for each in standing.asked]])
 
@@ -119,7 +119,7 @@ def _back(request: Request, services: Services, said: str) -> Response:
 
 
 def _order(
-    request: Request, services: Services, standing: Standing, typed: Fields, status: int = 200, **values: object
+    request: Request, services: Services, standing: OrderStanding, typed: Fields, status: int = 200, **values: object
 ) -> Response:
     policy, words = services.settings.refund, words_for(request)
     reasons = choices.reasons_for(standing.order, policy)
@@ -130,7 +130,7 @@ def _order(
 
 
 def _check(
-    request: Request, wish: Wish, forecast: Forecast, typed: Fields, status: int = 200, **values: object
+    request: Request, wish: PageRequest, forecast: Forecast, typed: Fields, status: int = 200, **values: object
 ) -> Response:
     services, standing, words = wish.services, wish.standing, words_for(request)
     clauses, reason = services.settings.refund.clauses, wish.form.get("reason", "")
@@ -145,7 +145,7 @@ def _check(
 
 
 def _page(
-    request: Request, template: str, status: int, services: Services, standing: Standing, **values: object
+    request: Request, template: str, status: int, services: Services, standing: OrderStanding, **values: object
 ) -> Response:
     values |= {"standing": standing, "order": standing.order, "here": f"/o/{request.path_params['token']}"}
     values |= {"names": {each.sku: each.name for each in standing.goods}, "policy": services.settings.refund}

@@ -48,7 +48,7 @@ def settings_of(services: Services) -> Portal:
 def must_be_open(services: Parts) -> None:
     """At the shadow level a request would be taken and never acted on."""
     with services.db.read() as tx:
-        if services.dial.read(tx) == "shadow":
+        if services.level_setting.read(tx) == "shadow":
             raise Refusal(503, "unavailable")
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, Self
 
-from membrane import casework
+from membrane import handling
 from membrane.bootstrap import Services
 from membrane.checkpoints.arrivals import has_acted
 from membrane.checkpoints.database import Transaction
@@ -19,7 +19,7 @@ from membrane.portal.pages import GRAPH, Refusal
 from membrane.state.base import Json
 from membrane.state.case import CLOSED, CaseRow, Status
 from membrane.state.proposal import UNDONE
-from membrane.state.refund.claims import Reading
+from membrane.state.refund.claims import OrderFacts
 from membrane.state.refund.order import Order, serial
 from membrane.state.request import Request
 from membrane.tools.refund import connect
@@ -53,7 +53,7 @@ class Asked(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Standing:
+class OrderStanding:
     link: Link
     order: Order
     goods: list[Goods]
@@ -65,7 +65,7 @@ class Standing:
 
     @classmethod
     def of(cls, services: Services, link: Link) -> Self:
-        source = connect.source(services.connectors, casework.prepare(services, GRAPH))
+        source = connect.source(services.connectors, handling.prepare(services, GRAPH))
         with as_last_read():
             order = source.order(link.order)
         if order is None or not link.is_for(order.email):
@@ -76,7 +76,7 @@ class Standing:
             read = definition.file(definition.imagine(nobody)).observe(READ_ORDER, number=link.order).value
         if "problem" in read:
             raise Refusal(409, "unreadable")
-        found = Reading(**read)
+        found = OrderFacts(**read)
         with services.db.read() as tx:
             invited = tx.cases.get(link.case) if link.case else None
             answers = invited if invited and _awaits_the_page(tx, invited, found.order) else None

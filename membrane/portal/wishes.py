@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from membrane import casework, extras
+from membrane import extras, handling
 from membrane.bootstrap import Services
 from membrane.checkpoints import arrivals
 from membrane.policy.arrival import in_place_of
@@ -11,7 +11,7 @@ from membrane.policy.refund import choices
 from membrane.policy.refund.choices import Forecast
 from membrane.policy.refund.clauses import for_the_country
 from membrane.portal.pages import GRAPH, Fields
-from membrane.portal.standing import Standing
+from membrane.portal.standing import OrderStanding
 from membrane.state.base import Json, digest
 from membrane.state.case import CaseRow
 from membrane.state.refund.remedies import SWAPS
@@ -27,20 +27,20 @@ class Incomplete(Exception):
     """Its argument names the wording that says what to mend."""
 
 
-def request_id(standing: Standing, typed: Fields) -> str:
+def request_id(standing: OrderStanding, typed: Fields) -> str:
     """The same choices through the same link are the same request, however often they are sent."""
     chosen = {name: value for name, value in typed.items() if value not in ("", "0") and name != "shown"}
     return f"page-{digest([standing.link, chosen])[:16]}"
 
 
 @dataclass(frozen=True)
-class Wish:
+class PageRequest:
     services: Services
-    standing: Standing
+    standing: OrderStanding
     form: Json
 
     @classmethod
-    def of(cls, services: Services, standing: Standing, typed: Fields, language: str) -> Self:
+    def of(cls, services: Services, standing: OrderStanding, typed: Fields, language: str) -> Self:
         """`do` is "cancel", "write" for a message to a person, or anything else for a remedy."""
         note, person = typed.get("note", ""), typed.get("do") == "write" or bool(typed.get("person"))
         if len(note) > LONGEST_NOTE or (person and not (note or typed.get("danger") or _says_more(standing, typed))):
@@ -87,19 +87,19 @@ class Wish:
         """None if the mail that it answers has just been decided."""
         if self.answers:
             return arrivals.supersede(self.services.db, self.answers, self._request(photos))
-        return casework.take_in(self.services, GRAPH, self._request(photos))
+        return handling.take_in(self.services, GRAPH, self._request(photos))
 
     def _request(self, photos: tuple[Attachment, ...]) -> Request:
         request = self.services.definition(GRAPH).read_form(self.form, None)
         return request.model_copy(update={"verified": True, "attachments": photos})
 
 
-def _says_more(standing: Standing, typed: Fields) -> bool:
+def _says_more(standing: OrderStanding, typed: Fields) -> bool:
     """What the person is to read is in the mail that this answers."""
     return bool(standing.answers) and typed.get("do") != "write"
 
 
-def _claim(services: Services, standing: Standing, typed: Fields) -> Json:
+def _claim(services: Services, standing: OrderStanding, typed: Fields) -> Json:
     free = {each.sku: each.free for each in standing.goods}
     counts = {name.removeprefix("units:"): n for name, n in typed.items() if name.startswith("units:") and n.strip("0")}
     if not counts or not all(n.isdecimal() and len(n) < 8 for n in counts.values()):

@@ -5,7 +5,7 @@ import re
 from pydantic import Field
 
 from membrane.checkpoints.database import Transaction
-from membrane.checkpoints.marks import TRACES
+from membrane.checkpoints.home_values import TRACES
 from membrane.policy.arrival import is_reopening
 from membrane.state.base import Frozen, Json
 from membrane.state.case import UNDECIDED, Case, CaseRow
@@ -106,7 +106,7 @@ def _trace(tx: Transaction, case: CaseRow) -> str | None:
     if not traces:
         return None
     project, _, run = traces[-1].rpartition("/")
-    address = tx.marks.get(TRACES + project)
+    address = tx.home_values.get(TRACES + project)
     return f"{address}/r/{run}" if address else None
 
 

@@ -2,11 +2,11 @@
 
 from membrane.checkpoints.database import Transaction
 from membrane.policy.earning import objection, still_needed
+from membrane.state.case_class import ClassRecord
 from membrane.state.settings import Earned
-from membrane.state.track import Record
 
 
-class ClassRecord(Record):
+class ClassProgress(ClassRecord):
     needed: int  # Unchanged approvals.
     earned: bool
 
@@ -15,12 +15,12 @@ class ClassRecord(Record):
         return "earned" if self.earned else f"{self.needed} more" if self.needed else "audit overdue"
 
 
-def class_records(tx: Transaction, rules: Earned) -> list[ClassRecord]:
+def class_records(tx: Transaction, rules: Earned) -> list[ClassProgress]:
     return [
-        ClassRecord(
+        ClassProgress(
             **dict(record),
             needed=still_needed(record.reviewed, record.changed, rules.target_error),
             earned=objection(record, rules) is None,
         )
-        for record in tx.tracks.all()
+        for record in tx.case_classes.all()
     ]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from membrane.checkpoints.database import Transaction
 from membrane.policy import gaps
 from membrane.state.case import AT_THE_GATE, CLOSED, CaseRow
-from membrane.state.journal import Gap, Line
+from membrane.state.journal import Gap, JournalLine
 from membrane.state.proposal import EffectState
 
 
@@ -31,7 +31,7 @@ def unaccounted(tx: Transaction, gap: Gap, *, next_batch: int) -> Iterator[Findi
         )
         if names := [user.name for user in tx.users.all()]:
             yield Finding("", f"Users have the rights and passwords that they had before. Check: {', '.join(names)}.")
-    by_case: dict[str, list[Line]] = {}
+    by_case: dict[str, list[JournalLine]] = {}
     for line in tx.lost.all():
         if line.kind != "user":
             by_case.setdefault(line.case, []).append(line)
@@ -46,13 +46,13 @@ def unaccounted(tx: Transaction, gap: Gap, *, next_batch: int) -> Iterator[Findi
 def unlisted(tx: Transaction) -> Iterator[str]:
     """Why the payout list may not show all that finance has yet to pay."""
     if tx.lost.is_unreconciled:
-        yield f"This list may be out of date. {tx.marks.why_paused()}"
+        yield f"This list may be out of date. {tx.home_values.why_paused()}"
     for line in tx.lost.all() if tx.lost.gap else ():
         if line.batch and line.state is EffectState.PENDING and not tx.lost.is_in_the_ledger(line):
             yield f"Finance also has this, whose row the database has lost: {line}."
 
 
-def _of_a_case(tx: Transaction, case: CaseRow | None, lines: Sequence[Line], gap: Gap) -> Iterator[str]:
+def _of_a_case(tx: Transaction, case: CaseRow | None, lines: Sequence[JournalLine], gap: Gap) -> Iterator[str]:
     unfinished = gaps.still_open(lines)
     for line in lines:
         if line.kind == "request" and (case is None or _last_heard(tx, case) < line.at):

@@ -19,7 +19,7 @@ class Edge(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Chart:
+class FlowChart:
     """A compiled graph, as far as it matters here."""
 
     name: str

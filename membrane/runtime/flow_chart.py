@@ -1,18 +1,18 @@
 """Reads a graph's nodes, edges and tools off the thing that runs."""
 
 from membrane.nodes.definition import Definition
-from membrane.reports.surface import Chart, Edge
+from membrane.reports.surface import Edge, FlowChart
 from membrane.runtime.compiling import compile_graph
 from membrane.tools.tiers import EffectTool
 
 
-def flow_chart(definition: Definition, *, chat_model: bool, public: bool = False) -> Chart:
+def flow_chart(definition: Definition, *, chat_model: bool, public: bool = False) -> FlowChart:
     """`public` says that the returns page sends requests to it."""
     settings, compiled = definition.settings, compile_graph(definition)
     senders_verified = settings.forms.signed_in or settings.mail.trusted_receiver
     alone = settings.autonomy in ("earned", "auto")
     limits = [t.limits for t in definition.executor.tools.values() if alone and isinstance(t, EffectTool) and t.limits]
-    return Chart(
+    return FlowChart(
         name=definition.graph,
         chat_model=chat_model,
         unattended=definition.editor.unattended(),

@@ -12,12 +12,12 @@ from membrane.intake.forms import input_schema, read_form, whole_form
 from membrane.nodes.action_editor import ActionEditor
 from membrane.nodes.definition import Acknowledge, Builder, Definition, ReadFiles, SumUp, Write
 from membrane.nodes.editing import Editor, PlainEditor
-from membrane.nodes.judge import Ask, for_fields, for_label, for_own_question, judge
+from membrane.nodes.judge import QuestionMaker, for_fields, for_label, for_own_question, judge
 from membrane.nodes.loop.turns import Loop
 from membrane.nodes.run import Run, S, acknowledge_plainly, decline_plainly, write_plainly
 from membrane.nodes.sealing import NodeMaker
 from membrane.nodes.services import GraphServices, Node
-from membrane.nodes.visit import Visit
+from membrane.nodes.step_context import StepContext
 from membrane.policy import fields
 from membrane.policy.outgoing import OutgoingFilter
 from membrane.runtime.builder import KitGraph
@@ -129,11 +129,11 @@ class Kit(Toolbox):
     ) -> Node:
         """A step that may observe with `tools` and no others. Only with `asks` may it put questions to a model."""
 
-        def declared(visit: Visit) -> Update:
-            update = finished(work(Run(visit)), "steps") or {}
+        def declared(step: StepContext) -> Update:
+            update = finished(work(Run(step)), "steps") or {}
             if not isinstance(update, Mapping):
                 raise InputError(f"A step returned a {type(update).__name__}. Return a dict, and route with an edge.")
-            if unknown := update.keys() - visit.definition.keys:  # LangGraph would drop it, and so break the seal.
+            if unknown := update.keys() - step.definition.keys:  # LangGraph would drop it, and so break the seal.
                 raise InputError(f"A step returned {min(unknown)!r}, which the graph's state does not declare.")
             return dict(update)
 
@@ -145,7 +145,7 @@ class Kit(Toolbox):
         Given labels with their descriptions, it asks which fits: see `Run.label`. Given a pydantic model, it asks for
         that model's fields: see `Run.fields`. A function gives a question of its own.
         """
-        ask: Ask
+        ask: QuestionMaker
         if isinstance(question, type) and issubclass(question, BaseModel):
             fields.kinds(question)
             self._fields, ask = question, partial(for_fields, question)

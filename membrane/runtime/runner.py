@@ -22,13 +22,13 @@ def run(db: Database, case_id: str, drive: Callable[[CaseRow], None], *, retries
 
     Unless `drive` runs the graph `here`, the rows change where this thread can't see it.
     """
-    with db.alone(f"case:{case_id}"), db.working_on(case_id) as seen:
+    with db.alone(f"case:{case_id}"), db.working_on(case_id) as cache:
         before, effects = _read(db, case_id)
         try:
             drive(before)
-            db.save(seen)
+            db.save(cache)
             if not here:
-                seen.forget()
+                cache.forget()
             after, effects_after = _read(db, case_id)
             if (after.status, after.revision) != (Status.RUNNING, before.revision):
                 return after

@@ -13,7 +13,7 @@ from membrane.checkpoints.tool_calls import has_yet_to_run
 from membrane.errors import Outage
 from membrane.nodes.act import conclude
 from membrane.nodes.definition import Definition
-from membrane.nodes.permit import put_forward, with_track
+from membrane.nodes.permit import put_forward, with_class
 from membrane.nodes.tool_calls import drafted, others_using
 from membrane.policy.calls import last_word, to_undo
 from membrane.policy.progress import is_due
@@ -22,7 +22,7 @@ from membrane.state.base import Json, Reason
 from membrane.state.case import CaseRow, Status
 from membrane.state.proposal import Action, Effect, EffectState, Proposal, Receipt
 from membrane.state.request import Request
-from membrane.state.tool_calls import ASKED, FOR_AGENT, GUARD, RESPOND, TOOL_CALLS, CallRow, Terms
+from membrane.state.tool_calls import ASKED, FOR_AGENT, GUARD, RESPOND, TOOL_CALLS, CallRow, CallTerms
 from membrane.tools.executor import Executor
 from membrane.tools.once import run_once, take_back
 from membrane.tools.tiers import ANY, EffectTool, Tool
@@ -49,20 +49,20 @@ class _Elsewhere:
 ELSEWHERE = EffectTool(name=ANY, tier=3, provider=_Elsewhere(), precondition=lambda *_: True)
 
 
-class Call:
+class CallCase:
     """One call's case, in a process that has its `tool`. `fingerprint` covers the tool's rules and the model."""
 
     def __init__(
-        self, definition: Definition, row: CallRow, terms: Terms, tool: Tool | EffectTool, fingerprint: str = ""
+        self, definition: Definition, row: CallRow, terms: CallTerms, tool: Tool | EffectTool, fingerprint: str = ""
     ) -> None:
         authority = definition.executor.authority
         self._definition, self._db, self._row, self._tool = definition, definition.db, row, tool
         self._terms, self._fingerprint = terms, fingerprint
-        self._executor = Executor(definition.db, definition.settings, authority.dial, authority.rules)
+        self._executor = Executor(definition.db, definition.settings, authority.level_setting, authority.rules)
         self._executor.register(tool)
 
     def open(self, tx: Transaction, request: Request) -> CaseRow:
-        name, level = self._row.case, self._executor.authority.dial.read(tx)
+        name, level = self._row.case, self._executor.authority.level_setting.read(tx)
         case = tx.cases.add(name, TOOL_CALLS, request, autonomy=level, source=None, holds=())
         tx.requests.add(name, TOOL_CALLS, request.model_copy(update={"id": name}))  # A call's id may come again.
         tx.tool_calls.add(self._row)
@@ -172,7 +172,7 @@ class Call:
                 return
             found = drafted(tx, case, self._row, self._terms, namesakes)
         if isinstance(found, Proposal):
-            proposal = with_track(self._definition, case, found, self._fingerprint)
+            proposal = with_class(self._definition, case, found, self._fingerprint)
             put_forward(tx, self._executor.authority, case, proposal, partial(self._definition.basis, tx, judged=False))
         else:
             result = {"result": case.answer.fields[RESPOND]} if case.answer and RESPOND in case.answer.fields else {}
@@ -211,4 +211,4 @@ def drive_without_the_tool(definition: Definition, resume: Callable[[Json], None
     with definition.db.read() as tx:
         row, terms = tx.tool_calls.get(case.id), terms_in(tx.cases.events(case.id))
     if row and terms:  # Otherwise it has been erased.
-        Call(definition, row, terms, ELSEWHERE).drive_without_the_tool(case, resume)
+        CallCase(definition, row, terms, ELSEWHERE).drive_without_the_tool(case, resume)

@@ -20,7 +20,7 @@ _BOOKKEEPING = {"seal", "step_zero", "version", "revision", "what_if", "summary"
 _MOST = 200
 
 
-class Step(NamedTuple):
+class PastStep(NamedTuple):
     id: str  # Of the checkpoint before it.
     node: str
     after_node: str
@@ -38,26 +38,26 @@ class Foreseen(NamedTuple):
     proposal: Proposal | None
 
 
-def steps(graph: Graph, case: CaseRow) -> list[Step]:
+def steps(graph: Graph, case: CaseRow) -> list[PastStep]:
     """Oldest first, along the thread's latest branch. There are none once pruned, or if a server holds the thread."""
     history = list(graph.get_state_history({"configurable": {"thread_id": case.thread or case.id}}, limit=_MOST))
     branch = history[:1]
     for snapshot in history[1:]:
         if branch[-1].parent_config and _id(snapshot.config) == _id(branch[-1].parent_config):
             branch.append(snapshot)
-    found: list[Step] = []
+    found: list[PastStep] = []
     previous = ""
     for before, after in pairwise(reversed(branch)):
         node = before.next[0] if before.next else ""
         ran = after.metadata and after.metadata.get("source") == "loop"
         if ran and node not in ("", "__start__") and after.values.get("case") == case.id:
             changed = {k: v for k, v in after.values.items() if k not in _BOOKKEEPING and v != before.values.get(k)}
-            found.append(Step(_id(before.config), node, previous, before.values, changed))
+            found.append(PastStep(_id(before.config), node, previous, before.values, changed))
             previous = node
     return found
 
 
-def rerun(definition: Definition, step: Step) -> Foreseen:
+def rerun(definition: Definition, step: PastStep) -> Foreseen:
     """How the case would end from that step on. The real thread isn't touched."""
     if not (step.may_rerun and step.after_node):
         raise DecisionError("Choose a later step.")

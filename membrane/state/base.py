@@ -39,7 +39,7 @@ def values_in(value: Any) -> Iterator[str]:
 Text = Annotated[str, BeforeValidator(storable)]
 
 
-def added(default: Any) -> Any:
+def omitted_if_default(default: Any) -> Any:
     """A field that is newer than some stored data. While it has its default it is left out, so no digest changes."""
     return Field(default=default, exclude_if=lambda value: value == default)
 
@@ -56,7 +56,7 @@ class Reason(Frozen):
 
     code: str
     text: Text
-    others: tuple[str, ...] = added(())  # If the text joins several reasons: the codes of the rest.
+    others: tuple[str, ...] = omitted_if_default(())  # If the text joins several reasons: the codes of the rest.
 
 
 def explain(error: ValidationError, model: type[BaseModel]) -> str:

@@ -12,7 +12,7 @@ from membrane.state.proposal import Action, EffectState
 GOODS = "lines"  # The argument in which an action names the units that it is for, by their line.
 
 
-class Line(Frozen):
+class JournalLine(Frozen):
     """An effect has several lines. The first says what it is, and each later one only what has changed."""
 
     kind: Literal[
@@ -49,7 +49,7 @@ class Line(Frozen):
         is_pending = self.state is EffectState.PENDING and self.money is not None
         return is_pending and not (self.reference or self.batch or self.is_a_job)
 
-    def then(self, later: "Line") -> "Line":
+    def then(self, later: "JournalLine") -> "JournalLine":
         changed = {name: getattr(later, name) for name in later.model_dump(exclude_defaults=True, exclude={"at"})}
         return self.model_copy(update=changed)
 

@@ -7,12 +7,12 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
-from membrane.state.base import Frozen, Json, Reason, Text, added, digest
+from membrane.state.base import Frozen, Json, Reason, Text, digest, omitted_if_default
 from membrane.state.case import Status
+from membrane.state.case_class import CaseClass
 from membrane.state.money import Money
-from membrane.state.track import Track
 
-ASIDE = 0  # For a mail to the requester that is part of no proposal, and has no bearing on the case's status.
+NO_PROPOSAL = 0  # For a mail to the requester that is part of no proposal, and has no bearing on the case's status.
 
 
 class EffectState(StrEnum):
@@ -38,7 +38,9 @@ class Use(Frozen):
     limit: int | None  # With None, the share is only counted.
     since: datetime | None = None  # Earlier shares no longer count.
     excess: Reason  # What it means when the limit would be passed.
-    others_only: bool = added(False)  # The case's own other shares don't count, so its actions may run in any order.
+    others_only: bool = omitted_if_default(
+        False
+    )  # The case's own other shares don't count, so its actions may run in any order.
 
 
 class Fact(Frozen):
@@ -87,7 +89,7 @@ class Condition(Frozen):
     ref: Ref
     value: Any = True
     negated: bool = False
-    otherwise: bool = added(False)  # It holds exactly where the rest does not.
+    otherwise: bool = omitted_if_default(False)  # It holds exactly where the rest does not.
 
     def __str__(self) -> str:
         return f"{self.ref} is {'not ' * (self.negated != self.otherwise)}{json.dumps(self.value, ensure_ascii=False)}"
@@ -99,12 +101,12 @@ class Action(Frozen):
     args: Json
     text: Text  # What it does, for the card.
     money: Money | None = None
-    worth: Money | None = added(None)  # For a limit, if it moves none.
+    worth: Money | None = omitted_if_default(None)  # For a limit, if it moves none.
     uses: tuple[Use, ...] = ()
     after: str | None = None  # The name of an action that must have succeeded, or been skipped, first.
     when: Condition | None = None
-    fallback: str | None = added(None)  # The action that takes its place if it fails,
-    instead_of: str | None = added(None)  # and that names it here.
+    fallback: str | None = omitted_if_default(None)  # The action that takes its place if it fails,
+    instead_of: str | None = omitted_if_default(None)  # and that names it here.
     late: dict[str, tuple[Text | Ref, ...]] = Field(default_factory=dict)  # Arguments that are put together then.
     awaits: Confirmation | None = None
     reports: Report | None = None
@@ -144,11 +146,11 @@ class Proposal(Frozen):
     actions: tuple[Action, ...]
     facts: tuple[Fact, ...] = ()
     holds: tuple[Reason, ...] = ()  # Why the graph's own rules want a person.
-    quorum: Quorum | None = added(None)
-    follows_up: bool = added(False)  # It may answer a follow-up alone.
+    quorum: Quorum | None = omitted_if_default(None)
+    follows_up: bool = omitted_if_default(False)  # It may answer a follow-up alone.
     label: Text = ""  # What the request was found to be, such as a clause's id.
-    track: Track | None = None  # Set by the shell,
-    policy: str = added("")  # as is the digest of the graph's rules.
+    track: CaseClass | None = None  # Set by the shell,
+    policy: str = omitted_if_default("")  # as is the digest of the graph's rules.
     context: tuple[Change, ...] = ()  # What a reviewer should know, such as the clause and earlier refunds.
     changes: tuple[Change, ...] = ()
     evidence: tuple[Text, ...] = ()  # The requester's sentences behind it.

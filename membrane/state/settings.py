@@ -148,7 +148,7 @@ class Inbox(Frozen):
     url: str | None = Field(default=None, pattern="^https?://")  # Where reviewers reach it, for links.
 
 
-class Alerts(Frozen):
+class AlertSettings(Frozen):
     sla_hours: Hours = 4
     escalate_after_hours: Hours = 4  # After the reminder.
     question_days: Annotated[float, Field(gt=0, le=3650)] = 7
@@ -190,7 +190,7 @@ class Sweep(Frozen):
     retries: int = Field(default=5, ge=0, le=1000)
 
 
-class Tracing(Frozen):
+class TracingSettings(Frozen):
     mask: bool = True  # Secrets are masked either way.
 
 
@@ -216,9 +216,9 @@ class ShellSettings(Frozen):
     mcp: dict[GraphName, McpServer] = Field(default_factory=dict)
     server: Server = Server()
     inbox: Inbox = Inbox()
-    alerts: Alerts = Alerts()
+    alerts: AlertSettings = AlertSettings()
     budget: GraphBudget = GraphBudget()
     earned: Earned = Earned()
     sweep: Sweep = Sweep()
-    tracing: Tracing = Tracing()
+    tracing: TracingSettings = TracingSettings()
     privacy: Privacy = Privacy()

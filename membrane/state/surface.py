@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import Literal
 
-from membrane.state.base import Frozen, added
+from membrane.state.base import Frozen, omitted_if_default
 
 Role = Literal["take", "code", "model", "permit", "refer", "gate", "act", "settle"]
 
@@ -46,4 +46,4 @@ class Surface(Frozen):
     outside_shell: tuple[str, ...]  # Nodes that nothing confines, and so could act without the executor.
     most_money: dict[str, Decimal]  # What one wrong verdict can move with no person, in each currency.
     unattended: tuple[str, ...]  # The labels under which it can.
-    lying_customer: dict[str, Exposure] = added({})
+    lying_customer: dict[str, Exposure] = omitted_if_default({})

@@ -34,7 +34,7 @@ class Guarded(Frozen):
     approvers: tuple[Name, ...] = ()  # With none, any reviewer may.
 
 
-class Terms(Guarded):
+class CallTerms(Guarded):
     """What a call's card rests on. If a deploy changes any of it, a person is asked again."""
 
     arguments: Json  # As the tool will get them, unless a reviewer edits them.

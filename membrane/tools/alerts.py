@@ -10,7 +10,7 @@ from functools import partial
 import httpx
 
 from membrane.checkpoints.database import Database, Transaction
-from membrane.checkpoints.marks import SIGNED_OUT
+from membrane.checkpoints.home_values import SIGNED_OUT
 from membrane.deadline import TimeUp, within
 from membrane.errors import MembraneError, Outage, SignedOut
 from membrane.state.case import CaseRow
@@ -82,15 +82,15 @@ class Alerts:
             return
         with self.db.write() as tx:
             tx.lock(SIGNED_OUT)
-            is_told = (tx.marks.get(SIGNED_OUT) or {}).get("told")
-            tx.marks.set(SIGNED_OUT, why and {"why": why, "told": is_told or tells})
+            is_told = (tx.home_values.get(SIGNED_OUT) or {}).get("told")
+            tx.home_values.set(SIGNED_OUT, why and {"why": why, "told": is_told or tells})
         if why and tells and not is_told:
             to = self.settings.alerts.remind or (self.settings.shop.email,)
             if all(
                 isinstance(error, Outage) for error in self._tell("The mailbox needs a new sign-in", f"{why}\n", to)
             ):
                 with self.db.write() as tx:
-                    tx.marks.set(SIGNED_OUT, {"why": why, "told": False})
+                    tx.home_values.set(SIGNED_OUT, {"why": why, "told": False})
 
     def _claim(self, sent: int, hours: float) -> list[CaseRow]:
         """Counted before it is sent, so that a crash or a second sweep can't repeat it."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from membrane.checkpoints.database import Transaction
-from membrane.checkpoints.dial import Dial
+from membrane.checkpoints.level import LevelSetting
 from membrane.errors import Outage, Parked
 from membrane.policy import earning
 from membrane.policy.arrival import FOLLOW_UP
@@ -41,7 +41,7 @@ class Rules:
 @dataclass(frozen=True)
 class Authority:
     tools: Mapping[str, Tool | EffectTool]
-    dial: Dial
+    level_setting: LevelSetting
     earned: Earned
     rules: Rules
 
@@ -52,7 +52,7 @@ class Authority:
         return tool
 
     def level(self, tx: Transaction, case: CaseRow) -> Autonomy:
-        return stricter(case.autonomy, self.dial.read(tx))
+        return stricter(case.autonomy, self.level_setting.read(tx))
 
     def standing_objections(
         self, tx: Transaction, case: CaseRow, proposal: Proposal, level: Autonomy | None = None
@@ -62,7 +62,7 @@ class Authority:
         tooled = [(action, self.tool(action)) for action in proposal.actions]
         caps = [use for a, tool in tooled if a.name not in counted for use in tool.caps(case, a, tx.now)]
         level = level or self.level(tx, case)
-        record = tx.tracks.record(proposal.track) if proposal.track and level == "earned" else None
+        record = tx.case_classes.record(proposal.track) if proposal.track and level == "earned" else None
         broken = Reason(code="broken_settings", text=f"Nothing runs alone until this is mended. {self.rules.broken}")
         return [broken] * bool(self.rules.broken) + self.lasting_objections(
             case, proposal, level, earning.objection(record, self.earned), tx.ledger.passed(caps)
@@ -76,7 +76,7 @@ class Authority:
         unearned: Reason | None = None,
         caps_passed: Sequence[Reason] = (),
     ) -> list[Reason]:
-        """Left to its defaults: those that rest on neither the dial nor other cases."""
+        """Left to its defaults: those that rest on neither the level nor other cases."""
         tooled = [(action, self.tool(action)) for action in proposal.actions]
         dealt_with = case.answer or (case.referral == FOLLOW_UP and proposal.follows_up)
         return standing_objections(
@@ -118,7 +118,7 @@ class Authority:
             raise Parked(SHADOW.code, "This case came in at the shadow level. To act on it, reopen it.")
         if (level := self.level(tx, case)) == "shadow":
             raise Parked(SHADOW.code, f"{SHADOW.text} This case goes on once the level is raised.")
-        if why := tx.marks.why_paused():
+        if why := tx.home_values.why_paused():
             raise Parked("paused", why)
         return level
 

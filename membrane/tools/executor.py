@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import timedelta
 
 from membrane.checkpoints.database import Database, Transaction
-from membrane.checkpoints.dial import Dial
+from membrane.checkpoints.level import LevelSetting
 from membrane.errors import ConfigError, InputError, Outage
 from membrane.policy.gaps import as_it_stands
 from membrane.policy.progress import AT_ONCE, as_sent, is_due, may_be_under_way, next_check, overrules
@@ -17,7 +17,7 @@ from membrane.policy.references import completed
 from membrane.state.base import Json, Reason
 from membrane.state.case import CaseRow, Status
 from membrane.state.journal import fingerprint
-from membrane.state.proposal import ASIDE, UNDONE, Action, Effect, EffectState, Fact, Granted, Receipt, Use
+from membrane.state.proposal import NO_PROPOSAL, UNDONE, Action, Effect, EffectState, Fact, Granted, Receipt, Use
 from membrane.state.settings import ShellSettings
 from membrane.state.tool_calls import TOOL_CALLS
 from membrane.tools.authority import PRECONDITION, Authority, Rules
@@ -36,14 +36,14 @@ class Executor:
         self,
         db: Database,
         settings: ShellSettings,
-        dial: Dial,
+        level_setting: LevelSetting,
         rules: Rules,
         forestalled: Callable[[CaseRow], Reason | None] | None = None,
     ) -> None:
         """`forestalled` says if somebody has dealt with a case behind our back. A person must then look at it."""
         self.forestalled = forestalled
         self.tools: dict[str, Tool | EffectTool] = {}
-        self.authority = Authority(self.tools, dial, settings.earned, rules)
+        self.authority = Authority(self.tools, level_setting, settings.earned, rules)
         self._db = db
         self._retries = settings.sweep.retries
 
@@ -77,7 +77,7 @@ class Executor:
         for action in actions[:split] if tier == 3 else actions[split:]:
             self._perform(case, granted, action)
 
-    def send_aside(self, case_id: str, mail: Action, allow: Callable[[Transaction, CaseRow], bool]) -> Effect | None:
+    def send_notice(self, case_id: str, mail: Action, allow: Callable[[Transaction, CaseRow], bool]) -> Effect | None:
         """Sends a mail outside any proposal, once for each name. `allow` stands for the grant.
 
         Returns the mail's last attempt, if it has one.
@@ -96,7 +96,7 @@ class Executor:
             was_sent = any(effect.state is not EffectState.VOID for effect in earlier)
             if was_sent or tx.lost.attempt_at(case.id, mail, earlier) or not allow(tx, case):
                 return earlier[-1] if earlier else None
-            effect = tx.ledger.open(case, mail, uses, attempt=len(earlier) + 1, irreversible=False, aside=True)
+            effect = tx.ledger.open(case, mail, uses, attempt=len(earlier) + 1, irreversible=False, is_a_notice=True)
         self._send(effect)
         with self._db.read() as tx:
             return attempts(tx)[-1]
@@ -271,7 +271,7 @@ class Executor:
         keyed = timedelta(0) <= age < provider.key_lifetime - provider.timeout
         if (
             granted
-            and effect.proposal != ASIDE
+            and effect.proposal != NO_PROPOSAL
             and keyed
             and effect.sends < MOST_SENDS
             and not self._changed_fact(case, granted, effect.action)
@@ -299,7 +299,7 @@ class Executor:
                 receipt, check_at = Receipt(state=EffectState.UNKNOWN, reference=receipt.reference, detail=detail), None
             if not tx.ledger.record(effect, receipt, check_at=check_at):
                 return False
-            if receipt.state is effect.state or effect.proposal == ASIDE:
+            if receipt.state is effect.state or effect.proposal == NO_PROPOSAL:
                 return True
             if not tx.proposals.granted(case):
                 text = f'"{effect.action.text}" is now {receipt.state}. {receipt.detail}'

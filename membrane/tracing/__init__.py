@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from membrane.checkpoints.database import Database
-from membrane.checkpoints.seen import Note
+from membrane.checkpoints.row_cache import UnsavedEvent
 from membrane.state.settings import ShellSettings
 from membrane.tracing.logs import log_event, use_json
 from membrane.tracing.masks import Mask
@@ -53,7 +53,7 @@ class Tracing:
         run = current(self._client)
         return f"{run.session_name}/{run.trace_id}" if run else None
 
-    def committed(self, notes: Sequence[Note]) -> None:
+    def committed(self, notes: Sequence[UnsavedEvent]) -> None:
         for note in notes if self._logs or self._on else ():
             try:
                 with self._db.read() as tx:

@@ -9,7 +9,7 @@ from langsmith.schemas import TracerSession
 from langsmith.utils import LangSmithNotFoundError
 
 from membrane.checkpoints.database import Database
-from membrane.checkpoints.marks import TRACES
+from membrane.checkpoints.home_values import TRACES
 from membrane.state.base import Json
 from membrane.tracing.courier import Courier
 from membrane.tracing.masks import Mask
@@ -70,7 +70,7 @@ class CaseClient(Client):
         if name not in self._projects:
             project = self.read_project(project_name=name)
             with self._db.write() as tx:
-                tx.marks.set(TRACES + name, project.url)
+                tx.home_values.set(TRACES + name, project.url)
             self._projects[name] = project
         return self._projects[name]
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from membrane.checkpoints.seen import Note
+from membrane.checkpoints.row_cache import UnsavedEvent
 from membrane.tracing.masks import Mask
 
 _log = logging.getLogger("membrane")
@@ -41,5 +41,5 @@ def use_json(environ: Mapping[str, str]) -> bool:
     return wanted
 
 
-def log_event(note: Note) -> None:
+def log_event(note: UnsavedEvent) -> None:
     _log.info("%s", note.text, extra={"case": note.case, "kind": note.kind})

@@ -3,7 +3,7 @@
 from langsmith import RunTree, get_current_run_tree, get_tracing_context
 
 from membrane.checkpoints.database import Database
-from membrane.checkpoints.seen import Note
+from membrane.checkpoints.row_cache import UnsavedEvent
 from membrane.state.base import Json
 from membrane.state.case import Status
 from membrane.tracing.client import CaseClient
@@ -14,7 +14,7 @@ def current(client: CaseClient) -> RunTree | None:
     return run if run and run.ls_client is client and not run.extra.get("__disabled") else None
 
 
-def record(client: CaseClient, db: Database, project: str, note: Note) -> None:
+def record(client: CaseClient, db: Database, project: str, note: UnsavedEvent) -> None:
     if get_tracing_context()["enabled"] is False:
         return
     parent = current(client)
@@ -37,7 +37,7 @@ def record(client: CaseClient, db: Database, project: str, note: Note) -> None:
     span.patch()
 
 
-def _feedback(note: Note, parent: RunTree | None) -> Json | None:
+def _feedback(note: UnsavedEvent, parent: RunTree | None) -> Json | None:
     match note.kind, note.data:
         case "audit", {"upheld": upheld}:
             return {"key": "audit", "score": int(upheld)}

@@ -39,10 +39,10 @@ def test_a_database_from_a_newer_membrane_is_left_alone(shop, db):
 
 def test_a_write_that_raises_leaves_nothing(db):
     with pytest.raises(ZeroDivisionError), db.write() as tx:
-        tx.marks.set("half", 1)
+        tx.home_values.set("half", 1)
         raise ZeroDivisionError
     with db.read() as tx:
-        assert tx.marks.get("half") is None
+        assert tx.home_values.get("half") is None
 
 
 def test_a_database_that_is_down_is_named_without_its_password(tmp_path):

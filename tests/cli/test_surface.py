@@ -1,9 +1,9 @@
 import pytest
 
 from membrane.bootstrap import Services
-from membrane.checkpoints.seen import Seen
+from membrane.checkpoints.row_cache import RowCache
 from membrane.home import Home
-from membrane.nodes.visit import Visit
+from membrane.nodes.step_context import StepContext
 from membrane.reports.surface import growth
 from membrane.runtime.flow_chart import flow_chart
 from membrane.state.surface import Powers
@@ -62,14 +62,16 @@ def test_a_change_to_the_graph_shows(small_shop):
 
 @pytest.mark.parametrize(
     "overreach",
-    [Visit.act, lambda visit: visit.judge("small"), lambda visit: visit.observe("read_clause", {"clause": "x"})],
+    [StepContext.act, lambda visit: visit.judge("small"), lambda visit: visit.observe("read_clause", {"clause": "x"})],
 )
 def test_a_step_has_only_the_powers_that_the_surface_shows(small_shop, overreach):
     with small_shop.open() as desk:
         case = desk.submit("refund", small_shop.form(small_shop.sell()))
         definition = desk._services.definition("refund")
-        row, seen = definition.case(case.id), Seen(case.id)
+        row, seen = definition.case(case.id), RowCache(case.id)
         with pytest.raises(OutOfScope):
             overreach(
-                Visit(definition=definition, state={}, case=row, seen=seen, what_if=False, caller=None, powers=Powers())
+                StepContext(
+                    definition=definition, state={}, case=row, cache=seen, what_if=False, caller=None, powers=Powers()
+                )
             )

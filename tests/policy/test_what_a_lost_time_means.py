@@ -13,7 +13,7 @@ from membrane.policy.gaps import (
     still_open,
 )
 from membrane.state.base import Reason
-from membrane.state.journal import Line, fingerprint
+from membrane.state.journal import JournalLine, fingerprint
 from membrane.state.money import Money
 from membrane.state.proposal import Action, Confirmation, Effect, Proposal
 
@@ -26,7 +26,7 @@ PROPOSAL = Proposal(outcome="refunded", reason=Reason(code="eligible", text=""),
 def done(action, /, **changes):
     line = {"kind": "effect", "at": THEN, "case": "c", "effect": "e", "state": "succeeded", "name": action.name}
     line |= {"action": fingerprint(action), "proposal": "other", "money": action.money}
-    return Line(**line | {"irreversible": bool(action.money)} | changes)
+    return JournalLine(**line | {"irreversible": bool(action.money)} | changes)
 
 
 def unsure(action):
@@ -98,7 +98,7 @@ def test_what_a_begun_action_awaited_has_come():
 
 def test_what_failed_or_is_awaited_is_open_until_it_is_done_or_taken_back():
     failed, promise = done(REFUND, state="failed"), done(REFUND, kind="promise", effect="", action="", state=None)
-    withdrawal = Line(kind="withdrawal", at=THEN, case="c", proposal="other")
+    withdrawal = JournalLine(kind="withdrawal", at=THEN, case="c", proposal="other")
     assert (still_open([promise, failed]), still_open([promise])) == ([failed], [promise])
     assert still_open([promise, done(REFUND)]) == still_open([promise, withdrawal]) == []
     assert as_it_stands(earlier_attempt([failed], REFUND, []), REFUND).state == "failed"

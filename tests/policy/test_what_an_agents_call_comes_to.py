@@ -7,7 +7,7 @@ from membrane.policy.calls import last_word, named, to_undo
 from membrane.policy.permission import approvals_of, approver_objection
 from membrane.state.base import Reason
 from membrane.state.case import Answer, CaseRow, Event, Status
-from membrane.state.tool_calls import Guarded, Terms
+from membrane.state.tool_calls import CallTerms, Guarded
 from membrane.state.user import NAMELESS
 from tests.policy.samples import action, effect
 
@@ -16,7 +16,7 @@ PRICED = Guarded(amount="sum", currency="unit")
 
 def drafted(guarded=PRICED, answer=None, before=(), namesakes=(), **asked):
     asked = {"sum": 5, "unit": "usd"} | asked
-    terms = Terms(**dict(guarded), arguments=asked)
+    terms = CallTerms(**dict(guarded), arguments=asked)
     return rules.drafted("pay", terms, requester="ada", answer=answer, twins=before, namesakes=namesakes)
 
 
@@ -72,7 +72,7 @@ def test_a_call_with_a_used_key_covers_one_more_and_needs_a_person():
 
 
 def test_the_latest_terms_count():
-    terms = [Terms(arguments={"n": n}, tier=2).plain() | {"trace": "t"} for n in (1, 2)]
+    terms = [CallTerms(arguments={"n": n}, tier=2).plain() | {"trace": "t"} for n in (1, 2)]
     latest = rules.terms_in(events(*(("guard", each) for each in terms)))
     assert (latest.arguments, latest.guarded, rules.terms_in([])) == ({"n": 2}, Guarded(tier=2), None)
 
@@ -126,5 +126,5 @@ def test_how_a_call_stands(status, answer, state, happened, standing):
     """One with events is of tier 1."""
     why = Reason(code="any", text="")
     case = CaseRow.model_construct(status=Status(status), reason=why, answer=answer, about={"clause": "hold"})
-    terms = Terms(arguments={}, tier=3 if happened is None else 1)
+    terms = CallTerms(arguments={}, tier=3 if happened is None else 1)
     assert rules.standing(case, terms, state and effect(action(), state), events(*happened or ())) == standing

@@ -5,15 +5,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from membrane.policy.earning import is_audited, objection, still_needed
+from membrane.state.case_class import CaseClass, ClassRecord
 from membrane.state.settings import Earned
-from membrane.state.track import Record, Track
 
-TRACK = Track(graph="refund", action="refunded", clause="damaged_in_transit", fingerprint="f")
+TRACK = CaseClass(graph="refund", action="refunded", clause="damaged_in_transit", fingerprint="f")
 SECRETS = [f"secret-{n}" for n in range(5000)]
 
 
 def objected(rules=None, **fields):
-    return objection(Record(track=TRACK, **fields), rules or Earned())
+    return objection(ClassRecord(track=TRACK, **fields), rules or Earned())
 
 
 # At a target of 2%, an approval multiplies the stake by 0.995 / 0.98 and a change by 1/4. It must reach 20.

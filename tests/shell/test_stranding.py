@@ -9,7 +9,7 @@ from sqlalchemy import select, update
 
 from evals.peers import drip
 from evals.peers.drip import Drip
-from membrane import ConfigError, DatabaseError, casework
+from membrane import ConfigError, DatabaseError, handling
 from membrane.checkpoints import database, tables
 from membrane.inbox.worker import Worker
 from membrane.state.base import digest
@@ -111,8 +111,8 @@ def test_a_silent_model_holds_no_form_however_many_mails_wait_for_it(small_shop)
         with small_shop.open() as desk:
             worker = Worker(desk._services)
             for order in orders[1:]:
-                casework.admit(desk._services, "refund", small_shop.mail(order.email, "It broke."))
-            form = casework.admit(desk._services, "refund", small_shop.form(orders[0]))
+                handling.admit(desk._services, "refund", small_shop.mail(order.email, "It broke."))
+            form = handling.admit(desk._services, "refund", small_shop.form(orders[0]))
             with worker.running():
                 until(lambda: desk.case(form.id).status == "refund_pending" and slow.callers == 4)
                 assert worker.is_well()

@@ -23,7 +23,7 @@ from sqlalchemy import (
     update,
 )
 
-from membrane.checkpoints.marks import IMPORTING
+from membrane.checkpoints.home_values import IMPORTING
 from membrane.checkpoints.session import Rows
 from membrane.checkpoints.tables import earlier_orders, marks, order_tables, orders
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, bindparam, func, insert, select, update
 
-from membrane.checkpoints.marks import GAP, Marks
+from membrane.checkpoints.home_values import GAP, HomeValues
 from membrane.checkpoints.session import Rows
 from membrane.checkpoints.tables import effects, payouts
 from membrane.state.base import digest
@@ -63,28 +63,30 @@ class Payouts(Rows):
         return rows
 
     def last_batch(self) -> int:
-        return max(self._sql.scalar(select(func.max(payouts.c.batch))) or 0, Marks(self._session).get(_LAST_BATCH) or 0)
+        return max(
+            self._sql.scalar(select(func.max(payouts.c.batch))) or 0, HomeValues(self._session).get(_LAST_BATCH) or 0
+        )
 
     def skip_to(self, batch: int) -> None:
         """No new batch gets this number, or a lower one."""
-        Marks(self._session).set(_LAST_BATCH, max(batch, self.last_batch()))
+        HomeValues(self._session).set(_LAST_BATCH, max(batch, self.last_batch()))
 
     def put_back(self, row: Payout, batch: int) -> None:
         """Into the batch that the database has lost."""
         self._sql.execute(update(payouts).where(payouts.c.effect == row.effect).values(batch=batch))
 
     def keep_for_printing(self, batch: int) -> None:
-        Marks(self._session).set(_UNPRINTED.format(batch), self._era())
+        HomeValues(self._session).set(_UNPRINTED.format(batch), self._era())
 
     def is_unprinted(self, batch: int) -> bool:
         """A database that has since lost a time can't know that it is."""
-        return bool(Marks(self._session).get(_UNPRINTED.format(batch)) == self._era())
+        return bool(HomeValues(self._session).get(_UNPRINTED.format(batch)) == self._era())
 
     def print(self, batch: int) -> bool:
         """Says whether it is the first time."""
         self._lock("payouts")
         if is_first := self.is_unprinted(batch):
-            Marks(self._session).set(_UNPRINTED.format(batch), None)
+            HomeValues(self._session).set(_UNPRINTED.format(batch), None)
             self._log(self.batch(batch))
         return is_first
 
@@ -96,7 +98,7 @@ class Payouts(Rows):
         self._sql.execute(update(payouts).where(payouts.c.effect.in_(own)).values(note=""))
 
     def _era(self) -> object:
-        gap = Marks(self._session).get(GAP)
+        gap = HomeValues(self._session).get(GAP)
         return gap["until"] if gap else True
 
     def _log(self, rows: Sequence[Payout]) -> None:

@@ -6,7 +6,7 @@ from typing import cast
 
 from membrane.errors import InputError
 from membrane.intake import photos
-from membrane.intake.mail.decoding import Reading, decode, decode_words, joined
+from membrane.intake.mail.decoding import Decoded, decode, decode_words, joined
 from membrane.intake.mail.html import MAX_HTML_CHARACTERS, visible_text
 from membrane.state.request import Attachment
 
@@ -15,7 +15,7 @@ MAX_TEXT_CHARACTERS = 100_000
 _TRANSFER_ENCODINGS = {"", "7bit", "8bit", "binary", "base64", "quoted-printable"}
 
 
-def text(mail: Message) -> Reading:
+def text(mail: Message) -> Decoded:
     """All that a mail program would show. Doubtful if there is no such part, as in encrypted mail."""
     readings = []
     markup_left = MAX_HTML_CHARACTERS
@@ -26,12 +26,12 @@ def text(mail: Message) -> Reading:
             markup_left -= len(markup)
             page = visible_text(markup)
             content, doubtful = page.text, doubtful or page.doubtful or markup != content
-        readings.append(Reading(content, doubtful))
+        readings.append(Decoded(content, doubtful))
     whole = joined(readings, "\n")
     content = whole.text.replace("\xa0", " ").strip()
     damaged = any(part.defects for part in _parts(mail))
     too_long = len(content) > MAX_TEXT_CHARACTERS
-    return Reading(content[:MAX_TEXT_CHARACTERS], whole.doubtful or damaged or too_long or not readings)
+    return Decoded(content[:MAX_TEXT_CHARACTERS], whole.doubtful or damaged or too_long or not readings)
 
 
 def attachments(mail: Message) -> Iterator[Attachment]:
@@ -84,13 +84,13 @@ def _bytes(part: Message) -> bytes:
     return cast(bytes | None, part.get_payload(decode=True)) or b""
 
 
-def _decoded(part: Message) -> Reading:
+def _decoded(part: Message) -> Decoded:
     content, doubtful = decode(_bytes(part), part.get_content_charset())
     content = content.replace("\r\n", "\n").replace("\r", "\n")
     if str(part.get_param("format")).lower() == "flowed":
         content = _unflowed(content, delete_space=str(part.get_param("delsp")).lower() == "yes")
     known = part.get("Content-Transfer-Encoding", "").lower() in _TRANSFER_ENCODINGS
-    return Reading(content, doubtful or not known)
+    return Decoded(content, doubtful or not known)
 
 
 def _unflowed(content: str, *, delete_space: bool) -> str:

@@ -15,17 +15,17 @@ _WORD = r"=\?[\w*.:-]+\?[bq]\?[ ->@-~]*\?="
 _ENCODED_WORDS = re.compile(rf"({_WORD}(?:\s*{_WORD})*)", re.ASCII | re.IGNORECASE)
 
 
-class Reading(NamedTuple):
+class Decoded(NamedTuple):
     text: str
     doubtful: bool = False  # It may not be what the sender wrote, or not all of it.
 
 
-def joined(readings: Iterable[Reading], separator: str = "") -> Reading:
+def joined(readings: Iterable[Decoded], separator: str = "") -> Decoded:
     pieces = list(readings)
-    return Reading(separator.join(piece.text for piece in pieces), any(piece.doubtful for piece in pieces))
+    return Decoded(separator.join(piece.text for piece in pieces), any(piece.doubtful for piece in pieces))
 
 
-def decode(data: bytes, charset: str | None) -> Reading:
+def decode(data: bytes, charset: str | None) -> Decoded:
     """Labels mean what they do in a browser, as mail programs intend: "gb2312" includes GBK, for example."""
     label = "utf-8" if charset in (None, "", "us-ascii") else charset
     try:
@@ -36,22 +36,22 @@ def decode(data: bytes, charset: str | None) -> Reading:
         ) from None
     # A one-byte character set accepts any bytes, so UTF-8 under such a label leaves no U+FFFD.
     mislabelled = encoding.name != "utf-8" and not data.isascii() and _is_utf8(data)
-    return Reading(text, doubtful="\ufffd" in text or "\0" in text or mislabelled)
+    return Decoded(text, doubtful="\ufffd" in text or "\0" in text or mislabelled)
 
 
-def decode_words(header: str) -> Reading:
+def decode_words(header: str) -> Decoded:
     """A header's text, with its RFC 2047 encoded words decoded."""
     return joined(
-        _decode_run(piece) if index % 2 else Reading(piece, doubtful="\ufffd" in piece)
+        _decode_run(piece) if index % 2 else Decoded(piece, doubtful="\ufffd" in piece)
         for index, piece in enumerate(_ENCODED_WORDS.split(header))
     )
 
 
-def _decode_run(words: str) -> Reading:
+def _decode_run(words: str) -> Decoded:
     try:
         chunks = decode_header(words)
     except HeaderParseError:
-        return Reading(words, doubtful=True)
+        return Decoded(words, doubtful=True)
     return joined(decode(data, (charset or "").partition("*")[0]) for data, charset in chunks)
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from membrane.intake.mail.decoding import Reading
+from membrane.intake.mail.decoding import Decoded
 from membrane.intake.mail.signs import complains, names_a_problem_or_a_remedy
 
 # What a mail program writes is short, and the bound keeps the patterns below fast.
@@ -77,7 +77,7 @@ _PAPERWORK = re.compile(
 _SHOPIFYS_DOMAIN = "shopifyemail.com"  # It sends a store's notices from there, until the store proves its own.
 
 
-def own_words(text: str) -> Reading:
+def own_words(text: str) -> Decoded:
     """Doubtful when the sender may have written inside the history, or under their signature."""
     lines = _without_quotes(text.split("\n"))
     start = next((at for at in range(len(lines)) if _starts_history(lines, at)), len(lines))
@@ -86,13 +86,13 @@ def own_words(text: str) -> Reading:
         above.pop()
     own = _tidy(_without_signature(above))
     if start < len(lines) and (not own or _POINTS_BELOW.search(own)):
-        return Reading(_tidy(lines), doubtful=True)
+        return Decoded(_tidy(lines), doubtful=True)
     if any(_POSTSCRIPT.match(line.strip()) for line in lines[start:]):
-        return Reading(own, doubtful=True)
+        return Decoded(own, doubtful=True)
     if not own:
-        return Reading(own, doubtful=not _is_only_a_signature(text))
+        return Decoded(own, doubtful=not _is_only_a_signature(text))
     cut_off = _tidy(above).partition("\n--\n")[2] if "\n--\n" not in f"{own}\n" else ""
-    return Reading(own, doubtful=any(map(_says_something, cut_off.split("\n\n"))))
+    return Decoded(own, doubtful=any(map(_says_something, cut_off.split("\n\n"))))
 
 
 def _says_something(paragraph: str) -> bool:

@@ -12,7 +12,7 @@ from inscriptis.model.config import ParserConfig
 from lxml.etree import ErrorLevels, fromstring
 from lxml.html import HtmlElement, HTMLParser
 
-from membrane.intake.mail.decoding import Reading
+from membrane.intake.mail.decoding import Decoded
 from membrane.intake.mail.mime import limit
 
 MAX_HTML_CHARACTERS = 500_000
@@ -36,17 +36,17 @@ _QUOTE_CLASSES = {"yahoo_quoted", "protonmail_quote"}
 _PADDED = {"table", "tr", "td", "th", "ul", "ol", "li", "dl", "dd", "blockquote"}
 
 
-def visible_text(markup: str) -> Reading:
+def visible_text(markup: str) -> Decoded:
     # Mail programs show what follows the end of the page, but lxml drops it.
     page = re.sub(r"(?i)</(?:body|html)>", "", markup).encode()
     fromstring(page, HTMLParser(encoding="utf-8", target=_AttributeLimit()))
     parser = HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True)
     root = fromstring(page, parser)
     if root is None:
-        return Reading("")
+        return Decoded("")
     _simplify(root, tiny=False, quoted=False)
     gave_up = any(error.level == ErrorLevels.FATAL for error in parser.error_log)
-    return Reading(_render(root), doubtful=gave_up)
+    return Decoded(_render(root), doubtful=gave_up)
 
 
 class _AttributeLimit:

@@ -8,7 +8,7 @@ from membrane.errors import InputError
 from membrane.intake.mail import body, headers, mime
 from membrane.intake.mail.authentication import is_verified
 from membrane.intake.mail.automated import customer_of_form, may_be_a_persons, why_automated, why_no_form
-from membrane.intake.mail.decoding import Reading, decode_words
+from membrane.intake.mail.decoding import Decoded, decode_words
 from membrane.intake.mail.groups import undress
 from membrane.intake.mail.history import own_words, quotes_unread
 from membrane.intake.mail.unread import in_full, unread_in
@@ -45,7 +45,7 @@ def read_mail(
         if not automated:
             raise
         # Nobody has to read a bounce, so its character set is no reason to report it as bad input.
-        subject = whole = Reading("", doubtful=True)
+        subject = whole = Decoded("", doubtful=True)
     own, unread = own_words(whole.text), unread_in(mail, whole.text)
     full_text, references = in_full(whole.text, unread), headers.references(mail)
     has_history = bool(sender) and own.text != whole.text

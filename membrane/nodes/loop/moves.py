@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from membrane.deadline import within
 from membrane.errors import DatabaseError
-from membrane.nodes.visit import Visit
+from membrane.nodes.step_context import StepContext
 from membrane.policy.briefing import PAGE, text_of
 from membrane.state.base import Json, Reason, canonical, digest
 from membrane.state.case import Status
@@ -25,13 +25,13 @@ _TEXT: Json = {"type": "string"}
 
 @dataclass(frozen=True)
 class Moves:
-    visit: Visit
+    step: StepContext
     drafts: Sequence[str]  # The actions that the model may draft.
     topics: Mapping[str, str]  # What it may have the requester asked.
 
     def schemas(self) -> list[Json]:
-        registry = self.visit.definition.executor.tools
-        tools = [registry[name] for name in (*self.visit.powers.tools, *self.drafts)]
+        registry = self.step.definition.executor.tools
+        tools = [registry[name] for name in (*self.step.powers.tools, *self.drafts)]
         topic: Json = {"type": "string", "enum": list(self.topics), "description": str(dict(self.topics))}
         return [
             *(_schema(tool.name, tool.description, parameters=tool.parameters) for tool in tools),
@@ -63,7 +63,7 @@ class Moves:
         return Ending(kind=kinds[call.tool], text=text) if call.tool in kinds else None
 
     def _try(self, call: Call, earlier: Sequence[Result], seconds: float) -> Json:
-        executor, visit = self.visit.definition.executor, self.visit
+        executor, step = self.step.definition.executor, self.step
         try:
             if call.tool in ("finish", "ask_person", "ask_requester"):
                 return {"error": f"Call {call.tool} by itself, with the arguments that it lists."}
@@ -71,21 +71,21 @@ class Moves:
                 return _recall(call, earlier)
             if call.tool in self.drafts:
                 return self._draft(call, [result.draft for result in earlier if result.draft])
-            observe = partial(executor.observe, visit.case, call.tool, call.args, offered=visit.powers.tools)
-            fact = within(seconds, lambda: observe(live=visit.is_live))
+            observe = partial(executor.observe, step.case, call.tool, call.args, offered=step.powers.tools)
+            fact = within(seconds, lambda: observe(live=step.is_live))
             if len(canonical(fact.value)) > MOST_KEPT:
                 raise ValueError(f"Its result is over {MOST_KEPT:,} bytes. Ask for less.")
         except DatabaseError:
             raise
         except Exception as error:
             text = (str(error) or type(error).__name__)[:500]
-            visit.note_failure(error, text, tool=call.tool[:60], args=call.args, in_loop=True)
+            step.note_failure(error, text, tool=call.tool[:60], args=call.args, in_loop=True)
             return {"error": text}
-        visit.note("fact", f"Looked up {fact.tool}.", **fact.plain(), in_loop=True)
+        step.note("fact", f"Looked up {fact.tool}.", **fact.plain(), in_loop=True)
         return {"value": fact.value}
 
     def _draft(self, call: Call, earlier: list[Action]) -> Json:
-        tool = self.visit.definition.executor.tools[call.tool]
+        tool = self.step.definition.executor.tools[call.tool]
         assert isinstance(tool, EffectTool)
         args = checked(tool, call.args)
         text = f"{call.tool.replace('_', ' ').capitalize()}: {', '.join(f'{k} {v}' for k, v in args.items())}"[:500]
@@ -93,9 +93,9 @@ class Moves:
         if action in earlier:
             raise OutOfScope("That is drafted already.")
         so_far = Proposal(outcome=Status.COMPLETED, reason=Reason(code="draft", text=""), actions=(*earlier, action))
-        if not tool.precondition(so_far, action, self.visit.case.sender):
+        if not tool.precondition(so_far, action, self.step.case.sender):
             raise OutOfScope(f"The precondition of {call.tool} does not hold for these arguments.")
-        self.visit.note("draft", f"Drafted: {text}", tool=call.tool, args=args)
+        self.step.note("draft", f"Drafted: {text}", tool=call.tool, args=args)
         return {"draft": action}
 
 

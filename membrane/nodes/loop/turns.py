@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from membrane.errors import Outage
 from membrane.nodes.loop.moves import Moves
 from membrane.nodes.meter import OVERTAKEN, Meter
-from membrane.nodes.visit import Visit
+from membrane.nodes.step_context import StepContext
 from membrane.policy import budget, labels
 from membrane.policy.briefing import briefing
 from membrane.policy.sentences import words_of
@@ -29,40 +29,40 @@ class Loop:
     drafts: Sequence[str]
     topics: Mapping[str, str]
 
-    def __call__(self, visit: Visit) -> Json:
-        meter, about = Meter(visit, visit.definition.settings.budget), digest(words_of(visit.requests))
-        if ended := self._ended(visit, meter, about):
+    def __call__(self, step: StepContext) -> Json:
+        meter, about = Meter(step, step.definition.settings.budget), digest(words_of(step.requests))
+        if ended := self._ended(step, meter, about):
             return ended
-        self._take(visit, meter, about)
-        return self._ended(visit, meter, about)
+        self._take(step, meter, about)
+        return self._ended(step, meter, about)
 
-    def _ended(self, visit: Visit, meter: Meter, about: str) -> Json:
+    def _ended(self, step: StepContext, meter: Meter, about: str) -> Json:
         last = meter.turns[-1] if meter.turns else None
-        if last and last.ending and (last.about, last.grant) == (about, visit.case.budgets):
+        if last and last.ending and (last.about, last.grant) == (about, step.case.budgets):
             if last.ending.kind == "ask_person":
                 return _refer(Reason(code="model_asked", text=f"The model asks for a person: {last.ending.text}"))
             results = tuple(budget.current_results(meter.turns, about))
             return {"findings": LoopResult(ending=last.ending, results=results).plain()}
         if why := budget.exhausted(meter.spent, meter.budget):
-            return _refer(budget.report(why, meter.turns, visit.powers.tools))
-        if why := labels.unfit(words_of(visit.requests)) or (None if visit.judge("strong").chats else _NO_MODEL):
+            return _refer(budget.report(why, meter.turns, step.powers.tools))
+        if why := labels.unfit(words_of(step.requests)) or (None if step.judge("strong").chats else _NO_MODEL):
             return _refer(why)
         # A replay of a case that is at rest has no turn to take.
-        return {} if visit.is_live or visit.what_if else _refer(OVERTAKEN)
+        return {} if step.is_live or step.what_if else _refer(OVERTAKEN)
 
-    def _take(self, visit: Visit, meter: Meter, about: str) -> None:
+    def _take(self, step: StepContext, meter: Meter, about: str) -> None:
         earlier, number = budget.current_results(meter.turns, about), meter.begin(about)
-        started, moves = time.monotonic(), Moves(visit, self.drafts, self.topics)
-        words = "\n".join(f"> {sentence}" for sentence in words_of(visit.requests))
-        context = f"Request from {visit.case.sender}\n{words}\n\nResults so far\n{briefing(earlier)}"
+        started, moves = time.monotonic(), Moves(step, self.drafts, self.topics)
+        words = "\n".join(f"> {sentence}" for sentence in words_of(step.requests))
+        context = f"Request from {step.case.sender}\n{words}\n\nResults so far\n{briefing(earlier)}"
         menu = Menu(instructions=f"{self.instructions}\n{_RULES}", context=context, tools=moves.schemas())
         try:
-            move = visit.ask("strong", lambda judge: judge.choose(menu))
+            move = step.ask("strong", lambda judge: judge.choose(menu))
         except Outage:
             meter.finish(number, None, seconds=time.monotonic() - started)
             raise
         chose = ", ".join(call.tool[:60] for call in move.calls) or "nothing"
-        visit.note("move", f"The model chose: {chose}.", context=context, **move.plain())
+        step.note("move", f"The model chose: {chose}.", context=context, **move.plain())
         used = sum(turn.seconds for turn in meter.spent) + time.monotonic() - started
         results, ending = moves.carry_out(move, earlier, max(meter.budget.seconds - used, 0.01))
         meter.finish(number, move, results=tuple(results), ending=ending, seconds=time.monotonic() - started)

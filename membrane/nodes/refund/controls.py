@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 
 from membrane.nodes.case_file import CaseFile
-from membrane.nodes.refund.lanes import reading_of, terms_of_ask
+from membrane.nodes.refund.lanes import facts_of, terms_of_ask
 from membrane.policy.refund.identity import lines_with
 from membrane.policy.refund.terms import Terms, kept_of, takes_terms
 from membrane.state.editing import Control
 from membrane.state.refund.asks import Ask
-from membrane.state.refund.claims import Item, Reading
+from membrane.state.refund.claims import Item, OrderFacts
 from membrane.state.refund.order import order_key
 from membrane.state.refund.remedies import IN_GOODS, REMEDIES, SWAPS
 
@@ -46,7 +46,7 @@ def of_a_claim(case: CaseFile, current: Terms, prefix: str = "") -> list[Control
     if typed.get("clause", current.clause) == NO_CLAIM and NO_CLAIM not in policy.clauses:
         return controls
     key, remedy = order_key(str(typed.get("order", current.order))), typed.get("remedy", current.remedy)
-    if found := key and reading_of(case, key):
+    if found := key and facts_of(case, key):
         controls.append(_items(found, current.items if key == order_key(current.order) else ()))
     controls.append(Control(name="remedy", label="Remedy", kind="choice", value=current.remedy, options=_REMEDIES))
     if remedy in SWAPS:
@@ -99,7 +99,7 @@ def _named(ask: Ask) -> str:
     return " ".join(ask.evidence)[:120] or (f"{what}: order {ask.order}" if ask.order else what)
 
 
-def _items(found: Reading, asked: Sequence[Item]) -> Control:
+def _items(found: OrderFacts, asked: Sequence[Item]) -> Control:
     """A claim that names no item is for all that is left, and so that is what it shows."""
     order, left, counts = found.order, Counter[str](), Counter[str]()
     for line, taken in zip(order.lines, found.history.units, strict=True):

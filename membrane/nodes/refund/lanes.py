@@ -14,7 +14,7 @@ from membrane.policy.refund.proposals import READ_ORDER, RETURN
 from membrane.policy.refund.terms import Terms, claim_of, terms_of
 from membrane.state.proposal import Action, Fact
 from membrane.state.refund.asks import Ask, Asks
-from membrane.state.refund.claims import Reading
+from membrane.state.refund.claims import OrderFacts
 from membrane.state.refund.order import Order, order_key
 from membrane.tools.tiers import OutOfScope
 
@@ -82,22 +82,22 @@ def ask_of_terms(terms: Terms, lanes: Lanes, case: CaseFile) -> Ask:
 
 
 def terms_of_ask(ask: Ask, case: CaseFile) -> Terms:
-    if ask.claim and (found := reading_of(case, ask.order)):
+    if ask.claim and (found := facts_of(case, ask.order)):
         return terms_of(ask.claim, found.order)
     return Terms(order=ask.order)
 
 
-def orders_read(case: CaseFile) -> dict[str, Reading]:
+def orders_read(case: CaseFile) -> dict[str, OrderFacts]:
     """Each order as the case last read it, by its key."""
     read = [fact["value"] for fact in case.notes("fact") if fact["tool"] == READ_ORDER and "order" in fact["value"]]
-    return {order_key(value["order"]["number"]): Reading(**value) for value in read}
+    return {order_key(value["order"]["number"]): OrderFacts(**value) for value in read}
 
 
-def reading_of(case: CaseFile, key: str) -> Reading | None:
+def facts_of(case: CaseFile, key: str) -> OrderFacts | None:
     """The order as the case last read it. Only one that it has never read is looked up now."""
     if found := orders_read(case).get(key):
         return found
     with suppress(OutOfScope, Outage):
         read = case.answered({"order": key[:100]}).observe(READ_ORDER, number=key).value
-        return Reading(**read) if "order" in read else None
+        return OrderFacts(**read) if "order" in read else None
     return None

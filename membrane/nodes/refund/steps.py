@@ -18,7 +18,7 @@ from membrane.state.base import Reason
 from membrane.state.graph import State, Update
 from membrane.state.proposal import Fact
 from membrane.state.refund.asks import Ask, Asks
-from membrane.state.refund.claims import Claim, Missing, Reading
+from membrane.state.refund.claims import Claim, Missing, OrderFacts
 from membrane.state.refund.graph import RefundState
 from membrane.state.refund.order import order_key
 from membrane.state.verdict import Question
@@ -86,7 +86,7 @@ def check(run: Run[RefundState]) -> Update:
         update = _with_its_order(run)
         if "found" not in update:
             return update
-        found = Reading.model_validate(update["found"])
+        found = OrderFacts.model_validate(update["found"])
         if fixed := fixed_conditions(found.order, found.history, by_person=False):
             return mail.stop(run, "policy", fixed)
     return update | mail.stop(run, "check", why, outcome=labels.lane(why))

@@ -13,8 +13,9 @@ from membrane.policy.sentences import words_of
 from membrane.state.base import Json, Reason, digest
 from membrane.state.case import Status
 from membrane.state.graph import Update
+from membrane.state.passage import Passage
 from membrane.state.research.graph import Listing, ResearchState
-from membrane.state.research.notes import Done, Passage, Task
+from membrane.state.research.notes import Done, Task
 from membrane.state.verdict import Question, Verdict
 from membrane.tools.research.tools import LIST_SOURCES, SEARCH_SOURCES, WRITE_NOTE
 

@@ -10,10 +10,10 @@ from tempfile import TemporaryDirectory
 from typing import Self
 
 from membrane.bootstrap import Services
-from membrane.casework import read_mail
 from membrane.checkpoints.arrivals import admit
 from membrane.checkpoints.database import Database, Transaction
 from membrane.errors import InputError
+from membrane.handling import read_mail
 from membrane.home import Home
 from membrane.judges.providers import for_models
 from membrane.operations.replay.backtest_orders import OrdersBefore
@@ -82,7 +82,7 @@ class Backtest(Services):
     def decide(self, request: Request) -> None:
         """Call this in order of arrival."""
         self._now = request.received_at.astimezone(UTC)
-        case = admit(self.db, _GRAPH, request, dial=self.dial, source=self._source)
+        case = admit(self.db, _GRAPH, request, level_setting=self.level_setting, source=self._source)
         if case.status is not Status.RUNNING:
             return
         case = run(self.db, case.id, self.driver(_GRAPH), retries=0)

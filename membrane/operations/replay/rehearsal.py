@@ -16,7 +16,7 @@ from membrane.checkpoints.database import Database
 from membrane.home import Home
 from membrane.judges.base import Judge
 from membrane.judges.providers import for_models
-from membrane.nodes.halts import INTERRUPTED
+from membrane.nodes.stops import INTERRUPTED
 from membrane.operations.replay.tape import Tape, TapedExecutor, TapedJudge
 from membrane.runtime.compiling import compile_graph
 from membrane.runtime.runner import run
@@ -94,7 +94,7 @@ class Rehearsal(Services):
         Connectors.judge(self._taped, "small")
 
     def new_executor(self, rules: Rules) -> Executor:
-        return TapedExecutor(self.db, self.settings, self.dial, rules, lambda: self._taped.tape)
+        return TapedExecutor(self.db, self.settings, self.level_setting, rules, lambda: self._taped.tape)
 
     def replay(self, cases: Iterable[CaseRow]) -> Iterator[Replayed]:
         for case in cases:

@@ -8,7 +8,7 @@ from typing import Any, NoReturn, TypeVar
 from pydantic import ValidationError
 
 from membrane.checkpoints.database import Database
-from membrane.checkpoints.dial import Dial
+from membrane.checkpoints.level import LevelSetting
 from membrane.errors import ConfigError, InputError, Outage
 from membrane.judges.base import Judge
 from membrane.state.base import Json, Reason, digest
@@ -92,9 +92,9 @@ class TapedExecutor(Executor):
     """It calls no tool but those that read the policy, and no provider at all."""
 
     def __init__(
-        self, db: Database, settings: ShellSettings, dial: Dial, rules: Rules, tape: Callable[[], Tape]
+        self, db: Database, settings: ShellSettings, level_setting: LevelSetting, rules: Rules, tape: Callable[[], Tape]
     ) -> None:
-        super().__init__(db, settings, dial, rules)
+        super().__init__(db, settings, level_setting, rules)
         self._tape = tape
 
     def observe(self, case: CaseRow, name: str, args: Json, *, offered: Collection[str], live: bool = False) -> Fact:

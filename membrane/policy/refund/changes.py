@@ -11,7 +11,7 @@ from membrane.state.base import Reason
 from membrane.state.proposal import Action, Change, EffectState, Fact
 from membrane.state.refund.arguments import ChangeArgs, OrderArgs
 from membrane.state.refund.asks import NewAddress
-from membrane.state.refund.claims import Reading
+from membrane.state.refund.claims import OrderFacts
 
 _STAGES = {"notice": EffectState.PENDING, "reply": EffectState.SUCCEEDED}
 
@@ -20,7 +20,7 @@ def readdressed(
     address: NewAddress | str, read: Fact, letters: Letters, tools: Collection[str], suffix: str
 ) -> Part | Reason:
     """A new address for an order. One that its store can't be given is a job for staff."""
-    found = Reading(**read.value)
+    found = OrderFacts(**read.value)
     order, history = found.order, found.history
     if order.cancelled or order.has_shipped:
         return Reason(code="already_shipped", text=f"Order {order.number} has been shipped or cancelled already.")

@@ -12,7 +12,7 @@ from membrane.state.case import Case, Status
 from membrane.state.money import Money
 from membrane.state.proposal import Action, Proposal
 from membrane.state.refund.arguments import RemedyArgs
-from membrane.state.refund.claims import Reading
+from membrane.state.refund.claims import OrderFacts
 from membrane.state.refund.order import Order, serial
 from membrane.state.refund.remedies import IN_MONEY, REMEDIES
 from membrane.state.refund.settings import Clause, RefundPolicy
@@ -52,7 +52,7 @@ class Forecast(Frozen):
     alone: bool = False  # No person has to approve it.
 
 
-def goods_of(found: Reading, asked_for: Mapping[str, int]) -> list[Goods]:
+def goods_of(found: OrderFacts, asked_for: Mapping[str, int]) -> list[Goods]:
     """`asked_for` has the units that open requests want, and that the ledger doesn't hold yet."""
     order, goods = found.order, dict[str, Goods]()
     for line, taken in zip(order.lines, found.history.units, strict=True):

@@ -32,7 +32,7 @@ from membrane.state.case import Status
 from membrane.state.proposal import Action, Change, Fact, Proposal
 from membrane.state.refund.arguments import ChangeArgs, OrderArgs, RemedyArgs
 from membrane.state.refund.asks import Ask, Asks, Earlier
-from membrane.state.refund.claims import Claim, Denial, History, Reading, Refund
+from membrane.state.refund.claims import Claim, Denial, History, OrderFacts, Refund
 from membrane.state.refund.order import Order
 from membrane.state.refund.remedies import IN_GOODS, SWAPS
 from membrane.state.refund.settings import Clause, RefundPolicy
@@ -146,7 +146,7 @@ class Lanes:
         read, rule = self.orders[key], self.observe(READ_CLAUSE, clause=claim.clause)
         if rule.value["clause"] is None:
             return Reason(code="unknown_clause", text=f"The policy has no clause {claim.clause!r}.")
-        found, clause = Reading(**read.value), Clause(**rule.value["clause"])
+        found, clause = OrderFacts(**read.value), Clause(**rule.value["clause"])
         order, history = as_recorded(found.order), self._histories.get(key, found.history)
         voids = clause.before_shipping and in_store.is_uncaptured(history)
         result = self._voiding(claim, order, history, clause) if voids else self._decide(claim, order, history, clause)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from pydantic import ValidationError
 
-from membrane.policy.research.passages import sentences_with
+from membrane.policy.passages import sentences_with
 from membrane.state.base import Reason
+from membrane.state.passage import Passage
 from membrane.state.refund.asks import Ask, Asks
-from membrane.state.research.notes import Passage
 from membrane.state.verdict import Question, Reply, Verdict
 
 INSTRUCTIONS = """\

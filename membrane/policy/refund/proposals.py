@@ -110,7 +110,7 @@ def order_behind(proposal: Proposal, action: Action) -> tuple[Order, History] | 
     return (Order(**read["order"]), History(**read["history"])) if read else None
 
 
-def same_reading(then: Json, now: Json) -> bool:
+def same_facts(then: Json, now: Json) -> bool:
     """Whether an order reads as it did. A field that an earlier release didn't read is no change."""
     if "order" not in then or "order" not in now:
         return then == now

@@ -14,7 +14,7 @@ from math import prod
 from typing import NamedTuple
 
 from membrane.policy.refund.pricing import Split, line_totals, share, with_taxes
-from membrane.state.refund.order import Order, Rate
+from membrane.state.refund.order import Order, TaxRate
 
 _UNIT = 10**8  # Tax is reckoned in these parts of a minor unit, which is exact for a percentage with six decimals.
 _MOST_STEPS = 100_000  # About a tenth of a second. An order that needs more has many fits in any case.
@@ -32,7 +32,7 @@ class TooMany(Exception):
 class _Levy(NamedTuple):
     """One rate, or several that are on the same things."""
 
-    rates: tuple[Rate, ...]
+    rates: tuple[TaxRate, ...]
 
     @property
     def amount(self) -> int:
@@ -187,7 +187,7 @@ def _adding_up(weights: dict[int, int], target: int, slack: int, steps: _Steps) 
             open_choices.append((place + 1, excess + falling[place], left_out | 1 << place))
 
 
-def _parts(rate: Rate) -> int:
+def _parts(rate: TaxRate) -> int:
     """The tax on one minor unit."""
     return int(rate.percent * _UNIT / 100)
 

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, ValidationError, model_validator
 from membrane.policy.amounts import is_in, number_in
 from membrane.policy.refund.clauses import clause_id
 from membrane.policy.refund.proposals import CLOSE_ACCOUNT
-from membrane.state.base import Frozen, Json, Reason, Text, added, explain
+from membrane.state.base import Frozen, Json, Reason, Text, explain, omitted_if_default
 from membrane.state.fields import Typed, as_typed
 from membrane.state.money import Money
 from membrane.state.proposal import Proposal
@@ -51,12 +51,18 @@ class Terms(Frozen):
     items: TypedItems = ()
     amount: TypedAmount = None
     reply: Text | None = Field(default=None, max_length=10_000)
-    remedy: Annotated[Literal[Remedy, "part_refund"], as_typed] = added("refund")
-    wanted: Annotated[Text, Field(max_length=200)] = added("")
-    goods: Annotated[Literal["", "keep", "return", "back"], as_typed] = added("")  # Else as the clause says.
-    exception: Annotated[bool, BeforeValidator(lambda value: value or False)] = added(False)  # To the policy's no.
-    asks: Annotated[tuple[Ask, ...], BeforeValidator(_from_json), Field(max_length=MOST_ASKS + 1)] | None = added(None)
-    wishes: tuple[Wish, ...] = added(())  # They become asks, after those.
+    remedy: Annotated[Literal[Remedy, "part_refund"], as_typed] = omitted_if_default("refund")
+    wanted: Annotated[Text, Field(max_length=200)] = omitted_if_default("")
+    goods: Annotated[Literal["", "keep", "return", "back"], as_typed] = omitted_if_default(
+        ""
+    )  # Else as the clause says.
+    exception: Annotated[bool, BeforeValidator(lambda value: value or False)] = omitted_if_default(
+        False
+    )  # To the policy's no.
+    asks: Annotated[tuple[Ask, ...], BeforeValidator(_from_json), Field(max_length=MOST_ASKS + 1)] | None = (
+        omitted_if_default(None)
+    )
+    wishes: tuple[Wish, ...] = omitted_if_default(())  # They become asks, after those.
 
     @model_validator(mode="before")
     @classmethod

@@ -9,7 +9,7 @@ from membrane.policy.refund.parts import Part
 from membrane.state.base import Reason
 from membrane.state.proposal import Fact
 from membrane.state.refund.asks import Earlier
-from membrane.state.refund.claims import Reading
+from membrane.state.refund.claims import OrderFacts
 from membrane.state.refund.order import Order
 
 _ASKED_BEFORE = Reason(code="asked_before", text="The customer was told this a few days ago, and asks again.")
@@ -17,7 +17,7 @@ _ASKED_BEFORE = Reason(code="asked_before", text="The customer was told this a f
 
 def status(kind: str, read: Fact, earlier: Earlier, letters: Letters, zone: ZoneInfo) -> Part | Reason:
     """Only what is on record. Where the record may not be the whole story, a person answers."""
-    found = Reading(**read.value)
+    found = OrderFacts(**read.value)
     order, history, fill = found.order, found.history, letters.fill
     if earlier.is_open or history.remedied or history.disputed or history.doubts or history.problem or not order.paid:
         text = f"Order {order.number} has an open case, another remedy, a dispute or a doubt, which no template tells."

@@ -103,7 +103,7 @@ class Comparison:
         return Money(minor=more, currency=self.proposed.currency) if self.proposed and more > _ROUNDING else None
 
 
-class Report:
+class BacktestReport:
     def __init__(self, trials: Iterable[Trial], refunded: Mapping[str, Money], *, model: str | None, unread: int):
         """`refunded` is by order's key. `unread` counts the inputs that were refused."""
         self.model, self.unread, self.refunded = model, unread, refunded

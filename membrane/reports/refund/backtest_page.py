@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from membrane.reports.refund.backtest import Comparison, Mismatch, Report, Trial, count, worth
+from membrane.reports.refund.backtest import BacktestReport, Comparison, Mismatch, Trial, count, worth
 from membrane.settings import Settings
 from membrane.state.case import Status
 from membrane.state.money import Money
@@ -42,7 +42,7 @@ class Scatter(NamedTuple):
     left_out: list[str]  # The other currencies.
 
 
-def page(report: Report, settings: Settings) -> str:
+def page(report: BacktestReport, settings: Settings) -> str:
     ways: dict[str, list[Trial]] = {way: [] for way in WAYS}
     for trial in report.trials:
         ways[_way(trial, report)].append(trial)
@@ -64,7 +64,7 @@ def page(report: Report, settings: Settings) -> str:
     )
 
 
-def _way(trial: Trial, report: Report) -> str:
+def _way(trial: Trial, report: BacktestReport) -> str:
     if trial.alone:
         return "agreeing" if report.orders[trial.key].agrees else "disagreeing"
     if trial.decided:
@@ -72,7 +72,7 @@ def _way(trial: Trial, report: Report) -> str:
     return "question" if trial.case.status is Status.NEEDS_INFO else "person"
 
 
-def _scatter(report: Report) -> Scatter | None:
+def _scatter(report: BacktestReport) -> Scatter | None:
     """Of the commonest currency. Both axes are square roots, or one large refund would crowd the rest into a corner."""
     by_currency = defaultdict(list)
     for order in report.orders.values():

@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field
 
-from membrane.state.base import Frozen, Json, added
+from membrane.state.base import Frozen, Json, omitted_if_default
 from membrane.state.proposal import Action
 from membrane.state.refund.asks import NewAddress
 from membrane.state.refund.remedies import Remedy
@@ -29,18 +29,20 @@ class OrderArgs(Frozen, extra="ignore"):
 class RemedyArgs(OrderArgs):
     """Of a refund, or of any other remedy."""
 
-    remedy: Remedy = added("refund")
+    remedy: Remedy = omitted_if_default("refund")
     units: tuple[int, ...] = ()  # For each of the order's lines, in their order then,
     lines: dict[str, int] = Field(default_factory=dict)  # and by each line's key.
     shipping: bool = False  # Whether that goes back too.
     outside: int = 0  # What had gone back by other hands when it was proposed.
     priced: bool = True  # The amount is what those cost, and not a share or a person's sum.
-    tenders: tuple[str, ...] = added(())  # The means of payment, if finance has to mind them.
-    variants: tuple[tuple[str, int], ...] = added(())  # The store's ids for the goods to send, with their counts.
+    tenders: tuple[str, ...] = omitted_if_default(())  # The means of payment, if finance has to mind them.
+    variants: tuple[tuple[str, int], ...] = omitted_if_default(
+        ()
+    )  # The store's ids for the goods to send, with their counts.
 
 
 class ChangeArgs(OrderArgs):
     """Of a cancellation, or of a new address."""
 
-    voids: bool = added(False)  # The payment was never taken, so nothing is refunded.
-    address: NewAddress | str = added("")  # As a person typed it, or else in its parts.
+    voids: bool = omitted_if_default(False)  # The payment was never taken, so nothing is refunded.
+    address: NewAddress | str = omitted_if_default("")  # As a person typed it, or else in its parts.

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from membrane.state.base import Frozen, Reason, Text, added
+from membrane.state.base import Frozen, Reason, Text, omitted_if_default
 from membrane.state.fields import Typed
 from membrane.state.refund.claims import Claim, Item, Missing
 from membrane.state.refund.settings import Language
@@ -56,14 +56,14 @@ class Ask(Frozen):
     """One thing that a customer asks for."""
 
     kind: Literal[Kind, "close_account"]
-    order: Text = added("")  # Its key. A new address with none is for the customer's account.
-    claim: Claim | None = added(None)  # For a remedy or a cancellation.
-    address: NewAddress | Text | None = added(None)  # In its parts, or as a person typed it.
-    query: Text = added("")  # For a question: what to look for in the shop's pages,
-    quotes: tuple[Text, ...] = added(())  # and the sentences there that answer it.
-    evidence: tuple[Text, ...] = added(())  # The customer's sentences.
-    missing: Missing | None = added(None)
-    left: Reason | None = added(None)  # Why no lane takes it.
+    order: Text = omitted_if_default("")  # Its key. A new address with none is for the customer's account.
+    claim: Claim | None = omitted_if_default(None)  # For a remedy or a cancellation.
+    address: NewAddress | Text | None = omitted_if_default(None)  # In its parts, or as a person typed it.
+    query: Text = omitted_if_default("")  # For a question: what to look for in the shop's pages,
+    quotes: tuple[Text, ...] = omitted_if_default(())  # and the sentences there that answer it.
+    evidence: tuple[Text, ...] = omitted_if_default(())  # The customer's sentences.
+    missing: Missing | None = omitted_if_default(None)
+    left: Reason | None = omitted_if_default(None)  # Why no lane takes it.
 
 
 class Wish(Frozen):

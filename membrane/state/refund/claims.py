@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_serializer
 
-from membrane.state.base import Frozen, Json, Reason, Text, added
+from membrane.state.base import Frozen, Json, Reason, Text, omitted_if_default
 from membrane.state.fields import Typed, as_typed
 from membrane.state.proposal import Change
 from membrane.state.refund.order import Order
@@ -43,14 +43,16 @@ class Claim(Frozen):
     unread: bool = False  # The customer has said more since their form, and no judge has read it.
     amount: int | None = None  # Only a person sets this, in place of the price.
     reply: Text | None = None  # Only a person sets this, in place of the template's own words.
-    wishes: tuple[Remedy, ...] = added(())  # Those that the customer accepts, the preferred first.
-    part: bool = added(False)  # They keep the goods, and want some of the price.
-    wanted: Text = added("")  # For an exchange: the other size or colour, in their words.
-    overrules: bool = added(
+    wishes: tuple[Remedy, ...] = omitted_if_default(())  # Those that the customer accepts, the preferred first.
+    part: bool = omitted_if_default(False)  # They keep the goods, and want some of the price.
+    wanted: Text = omitted_if_default("")  # For an exchange: the other size or colour, in their words.
+    overrules: bool = omitted_if_default(
         False
     )  # A person makes an exception or has reopened the case, so the policy's no is only a warning.
-    goods: Literal["", "keep", "return", "back"] = added("")  # Only a person sets this, in place of the clause's word.
-    pleads: bool = added(False)  # For an exception. Then no denial goes out unseen.
+    goods: Literal["", "keep", "return", "back"] = omitted_if_default(
+        ""
+    )  # Only a person sets this, in place of the clause's word.
+    pleads: bool = omitted_if_default(False)  # For an exception. Then no denial goes out unseen.
 
 
 class Missing(Frozen):
@@ -92,11 +94,11 @@ class StoreReturn(Frozen):
 class InStore(Frozen):
     """What Shopify shows of an order that bears on what can be done with it there."""
 
-    returns: tuple[StoreReturn, ...] = added(())
-    no_credit: Text = added("")  # Why Shopify can't be asked for store credit.
-    uncaptured: bool = added(False)  # Its payment was authorised, and none of it has been taken.
-    town: Text = added("")  # Of its shipping address,
-    province: Text = added("")  # and Shopify's code for that, if the country has such codes.
+    returns: tuple[StoreReturn, ...] = omitted_if_default(())
+    no_credit: Text = omitted_if_default("")  # Why Shopify can't be asked for store credit.
+    uncaptured: bool = omitted_if_default(False)  # Its payment was authorised, and none of it has been taken.
+    town: Text = omitted_if_default("")  # Of its shipping address,
+    province: Text = omitted_if_default("")  # and Shopify's code for that, if the country has such codes.
 
 
 class Payment(Frozen):
@@ -108,7 +110,7 @@ class Payment(Frozen):
     problem: Reason | None = None  # Why it can't be refunded as the order's payment.
     by_hand: bool = False  # The provider only records this payment, and can't move its money.
     tenders: tuple[Text, ...] = ()  # Each means of payment with its amount, in the order in which they are repaid.
-    in_store: InStore | None = added(None)
+    in_store: InStore | None = omitted_if_default(None)
 
 
 class History(Frozen):
@@ -127,17 +129,17 @@ class History(Frozen):
     namesakes: int = 0  # Reserved under its number beyond `ours`: by goods sent anew, or by another store.
     unplaced: bool = False  # Units that were refunded match none of the order's present lines.
     doubts: tuple[Reason, ...] = ()  # Why these figures may be wrong.
-    remedied: bool = added(False)  # Some units have had another remedy than a refund.
-    planned: int = added(0)  # How much of `ours` is from an earlier ask of the same mail.
-    in_store: InStore | None = added(None)  # Only for an order that was read from Shopify.
+    remedied: bool = omitted_if_default(False)  # Some units have had another remedy than a refund.
+    planned: int = omitted_if_default(0)  # How much of `ours` is from an earlier ask of the same mail.
+    in_store: InStore | None = omitted_if_default(None)  # Only for an order that was read from Shopify.
 
 
-class Reading(Frozen):
+class OrderFacts(Frozen):
     """An order as it was read, and what has gone back on it."""
 
     order: Order
     history: History
-    voids_grant: bool = added(False)  # It shows that what the asking case has been granted is wrong.
+    voids_grant: bool = omitted_if_default(False)  # It shows that what the asking case has been granted is wrong.
 
     @field_serializer("order")
     def _without_its_refunds(self, order: Order) -> Json:
@@ -152,8 +154,8 @@ class Refund(Frozen):
     units: tuple[int, ...]
     prices: tuple[int, ...]  # What those units cost, for each line.
     shipping: int
-    remedy: Remedy = added("refund")
-    share: str = added("")  # If the amount is only a part of the price: how the policy sets it.
+    remedy: Remedy = omitted_if_default("refund")
+    share: str = omitted_if_default("")  # If the amount is only a part of the price: how the policy sets it.
     holds: tuple[Reason, ...] = ()
     readings: tuple[Change, ...] = ()  # What the units would cost if a discount or tax fell on other lines.
 

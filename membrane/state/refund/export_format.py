@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from membrane.state.base import Frozen, added
+from membrane.state.base import Frozen, omitted_if_default
 from membrane.state.fields import Currency, DateOrder, Encoding, any_case
 from membrane.state.refund.order import ShippingTax
 
@@ -59,4 +59,4 @@ class ExportFormat(Frozen):
     currency: Currency | None = None  # For a table with no such column.
     paid_statuses: tuple[str, ...] = ()  # The shop's own words for "paid", beyond the usual ones.
     shipping_tax: Annotated[ShippingTax, any_case] | None = None  # None leaves it to each order's figures.
-    prices_include_tax: bool | None = added(None)  # Likewise.
+    prices_include_tax: bool | None = omitted_if_default(None)  # Likewise.

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field
 
-from membrane.state.base import Frozen, Text, added
+from membrane.state.base import Frozen, Text, omitted_if_default
 from membrane.state.money import Money
 
 ShippingTax = Literal["none", "as_goods", "own_rate"]
@@ -32,9 +32,15 @@ class Line(Frozen):
     discount: int = Field(default=0, ge=0)  # For the whole line.
     taxable: bool = True
     shipped: bool = True
-    tax: Annotated[int, Field(ge=0)] | None = added(None)  # For the whole line. None when the source doesn't say.
-    physical: bool = added(True)  # Otherwise it never travels in a parcel, as with a gift card or a download.
-    rounding: int = added(0)  # What `price` times `quantity` misses, if the unit's price has more decimals.
+    tax: Annotated[int, Field(ge=0)] | None = omitted_if_default(
+        None
+    )  # For the whole line. None when the source doesn't say.
+    physical: bool = omitted_if_default(
+        True
+    )  # Otherwise it never travels in a parcel, as with a gift card or a download.
+    rounding: int = omitted_if_default(
+        0
+    )  # What `price` times `quantity` misses, if the unit's price has more decimals.
 
     @property
     def full_price(self) -> int:
@@ -42,7 +48,7 @@ class Line(Frozen):
         return self.price * self.quantity + self.rounding
 
 
-class Rate(Frozen):
+class TaxRate(Frozen):
     """A rate of tax, and what it came to on the whole order."""
 
     name: Text  # As the shop writes it, such as "State Tax 6%".
@@ -70,17 +76,21 @@ class Order(Frozen):
     payment_reference: Text = ""
     payment_method: Text = ""  # Such as "Gift Card + Stripe".
     discount_code: Text = ""
-    may_share_by_unit: bool = added(False)  # Its shop may take a coupon's sum off each unit alike, whatever its price.
+    may_share_by_unit: bool = omitted_if_default(
+        False
+    )  # Its shop may take a coupon's sum off each unit alike, whatever its price.
     tip: int = Field(default=0, ge=0)  # Part of the total, and of no line.
-    duties: Annotated[int, Field(ge=0)] = added(0)  # Paid on import. Like a tip, they are part of no line.
-    address: Text = added("")  # Where it is shipped to, on one line.
-    country: str = added("")  # That address's ISO code.
-    tracking: dict[str, Text] = added({})  # By SKU.
-    tags: dict[str, tuple[Text, ...]] = added({})  # By SKU: the product's, and the order's.
-    rates: tuple[Rate, ...] | None = added(None)  # None if nobody has looked. See `taxes.as_recorded`.
-    shipping_tax: ShippingTax | None = added(None)  # The operator's word. None if nobody has said.
-    refunds_unknown: Text = added("")  # Why `refunded` can't be trusted, and what the operator can do about it.
-    tax_in_doubt: bool = added(False)  # It reads as if its prices included its tax, which may not be so.
+    duties: Annotated[int, Field(ge=0)] = omitted_if_default(0)  # Paid on import. Like a tip, they are part of no line.
+    address: Text = omitted_if_default("")  # Where it is shipped to, on one line.
+    country: str = omitted_if_default("")  # That address's ISO code.
+    tracking: dict[str, Text] = omitted_if_default({})  # By SKU.
+    tags: dict[str, tuple[Text, ...]] = omitted_if_default({})  # By SKU: the product's, and the order's.
+    rates: tuple[TaxRate, ...] | None = omitted_if_default(None)  # None if nobody has looked. See `taxes.as_recorded`.
+    shipping_tax: ShippingTax | None = omitted_if_default(None)  # The operator's word. None if nobody has said.
+    refunds_unknown: Text = omitted_if_default(
+        ""
+    )  # Why `refunded` can't be trusted, and what the operator can do about it.
+    tax_in_doubt: bool = omitted_if_default(False)  # It reads as if its prices included its tax, which may not be so.
     doubt: Text = ""  # Why the source may be out of date.
 
     @property

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from membrane.state.base import Frozen, Json, Text, added
+from membrane.state.base import Frozen, Json, Text, omitted_if_default
 from membrane.state.fields import Currency, Seconds, any_case
 from membrane.state.refund.export_format import ExportFormat
 from membrane.state.refund.remedies import OtherRemedy, Remedy
@@ -36,15 +36,19 @@ class Clause(Frozen):
     refund_shipping: bool = False
     needs_approval: bool = False
     needs_return: bool = False
-    customer_text: Text | dict[Language, Text] = added("")
-    remedies: tuple[Annotated[Remedy, any_case], ...] = added(())  # With none, all. The first is the usual one.
-    keep_percent: Annotated[int, Field(ge=1, le=100)] | None = added(None)  # For whoever keeps the item.
-    price_difference: bool = added(False)
-    before_shipping: bool = added(False)  # It cancels the order.
-    countries: tuple[Country, ...] = added(())  # With none, all.
-    instead_of: ClauseId | None = added(None)  # The clause that it replaces in those countries, within its window.
-    needs_photo: bool = added(False)  # Without one, a request needs approval.
-    label: Text | dict[Language, Text] = added("")  # As a reason to choose on the returns page.
+    customer_text: Text | dict[Language, Text] = omitted_if_default("")
+    remedies: tuple[Annotated[Remedy, any_case], ...] = omitted_if_default(
+        ()
+    )  # With none, all. The first is the usual one.
+    keep_percent: Annotated[int, Field(ge=1, le=100)] | None = omitted_if_default(None)  # For whoever keeps the item.
+    price_difference: bool = omitted_if_default(False)
+    before_shipping: bool = omitted_if_default(False)  # It cancels the order.
+    countries: tuple[Country, ...] = omitted_if_default(())  # With none, all.
+    instead_of: ClauseId | None = omitted_if_default(
+        None
+    )  # The clause that it replaces in those countries, within its window.
+    needs_photo: bool = omitted_if_default(False)  # Without one, a request needs approval.
+    label: Text | dict[Language, Text] = omitted_if_default("")  # As a reason to choose on the returns page.
 
 
 class FinalSale(Frozen):
@@ -67,8 +71,10 @@ class RefundPolicy(Limits):
     return_address: Text | None = None
     return_addresses: dict[Country, Text] = Field(default_factory=dict)
     order_wide_codes: tuple[Text, ...] = ()  # Discount codes that come off every line alike. `*` matches anything.
-    transit_days: Annotated[int, Field(ge=0, le=365)] = added(0)  # Added to a window, if delivery is unknown.
-    final_sale: FinalSale | None = added(None)
+    transit_days: Annotated[int, Field(ge=0, le=365)] = omitted_if_default(
+        0
+    )  # Added to a window, if delivery is unknown.
+    final_sale: FinalSale | None = omitted_if_default(None)
     prices: dict[Currency, dict[Text, Annotated[Decimal, Field(ge=0, lt=10**12)]]] = Field(default_factory=dict)
     remedy_limits: dict[Literal[OtherRemedy, "cancel"], Amounts] = Field(default_factory=dict)
 

@@ -1,6 +1,7 @@
 """The research graph's data."""
 
 from membrane.state.base import Frozen, Text
+from membrane.state.passage import Passage
 
 
 class Task(Frozen):
@@ -8,11 +9,6 @@ class Task(Frozen):
 
     tool: Text
     query: Text
-
-
-class Passage(Frozen):
-    source: Text
-    text: Text
 
 
 class Note(Frozen):

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringConstraints, model_validator
 
-from membrane.state.base import Frozen, Json, Text, added
+from membrane.state.base import Frozen, Json, Text, omitted_if_default
 from membrane.state.fields import Address, Seconds, Target, any_case
 
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
@@ -115,7 +115,7 @@ class When(Frozen):
     ref: str
     equals: str | bool | int | None = None  # With neither, the value must be true.
     not_equals: str | bool | int | None = None
-    otherwise: bool = added(False)  # For the steps under `else`.
+    otherwise: bool = omitted_if_default(False)  # For the steps under `else`.
 
 
 class Step(Frozen):
@@ -123,7 +123,7 @@ class Step(Frozen):
     skill: str
     args: Json = Field(default_factory=dict)
     when: Annotated[When, BeforeValidator(lambda v: {"ref": v} if isinstance(v, str) else v)] | None = None
-    instead_of: Name | None = added(None)  # For a `fallback`: the step before it.
+    instead_of: Name | None = omitted_if_default(None)  # For a `fallback`: the step before it.
 
 
 def _flat(steps: object, when: Json | None = None) -> object:

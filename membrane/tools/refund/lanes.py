@@ -25,7 +25,7 @@ from membrane.state.case import AT_THE_GATE, CaseRow, Status
 from membrane.state.proposal import Effect, EffectState, Receipt
 from membrane.state.refund.arguments import OrderArgs
 from membrane.state.refund.asks import Earlier, Invitee, View
-from membrane.state.refund.claims import Reading
+from membrane.state.refund.claims import OrderFacts
 from membrane.state.refund.order import Order, order_key, serial
 from membrane.state.refund.remedies import OTHER_REMEDIES, REMEDIES
 from membrane.state.refund.settings import RemedyLimits
@@ -35,7 +35,7 @@ from membrane.tools.refund.tools import RECENT, RefundTools, any_arguments, owne
 from membrane.tools.tiers import EffectTool, Provider, Tool
 
 if TYPE_CHECKING:
-    from membrane.tools.research.library import Library
+    from membrane.tools.library import Library
 
 ORDERS_IN_VIEW, SEARCH_PAGES, INVITEE = "orders_in_view", "search_pages", "invitee"
 _MOST_CASES, _MOST_LINKS = 30, 5
@@ -149,7 +149,7 @@ class LaneTools:
         read = self.refunds.read_order(case, number)
         if "order" not in read:
             return {}
-        found = Reading(**read)
+        found = OrderFacts(**read)
         store = self._stores.get(found.history.payer)
         return store.variants(found.order.payment_reference, skus) if store else {}
 
@@ -165,8 +165,8 @@ class LaneTools:
 def pages(home: Connectors) -> "Library | None":
     if not (sources := home.settings.support.sources):
         return None
-    from membrane.tools.research.documents import fingerprint
-    from membrane.tools.research.library import Library
+    from membrane.tools.documents import fingerprint
+    from membrane.tools.library import Library
 
     folder = home.folder / Path(sources).expanduser()
     indexed = home.once("pages", lambda: lru_cache(maxsize=1)(lambda _: Library(folder, home.embedder())))

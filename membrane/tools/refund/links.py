@@ -59,8 +59,8 @@ class Links:
     @cached_property
     def _signer(self) -> URLSafeSerializer:
         with self.db.write() as tx:
-            tx.marks.replace(_SECRET, None, secrets.token_hex(32))
-            return URLSafeSerializer(tx.marks.get(_SECRET), signer_kwargs={"digest_method": sha256})
+            tx.home_values.replace(_SECRET, None, secrets.token_hex(32))
+            return URLSafeSerializer(tx.home_values.get(_SECRET), signer_kwargs={"digest_method": sha256})
 
 
 def links(home: Connectors) -> Links:

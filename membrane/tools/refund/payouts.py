@@ -50,7 +50,7 @@ class PayoutList:
     def export(self, rows: Sequence[Payout]) -> list[Payout]:
         """Claims those of `rows` that are still in no batch into a new one."""
         with self._db.write() as tx:
-            if why := tx.marks.why_paused():
+            if why := tx.home_values.why_paused():
                 raise DecisionError(f"Nothing is exported. {why}")
             return Payouts(tx.session).claim(rows)
 

@@ -19,18 +19,18 @@ from membrane.policy.refund.proposals import (
     may_write,
     money_resource,
     order_behind,
-    same_reading,
+    same_facts,
 )
 from membrane.policy.refund.repricing import why_wrong
 from membrane.policy.refund.taxes import for_the_record
 from membrane.policy.refund.terms import Terms
 from membrane.state.base import Json
 from membrane.state.case import CaseRow
-from membrane.state.journal import Line
+from membrane.state.journal import JournalLine
 from membrane.state.proposal import UNDONE, Action, Effect, EffectState, Proposal, Use
 from membrane.state.refund.arguments import OrderArgs, RemedyArgs
 from membrane.state.refund.asks import Owner
-from membrane.state.refund.claims import History, OurRefund, Reading
+from membrane.state.refund.claims import History, OrderFacts, OurRefund
 from membrane.state.refund.order import Order, UnreadableOrder, order_key, serial
 from membrane.state.settings import Limits
 from membrane.tools.connectors import Connectors
@@ -64,7 +64,7 @@ class RefundTools:
             Tool(name=RECENT_ORDERS, tier=0, run=self._recent_orders, scope=any_arguments),
             Tool(name=READ_CLAUSE, tier=0, run=self._read_clause, scope=any_arguments, reads_policy=True),
             Tool(name=QUESTIONS_ASKED, tier=0, run=self._questions_asked, scope=any_arguments),
-            Tool(name=READ_ORDER, tier=0, run=self.read_order, scope=any_arguments, same=same_reading),
+            Tool(name=READ_ORDER, tier=0, run=self.read_order, scope=any_arguments, same=same_facts),
             mail_tool(SEND_MAIL, self.mailer, self.settings, precondition=may_write, more_caps=_caps_on_links),
             *(self.remedy(payer.name, payer, self.settings.refund) for payer in self.payers),
         ]
@@ -91,7 +91,7 @@ class RefundTools:
             return "The order now has another address, or is gone from its source."
         if "problem" in found:
             return f"The order can't be read any more. {found['problem']}"
-        now = Reading(**found)
+        now = OrderFacts(**found)
         return why_not_now(action, then, (now.order, now.history)) or why_wrong(proposal, action, now.order)
 
     def _whose_orders(self, case: CaseRow, numbers: list[str]) -> dict[str, Owner]:
@@ -140,7 +140,7 @@ class RefundTools:
         ours, shown = self._our_refunds(case, order), self.settings.orders.shows_our_refunds
         history = reckon(order, ours, payment, case=case.id, payer=payer.name, shown=shown)
         voids_grant = self._voids_grant(case, order)
-        return Reading(order=for_the_record(order), history=history, voids_grant=voids_grant).plain()
+        return OrderFacts(order=for_the_record(order), history=history, voids_grant=voids_grant).plain()
 
     def _voids_grant(self, case: CaseRow, order: Order) -> bool:
         """Two readings alone can't tell: whether news of the tax matters depends on the units that were granted."""
@@ -206,7 +206,7 @@ def _our_refund(tx: Transaction, effect: Effect, asking: CaseRow) -> OurRefund:
     )
 
 
-def _lost_refund(line: Line, order: Order) -> OurRefund:
+def _lost_refund(line: JournalLine, order: Order) -> OurRefund:
     """One that only a journal tells of. It counts against whichever order has its number now."""
     assert line.money
     args = RemedyArgs.kept_in(line.kept)

@@ -16,9 +16,9 @@ from membrane.state.base import Json, storable
 from membrane.state.case import CaseRow
 from membrane.state.proposal import Effect, EffectState, Receipt
 from membrane.tools.connectors import Connectors
+from membrane.tools.documents import fingerprint, texts_of
 from membrane.tools.files import write_whole
-from membrane.tools.research.documents import fingerprint, texts_of
-from membrane.tools.research.library import Library
+from membrane.tools.library import Library
 from membrane.tools.research.workspace import Workspace
 from membrane.tools.tiers import EffectTool, Tool
 

@@ -8,7 +8,7 @@ import pytest
 from membrane.policy.refund.pricing import discrepancy, share
 from membrane.policy.refund.splits import cost_of
 from membrane.policy.refund.totals import may_hide_added_tax
-from membrane.state.refund.order import Rate
+from membrane.state.refund.order import TaxRate
 from tests.policy.samples import codes, line, order
 
 BOOK, PAN = line("BOOK", 1, 5000), line("PAN", 1, 5000)
@@ -16,7 +16,7 @@ MUG, COAT = line("MUG", 1, 2000), line("COAT", 1, 8000)
 
 
 def rate(name, amount):
-    return Rate(name=name, percent=name.split()[-1].rstrip("%"), amount=amount)
+    return TaxRate(name=name, percent=name.split()[-1].rstrip("%"), amount=amount)
 
 
 def taxed(*lines, rates, **fields):

@@ -3,9 +3,9 @@ import pytest
 from evals.peers.models import an_ask, new_address, reading
 from membrane.policy.refund import asks, pages
 from membrane.policy.refund.reading import MailReading, as_seen, question
+from membrane.state.passage import Passage
 from membrane.state.refund.asks import Ask, Asks, View
 from membrane.state.refund.settings import Clause, RefundPolicy
-from membrane.state.research.notes import Passage
 from membrane.state.verdict import Verdict
 from tests.policy.samples import DAMAGED, NOW, POLICY, line, order, request
 

@@ -11,7 +11,7 @@ from membrane.policy.refund.proposals import (
     may_pay,
     may_write,
     reject,
-    same_reading,
+    same_facts,
 )
 from membrane.policy.refund.remedies import Offer
 from membrane.policy.refund.terms import terms_of
@@ -100,7 +100,7 @@ def test_a_refund_leaves_no_room_for_another_under_its_orders_number():
     ],
 )
 def test_an_order_reads_the_same_if_nothing_that_was_read_before_has_changed(now, same):
-    assert same_reading({"order": {"total": 1}, "history": {}}, now) == same
+    assert same_facts({"order": {"total": 1}, "history": {}}, now) == same
 
 
 @pytest.mark.parametrize(

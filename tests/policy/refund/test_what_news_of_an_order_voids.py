@@ -3,22 +3,22 @@ import pytest
 from membrane.policy.refund.decide import BY_PERSON, decide
 from membrane.policy.refund.history import reckon, why_not_now
 from membrane.policy.refund.intangibles import is_intangible
-from membrane.policy.refund.proposals import READ_ORDER, same_reading
+from membrane.policy.refund.proposals import READ_ORDER, same_facts
 from membrane.policy.refund.repricing import why_wrong
 from membrane.policy.refund.taxes import as_recorded, for_the_record
 from membrane.state.proposal import Fact
-from membrane.state.refund.claims import Reading
-from membrane.state.refund.order import Line, Rate
+from membrane.state.refund.claims import OrderFacts
+from membrane.state.refund.order import Line, TaxRate
 from membrane.state.refund.settings import Clause
 from tests.policy.samples import NOW, action, claim, codes, history, line, order, proposal, usd
 
 BARE = order(tax=1100)  # Spread evenly, the lamp costs 36.60.
-KNOWN = order(tax=1100, rates=[Rate(name="VAT 20%", percent=20, amount=1100)])
+KNOWN = order(tax=1100, rates=[TaxRate(name="VAT 20%", percent=20, amount=1100)])
 CARD = order(line("MUG", 2, 1000), line("LAMP", 1, 3000, physical=False), tax=1100)
 
 
 def read(bought):
-    return Reading(order=bought, history=history()).plain()
+    return OrderFacts(order=bought, history=history()).plain()
 
 
 def wrong(now, amount=3660, holds=(), **args):
@@ -55,14 +55,14 @@ def test_other_grants_stand(now, granted):
 
 def test_only_a_record_from_before_rates_were_read_keeps_its_even_spread():
     assert [each.tax for each in as_recorded(BARE).lines] == [440, 660]
-    recorded = Reading(**read(for_the_record(BARE))).order
+    recorded = OrderFacts(**read(for_the_record(BARE))).order
     assert [each.tax for each in as_recorded(recorded).lines] == [None, None]
     assert "rates" not in for_the_record(order()).plain()
 
 
 def test_details_alone_leave_a_reading_the_same():
-    assert same_reading(read(BARE), read(KNOWN)) and same_reading(read(BARE), read(CARD))
-    assert not same_reading(read(BARE), read(KNOWN) | {"voids_grant": True})
+    assert same_facts(read(BARE), read(KNOWN)) and same_facts(read(BARE), read(CARD))
+    assert not same_facts(read(BARE), read(KNOWN) | {"voids_grant": True})
 
 
 def test_tax_that_may_not_be_in_the_prices_is_a_doubt():

@@ -8,7 +8,7 @@ from membrane.policy.refund import choices, claims, invitations
 from membrane.policy.refund.proposals import RETURN
 from membrane.state.case import Case, CaseRow, Status
 from membrane.state.refund.asks import Ask, Asks, Invitee
-from membrane.state.refund.claims import Reading
+from membrane.state.refund.claims import OrderFacts
 from membrane.state.refund.settings import Clause, Portal, RefundPolicy
 from tests.policy import samples as s
 
@@ -26,7 +26,7 @@ UNSHIPPED = s.order(fulfilled_at=None)
 
 
 def goods(order, asked=None, **history):
-    return choices.goods_of(Reading(order=order, history=s.history(**history)), asked or {})
+    return choices.goods_of(OrderFacts(order=order, history=s.history(**history)), asked or {})
 
 
 def test_only_units_that_have_left_and_that_nothing_has_taken_are_free():

@@ -2,8 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from membrane.policy.research.passages import PASSAGE, cut, notes_in, passages_in
-from membrane.state.research.notes import Note, Passage
+from membrane.policy.passages import PASSAGE, cut
+from membrane.policy.research.passages import notes_in, passages_in
+from membrane.state.passage import Passage
+from membrane.state.research.notes import Note
 
 RULES = Passage(source="rules.md", text="# Yard\n\nVans are **not** allowed to park here. It’s 2.4% of the yard.")
 HOURS = Passage(source="hours.txt", text="仓库周一至周五开放。访客请在侧门登记。谢谢。")

@@ -5,7 +5,8 @@ import pytest
 from membrane.policy.outgoing import OutgoingFilter
 from membrane.policy.research import questions
 from membrane.policy.research.queue import MOST_WAITING, extended, file_name, for_reading, progress, reordered
-from membrane.state.research.notes import Claim, Done, Note, Passage, Task
+from membrane.state.passage import Passage
+from membrane.state.research.notes import Claim, Done, Note, Task
 from membrane.state.settings import Budget
 
 

@@ -104,8 +104,8 @@ def _needs_no_colon(folded: str, name: str, start: int, end: int, apart: bool) -
         return (apart or folded.startswith("electronically", start)) and (
             folded.endswith((" by", "/s/", "signed"), 0, end) or folded.startswith((" dr", ","), end)
         )
-    aside = folded.endswith("(", 0, start) and name not in ("born", "age")  # "A recent stay (discharged 1 May)".
-    return apart and not aside and name in _PLAIN_FIELDS and bool(_VALUE.match(folded, end))
+    is_a_notice = folded.endswith("(", 0, start) and name not in ("born", "age")  # "A recent stay (discharged 1 May)".
+    return apart and not is_a_notice and name in _PLAIN_FIELDS and bool(_VALUE.match(folded, end))
 
 
 def _runs_on(text: str, folded: str, start: int, end: int) -> bool:

@@ -22,7 +22,7 @@ from membrane.policy.refund.totals import may_hide_added_tax, reconciled
 from membrane.state.base import Json, storable
 from membrane.state.money import Money, decimals
 from membrane.state.refund.export_format import Columns, ExportFormat
-from membrane.state.refund.order import Line, Order, Rate, UnreadableOrder
+from membrane.state.refund.order import Line, Order, TaxRate, UnreadableOrder
 from membrane.tools.refund.exports.header import RATES, why_refunds_are_unknown, word
 from membrane.tools.refund.exports.spelling import Spelling, names_another_currency
 
@@ -240,7 +240,7 @@ class OrderRows:
                 return True
         return status in _PAID or status in map(_keyword, self.layout.paid_statuses)
 
-    def _rates(self) -> tuple[Rate, ...]:
+    def _rates(self) -> tuple[TaxRate, ...]:
         """Those that can be read. Without the others they don't explain the tax, and so nothing rests on them."""
         rates = []
         for name_column, amount_column in RATES:
@@ -252,7 +252,7 @@ class OrderRows:
                 continue
             percents = [Decimal(found.replace(",", ".")) for found in _PERCENT.findall(name)]
             if amount and len(set(percents)) == 1 and percents[0]:
-                rates.append(Rate(name=name[:80], percent=percents[0], amount=amount))
+                rates.append(TaxRate(name=name[:80], percent=percents[0], amount=amount))
         return tuple(rates)
 
     def _incidentals(self) -> Json:

@@ -13,7 +13,7 @@ from threading import Event, Lock, Thread
 from typing import NamedTuple
 
 from membrane.checkpoints.database import Database
-from membrane.checkpoints.marks import IMPORTING, REFUSED
+from membrane.checkpoints.home_values import IMPORTING, REFUSED
 from membrane.checkpoints.refund.orders import IMPORTED
 from membrane.errors import ConfigError, MembraneError, Parked
 from membrane.settings import Settings
@@ -111,7 +111,7 @@ class Importer:
 
     def _has(self, name: str, saving: Saving) -> bool:
         with self._db.read() as tx:
-            return bool((tx.marks.get(IMPORTED + name) or {}).get("version") == saving.version)
+            return bool((tx.home_values.get(IMPORTED + name) or {}).get("version") == saving.version)
 
     def _refusal(self, name: str) -> str | None:
         saving, when, why = self._refused.get(name, (None, 0.0, None))
@@ -153,7 +153,7 @@ class Importer:
 
     def _finish(self) -> None:
         with self._db.read() as tx:
-            name = tx.marks.get(IMPORTING)
+            name = tx.home_values.get(IMPORTING)
         if name is None:
             return
         try:
@@ -169,7 +169,7 @@ class Importer:
     def _import(self, name: str) -> None:
         saving = self.saving(name)
         with self._db.read() as tx:
-            unfinished = tx.marks.get(IMPORTING)
+            unfinished = tx.home_values.get(IMPORTING)
         if unfinished == name or not self._has(name, saving):
             self._mark({IMPORTING: name})
             if not self._read(name, saving, unfinished):
@@ -182,7 +182,7 @@ class Importer:
             with open_export(self.folder / name, self._layout, self._zone) as export:
                 if self.saving(name) == saving:
                     with self._db.read() as tx:
-                        had = (tx.marks.get(IMPORTED + name) or {}).get("orders", 0)
+                        had = (tx.home_values.get(IMPORTED + name) or {}).get("orders", 0)
                     self._mark({IMPORTED + name: {"version": None, "saved": saving.at, "orders": had}})
                     unfinished = name
                     load(self._db, name, export, had=had)
@@ -202,4 +202,4 @@ class Importer:
     def _mark(self, marks: dict[str, object]) -> None:
         with self._db.write() as tx:
             for name, value in marks.items():
-                tx.marks.set(name, value)
+                tx.home_values.set(name, value)

@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import select
 
 from membrane.checkpoints import tables
-from membrane.checkpoints.marks import REFUSED
+from membrane.checkpoints.home_values import REFUSED
 from membrane.checkpoints.refund.orders import IMPORTED, Entry, OrderIndex
 from membrane.errors import ConfigError
 from membrane.tools.refund.sources import importer, loading
@@ -143,7 +143,7 @@ def test_an_older_releases_import_is_read_while_its_file_is_gone_and_anew_once_i
     path = shop.folder / "orders.csv"
     with db.write() as tx:
         OrderIndex(tx.session).put([Entry("1001", "orders.csv", "1001", then.email, then.model_dump_json())])
-        tx.marks.set(IMPORTED + "orders.csv", {"version": "older", "saved": path.stat().st_mtime_ns})
+        tx.home_values.set(IMPORTED + "orders.csv", {"version": "older", "saved": path.stat().st_mtime_ns})
     away = path.rename(shop.folder / "away")
     assert source().order("1001") == then
     away.rename(path)

@@ -9,9 +9,9 @@ from threading import Lock
 
 from membrane.errors import InputError
 from membrane.judges.embedded.minilm import Embed, ModelUnavailable
-from membrane.policy.research.passages import MOST_PASSAGES, cut
-from membrane.state.research.notes import Passage
-from membrane.tools.research.documents import files_in, texts_of
+from membrane.policy.passages import MOST_PASSAGES, cut
+from membrane.state.passage import Passage
+from membrane.tools.documents import files_in, texts_of
 
 MAX_PASSAGES = 200_000  # Some 40,000 pages.
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from membrane.checkpoints.database import Database, Transaction
-from membrane.checkpoints.marks import SLIDER
+from membrane.checkpoints.home_values import SLIDER
 from membrane.policy.permission import stricter
 from membrane.state.base import Json
 from membrane.state.case import Autonomy
@@ -12,7 +12,7 @@ Position = tuple[Autonomy, Json | None]  # The level in `membrane.toml`, and the
 
 
 @dataclass(frozen=True)
-class Dial:
+class LevelSetting:
     """Of the slider and `membrane.toml`, the one set last counts. But making the file stricter never raises the level.
 
     One process's `flag` beats both as they stood at `flagged_over`. It yields to a stricter level set since.
@@ -30,18 +30,20 @@ class Dial:
         return self.flag if self.flagged_over in (None, position) else stricter(self.flag, level)
 
     def position(self, tx: Transaction) -> Position:
-        return self.configured, tx.marks.switches.get(SLIDER)
+        return self.configured, tx.home_values.switches.get(SLIDER)
 
     def set(self, tx: Transaction, level: Autonomy, *, by: str) -> None:
-        tx.marks.set(SLIDER, {"level": level, "over": self.configured, "by": by, "at": tx.now.isoformat()})
+        tx.home_values.set(SLIDER, {"level": level, "over": self.configured, "by": by, "at": tx.now.isoformat()})
 
     def catch_up(self, db: Database) -> None:
         """Notes a change to the file. Otherwise an old slider would come back when the file is changed back."""
         with db.read() as tx:
-            slider = tx.marks.get(SLIDER)
+            slider = tx.home_values.get(SLIDER)
         if slider and slider["over"] != self.configured:
             with db.write() as tx:
-                tx.marks.replace(SLIDER, slider, slider | {"over": self.configured} if self._holds(slider) else None)
+                tx.home_values.replace(
+                    SLIDER, slider, slider | {"over": self.configured} if self._holds(slider) else None
+                )
 
     def _holds(self, slider: Json) -> bool:
         tightened = stricter(self.configured, slider["over"]) == self.configured

@@ -8,8 +8,8 @@ from pypdf.generic import DictionaryObject, NameObject, StreamObject
 
 from membrane.errors import ConfigError
 from membrane.judges.embedded.minilm import MiniLM, ModelUnavailable
-from membrane.tools.research import documents, library
-from membrane.tools.research.library import Library
+from membrane.tools import documents, library
+from membrane.tools.library import Library
 
 CAFE, LANTERNS = "The café’s lanterns broke.", "玻璃灯笼在运输中破损。"
 

@@ -8,18 +8,18 @@ from sqlalchemy import ColumnElement, delete, func, insert, select, update
 from membrane.checkpoints.session import Rows
 from membrane.checkpoints.tables import reviews, tracks
 from membrane.state.case import CaseRow
-from membrane.state.track import Audit, Record, Track
+from membrane.state.case_class import Audit, CaseClass, ClassRecord
 
 
-class Tracks(Rows):
-    def record(self, track: Track) -> Record | None:
+class CaseClasses(Rows):
+    def record(self, track: CaseClass) -> ClassRecord | None:
         return next(iter(self._where(tracks.c.key == track.key)), None)
 
-    def all(self) -> list[Record]:
+    def all(self) -> list[ClassRecord]:
         """The latest to be used first."""
         return self._where(tracks.c.key.is_not(None))
 
-    def expect(self, case: CaseRow, track: Track, basis: str, *, audit_by: datetime | None = None) -> None:
+    def expect(self, case: CaseRow, track: CaseClass, basis: str, *, audit_by: datetime | None = None) -> None:
         """The case's current proposal counts toward `track` once a person has judged it. A case counts once."""
         self._lock(f"track:{track.key}")
         used = {"used_at": self._now, "basis": basis}
@@ -49,15 +49,16 @@ class Tracks(Rows):
         query = query.where(reviews.c.case == case) if case else query
         return [Audit(**row) for row in self._sql.execute(query.order_by(reviews.c.due_at).limit(most)).mappings()]
 
-    def close_audit(self, case: CaseRow, track: Track, *, upheld: bool) -> None:
+    def close_audit(self, case: CaseRow, track: CaseClass, *, upheld: bool) -> None:
         """A miss wipes the record, whether or not the case was drawn for an audit."""
         self._sql.execute(update(reviews).where(reviews.c.case == case.id).values(upheld=upheld, due_at=None))
         if not upheld:
             self._sql.execute(update(tracks).where(tracks.c.key == track.key).values(reviewed=0, changed=0))
 
-    def _where(self, test: ColumnElement[bool]) -> list[Record]:
+    def _where(self, test: ColumnElement[bool]) -> list[ClassRecord]:
         overdue = select(func.count()).where(reviews.c.track == tracks.c.key, reviews.c.due_at < self._now)
         query = select(*tracks.c["track", "reviewed", "changed"], overdue.scalar_subquery().label("overdue_audits"))
         return [
-            Record(**row) for row in self._sql.execute(query.where(test).order_by(tracks.c.used_at.desc())).mappings()
+            ClassRecord(**row)
+            for row in self._sql.execute(query.where(test).order_by(tracks.c.used_at.desc())).mappings()
         ]

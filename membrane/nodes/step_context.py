@@ -1,4 +1,4 @@
-"""One visit to a node, as the shell sees it. All that a step would store goes through here. A what-if stops here."""
+"""One run of one step, as the shell sees it. All that the step would store goes through here. A what-if stops here."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from typing import TypeVar
 from langgraph.config import get_config
 
 from membrane.checkpoints.database import Transaction
-from membrane.checkpoints.seen import Note, Seen
+from membrane.checkpoints.row_cache import RowCache, UnsavedEvent
 from membrane.errors import DatabaseError, InputError, Unforeseeable
 from membrane.judges.base import Judge
 from membrane.nodes.definition import Definition
@@ -57,11 +57,11 @@ def view(tx: Transaction, case: CaseRow, revision: int) -> Update:
 
 
 @dataclass(kw_only=True)
-class Visit:
+class StepContext:
     definition: Definition
     state: CaseState
     case: CaseRow
-    seen: Seen
+    cache: RowCache
     what_if: bool
     caller: str | None
     powers: Powers
@@ -121,8 +121,8 @@ class Visit:
         ):  # It leaves a trace, so the record comes first.
             if self.is_beside:
                 raise InputError(ONLY_READS)
-            with self._lock, self.definition.db.seeing(self.seen):
-                self.definition.db.save(self.seen)
+            with self._lock, self.definition.db.caching(self.cache):
+                self.definition.db.save(self.cache)
         try:
             fact = self.definition.executor.observe(self.case, tool, args, offered=self.powers.tools, live=self.is_live)
         except DatabaseError:
@@ -136,16 +136,16 @@ class Visit:
 
     def note(self, kind: str, text: str, /, **data: object) -> None:
         """An event, written when the run next stores something or ends."""
-        self.put_off(Note(self.case.id, kind, text, data))
+        self.put_off(UnsavedEvent(self.case.id, kind, text, data))
 
     def note_failure(self, error: Exception, text: str, /, **call: object) -> None:
         self.note("refusal" if isinstance(error, OutOfScope) else "failure", text, error=type(error).__name__, **call)
 
-    def put_off(self, *notes: Note, **fields: object) -> None:
+    def put_off(self, *notes: UnsavedEvent, **fields: object) -> None:
         if self.is_live:
             steps = self.state["step_zero"] + step_number()
             with self._lock:
-                self.seen.put_off(self.state["revision"], *notes, **fields, steps=steps)
+                self.cache.put_off(self.state["revision"], *notes, **fields, steps=steps)
 
     def store(self, write: Callable[[Transaction, CaseRow], object]) -> None:
         """Calls `write` with the locked row, unless the case has moved on since this run's state was made."""
@@ -154,7 +154,7 @@ class Visit:
         if not self.is_live:
             return
         self.put_off()
-        with self._lock, self.definition.db.seeing(self.seen), self.definition.db.write() as tx:
+        with self._lock, self.definition.db.caching(self.cache), self.definition.db.write() as tx:
             case = tx.cases.get(self.case.id, lock=True)
             if (case.status, case.revision) == (Status.RUNNING, self.state["revision"]):
                 write(tx, case)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from membrane import asides
+from membrane import notices
 from membrane.bootstrap import Services
 from membrane.checkpoints import arrivals
 from membrane.checkpoints.review import Review
@@ -46,7 +46,7 @@ def admit(services: Services, graph: str, given: object, *, user: str | None = N
         raise InputError(f"The {graph} graph takes no mail, since a mail doesn't prove who wrote it.")
     else:
         request = read_mail(services, graph, given)
-    return arrivals.admit(services.db, graph, request, dial=services.dial, source=source)
+    return arrivals.admit(services.db, graph, request, level_setting=services.level_setting, source=source)
 
 
 def read_mail(services: Services, graph: str, mail: bytes) -> Request:
@@ -69,7 +69,9 @@ def read_mail(services: Services, graph: str, mail: bytes) -> Request:
 def take_in(services: Services, graph: str, request: Request, *, referral: Reason | None = None) -> CaseRow:
     """Stores a request that has been read already. With a `referral`, it goes straight to a person."""
     source = prepare(services, graph)
-    return arrivals.admit(services.db, graph, request, dial=services.dial, source=source, referral=referral)
+    return arrivals.admit(
+        services.db, graph, request, level_setting=services.level_setting, source=source, referral=referral
+    )
 
 
 def run(services: Services, case: str) -> CaseRow:
@@ -79,7 +81,7 @@ def run(services: Services, case: str) -> CaseRow:
         services.driver(row.graph)(row)  # A graph that can't be built sets back only its own cases.
 
     row = runner.run(services.db, case, drive, retries=services.settings.sweep.retries, here=not services.server_url)
-    asides.acknowledge(services, row)
+    notices.acknowledge(services, row)
     services.announce(row)
     if child := row.about.get("child"):
         run(services, child)

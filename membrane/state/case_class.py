@@ -5,7 +5,7 @@ from datetime import datetime
 from membrane.state.base import Frozen, Text, digest
 
 
-class Track(Frozen):
+class CaseClass(Frozen):
     """A class of case. A new model, prompt, policy or set of examples makes a new one, with no record."""
 
     graph: str
@@ -18,10 +18,10 @@ class Track(Frozen):
         return digest(self.plain())[:12]
 
 
-class Record(Frozen):
+class ClassRecord(Frozen):
     """Since the class was last sent back to review."""
 
-    track: Track
+    track: CaseClass
     reviewed: int = 0
     changed: int = 0  # Of those, how many a reviewer edited, rejected or dismissed.
     overdue_audits: int = 0

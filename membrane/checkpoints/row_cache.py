@@ -11,7 +11,7 @@ from membrane.state.case import CaseRow
 from membrane.state.proposal import Effect, Proposed
 
 
-class Note(NamedTuple):
+class UnsavedEvent(NamedTuple):
     """An event that is about to be stored."""
 
     case: str
@@ -28,12 +28,12 @@ class Unsaved:
     """
 
     revision: int
-    notes: list[Note] = field(default_factory=list)
+    notes: list[UnsavedEvent] = field(default_factory=list)
     fields: Json = field(default_factory=dict)
 
 
 @dataclass
-class Seen:
+class RowCache:
     """None stands for what has not been read."""
 
     case: str
@@ -53,7 +53,7 @@ class Seen:
     def forget(self) -> None:
         self.row = self.proposals = self.effects = None
 
-    def put_off(self, revision: int, *notes: Note, **fields: object) -> None:
+    def put_off(self, revision: int, *notes: UnsavedEvent, **fields: object) -> None:
         if self.unsaved is None or self.unsaved.revision != revision:
             self.unsaved = Unsaved(revision)
         self.unsaved.notes += notes

@@ -20,7 +20,7 @@ _GET = select(marks.c.value).where(marks.c.name == bindparam("name"))
 _SWITCHES = select(marks.c.name, marks.c.value).where(or_(*(marks.c.name == name for name in (PAUSED, SLIDER, GAP))))
 
 
-class Marks(Rows):
+class HomeValues(Rows):
     @cached_property
     def switches(self) -> Json:
         """The pause, the slider and the gap, read together and once, since every action asks for them all."""

@@ -42,7 +42,7 @@ def acknowledge(services: Services, case: CaseRow) -> bool:
         if mails and executor.forestalled and executor.forestalled(case.model_copy(update={"holds": ()})):
             return True
         for mail in mails:
-            executor.send_aside(case.id, mail, partial(is_due, mail))
+            executor.send_notice(case.id, mail, partial(is_due, mail))
     except Parked:
         return False
     except (ConfigError, Outage) as error:
@@ -75,7 +75,7 @@ def send_message(services: Services, review: Review, case: CaseRow, words: str) 
         raise DecisionError(f"Case {case.id} has no address to write to.")
     mail = definition.write(definition.file(case), f"message {digest(words)[:6]}", words)
     try:
-        sent = definition.executor.send_aside(case.id, mail, review.allows_a_message)
+        sent = definition.executor.send_notice(case.id, mail, review.allows_a_message)
     except Outage as error:
         raise DecisionError(f"Nothing was sent. {error}") from None
     if sent and sent.state is not EffectState.SUCCEEDED:
