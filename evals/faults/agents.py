@@ -169,8 +169,12 @@ class Agents(RuleBasedStateMachine):
             it.flaws.add("An outage was swallowed.")
         it.troubles.clear()
 
-    @rule()
-    def four_days_pass(self):
+    @rule(chat=st.none() | chats)
+    def four_days_pass(self, chat):
+        """With a `chat`, a call of its user has just been approved."""
+        if chat and self.is_guarded:
+            self.a_user_asks(chat, {}, False, "wait")
+            self.the_inbox_decides(0, "approve")
         self.it.shop.later = timedelta(days=4)
         self.it.desk.sweep()
         self.it.shop.later = timedelta(0)
