@@ -14,6 +14,7 @@ from typing import Any
 from langchain.agents.middleware import ExtendedModelResponse, ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, RemoveMessage, ToolCall, ToolMessage
 from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER
+from langgraph.channels import LastValue
 from langgraph.config import get_config
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.prebuilt.tool_node import ToolCallRequest, ToolRuntime
@@ -81,7 +82,10 @@ class News:
     def hear(self, output: Any) -> None:
         messages, writes = parts_of(output)
         self.messages += messages
-        self.writes += writes
+        # These calls were not made side by side, so a key with no reducer takes the latest value.
+        channels = self.config["configurable"][AGENT].channels
+        replaced = {key for key, _ in writes if isinstance(channels.get(key), LastValue)}
+        self.writes = [*((key, value) for key, value in self.writes if key not in replaced), *writes]
 
     def pass_on_what_was_said(self) -> None:
         """Not before the model is asked, since other middleware may first hide some of it."""

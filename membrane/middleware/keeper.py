@@ -4,6 +4,7 @@ import logging
 import os
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
+from contextvars import Context
 from dataclasses import dataclass, field, replace
 from threading import Lock
 from typing import Any
@@ -24,7 +25,7 @@ from membrane.middleware.options import Options
 from membrane.middleware.places import AGENT, Agent, Place, code_of, place_of
 from membrane.middleware.questions import answers_to
 from membrane.middleware.records import Decision, Record
-from membrane.middleware.requesters import ANYBODY, Requester
+from membrane.middleware.requesters import ANYBODY, NOBODY, Requester
 from membrane.middleware.tools import RUNNING, Hand
 from membrane.nodes.harness import Harness, authenticated
 from membrane.policy.tool_calls import terms_in
@@ -200,7 +201,7 @@ class Keeper:
             tx.tool_calls.change(row, **changes)
         if self.on_decision and tells and row.reported is not standing:
             try:
-                finished(self.on_decision(record.decision()))
+                Context().run(_tell, self.on_decision, record.decision())  # It is no part of the call, nor of its run.
             except Exception:
                 log.exception("on_decision raised for case %s. The next guard.sweep() calls it again.", row.case)
                 with db.write() as tx:
@@ -220,8 +221,20 @@ class Keeper:
             if terms and options and options.undo and record.row.origin.undo in ("", code_of(options.undo)):
                 hand = Hand(db=harness.db, row=record.row, name=record.tool, options=options)
                 call = Call(harness, record.row, terms, hand.tool(harness.settings.shop.timezone))
-                undone.append(runner.run(harness.db, record.case.id, call.drive, retries=0))
+                undone.append(self._undo(call, record))
         return undone
+
+    def _undo(self, call: Call, record: Record) -> CaseRow:
+        """As its requester. If their context is no longer known, it gets none, and never that of the present run."""
+        db, held = self.harness().db, self.held.get(record.case.id)
+        requester = self.requester_of(record.row, record.case.sender, NOBODY) or NOBODY
+        requester.apart(
+            lambda _: runner.run(db, record.case.id, call.drive, retries=0),
+            {"configurable": {"thread_id": record.row.thread}},
+            held and held.store,
+        )
+        with db.read() as tx:
+            return tx.cases.get(record.case.id)
 
     def _is_guarded(self, call_id: str, place: Place) -> bool:
         calls = place.message.tool_calls if place.message else ()
@@ -238,3 +251,7 @@ class Keeper:
                 "Let an agent with a checkpointer call it, or invoke its function."
             )
         return invocation
+
+
+def _tell(on_decision: Callable[[Decision], object], decision: Decision) -> None:
+    finished(on_decision(decision))

@@ -5,8 +5,9 @@ come from the process that saw the call, or from a later run of the same request
 """
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from contextvars import Context
 from copy import copy
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import lru_cache, reduce
@@ -14,9 +15,11 @@ from typing import Any, Self, cast
 
 from langchain_core.runnables import RunnableConfig
 from langgraph._internal._constants import CONFIG_KEY_RUNTIME
+from langgraph.graph import START, StateGraph
 from langgraph.prebuilt.tool_node import ToolRuntime
 from langgraph.runtime import ServerInfo
 from pydantic import BaseModel, TypeAdapter
+from typing_extensions import TypedDict
 
 from membrane.state.base import Json, storable
 
@@ -26,6 +29,10 @@ RESUMER = "__membrane_resumer"  # In `configurable`: who began a run that goes o
 
 _USER = "langgraph_auth_user"
 _OF_THE_RUN = {"thread_id", "run_id", "graph_id", "assistant_id", "checkpoint_id", "checkpoint_ns", "checkpoint_map"}
+
+
+class _Nothing(TypedDict, total=False):
+    nothing: None
 
 
 class _User(dict[str, Any]):
@@ -105,10 +112,26 @@ class Requester:
         server = self._server(runtime.server_info)
         return replace(runtime, context=self.context, config=self.in_config(runtime.config), server_info=server)
 
+    def apart(self, work: Callable[[RunnableConfig], object], config: RunnableConfig, store: Any = None) -> None:
+        """Calls `work` as this requester, whichever run or sweep is under way.
+
+        It is the one step of a graph that saves nothing, so that all of it finds their runtime, store and config.
+        """
+
+        def step(state: _Nothing, config: RunnableConfig) -> None:
+            work(config)
+
+        graph = StateGraph(_Nothing).add_node("tools", step).add_edge(START, "tools").compile(store=store)
+        own: RunnableConfig = {**config, "configurable": self.in_settings(config["configurable"])}
+        Context().run(lambda: graph.invoke({}, own, context=self.context))
+
     def _server(self, server: ServerInfo | None) -> ServerInfo | None:
         if server is None and self.user is None:
             return None
         return replace(server or ServerInfo(assistant_id="", graph_id=""), user=self.user)
+
+
+NOBODY = Requester(name="", context=None, settings={}, user=None)  # Whoever has begun a sweep.
 
 
 def _is_own(key: str) -> bool:

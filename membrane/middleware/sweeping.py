@@ -3,14 +3,11 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from contextvars import Context
 from dataclasses import replace
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
-from langgraph.graph import START, StateGraph
 from langgraph.prebuilt.tool_node import ToolNode
-from typing_extensions import TypedDict
 
 from membrane.checkpoints.tool_calls import expire
 from membrane.errors import DatabaseError
@@ -20,16 +17,12 @@ from membrane.middleware.late_calls import close_if_intercepted, prepared, put_a
 from membrane.middleware.places import AGENT, Agent, agent_of, tools_of
 from membrane.middleware.recalling import recalled, tools_in
 from membrane.middleware.records import Record
-from membrane.middleware.requesters import Requester
+from membrane.middleware.requesters import NOBODY
 from membrane.middleware.stand_ins import StandIn
 from membrane.state.tool_calls import Standing
 from membrane.tools.tiers import Declined
 
 log = logging.getLogger(__name__)
-
-
-class _Nothing(TypedDict, total=False):
-    nothing: None
 
 
 def sweep(guard: Keeper, agent: Agent | None, wait_for: Callable[[Any], Any]) -> list[str]:
@@ -63,7 +56,8 @@ def sweep(guard: Keeper, agent: Agent | None, wait_for: Callable[[Any], Any]) ->
 def _finish(guard: Keeper, agent: Agent | None, record: Record, wait_for: Callable[[Any], Any]) -> None:
     known = guard.held.get(record.case.id)
     if not (held := known or (_recalled(guard, agent, record) if agent else None)):
-        if record.standing is Standing.APPROVED and guard.names(record.tool):
+        is_anothers = agent and record.row.origin.agent not in ("", agent_of(agent.config))
+        if record.standing is Standing.APPROVED and guard.names(record.tool) and not is_anothers:
             log.warning(
                 "Case %s is approved, and this guard can't tell that it is its own. Call guard.sweep(agent), and give "
                 "the agent and each of its sub-agents a name.",
@@ -74,7 +68,7 @@ def _finish(guard: Keeper, agent: Agent | None, record: Record, wait_for: Callab
         return  # Only a run of the thread can change its state, so this waits for the next.
     # A card that this process has yet to see may be for the tool as it was before a deploy.
     if record.standing is Standing.APPROVED or (record.standing is Standing.WAITING and not known):
-        Context().run(_run_alone, guard, record, held, wait_for)  # Apart from any graph that has called the sweep.
+        _run_alone(guard, record, held, wait_for)
     else:
         guard.settle(record, is_heard=False, is_late=True)
         if not record.is_closed:
@@ -102,28 +96,24 @@ def _keeps_files_in_the_state(held: Held) -> bool:
 
 
 def _run_alone(guard: Keeper, record: Record, held: Held, wait_for: Callable[[Any], Any]) -> None:
-    """In a graph of one step that saves nothing, so that all finds the requester's runtime, store and config."""
-    row, nobody = record.row, Requester(name="", context=None, settings={}, user=None)
+    row = record.row
     guard.remember(row, held)
-    requester = guard.requester_of(row, record.case.sender, nobody, held.agent and held.agent.context_schema) or nobody
+    requester = guard.requester_of(row, record.case.sender, NOBODY, held.agent and held.agent.context_schema) or NOBODY
     message, (late,) = put_again([record])
     late = Late(row, None if row.origin.is_plain else late.call_id, is_in_a_turn=False)
     runnable: Runnable[Any, Any] = held.tool
     given = record.arguments | held.injected
     if not row.origin.is_plain:
-        has_middleware = bool(row.origin.conversation) and requester is not nobody
-        given = prepared(guard, late, message, held, None if requester is nobody else requester)
+        has_middleware = bool(row.origin.conversation) and requester is not NOBODY
+        given = prepared(guard, late, message, held, None if requester is NOBODY else requester)
         runnable = (has_middleware and tools_of(held.agent)) or ToolNode([late.relay or held.tool])
 
-    def step(state: _Nothing, config: RunnableConfig) -> None:
+    def step(config: RunnableConfig) -> None:
         with within(Scope(guard, late=late)), suppress(Declined):  # So a plain call says that it has not run.
             wait_for(runnable.ainvoke(given, config)) if row.origin.is_async else runnable.invoke(given, config)
 
     intercept(type(held.tool))
-    graph = StateGraph(_Nothing).add_node("tools", step).add_edge(START, "tools").compile(store=held.store)
-    settings = requester.in_settings({"thread_id": row.thread, AGENT: held.agent})
-    graph.invoke(
-        {}, {"configurable": settings, "metadata": {"lc_agent_name": row.origin.agent}}, context=requester.context
-    )
+    where = {"thread_id": row.thread, AGENT: held.agent}
+    requester.apart(step, {"configurable": where, "metadata": {"lc_agent_name": row.origin.agent}}, held.store)
     if late.outcome is None and not row.origin.is_plain:
         guard.settle(close_if_intercepted(guard, late), is_heard=False, is_late=True)

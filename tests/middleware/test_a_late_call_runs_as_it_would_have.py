@@ -11,9 +11,11 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware, AgentState, PIIMiddleware
 from langchain_core.messages import ToolMessage
 from langgraph.prebuilt import InjectedState, ToolRuntime
+from langgraph.runtime import get_runtime
+from langgraph.types import Command
 
 from evals.peers.agents import Obedient, asking, listing
-from tests.middleware.office import ADA
+from tests.middleware.office import ADA, BOB
 
 TENANT = ContextVar("tenant", default="nobody's")
 ROUTES = ["resume", "chat", "async chat", "sweep", "chat, then sweep"]
@@ -181,3 +183,38 @@ def test_a_file_outlasts_its_dropped_step_unless_the_user_has_replaced_it(office
     desk.approve("a"), office.send(None)
     office.send({"messages": [("user", "Well?")]} | ({"files": {"/a": create_file_data(upload)}} if upload else {}))
     assert files("/a") == (upload or "Written")
+
+
+@pytest.mark.parametrize("by", ["a sweep", "another user's call"])
+@pytest.mark.parametrize("restarts", [False, True])
+def test_an_undo_runs_as_its_requester(office, desk, by, restarts):
+    rules = {"tier": 1, "undo": lambda result, user: undone.append(get_runtime().context)}
+    undone, guard = [], office.deploy(rules)
+    office.ask(), desk.reject("call_0")
+    guard = office.deploy(rules) if restarts else guard
+    guard.sweep() if by == "a sweep" else office.ask(BOB, id="bobs")
+    assert undone == [ADA]
+
+
+@pytest.mark.parametrize("has_chatted", [False, True])
+def test_the_callback_may_resume_the_thread(office, desk, has_chatted):
+    said = []
+    guard = office.deploy(on_decision=lambda decision: said.append(office.send(None, None)))
+    office.ask(), has_chatted and office.say("Any news?")
+    desk.approve("call_0"), guard.sweep(office.graph)
+    assert (["s3cret-1" in each for each in said], len(list(desk.cases()))) == ([True], 1)
+
+
+def test_two_late_commands_may_write_a_key_with_no_reducer(office, desk):
+    class State(AgentState):
+        latest: str
+
+    def reset(user: str, runtime: ToolRuntime) -> Command:
+        """Resets a password."""
+        return Command(update={"latest": user, "messages": [ToolMessage(user, tool_call_id=runtime.tool_call_id)]})
+
+    office.deploy(tool=reset, build=lambda *args, **more: create_agent(*args, state_schema=State, **more))
+    office.ask(id="1", user="first"), office.ask(id="2", user="second"), office.say("Any news?")
+    desk.approve("1"), desk.approve("2")
+    assert office.say("And now?").split()[-1] == "second" and office.messages()[-3].text.endswith("first")
+    assert office.graph.get_state(office.on("ada")).values["latest"] == "second"
