@@ -9,7 +9,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.runnables.config import var_child_runnable_config
-from langgraph._internal import _constants as keys
 from langgraph.errors import GraphBubbleUp
 
 from membrane.checkpoints.tool_calls import call_off, expire, has_yet_to_run
@@ -24,6 +23,7 @@ from membrane.middleware.records import CallRecord
 from membrane.middleware.requesters import RESUMER, Requester
 from membrane.middleware.stand_ins import STAND_IN, StandIn
 from membrane.middleware.tools import RUNNING, ToolRunner
+from membrane.nodes.internals import keys
 from membrane.policy.tool_calls import NEEDS_ANSWER, arguments_now, loosely, terms_in
 from membrane.runtime import runner
 from membrane.runtime.tool_calls import CallCase

@@ -4,6 +4,7 @@ import logging
 import os
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
+from contextvars import Context
 from dataclasses import dataclass, field, replace
 from threading import Lock
 from typing import Any
@@ -24,7 +25,7 @@ from membrane.middleware.options import Options
 from membrane.middleware.places import AGENT, Agent, Place, code_of, place_of
 from membrane.middleware.questions import answers_to
 from membrane.middleware.records import CallRecord, Decision
-from membrane.middleware.requesters import ANYBODY, Requester
+from membrane.middleware.requesters import ANYBODY, NOBODY, Requester
 from membrane.middleware.tools import RUNNING, ToolRunner
 from membrane.nodes.definition import Definition
 from membrane.nodes.services import authenticated
@@ -201,7 +202,7 @@ class Keeper:
             tx.tool_calls.change(row, **changes)
         if self.on_decision and tells and row.reported is not standing:
             try:
-                finished(self.on_decision(record.decision()))
+                Context().run(_tell, self.on_decision, record.decision())  # It is no part of the call, nor of its run.
             except Exception:
                 log.exception("on_decision raised for case %s. The next guard.sweep() calls it again.", row.case)
                 with db.write() as tx:
@@ -221,8 +222,20 @@ class Keeper:
             if terms and options and options.undo and record.row.origin.undo in ("", code_of(options.undo)):
                 tool_runner = ToolRunner(db=definition.db, row=record.row, name=record.tool, options=options)
                 call = CallCase(definition, record.row, terms, tool_runner.tool(definition.settings.shop.timezone))
-                undone.append(runner.run(definition.db, record.case.id, call.drive, retries=0))
+                undone.append(self._undo(call, record))
         return undone
+
+    def _undo(self, call: CallCase, record: CallRecord) -> CaseRow:
+        """As its requester. If their context is no longer known, it gets none, and never that of the present run."""
+        db, held = self.definition().db, self.held.get(record.case.id)
+        requester = self.requester_of(record.row, record.case.sender, NOBODY) or NOBODY
+        requester.apart(
+            lambda _: runner.run(db, record.case.id, call.drive, retries=0),
+            {"configurable": {"thread_id": record.row.thread}},
+            held and held.store,
+        )
+        with db.read() as tx:
+            return tx.cases.get(record.case.id)
 
     def _is_guarded(self, call_id: str, place: Place) -> bool:
         calls = place.message.tool_calls if place.message else ()
@@ -239,3 +252,7 @@ class Keeper:
                 "Let an agent with a checkpointer call it, or invoke its function."
             )
         return invocation
+
+
+def _tell(on_decision: Callable[[Decision], object], decision: Decision) -> None:
+    finished(on_decision(decision))

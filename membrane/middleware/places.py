@@ -16,7 +16,6 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
-from langgraph._internal import _constants as keys
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode, ToolRuntime
 from langgraph.pregel import Pregel
@@ -27,6 +26,7 @@ from membrane.middleware.arguments import plain
 from membrane.middleware.interception import Invocation, Late, late_call
 from membrane.middleware.runs import AgentRun, StepRun
 from membrane.middleware.tools import RUNNING
+from membrane.nodes.internals import keys
 from membrane.state.base import Json, digest
 from membrane.state.tool_calls import CallRow, Origin
 

@@ -12,7 +12,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Union, cast
 
 from langchain.agents.middleware.human_in_the_loop import ApproveDecision, RejectDecision, RespondDecision
-from langgraph._internal import _constants as keys
 from langgraph.config import get_config
 from langgraph.errors import GraphInterrupt
 from langgraph.runtime import ServerInfo, get_runtime
@@ -27,6 +26,7 @@ from membrane.middleware.options import Options
 from membrane.middleware.places import Place
 from membrane.middleware.records import CallRecord
 from membrane.middleware.requesters import ANYBODY, Requester
+from membrane.nodes.internals import keys
 from membrane.nodes.services import authenticated
 from membrane.policy.tool_calls import CHANGED, DONE_BEFORE, terms_in
 from membrane.state.base import Json, storable

@@ -10,7 +10,6 @@ from typing import Any
 
 from langchain_core.runnables import RunnableBinding
 from langchain_core.tools import BaseTool
-from langgraph._internal import _constants as keys
 from langgraph.prebuilt.tool_node import ToolNode
 from langgraph.pregel import Pregel
 
@@ -18,6 +17,7 @@ from membrane.middleware.keeper import Held, Keeper
 from membrane.middleware.places import Agent, code_of
 from membrane.middleware.records import CallRecord
 from membrane.middleware.stand_ins import StandIn
+from membrane.nodes.internals import keys
 
 _DEEPEST = 4  # Functions and containers between a tool and the agent that it invokes.
 

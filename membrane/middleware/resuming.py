@@ -13,11 +13,8 @@ from typing import Any
 
 from langchain_core.messages import ToolCall
 from langchain_core.runnables import RunnableConfig
-from langgraph._internal import _constants as keys
 from langgraph.prebuilt.tool_node import ToolCallRequest, ToolRuntime
 from langgraph.pregel import Pregel
-from langgraph.pregel.main import _build_server_info as build_server_info
-from langgraph.pregel.main import _coerce_context as coerce_context
 from langgraph.runtime import DEFAULT_RUNTIME
 from langgraph.types import Command, StateSnapshot
 
@@ -27,6 +24,7 @@ from membrane.middleware.places import AGENT, SUB_AGENTS, Agent, agent_of, is_of
 from membrane.middleware.questions import answer_late
 from membrane.middleware.records import CallRecord
 from membrane.middleware.requesters import RESUMER, Requester
+from membrane.nodes.internals import build_server_info, coerce_context, ensure_config, keys
 from membrane.state.base import Json
 from membrane.state.tool_calls import WAKE, CallRow, Standing
 from membrane.tools.awaiting import awaited_on

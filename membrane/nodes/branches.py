@@ -12,13 +12,13 @@ from copy import copy, deepcopy
 from typing import Any
 
 from langchain_core.messages import BaseMessage
-from langgraph._internal import _constants as keys
 from langgraph.channels import BinaryOperatorAggregate
 from langgraph.config import get_config
 from langgraph.types import Overwrite
 from pydantic_core import to_jsonable_python
 
 from membrane.errors import InputError
+from membrane.nodes.internals import keys
 from membrane.state.base import Json, canonical
 from membrane.state.case import CaseRow
 from membrane.state.graph import BRANCHES
