@@ -44,7 +44,8 @@ _NO_CHECKPOINTS = Reason(
     text="It was made by a sub-agent that keeps no checkpoints, and so can't wait for a person. "
     "Leave checkpointer=False off that sub-agent.",
 )
-_CHANGED = "The tool, or its rules, changed after this was asked. Any earlier approval or edit no longer counts."
+_CHANGED = "The tool, or its rules, changed after this was asked. Any earlier approval no longer counts."
+_UNGUARDED = "Calls like this one now run with no approval and no record. See that it has not been made that way since."
 _LATE = "This is the outcome of the earlier call, which had to wait. It is not a second call."
 
 
@@ -230,10 +231,18 @@ class GuardedCall:
         compared = arguments if was_known else {name: arguments.get(name) for name in shown}
         if is_changed:
             self._ask_again(arguments, given, _CHANGED)
+        elif terms.changed != _UNGUARDED and self._would_now_pass_unguarded():
+            self._ask_again(arguments, given, _UNGUARDED)
         elif loosely(compared) != loosely(shown):
             self._ask_again(
                 arguments, given, "The tool would get these arguments, which differ from those shown before."
             )
+
+    def _would_now_pass_unguarded(self) -> bool:
+        if not self.guard.names(self.name):
+            return True
+        request = self.guard.request_for(self._invocation, self.place, self.terms.arguments, self.requester)
+        return self.terms.tier > 1 and self.options.when is not None and not self.options.when(request)
 
     def _ask_again(self, arguments: Json, given: Json, why: str) -> None:
         parameters, guarded = self.signature.parameters, dict(self.options.guarded)

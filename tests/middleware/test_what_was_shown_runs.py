@@ -300,3 +300,13 @@ def test_a_sub_agent_that_cannot_wait_is_refused_with_the_remedy(office, desk, n
     with pytest.raises(ConfigError, match="Leave checkpointer=False off"):
         nested(checkpointer=False, rules=False)
     assert (office.ran, desk.inbox()) == ([], [])
+
+
+@pytest.mark.parametrize("rules", [None, {"when": lambda request: False}])
+def test_a_card_warns_once_its_call_could_have_been_made_unguarded(office, desk, rules):
+    office.deploy(), office.ask(), desk.approve("call_0")
+    guard = office.deploy(rules)
+    guard.sweep(office.graph)
+    assert ("with no approval and no record" in desk.case("call_0").detail, office.ran) == (True, [])
+    desk.approve("call_0"), guard.sweep(office.graph)
+    assert len(office.ran) == 1
