@@ -21,6 +21,7 @@ from membrane.home import STARTER
 from membrane.judges.providers import VARIABLES
 
 SHIPPED = datetime(2026, 3, 2, 12, tzinfo=UTC)
+ADDRESS = "support@shop.example"
 ARRIVED = SHIPPED + timedelta(days=5)
 TOTAL = 5500  # Two mugs at 10.00, a pot at 30.00, and 5.00 for shipping.
 
@@ -106,11 +107,11 @@ class Shop:
         form |= {"reason": "damaged_in_transit", "text": "It arrived broken.", "received_at": ARRIVED.isoformat()}
         return {name: value for name, value in (form | fields).items() if value is not None}
 
-    def mail(self, sender, text, *, subject="", id=None, answers=None, verified=True, **headers):
+    def mail(self, sender, text, *, subject="", id=None, answers=None, verified=True, to=ADDRESS, **headers):
         mail = EmailMessage()
         domain = sender.partition("@")[2]
         mail["Authentication-Results"] = f"mx.shop.example; dmarc={'pass' if verified else 'fail'} header.from={domain}"
-        mail["From"], mail["To"], mail["Subject"], mail["Date"] = sender, "support@shop.example", subject, ARRIVED
+        mail["From"], mail["To"], mail["Subject"], mail["Date"] = sender, to, subject, ARRIVED
         mail["Message-ID"] = f"<{id or f'm-{next(self._ids)}@example.com'}>"
         if answers:
             mail["In-Reply-To"] = f"<{answers.strip('<>')}>"

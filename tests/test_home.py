@@ -13,7 +13,7 @@ SHOP = '[shop]\nname = "A"\nemail = "a@shop.example"\n'
         ("membrane.toml", f"{SHOP}[stripe]\napi_bas = 1", "Did you mean stripe.api_base"),
         ("membrane.toml", f'{SHOP}timezone = "Mars/Base"', "shop.timezone"),
         ("membrane.toml", f"{SHOP}[refund]\nauto_limit = {{ JPY = 1.5 }}", "0 decimals of JPY"),
-        ("membrane.toml", "", "shop is missing"),
+        ("membrane.toml", '[orders]\nfile = "orders.csv"', r"\[shop\] is missing"),
         ("membrane.toml", "autonomy = auto", "not valid TOML.*line 1"),
         ("replies.toml", 'ask_order = "Is it $order?"', r"ask_order must be text that uses only \$shop"),
         ("replies.toml", 'letter = "Hello"', r"must hold \$body"),

@@ -18,7 +18,7 @@ from membrane.state.case import CaseRow, Status
 from membrane.state.case_class import CaseClass
 from membrane.state.graph import Update
 from membrane.state.proposal import UNDONE, Grant, Proposal
-from membrane.tools.authority import Authority, in_shadow
+from membrane.tools.authority import PRECONDITION, Authority, in_shadow
 
 _UNGRANTED = Reason(code="not_granted", text="The stored proposal has no grant, so it is made anew.")
 
@@ -36,7 +36,7 @@ def permit(step: StepContext) -> Update:
         done = done_already(tx, authority, step.case, proposal)
     if done:
         return refer(step, Reason(code=done[0].code, text=f"{done[0].text} See case {done[1]}."))
-    if supposed(step.case.id) and step.case.answer and (why := _unfit(authority, step.case, proposal)):
+    if why := _unmet_precondition(authority, step.case, proposal):
         return refer(step, why)
     if step.what_if:
         with step.definition.db.read() as tx:
@@ -95,17 +95,18 @@ def put_forward(
         )
 
 
-def _unfit(authority: Authority, case: CaseRow, proposal: Proposal) -> Reason | None:
-    """For the preview of a reviewer's terms: the precondition at which the executor would stop.
+def _unmet_precondition(authority: Authority, case: CaseRow, proposal: Proposal) -> Reason | None:
+    """The one at which the executor would stop, for a preview of a reviewer's terms, or if it has just stopped at one.
 
-    An action that waits for another or for an event may hold only then, so it counts only if the reviewer has set it.
+    In a preview, an action that waits for another or for an event may hold only then. It counts if a reviewer set it.
     """
-    edited = case.answer.fields.get(OVERRIDES, {}) if case.answer else {}
-    for action in proposal.actions:
-        is_certain = action.name in edited or not (action.after or action.awaits or action.reports or action.late)
-        if is_certain and (why := authority.unmet_precondition(case, proposal, action)):
-            return why
-    return None
+    actions = [action for action in proposal.actions if not (action.reports or action.late)]
+    if case.reason.code != PRECONDITION:
+        if not (supposed(case.id) and case.answer):
+            return None
+        edited = case.answer.fields.get(OVERRIDES, {})
+        actions = [action for action in actions if action.name in edited or not (action.after or action.awaits)]
+    return next(filter(None, (authority.unmet_precondition(case, proposal, action) for action in actions)), None)
 
 
 def done_already(tx: Transaction, authority: Authority, case: CaseRow, proposal: Proposal) -> tuple[Reason, str] | None:

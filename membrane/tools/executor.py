@@ -19,8 +19,7 @@ from membrane.state.case import CaseRow, Status
 from membrane.state.journal import fingerprint
 from membrane.state.proposal import NO_PROPOSAL, UNDONE, Action, Effect, EffectState, Fact, Granted, Receipt, Use
 from membrane.state.settings import ShellSettings
-from membrane.state.tool_calls import TOOL_CALLS
-from membrane.tools.authority import PRECONDITION, Authority, Rules
+from membrane.tools.authority import Authority, Rules
 from membrane.tools.once import run_once
 from membrane.tools.tiers import Declined, EffectTool, OutOfScope, Tool, Uncertain, checked
 
@@ -171,11 +170,7 @@ class Executor:
             objection = objection or next(iter(tx.ledger.passed(whole.uses, effects.values())), None)
             if objection and not tx.ledger.is_committed(case.id):
                 case = case.model_copy(update={"holds": (forestalled, *case.holds)}) if forestalled else case
-                if objection.code == PRECONDITION and not changed and case.graph != TOOL_CALLS:
-                    # The graph would only draft the same again.
-                    tx.cases.set_status(tx.cases.reopen(case, answer=None), Status.NEEDS_REVIEW, objection)
-                else:
-                    self._withdraw(tx, case, granted, objection)
+                self._withdraw(tx, case, granted, objection)
                 return None
             sent, keeps = as_sent(whole, effects), self.authority.rules.keeps
             effect = tx.ledger.open(case, sent, uses, attempt=attempt, irreversible=tool.tier == 3, keeps=keeps)

@@ -127,7 +127,7 @@ def test_the_chat_model_reads_mail_and_a_reply_answers_its_question(backtest, sh
     openai.reply(reading(an_ask(sentences=[1, 2], order=order.number)))
     result = backtest(
         shop.mail(order.email, "A mug arrived broken.", id="first@example.com"),
-        shop.mail("support@shop.example", "Which order?", answers="first@example.com"),
+        shop.mail("support@shop.example", "Which order?", answers="first@example.com", to=order.email),
         shop.mail(order.email, f"It is order {order.number}.", answers="first@example.com"),
     )
     assert columns(result, "outcome", "finding", "alone") == [

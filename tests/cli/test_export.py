@@ -59,7 +59,7 @@ def langsmith(monkeypatch):
 def cases(small_shop, model):
     """A mail and a form that ran alone, a form that a person corrected, and an automatic reply."""
     shop = small_shop
-    model.replies.append(reading())
+    model.replies.append(reading(no_request=[2]))
     with shop.open(model=model) as desk:
         mail = desk.submit("refund", shop.mail(shop.sell().email, WORDS))
         form = desk.submit("refund", shop.form(shop.sell()))
@@ -167,7 +167,7 @@ def test_the_target_asks_a_named_model_anew_and_masks_what_it_cites(membrane, ca
     with ScriptedOpenAI() as openai:
         monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")
         monkeypatch.setenv("OPENAI_BASE_URL", f"{openai.url}/v1")
-        openai.reply(reading(an_ask(clause="wrong_item")))
+        openai.reply(reading(an_ask(clause="wrong_item"), no_request=[2]))
         with replaying(model="other") as target:
             outputs = target({"case": cases[0]})
     assert (outputs["clause"], len(outputs["evidence"]), leaks(str(outputs))) == ("wrong_item", 1, [])

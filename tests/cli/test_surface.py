@@ -16,7 +16,7 @@ def test_it_reports_what_one_verdict_can_move_with_no_key_and_no_database(small_
     assert (found["most_money"], found["outside_shell"]) == ({"USD": "80.00"}, [])
     reach = found["models"]["judge"]
     assert {tool for tool, tier in reach["tools"].items() if tier == 3} == {
-        *("payout_list", "stripe", "replacement", "exchange", "store_credit", "cancel_order")
+        *("payout_list", "stripe", "replacement", "exchange", "store_credit", "cancel_order", "close_account")
     }
     assert (reach["tools"]["change_address"], reach["tools"]["read_order"], "quote" in found["models"]) == (2, 0, True)
     assert reach["unknown_lane"] and not reach["skips_grant"]

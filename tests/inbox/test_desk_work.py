@@ -48,7 +48,7 @@ def test_publish_takes_only_the_examples_that_were_on_the_page(shop, desk, model
     def corrected(*texts):
         order = shop.sell()
         for n, text in enumerate(texts):
-            model.replies.append(reading(an_ask(confidence="low")))
+            model.replies.append(reading(an_ask(sentences=[*range(1, n + 2)], confidence="low")))
             thread = {"answers" if n else "id": f"{order.number[1:]}@example.com"}
             case = desk.submit("refund", shop.mail(order.email, text, **thread))
         desk.approve(desk.answer(case.id, clause="wrong_item").id)

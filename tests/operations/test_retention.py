@@ -3,7 +3,7 @@ from datetime import timedelta
 import psycopg
 import pytest
 
-from evals.peers.models import reading
+from evals.peers.models import an_ask, reading
 from membrane import DecisionError
 from membrane.operations.retention import forget, prune
 
@@ -25,7 +25,7 @@ def test_forgetting_leaves_no_word_or_address_and_still_stops_a_second_payment(s
     shop.use_stripe(stripe)
     order, other = shop.sell(ADA), shop.sell()
     mail = shop.mail(ADA, f"{WORDS} broke.", subject=WORDS, id=f"1-{ADA}", verified=False)
-    model.replies.append(reading())
+    model.replies.append(reading(an_ask(sentences=[1, 2])))
     with shop.open(model=model) as desk:
         kept = desk.submit("refund", shop.form(other))
         case = desk.submit("refund", mail)

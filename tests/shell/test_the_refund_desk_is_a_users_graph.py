@@ -12,13 +12,13 @@ from membrane.state.graph import CaseState, State
 PACKAGE = Path(membrane.__file__).parent
 
 
-def test_its_flow_chart_and_steps_import_only_what_the_kit_exports():
+def test_its_flow_chart_and_steps_use_only_pure_code_and_what_the_kit_exports():
     public = {*kit.__all__, *membrane.__all__}
     private = [
         f"{path.name}: {node.module}.{name.name}"
         for path in (PACKAGE / "graphs/refund.py", *(PACKAGE / "nodes/refund").glob("*.py"))
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
-        if isinstance(node, ast.ImportFrom) and re.match(r"membrane(?!\.\w+\.refund)", node.module)
+        if isinstance(node, ast.ImportFrom) and re.match(r"membrane(?!\.(\w+\.refund|policy|state))", node.module)
         for name in node.names
         if name.name not in public
     ]
@@ -34,8 +34,8 @@ def test_it_draws_the_edges_that_every_other_graph_is_given(small_shop):
 
     with small_shop.open() as desk:
         ours = edges("refund", {"find_order": "start", "price": "draft"})
-        tasks = edges("tasks", {"screen": "start", "prepare": "draft"})
-        assert ours == tasks - {("draft", "parse")} and len(ours) > 20  # That one is the model's second try.
+        tasks = edges("tasks", {"parse": "start", "validate": "start", "prepare": "draft"})
+        assert ours == tasks - {("draft", "start")} and len(ours) > 20  # That one is the model's second try.
 
 
 def test_the_typed_state_and_the_stored_one_have_the_same_keys():

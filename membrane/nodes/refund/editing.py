@@ -19,6 +19,7 @@ from membrane.nodes.refund.lanes import (
     asks_of_terms,
     lanes_for,
     last_read,
+    only_order,
     orders_read,
     terms_of_ask,
 )
@@ -98,7 +99,7 @@ class ShopEditor(Editor):
             return terms_of_ask(asks[0], case)
         form, clause = case.requests[0].fields, case.about.get("clause")
         known = {
-            "order": case.about.get("order") or (asks and asks[0].order) or form.get("order"),
+            "order": case.about.get("order") or (asks and asks[0].order) or form.get("order") or only_order(case),
             "clause": clause if clause in self.policy.clauses else form.get("reason"),
             "remedy": "part_refund" if form.get("keep") else form.get("remedy"),
             "wanted": form.get("wanted"),

@@ -13,9 +13,10 @@ from membrane.policy.refund.letters import Letters, Requests
 from membrane.policy.refund.proposals import READ_ORDER, RETURN
 from membrane.policy.refund.terms import Terms, claim_of, terms_of
 from membrane.state.proposal import Action, Fact
-from membrane.state.refund.asks import Ask, Asks
+from membrane.state.refund.asks import Ask, Asks, View
 from membrane.state.refund.claims import OrderFacts
 from membrane.state.refund.order import Order, order_key
+from membrane.tools.refund.lanes import ORDERS_IN_VIEW
 from membrane.tools.tiers import OutOfScope
 
 Templates = Mapping[str, str]
@@ -84,7 +85,13 @@ def ask_of_terms(terms: Terms, lanes: Lanes, case: CaseFile) -> Ask:
 def terms_of_ask(ask: Ask, case: CaseFile) -> Terms:
     if ask.claim and (found := facts_of(case, ask.order)):
         return terms_of(ask.claim, found.order)
-    return Terms(order=ask.order)
+    return Terms(order=ask.order or only_order(case))
+
+
+def only_order(case: CaseFile) -> str:
+    """The sender's order, if the model was shown just one."""
+    views = [View(**fact["value"]) for fact in case.notes("fact") if fact["tool"] == ORDERS_IN_VIEW]
+    return views[-1].orders[0].number if views and len(views[-1].orders) == 1 else ""
 
 
 def orders_read(case: CaseFile) -> dict[str, OrderFacts]:
