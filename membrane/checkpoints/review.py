@@ -20,7 +20,7 @@ from membrane.state.base import Json, Reason
 from membrane.state.case import AT_THE_GATE, AWAITING, CLOSED, UNDECIDED, Answer, CaseRow, Status
 from membrane.state.money import Money
 from membrane.state.proposal import Effect, EffectState, Grant, Proposal, Quorum, Receipt
-from membrane.state.tool_calls import FOR_AGENT, RESPOND, TOOL_CALLS
+from membrane.state.tool_calls import RESPOND, TOOL_CALLS
 
 _LONGEST_NOTE = 10_000
 
@@ -97,7 +97,7 @@ class Review:
 
     def dismiss(self, reason: str) -> None:
         """Closes the case with no reply. If it has paid, that only gives up on what has failed or is still awaited."""
-        with self._deciding(*UNDECIDED, *self._while(FOR_AGENT.code, Status.WAITING)) as (tx, case):
+        with self._deciding(*UNDECIDED) as (tx, case):
             text = f"Dismissed by {self.by}. {reason}".strip()
             tx.cases.note(case.id, "decision", text, by=self.by)
             troubled = in_doubt(tx.ledger.latest(case.id))
@@ -282,7 +282,9 @@ class Review:
     def _deciding(self, *statuses: Status) -> Iterator[tuple[Transaction, CaseRow]]:
         with self.db.write() as tx:
             case = tx.cases.get(self.case, lock=True)
-            if case.status not in statuses:
+            # An agent's call that an outage holds up waits for that agent, and may be taken back like any such call.
+            is_held_up = (case.graph, case.reason.code) == (TOOL_CALLS, "outage") and has_yet_to_run(tx, case)
+            if case.status not in statuses and not (is_held_up and Status.WAITING in statuses):
                 wanted = " or ".join(sorted(statuses))
                 advice = " To act on it, reopen it." if case.status is Status.SHADOW and "@" in case.sender else ""
                 raise DecisionError(f"Case {case.id} is {case.status}, and this needs a case that is {wanted}.{advice}")

@@ -20,7 +20,8 @@ from membrane.middleware.options import Options
 from membrane.middleware.places import AGENT, Place
 from membrane.middleware.questions import Pause, description_of
 from membrane.middleware.records import CallRecord
-from membrane.middleware.requesters import RESUMER, Requester
+from membrane.middleware.requesters import OUTERMOST, RESUMER, Requester
+from membrane.middleware.runs import Turn
 from membrane.middleware.stand_ins import STAND_IN, StandIn
 from membrane.middleware.tools import RUNNING, ToolRunner
 from membrane.nodes.internals import keys
@@ -60,17 +61,17 @@ class GuardedCall:
         row: CallRow,
         case: CaseRow,
         terms: CallTerms,
-        requester: Requester | None = None,
+        asked_by: tuple[Requester, Requester] | None = None,
     ) -> None:
-        """With a `requester` it is new. Otherwise that is found from what was kept."""
+        """A new one is `asked_by` its requester, as its tool and as the outermost agent have them."""
         self.guard, self.place, self.row, self.case, self.terms = guard, place, row, case, terms
-        self.definition, self.name, self._is_new = guard.definition(), place.name, requester is not None
+        self.definition, self.name, self._is_new = guard.definition(), place.name, asked_by is not None
         self.db, self.signature = self.definition.db, guard.signature(invocation.tool)
         # A call keeps its guard, even if a deploy has dropped the rule.
         self.options = guard.options.get(self.name) or Options.model_construct(**dict(terms.guarded))
         self._has_tool = not isinstance(invocation.tool, StandIn) or row.origin.code == STAND_IN
         self._live = invocation
-        self.requester = requester or guard.requester_of(row, case.sender, self._now, _context_kind(invocation))
+        self.requester, self.outermost = asked_by or self._as_kept()
         self._invocation = invocation.on_behalf_of(self.requester)
         running = RUNNING.get()
         self._may_pause = not any(scope.late for scope in invocation.scopes) and (not running or running.may_pause)
@@ -82,13 +83,13 @@ class GuardedCall:
         self.place.task.cases.add(self.case.id)
         if not self._is_new and not self.place.late:
             self.place.run.is_resumed = True
-            if self.requester:
-                self.place.run.goes_on_for(self.requester, self.row.origin.heard)
+            if self.outermost:
+                self.place.run.goes_on_with(Turn(self.outermost, self._outermost_now, self.row.origin.heard))
         try:
             with as_if_in(self._invocation):
                 self._go_on()
         except GraphBubbleUp:
-            self.guard.hold(self.row, self._live, self.place, self.requester)
+            self.guard.hold(self, self._live)
             if running := RUNNING.get():
                 running.is_held_up = True
             raise
@@ -241,7 +242,7 @@ class GuardedCall:
     def _would_now_pass_unguarded(self) -> bool:
         if not self.guard.names(self.name):
             return True
-        request = self.guard.request_for(self._invocation, self.place, self.terms.arguments, self.requester)
+        request = self.guard.request_for(self._invocation, self.place, self.terms.arguments, self.outermost)
         return self.terms.tier > 1 and self.options.when is not None and not self.options.when(request)
 
     def _ask_again(self, arguments: Json, given: Json, why: str) -> None:
@@ -267,6 +268,17 @@ class GuardedCall:
             name = self.guard.name_in(self._live, self.place)
         return Requester.of(self._live.config, name)
 
+    @property
+    def _outermost_now(self) -> Requester:
+        return Requester.of(self.place.top.runtime.config, self._now.name)
+
+    def _as_kept(self) -> tuple[Requester | None, Requester | None]:
+        row, name, kind = self.row, self.case.sender, _context_kind(self._live)
+        own = self.guard.requester_of(row, name, self._now, kind)
+        if OUTERMOST not in (row.kept or ()):
+            return own, own
+        return own, self.guard.outermost_of(row, name, self._outermost_now, kind)
+
     def _outcome(self) -> Any:
         if self.case.linked_to:  # Its call may be under way.
             with self.db.alone(f"case:{self.case.linked_to}"):
@@ -279,7 +291,7 @@ class GuardedCall:
         is_heard = not late and all(scope.late.is_in_a_turn for scope in self._live.scopes if scope.late)
         self.guard.settle(record, is_heard=is_heard, is_late=late is not None)
         if not record.is_closed:
-            self.guard.hold(self.row, self._live, self.place, self.requester)
+            self.guard.hold(self, self._live)
         tool_call = self.place.request.tool_call
         if record.standing is not Standing.RAN:
             result = results.why_not(tool_call, record.repeats or record)

@@ -154,8 +154,8 @@ class LateOutcomes:
     def _speaker(self, record: CallRecord) -> str:
         """Whose turn this is. Several people may share a thread, and each hears only of their own calls."""
         state, runtime, call = self._state, self._runtime, record.row.origin.call
-        if requester := self._run.requester(last_heard(messages_in(state))):
-            return requester.name
+        if turn := self._run.turn(last_heard(messages_in(state))):
+            return turn.requester.name
         shared = {name: getattr(runtime, name) for name in ("context", "store", "stream_writer", "server_info")}
         given = ToolRuntime(state=dict(state), config=self.config, tool_call_id=call, **shared)
         asking = ToolCallRequest(ToolCall(name=record.tool, args=record.arguments, id=call), None, state, given)

@@ -25,7 +25,7 @@ from membrane.middleware.options import Options
 from membrane.middleware.places import AGENT, Agent, Place, code_of, place_of
 from membrane.middleware.questions import answers_to
 from membrane.middleware.records import CallRecord, Decision
-from membrane.middleware.requesters import ANYBODY, NOBODY, Requester
+from membrane.middleware.requesters import ANYBODY, NOBODY, OUTERMOST, Requester
 from membrane.middleware.tools import RUNNING, ToolRunner
 from membrane.nodes.definition import Definition
 from membrane.nodes.services import authenticated
@@ -54,6 +54,7 @@ class Held:
     sub_agents: tuple[Agent, ...] = ()  # Those that it was made in, the outermost first,
     inner_state: Any = None  # and the state of the last.
     requester: Requester | None = None
+    outermost: Requester | None = None  # The requester as the guarded agent had them.
     injected: Json = field(default_factory=dict)
 
 
@@ -161,7 +162,15 @@ class Keeper:
         held = self.held.get(row.case)
         return Requester.restored(name, row.kept["requester"], now, kind) or (held.requester if held else None)
 
-    def hold(self, row: CallRow, invocation: Invocation, place: Place, requester: Requester | None) -> None:
+    def outermost_of(self, row: CallRow, name: str, now: Requester, kind: object = None) -> Requester | None:
+        """The same for the guarded agent itself, where the call is that of a sub-agent with other values."""
+        if OUTERMOST not in (row.kept or ()):
+            return self.requester_of(row, name, now, kind)
+        held = self.held.get(row.case)
+        return Requester.restored(name, (row.kept or {})[OUTERMOST], now, kind) or (held.outermost if held else None)
+
+    def hold(self, call: GuardedCall, invocation: Invocation) -> None:
+        place = call.place
         if isinstance(invocation.tool, stand_ins.StandIn) or place.late:
             return
         held = Held(
@@ -171,10 +180,11 @@ class Keeper:
             store=place.request.runtime.store,
             sub_agents=place.sub_agents,
             inner_state=place.state if place.is_nested else None,
-            requester=requester,
+            requester=call.requester,
+            outermost=call.outermost,
             injected=invocation.injected,
         )
-        self.remember(row, held)
+        self.remember(call.row, held)
 
     def remember(self, row: CallRow, held: Held) -> None:
         with self._lock:

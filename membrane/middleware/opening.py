@@ -14,7 +14,8 @@ from membrane.middleware.interception import Invocation
 from membrane.middleware.options import Options
 from membrane.middleware.places import Place, last_heard, messages_in
 from membrane.middleware.questions import description_of
-from membrane.middleware.requesters import Requester
+from membrane.middleware.requesters import OUTERMOST, Requester
+from membrane.middleware.runs import Turn
 from membrane.middleware.tools import ToolRunner
 from membrane.middleware.transcripts import may_hold_a_result, transcript
 from membrane.policy.tool_calls import terms_in
@@ -49,7 +50,7 @@ def stored_call(guard: "Keeper", invocation: Invocation, place: Place) -> Guarde
 def new_call(guard: "Keeper", invocation: Invocation, place: Place, options: Options) -> Any:
     """A `GuardedCall`, or else the invocation if `when` lets it pass, or what its caller is told."""
     tool, signature = invocation.tool, guard.signature(invocation.tool)
-    inherited = inherited_requester(place)
+    turn, inherited = _resumed_turn(place), inherited_requester(place)
     own = invocation.on_behalf_of(inherited)
     if (names := signature.parameters.get("properties")) and (unknown := set(options.arguments) - names.keys()):
         raise ConfigError(f"The guard of {tool.name} names {min(unknown)!r}, which is none of its arguments.")
@@ -59,7 +60,7 @@ def new_call(guard: "Keeper", invocation: Invocation, place: Place, options: Opt
         refusal = results.told(place.request.tool_call, f"`{tool.name}` was not run. {error}")
         return refusal if place.call_id else results.bare(refusal)
     with as_if_in(own):
-        if options.when and not options.when(guard.request_for(invocation, place, arguments, inherited)):
+        if options.when and not options.when(guard.request_for(invocation, place, arguments, turn and turn.requester)):
             return own
         requester = inherited or Requester.of(invocation.config, guard.name_in(invocation, place))
         guard.undo_what_is_rejected()
@@ -67,10 +68,19 @@ def new_call(guard: "Keeper", invocation: Invocation, place: Place, options: Opt
 
 
 def inherited_requester(place: Place) -> Requester | None:
-    """Whom the run goes on for, if somebody has resumed it. A sub-agent may have a context of another kind."""
-    requester, context = place.run.requester(last_heard(messages_in(place.top.state))), place.request.runtime.context
-    is_alike = requester and (context is None or requester.context is None or type(context) is type(requester.context))
-    return requester if is_alike else None
+    """Whom the call is for, if somebody has resumed its run."""
+    turn = _resumed_turn(place)
+    return turn and turn.requester.in_place_of(turn.resumer, Requester.of(place.request.runtime.config, ""))
+
+
+def _resumed_turn(place: Place) -> Turn | None:
+    return place.run.turn(last_heard(messages_in(place.top.state)))
+
+
+def _outermost(place: Place, name: str) -> Requester:
+    """The requester as the guarded agent itself has them. A sub-agent may have been given other values."""
+    turn = _resumed_turn(place)
+    return turn.requester if turn else Requester.of(place.top.runtime.config, name)
 
 
 def _open(
@@ -78,6 +88,8 @@ def _open(
 ) -> GuardedCall:
     db, origin = guard.definition().db, place.origin(options.undo)
     kept, given = requester.kept(), plain(invocation.arguments)
+    outermost = _outermost(place, requester.name) if place.is_nested else requester
+    above = {OUTERMOST: outermost.kept()} if outermost is not requester and outermost.kept() != kept else {}
     # What isn't data, or isn't shown, can't be compared. Then no other call is known to be the same person's.
     is_comparable = "whole" in kept and not kept["lacks"] and _MASK not in values_in(arguments)
     row = CallRow(
@@ -90,7 +102,7 @@ def _open(
         thread=place.thread,
         message=place.top_message,
         origin=origin,
-        kept={"given": given, "requester": kept},
+        kept={"given": given, "requester": kept, **above},
         expires_at=db.now() + options.expires_after,
     )
     terms = CallTerms(
@@ -108,7 +120,7 @@ def _open(
             request = _request(tx, options, place, requester, arguments)
             case = call_of(guard, tool_runner, row, terms, invocation, place).open(tx, request)
     if is_new:
-        return GuardedCall(guard, invocation, place, row, case, terms, requester)
+        return GuardedCall(guard, invocation, place, row, case, terms, (requester, outermost))
     found = stored_call(guard, invocation, place)  # Another run of the same step was first.
     assert found
     return found

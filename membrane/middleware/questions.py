@@ -97,8 +97,8 @@ class Pause:
                     self._notice = _BY_ID if is_left_over else self._take(answer, number)
 
     def _may_be_withdrawn(self) -> bool:
-        """It has been approved in the inbox, and its own question may yet have another answer."""
-        if self._call.case.reason.code != FOR_AGENT.code or not self._pauses:
+        """It is approved but has yet to run, and its own question may have another answer."""
+        if self._call.case.reason.code not in (FOR_AGENT.code, "outage") or not self._pauses:
             return False
         last = self._pauses[-1]
         return last.case == self._call.case.id and last.number >= len(self._task.answers)

@@ -26,6 +26,7 @@ from membrane.state.base import Json, storable
 ANYBODY = "the agent"  # The requester's name where the application gives none.
 
 RESUMER = "__membrane_resumer"  # In `configurable`: who began a run that goes on as somebody else.
+OUTERMOST = "outermost"  # Kept with a sub-agent's call: its parent's values, if they differ from its own.
 
 _USER = "langgraph_auth_user"
 _OF_THE_RUN = {"thread_id", "run_id", "graph_id", "assistant_id", "checkpoint_id", "checkpoint_ns", "checkpoint_map"}
@@ -96,6 +97,13 @@ class Requester:
     def is_as_kept(self, kept: Json | None) -> bool:
         """Whether it is all data, and the same as that."""
         return bool(kept and "whole" in kept and not kept["lacks"] and kept == self.kept())
+
+    def in_place_of(self, resumer: "Requester", own: "Requester") -> "Requester":
+        """`own`, with this requester's values wherever it has the resumer's. What code has set on purpose stays."""
+        context = self.context if own.context is None or own.context == resumer.context else own.context
+        theirs = {key for key, value in resumer.settings.items() if key in own.settings and own.settings[key] == value}
+        settings = self.settings | {key: value for key, value in own.settings.items() if key not in theirs}
+        return replace(self, context=context, settings=settings)
 
     def in_settings(self, given: Json) -> Json:
         """`given` is a run's `configurable`."""

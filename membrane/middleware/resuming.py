@@ -23,7 +23,7 @@ from membrane.middleware.keeper import Keeper
 from membrane.middleware.places import AGENT, SUB_AGENTS, Agent, agent_of, is_of_conversation, thread_of
 from membrane.middleware.questions import answer_late
 from membrane.middleware.records import CallRecord
-from membrane.middleware.requesters import RESUMER, Requester
+from membrane.middleware.requesters import OUTERMOST, RESUMER, Requester
 from membrane.nodes.internals import build_server_info, coerce_context, ensure_config, keys
 from membrane.state.base import Json
 from membrane.state.tool_calls import WAKE, CallRow, Standing
@@ -73,6 +73,10 @@ def _guard_of(graph: Agent) -> Keeper | None:
     return next((keeper for keeper in keepers if isinstance(keeper, Keeper)), None)
 
 
+def _outermost_in(kept: Json) -> Json | None:
+    return kept.get(OUTERMOST) or kept.get("requester")
+
+
 @dataclass
 class _Start:
     """The arguments of one call of `stream`."""
@@ -103,7 +107,7 @@ class _Start:
         runtime = DEFAULT_RUNTIME.override(context=context, server_info=build_server_info(whole, DEFAULT_RUNTIME))
         whole = {**whole, "configurable": {**given, keys.CONFIG_KEY_RUNTIME: runtime}}
         now = Requester.of(whole, "")
-        if all(row.told is None and now.is_as_kept((row.kept or {}).get("requester")) for row in rows):
+        if all(row.told is None and now.is_as_kept(_outermost_in(row.kept or {})) for row in rows):
             return
         if keys.CONFIG_KEY_TASK_ID in given:  # It is a node of another graph, whose checkpoint is known.
             state, places = Json(self.input or {}), {given["checkpoint_map"].get("")}
@@ -153,7 +157,7 @@ class _Start:
     def _go_on_as_the_requester_of(self, row: CallRow, now: Requester) -> None:
         with self.guard.definition().db.read() as tx:
             name = tx.cases.get(row.case).sender
-        if requester := self.guard.requester_of(row, name, now, self.graph.context_schema):
+        if requester := self.guard.outermost_of(row, name, now, self.graph.context_schema):
             self.config = {**self.config, "configurable": requester.in_settings(self.config.get("configurable", {}))}
             self._set({RESUMER: now})
             self.more = self.more | {"context": requester.context}

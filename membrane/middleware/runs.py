@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from threading import Condition, Lock
-from typing import Any
+from typing import Any, NamedTuple
 
 from langgraph.runtime import ExecutionInfo
 
@@ -69,11 +69,19 @@ class StepRun:
                 self._change.notify_all()
 
 
+class Turn(NamedTuple):
+    """Whoever resumes a turn doesn't take it over. It stays its requester's until a user writes again."""
+
+    requester: Requester  # As the outermost agent had them,
+    resumer: Requester  # and what it has now.
+    heard: str  # The id of the user's latest message.
+
+
 @dataclass
 class AgentRun:
     is_resumed: bool = False  # It has come to a call that an earlier run made.
     finished: set[str] = field(default_factory=set)  # The cases that it has tried to finish late.
-    _requester: tuple[Requester, str] | None = None
+    _turn: Turn | None = None
     _tasks: dict[int, StepRun] = field(default_factory=dict)
 
     @staticmethod
@@ -85,10 +93,9 @@ class AgentRun:
     def task(self, info: ExecutionInfo) -> StepRun:
         return self._tasks.setdefault(id(info), StepRun(info))
 
-    def goes_on_for(self, requester: Requester, heard: str) -> None:
-        """Whoever resumes a turn doesn't take it over. It stays its requester's until a user writes again."""
-        self._requester = requester, heard
+    def goes_on_with(self, turn: Turn) -> None:
+        self._turn = turn
 
-    def requester(self, heard: str) -> Requester | None:
-        """`heard` is the id of the user's latest message, if a summary hasn't taken its place."""
-        return self._requester[0] if self._requester and heard in ("", self._requester[1]) else None
+    def turn(self, heard: str) -> Turn | None:
+        """The one that has been resumed. `heard` is empty if a summary has taken the place of the user's message."""
+        return self._turn if self._turn and heard in ("", self._turn.heard) else None

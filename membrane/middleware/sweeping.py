@@ -98,14 +98,15 @@ def _keeps_files_in_the_state(held: Held) -> bool:
 def _run_alone(guard: Keeper, record: CallRecord, held: Held, wait_for: Callable[[Any], Any]) -> None:
     row = record.row
     guard.remember(row, held)
-    requester = guard.requester_of(row, record.case.sender, NOBODY, held.agent and held.agent.context_schema) or NOBODY
+    sender, kind = record.case.sender, held.agent and held.agent.context_schema
+    requester, outermost = guard.requester_of(row, sender, NOBODY, kind), guard.outermost_of(row, sender, NOBODY, kind)
     message, (late,) = put_again([record])
     late = Late(row, None if row.origin.is_plain else late.call_id, is_in_a_turn=False)
     runnable: Runnable[Any, Any] = held.tool
     given = record.arguments | held.injected
     if not row.origin.is_plain:
-        has_middleware = bool(row.origin.conversation) and requester is not NOBODY
-        given = prepared(guard, late, message, held, None if requester is NOBODY else requester)
+        has_middleware = bool(row.origin.conversation) and requester is not None and outermost is not None
+        given = prepared(guard, late, message, held, requester)
         runnable = (has_middleware and tools_of(held.agent)) or ToolNode([late.relay or held.tool])
 
     def step(config: RunnableConfig) -> None:
@@ -114,6 +115,7 @@ def _run_alone(guard: Keeper, record: CallRecord, held: Held, wait_for: Callable
 
     intercept(type(held.tool))
     where = {"thread_id": row.thread, AGENT: held.agent}
-    requester.apart(step, {"configurable": where, "metadata": {"lc_agent_name": row.origin.agent}}, held.store)
+    runs_as = (requester if row.origin.is_plain else outermost) or NOBODY
+    runs_as.apart(step, {"configurable": where, "metadata": {"lc_agent_name": row.origin.agent}}, held.store)
     if late.outcome is None and not row.origin.is_plain:
         guard.settle(close_if_intercepted(guard, late), is_heard=False, is_late=True)

@@ -242,6 +242,18 @@ def test_an_approval_can_be_withdrawn_until_the_agent_is_resumed(agent, bank, de
     assert "was not run" in agent.send(None) and not bank.paid
 
 
+@pytest.mark.parametrize("how", ["reject", "respond", "dismiss"])
+def test_an_approval_that_an_outage_holds_up_can_be_taken_back(agent, bank, desk, how):
+    bank.fail.append(Outage("The bank is down."))
+    (agent := agent()).ask()
+    with pytest.raises(Outage):
+        agent.answer()
+    if how == "dismiss":
+        desk.dismiss("c1")
+    said = agent.send(None) if how == "dismiss" else agent.answer(how, message="Leave it.")
+    assert ("was not run" in said or said == "Leave it.", bank.paid) == (True, [])
+
+
 def test_a_precondition_that_finds_no_such_order_does_not_hold(agent, bank):
     assert "precondition" in agent({"precondition": lambda requester, order, **_: {}[order]}).ask()
 
