@@ -50,9 +50,9 @@ def proposed(draft: Draft, results: Sequence[Result], lanes: Lanes) -> Proposal 
 def _unfounded(wish: Wish, results: Sequence[Result], lanes: Lanes) -> str | None:
     """Why neither the account nor the customer's words bear the wish out."""
     cited = [result for result in results if result.ref in wish.evidence and not result.error]
-    if not cited or len(cited) < len(set(wish.evidence)):
-        return "It must cite results, and only ones that exist."
     key = order_key(wish.order)
+    if (key and not cited) or len(cited) < len(set(wish.evidence)):
+        return "It must cite results, and only ones that exist."
     if key and not any(key in text_of(result).casefold() for result in cited):
         return f"The results that it cites don't show order {wish.order}."
     if key and key not in lanes.orders:
