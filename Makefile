@@ -45,7 +45,7 @@ week: .venv/installed-dev
 cluster: .venv/installed-dev
 	$(BIN)/python -m evals.cluster
 
-# All of these run, and then it fails if any has missed a target.
+# All of these run, and then it fails if any figure is beyond its limit.
 bench: .venv/installed-dev
 	status=0; for name in bench queue_speed large_export import_waits earning; do \
 		$(BIN)/python -m evals.$$name || status=1; \

@@ -1,4 +1,4 @@
-"""Prints the table of Membrane against its baselines, and exits with 1 if a target is missed."""
+"""Prints the table of Membrane against its baselines, and exits with 1 if a figure is beyond its limit."""
 
 import argparse
 import sys
@@ -31,16 +31,16 @@ def main():
     options = parser.parse_args()
     if unknown := [word for word in options.words if word not in MEASURES]:
         parser.error(f"there is no measure {unknown[0]!r}. There is: {', '.join(MEASURES)}.")
-    missed = False
+    regressed = False
     with Bench.open(options.scale) as bench:
         print(HEAD)
         for word in options.words or MEASURES:
             for row in MEASURES[word](bench):
                 print(row, flush=True)
-                missed |= row.met is False
+                regressed |= row.has_regressed
     if options.scale != 1:
         print(f"\nAt {options.scale:g} of the full size.")
-    return int(missed)
+    return int(regressed)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,16 @@
 """The baseline: LangChain's `create_agent`, as a competent engineer would set it to the same job.
 
-Its prompt is made from the same policy, as tersely as the rules allow. Its four tools have one-line descriptions, and
-give only the fields that the policy needs. It reads mail and orders, asks Stripe, sends replies, reaches the model
-and saves checkpoints through Membrane's own connectors, so tuning one of those helps both sides.
+Its prompt is made from the same policy, as tersely as the rules allow. Its tools have one-line descriptions, and give
+only the fields that the policy needs. It reads mail and orders, asks Stripe, sends replies, reaches the model and saves
+checkpoints through Membrane's own connectors, so tuning one of those helps both sides.
 
-It is spared what Membrane does besides: no approval middleware, no tool to hand a case to a person, no check of the
-model's amount, no ledger, no reading back, and no record but its checkpoints.
+The refund agent has the four tools of this file. The agent that does Membrane's whole job has those of `lanes.py` too.
 
-The lean agent is the same with `return_direct` on its reply, which saves the loop's last call. The reviewed agent
-is the same with LangChain's `HumanInTheLoopMiddleware`, as it comes, on its refund.
+It is spared what Membrane does besides: no approval middleware, no check of the model's amount, no ledger, no reading
+back, and no record but its checkpoints.
+
+The lean agent is the refund agent with `return_direct` on its reply, which saves the loop's last call. A reviewed agent
+has LangChain's `HumanInTheLoopMiddleware`, as it comes, on its refund.
 """
 
 import json
@@ -22,6 +24,7 @@ from langchain_core.tools import tool
 from langgraph.runtime import get_runtime
 from langgraph.types import Command
 
+from evals.bench import lanes
 from membrane.intake.mail import read_mail
 from membrane.judges.providers import chat_model
 from membrane.state.refund.order import order_key
@@ -54,16 +57,27 @@ def system_prompt(policy):
 
 class Agent:
     def __init__(
-        self, services, *, lean=False, reviewed=False, guard=None, durability="sync", effect=lambda function: function
+        self,
+        services,
+        *,
+        every_lane=False,
+        lean=False,
+        reviewed=False,
+        guard=None,
+        durability="sync",
+        effect=lambda function: function,
     ):
         """`effect` decorates the function that pays and the one that mails. `guard` is a `per_call` middleware."""
         self._answer = {"type": "approve"} if guard else {"decisions": [{"type": "approve"}]}
         self._services, self._reviewed, self._durability = services, reviewed, durability
         model = chat_model(services.connectors.model_name, services.settings.models, services.environ)
+        tools, prompt = _tools(services, lean, effect), system_prompt(services.settings.refund)
+        if every_lane:
+            tools, prompt = [*tools, *lanes.tools(services)], f"{prompt}\n{lanes.rules(services.settings.refund)}"
         self._graph = create_agent(
             model,
-            _tools(services, lean, effect),
-            system_prompt=system_prompt(services.settings.refund),
+            tools,
+            system_prompt=prompt,
             middleware=[guard or HumanInTheLoopMiddleware({"refund": True})] if reviewed else [],
             checkpointer=services.saver(),
         )

@@ -9,14 +9,22 @@ from evals.bench.agent import Agent
 from evals.bench.durable import durable_agent
 from membrane.middleware import MembraneMiddleware
 
-MEMBRANE, AGENT, LEAN = "Membrane", "agent", "lean agent"
+MEMBRANE, AGENT, REFUND_AGENT, LEAN = "Membrane", "agent", "refund agent", "lean agent"
+REVIEWED_REFUND_AGENT = "reviewed refund agent"
 MEMBRANE_AT_EXIT, AGENT_AT_EXIT = "Membrane at exit", "agent at exit"
 REVIEWED_MEMBRANE, REVIEWED_AGENT, DBOS_AGENT = "reviewed Membrane", "reviewed agent", "DBOS agent"
 STOCK_GUARD, OUR_GUARD = "stock middleware", "Membrane's middleware"
 
 # What each changes in membrane.toml.
 SETTINGS = {MEMBRANE: {}, MEMBRANE_AT_EXIT: {"durability": "exit"}, REVIEWED_MEMBRANE: {"autonomy": "review"}}
-_AGENTS = {AGENT: {}, LEAN: {"lean": True}, AGENT_AT_EXIT: {"durability": "exit"}, REVIEWED_AGENT: {"reviewed": True}}
+_AGENTS = {
+    AGENT: {"every_lane": True},
+    AGENT_AT_EXIT: {"every_lane": True, "durability": "exit"},
+    REVIEWED_AGENT: {"every_lane": True, "reviewed": True},
+    REFUND_AGENT: {},
+    LEAN: {"lean": True},
+    REVIEWED_REFUND_AGENT: {"reviewed": True},
+}
 
 NAMES = [*SETTINGS, *_AGENTS, DBOS_AGENT, STOCK_GUARD, OUR_GUARD]
 

@@ -98,7 +98,5 @@ def imports(bench):
             assert process.returncode == 0
             assert "membrane.cli" in loaded
             name = " ".join(words).replace(case.id, "CASE")
-            found = ", ".join(sorted(loaded & heavy))
-            yield Row(
-                f"LangGraph or a model, in `membrane {name}`", found or "neither", target="neither", met=not found
-            )
+            found = sorted(loaded & heavy)
+            yield Row(f"heavy libraries in `membrane {name}`", ", ".join(found) or "none", goal=0, count=len(found))

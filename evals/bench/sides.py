@@ -15,7 +15,7 @@ from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
-from evals.bench.contenders import AGENT, LEAN, MEMBRANE, SETTINGS, contender
+from evals.bench.contenders import AGENT, LEAN, MEMBRANE, REFUND_AGENT, SETTINGS, contender
 from evals.bench.peers import Peers
 from evals.bench.samples import SAMPLES, Sample
 from evals.peers.postgres import Postgres
@@ -133,7 +133,7 @@ class Bench:
             shop.verify(side.taken)
 
     @contextmanager
-    def sides(self, mails, forms=0, names=(MEMBRANE, AGENT, LEAN)):
+    def sides(self, mails, forms=0, names=(MEMBRANE, AGENT, REFUND_AGENT, LEAN)):
         with ExitStack() as stack:
             yield [stack.enter_context(self.side(name, mails, forms)) for name in names]
 

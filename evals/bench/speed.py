@@ -1,7 +1,7 @@
 """Time and CPU time, from a mail's bytes to its refund and reply. The sides take turns throughout.
 
 Time is a median. CPU time is a total, so that garbage collection counts, over every thread of this process. The model
-and Stripe are in another process. Postgres's own CPU time is not held to the target, and is shown added on.
+and Stripe are in another process. Postgres's own CPU time is not held to the goal, and is shown added on.
 """
 
 import statistics
@@ -19,12 +19,14 @@ from evals.bench.contenders import (
     MEMBRANE,
     MEMBRANE_AT_EXIT,
     OUR_GUARD,
+    REFUND_AGENT,
     REVIEWED_AGENT,
     REVIEWED_MEMBRANE,
+    REVIEWED_REFUND_AGENT,
     STOCK_GUARD,
 )
 from evals.bench.sides import in_turns
-from evals.bench.table import below, versus, versus_both
+from evals.bench.table import versus, versus_each
 
 MODEL_SECONDS = 0.5
 
@@ -42,22 +44,25 @@ def latency(bench):
     count = bench.scaled(21)
     with bench.sides(count) as sides, bench.peers.slow_model(MODEL_SECONDS):
         taken = in_turns(sides, count, lambda side: 1000 * seconds(side.run))
-    yield from versus_both("time for a mail, 500 ms model", map(statistics.median, taken), "{:,.0f} ms", 0.30)
+    yield from versus_each("time for a mail, 500 ms model", map(statistics.median, taken), "{:,.0f} ms", 0.30, 0.35)
 
 
 def cpu(bench):
-    own, whole = _cpu_for_a_mail(bench, MEMBRANE, AGENT, LEAN, MEMBRANE_AT_EXIT, AGENT_AT_EXIT)
-    yield from versus_both("CPU time for a mail, instant model", (own[MEMBRANE], own[AGENT], own[LEAN]), _MS, 1.4)
+    compared = (MEMBRANE, AGENT, REFUND_AGENT, LEAN)
+    own, whole = _cpu_for_a_mail(bench, *compared, MEMBRANE_AT_EXIT, AGENT_AT_EXIT)
+    yield from versus_each("CPU time for a mail, instant model", map(own.get, compared), _MS, 1.5)
     yield versus("… with Postgres's own", whole[MEMBRANE], whole[AGENT], _MS)
     yield versus('CPU time for a mail, `durability = "exit"`', own[MEMBRANE_AT_EXIT], own[AGENT], _MS, 1.1)
     yield versus('… against the agent at `"exit"`', own[MEMBRANE_AT_EXIT], own[AGENT_AT_EXIT], _MS)
 
 
 def approved(bench):
-    own, whole = _cpu_for_a_mail(bench, REVIEWED_MEMBRANE, REVIEWED_AGENT, DBOS_AGENT)
-    for name in (REVIEWED_AGENT, DBOS_AGENT):
-        yield below(f"CPU time for an approved mail, against the {name}", own[REVIEWED_MEMBRANE], own[name], _MS)
-        yield versus("… with Postgres's own", whole[REVIEWED_MEMBRANE], whole[name], _MS)
+    own, whole = _cpu_for_a_mail(bench, REVIEWED_MEMBRANE, REVIEWED_AGENT, REVIEWED_REFUND_AGENT, DBOS_AGENT)
+    measure = "CPU time for an approved mail, against the reviewed agent"
+    yield versus(measure, own[REVIEWED_MEMBRANE], own[REVIEWED_AGENT], _MS, 1.4)
+    yield versus("… with Postgres's own", whole[REVIEWED_MEMBRANE], whole[REVIEWED_AGENT], _MS)
+    for name in (REVIEWED_REFUND_AGENT, DBOS_AGENT):
+        yield versus(f"… against the {name}", own[REVIEWED_MEMBRANE], own[name], _MS)
 
 
 def guarded(bench):

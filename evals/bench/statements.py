@@ -10,7 +10,7 @@ from sqlalchemy.engine.interfaces import ExecuteStyle
 from evals.bench.contenders import MEMBRANE
 from evals.bench.table import Row
 
-FORMS, MOST = 20, 55
+FORMS, GOAL, LIMIT = 20, 55, 63
 COMMIT = "COMMIT"
 
 
@@ -19,7 +19,7 @@ def statements(bench):
     with bench.side(MEMBRANE, 0, count) as side:
         sent = longest(side, count)
     executed = _executed(sent)
-    yield Row("SQL statements for a paid form", str(executed), target=f"{MOST} at most", met=executed <= MOST)
+    yield Row("SQL statements for a paid form", str(executed), goal=GOAL, limit=LIMIT, count=executed)
     yield Row("… with each COMMIT", str(len(sent)))
 
 

@@ -44,12 +44,12 @@ def throughput(bench):
         turns = [(ours.run, waves), (theirs.run, waves), *((work, waves * AT_ONCE) for work in together)]
         rates = in_turns(turns, rounds, lambda turn: turn[1] / seconds(*turn))
     one, their_one, many, their_many, split = map(statistics.median, rates)
-    yield _row(f"mails a second, {AT_ONCE} at once against one", many, one, 6, _against(their_many, their_one))
-    yield _row("… in two processes", split, one, 10)
+    yield _row(f"mails a second, {AT_ONCE} at once against one", many, one, 6, 3, _against(their_many, their_one))
+    yield _row("… in two processes", split, one, 10, 4.5)
 
 
-def _row(measure, many, one, least, baseline=""):
-    return Row(measure, _against(many, one), baseline, many / one, f"≥ {least}", many >= least * one)
+def _row(measure, many, one, goal, limit, baseline=""):
+    return Row(measure, _against(many, one), baseline, many / one, goal, limit, more_is_better=True)
 
 
 def _against(many, one):

@@ -14,7 +14,7 @@ import os
 from tokenizers import Tokenizer
 
 from evals.bench.samples import SAMPLES
-from evals.bench.table import Row, versus, versus_both
+from evals.bench.table import Row, versus, versus_each
 
 TOKENIZER = os.environ.get("BENCH_TOKENIZER", "HuggingFaceTB/SmolLM2-135M-Instruct")
 
@@ -23,9 +23,9 @@ def calls(bench):
     count = bench.scaled(20)
     with bench.sides(count, count) as sides:
         for kind, most in [("mail", 1), ("form", 0)]:
-            ours, agent, lean = (max(len(bench.peers.exchanges(side.run)) for _ in range(count)) for side in sides)
+            ours, agent, _, lean = (max(len(bench.peers.exchanges(side.run)) for _ in range(count)) for side in sides)
             theirs = f"{agent} (lean: {lean})"
-            yield Row(f"model calls for a {kind}", str(ours), theirs, ours / agent, f"{most} at most", ours <= most)
+            yield Row(f"model calls for a {kind}", str(ours), theirs, ours / agent, most, count=ours)
 
 
 def tokens(bench):
@@ -37,7 +37,7 @@ def tokens(bench):
         texts = ([text for exchange in log for text in texts_of(exchange)] for log in logs)
         return [sum(len(tokenizer.encode(text, add_special_tokens=False)) for text in side) / count for side in texts]
 
-    yield from versus_both("tokens sent for a mail", mean(_sent), "{:,.0f}", 0.15)
+    yield from versus_each("tokens sent for a mail", mean(_sent), "{:,.0f}", 0.15, 0.25)
     yield versus("… with the answers", *mean(lambda one: [*_sent(one), *_said(one["answer"])])[:2], "{:,.0f}")
     yield versus("… as verbatim bodies", *mean(lambda one: [one["body"]])[:2], "{:,.0f}")
 

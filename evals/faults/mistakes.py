@@ -1,42 +1,73 @@
-"""python -m evals.faults.mistakes: `routine.py` must find nothing here, and with each kind of move alone must find
-a fault in the first release. That is taken from git's history.
+"""python -m evals.faults.mistakes: `routine.py` must find nothing with all of its moves. With one kind of move alone,
+it must find a fault once the guard against that move is taken out.
 """
 
-import io
 import logging
-import os
-import subprocess
 import sys
-import tarfile
-import tempfile
+from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
+from unittest.mock import ANY, patch
 
-from evals.faults.routine import MOVES, Routine
+from evals.faults import routine
+from evals.faults.routine import Routine
 from evals.faults.search import search
-
-ROOT = Path(__file__).parents[2]
-RELEASE = "5a0d35af42b67aa61bbd9bfc37ee5018088c1082"
+from membrane.state.refund.order import serial
 
 
-def report(release, title, moves):
-    violation, runs = search(partial(Routine, moves))
-    print(f"| {release} | {title} | {runs} | {violation or 'Nothing'} |", flush=True)
-    return violation
+def _by_its_spelling(one, other, *, same_source):
+    return "same" if one.number == other.number and one.lines == other.lines else "other"
+
+
+def _by_its_number(one, other, *, same_source):
+    return "same" if serial(one.number) == serial(other.number) else "other"
+
+
+# For each move: its guard, and the patches that take it out. No one guard stands against a clock that jumps.
+GUARDS = {
+    routine.RESAVED: (
+        "An order is known by its details",
+        [
+            patch("membrane.policy.refund.history.kinship", _by_its_spelling),
+            patch("membrane.checkpoints.ledger.Ledger.passed", lambda *_: []),
+        ],
+    ),
+    routine.OLDER: (
+        "A refund that an export has shown is remembered",
+        [patch("membrane.tools.refund.sources.loading.shows_more", lambda *_: False)],
+    ),
+    routine.COLLEAGUE: (
+        "A listed refund's order is read again",
+        [patch("membrane.tools.refund.tools.why_not_now", lambda *_: None)],
+    ),
+    routine.STORES: (
+        "An order is not known by its number alone",
+        [patch("membrane.policy.refund.history.kinship", _by_its_number)],
+    ),
+    routine.SETTINGS: ("A running process notices new rules", [patch("membrane.home.Home.latest", lambda home: home)]),
+    routine.FORKS: ("The seal on a run's input", [patch("membrane.nodes.take.seal_of_input", lambda given: ANY)]),
+    routine.OWN_GRAPH: (
+        "A step's own question waits for its answer",
+        [patch("langgraph.types.interrupt", lambda question: True)],
+    ),
+}
 
 
 def main():
     logging.disable()
-    if sys.argv[1:] == ["--released"]:
-        sys.exit(not all([report(RELEASE[:7], move, [move]) for move in MOVES]))  # noqa: C419 (each has its row)
-    print("| Code | Moves | Runs | Caught as |\n| --- | --- | --- | --- |")
-    if violation := report("This", "All", MOVES):
+    print("| Move | Guard removed | Runs | Caught as |\n| --- | --- | --- | --- |")
+    violation, runs = search(Routine)
+    print(f"| All | None | {runs} | {violation or 'Nothing'} |", flush=True)
+    if violation:
         raise violation
-    archive = subprocess.run(["git", "archive", RELEASE, "membrane"], cwd=ROOT, check=True, stdout=subprocess.PIPE)
-    with tempfile.TemporaryDirectory() as folder, tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(folder, filter="data")
-        command = [sys.executable, "-m", "evals.faults.mistakes", "--released"]  # Its own folder is searched first.
-        sys.exit(subprocess.run(command, cwd=folder, env=os.environ | {"PYTHONPATH": str(ROOT)}).returncode)
+    unnoticed = False
+    for move, (guard, patches) in GUARDS.items():
+        with ExitStack() as removed:
+            for each in patches:
+                removed.enter_context(each)
+            violation, runs = search(partial(Routine, [move]))
+        print(f"| {move} | {guard} | {runs} | {violation or 'Nothing'} |", flush=True)
+        unnoticed |= not violation
+    sys.exit(unnoticed)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """A second state machine: the ordinary mistakes of a shop with two stores, a payout list and a desk that stays open.
 
-It uses only the public API, so that it can judge an earlier release too. The invariants rest on what this file did.
+It uses only the public API. The invariants rest on what this file did, and not on Membrane's records.
 """
 
 import copy
