@@ -165,7 +165,7 @@ class GuardedCall:
             with self.db.read() as tx:
                 is_to_run = CallRecord.read(tx, self.case.id).standing in (Standing.APPROVED, Standing.UNDER_WAY)
             if is_to_run and self._may_pause:
-                why = "it can run only as its requester, whose context is not all data. Resume with that context"
+                why = "it can run only as its requester, whose context is not all data. Resume with the same context"
                 raise unswallowable(Outage(f"{self.name} has not run yet: {why}."))
             return
         for _ in range(MOST_SENDS + 1):

@@ -160,14 +160,14 @@ class Keeper:
         if "requester" not in row.kept:  # It was stored with no context, so only its requester's own run will do.
             return replace(now, name=name) if name in (now.name, ANYBODY) else None
         held = self.held.get(row.case)
-        return Requester.restored(name, row.kept["requester"], now, kind) or (held.requester if held else None)
+        return Requester.restored(name, row.kept["requester"], now, kind, held.requester if held else None)
 
     def outermost_of(self, row: CallRow, name: str, now: Requester, kind: object = None) -> Requester | None:
         """The same for the guarded agent itself, where the call is that of a sub-agent with other values."""
         if OUTERMOST not in (row.kept or ()):
             return self.requester_of(row, name, now, kind)
         held = self.held.get(row.case)
-        return Requester.restored(name, (row.kept or {})[OUTERMOST], now, kind) or (held.outermost if held else None)
+        return Requester.restored(name, (row.kept or {})[OUTERMOST], now, kind, held.outermost if held else None)
 
     def hold(self, call: GuardedCall, invocation: Invocation) -> None:
         place = call.place

@@ -1,5 +1,6 @@
 """Finds the case of a tool's invocation, or opens one."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from pydantic import SecretStr
@@ -12,9 +13,9 @@ from membrane.middleware.arguments import Misfit, plain
 from membrane.middleware.calls import GuardedCall, as_if_in, call_of
 from membrane.middleware.interception import Invocation
 from membrane.middleware.options import Options
-from membrane.middleware.places import Place, last_heard, messages_in
+from membrane.middleware.places import AGENT, Place, last_heard, messages_in
 from membrane.middleware.questions import description_of
-from membrane.middleware.requesters import OUTERMOST, Requester
+from membrane.middleware.requesters import OUTERMOST, Requester, likeness
 from membrane.middleware.runs import Turn
 from membrane.middleware.tools import ToolRunner
 from membrane.middleware.transcripts import may_hold_a_result, transcript
@@ -92,11 +93,12 @@ def _open(
     above = {OUTERMOST: outermost.kept()} if outermost is not requester and outermost.kept() != kept else {}
     # What isn't data, or isn't shown, can't be compared. Then no other call is known to be the same person's.
     is_comparable = "whole" in kept and not kept["lacks"] and _MASK not in values_in(arguments)
+    whose = (origin.agent or origin.code, requester.name)
     row = CallRow(
         case=place.case_id,
         identity=place.identity,
         slot=place.slot,
-        whose=digest([origin.agent or origin.code, requester.name, kept["whole"], kept["settings"]])
+        whose=digest([*whose, kept["whole"], kept["settings"], _state_seen(invocation, place)])
         if is_comparable
         else "",
         thread=place.thread,
@@ -124,6 +126,16 @@ def _open(
     found = stored_call(guard, invocation, place)  # Another run of the same step was first.
     assert found
     return found
+
+
+def _state_seen(invocation: Invocation, place: Place) -> object:
+    """What the application has put in the state beside the messages, such as a tenant, if the tool can read that."""
+    if not (invocation.injected and isinstance(place.state, Mapping)):
+        return None
+    agent = place.sub_agents[-1] if place.sub_agents else invocation.config["configurable"].get(AGENT)
+    builder = getattr(agent, "builder", None)
+    names = builder.schemas[builder.input_schema] if builder else place.state  # A middleware's own keys are no input.
+    return likeness({name: place.state.get(name) for name in names if name != "messages"})
 
 
 def _replace_earlier(tx: Transaction, row: CallRow, place: Place) -> None:

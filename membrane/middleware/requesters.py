@@ -1,17 +1,21 @@
 """Whom a call is for. LangGraph keeps nothing of that over a pause: a resumed run has the context of whoever resumes.
 
 So what is data is kept with the call. What isn't, such as a connection or a `SecretStr`, is never stored. It has to
-come from the process that saw the call, or from a later run of the same requester.
+come from the process that saw the call, or from a later run of the same requester in which all else is the same.
 """
 
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from contextvars import Context
-from copy import copy
 from dataclasses import dataclass, fields, is_dataclass, replace
+from datetime import date, time, timedelta
+from decimal import Decimal
+from enum import Enum
 from functools import lru_cache, reduce
+from pathlib import PurePath
 from typing import Any, Self, cast
+from uuid import UUID
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.graph import START, StateGraph
@@ -21,7 +25,7 @@ from pydantic import BaseModel, TypeAdapter
 from typing_extensions import TypedDict
 
 from membrane.nodes.internals import keys
-from membrane.state.base import Json, storable
+from membrane.state.base import Json, digest, storable
 
 ANYBODY = "the agent"  # The requester's name where the application gives none.
 
@@ -30,6 +34,8 @@ OUTERMOST = "outermost"  # Kept with a sub-agent's call: its parent's values, if
 
 _USER = "langgraph_auth_user"
 _OF_THE_RUN = {"thread_id", "run_id", "graph_id", "assistant_id", "checkpoint_id", "checkpoint_ns", "checkpoint_map"}
+_OF_A_SERVER = ("langgraph_", "x-", "user-agent")  # It sets these anew for each run.
+_COMPARABLE = (str, int, float, Decimal, Enum, UUID, date, time, timedelta, PurePath)
 
 
 class _Nothing(TypedDict, total=False):
@@ -60,39 +66,48 @@ class Requester:
         return cls(name=name, context=runtime.context, settings=settings, user=user)
 
     @classmethod
-    def restored(cls, name: str, kept: Json, now: "Requester", kind: object = None) -> Self | None:
-        """None if some of it wasn't kept, and `now`, who has the run, can't be shown to be the same person.
+    def restored(cls, name: str, kept: Json, now: "Requester", kind: object, held: "Requester | None") -> Self | None:
+        """None if some of it wasn't kept, and `now`, who has the run, can't be shown to be the same in all else.
 
-        `kind` is the class of the agent's context, if that is known.
+        `kind` is the class of the agent's context, if that is known. `held` is what this process saw asked. The
+        application may have changed those objects since, so they too are compared.
         """
-        data, settings = kept["context"], kept["settings"]
-        is_the_same = now.name == name and (name != ANYBODY or now.data == {"context": data, "settings": settings})
-        if kept["lacks"] and not is_the_same:
+        if held and kept["marks"] == held._marks():
+            now = held
+        is_the_same = now.name == name and kept["marks"].items() <= now._marks().items()
+        if kept["lacks"] and not (is_the_same and now.settings.keys() >= {*kept["lacks"]}):
             return None
         try:
             context = _adapter(_kind(kept["kind"], type(now.context), kind)).validate_python(kept["whole"])
         except (LookupError, AttributeError, ValueError, TypeError):  # It isn't all data, or a deploy has changed it.
-            if not is_the_same or (now.context is None and kept["kind"] != _name_of(type(None))):
+            if not is_the_same:
                 return None
-            context = _with_parts(now.context, data)
-        lacking = {key: now.settings[key] for key in kept["lacks"] if key in now.settings}
-        return cls(name=name, context=context, settings=settings | lacking, user=kept["user"] and _User(kept["user"]))
-
-    @property
-    def data(self) -> Json:
-        """What tells one requester's run from another's."""
-        return {"context": _data_in(_parts(self.context)), "settings": _data_in(self.settings)}
+            context = now.context
+        settings = kept["settings"] | {key: now.settings[key] for key in kept["lacks"]}
+        return cls(name=name, context=context, settings=settings, user=kept["user"] and _User(kept["user"]))
 
     def kept(self) -> Json:
-        data, user = self.data, self.user and _data_in(_parts(self.user) | {"identity": self.user.identity})
-        kept = data | {"kind": _name_of(type(self.context)), "user": user}
-        kept["lacks"] = sorted(self.settings.keys() - data["settings"].keys())
+        """What is stored of it. Its context is there, as `whole`, only if JSON gives that back as it is."""
+        settings = _data_in(self.settings)
+        kept: Json = {
+            "kind": _name_of(type(self.context)),
+            "user": self.user and _data_in(_parts(self.user) | {"identity": self.user.identity}),
+            "settings": settings,
+            "lacks": sorted(self.settings.keys() - settings.keys()),
+            "marks": self._marks(),
+        }
         with suppress(Exception):  # Pydantic has several errors for what it can't take.
             adapter = _adapter(cast(Any, type(self.context)))
             whole = adapter.dump_python(self.context, mode="json", warnings=False)
             if _is_data(whole) and adapter.validate_python(whole) == self.context:
                 kept["whole"] = whole
         return kept
+
+    def _marks(self) -> dict[str, str]:
+        """A digest of each value, by which a later run shows that it is for the same tenant, say."""
+        settings = {key: value for key, value in self.settings.items() if not key.startswith(_OF_A_SERVER)}
+        values = {f"context.{name}": value for name, value in _parts(self.context).items()} | settings
+        return {storable(name): digest(likeness(value)) for name, value in values.items()}
 
     def is_as_kept(self, kept: Json | None) -> bool:
         """Whether it is all data, and the same as that."""
@@ -169,13 +184,17 @@ def _parts(context: Any) -> Json:
     return dict(getattr(context, "__dict__", {"": context}))
 
 
-def _with_parts(context: Any, parts: Json) -> Any:
-    if isinstance(context, Mapping):
-        return {**context, **parts}
-    changed = copy(context)
-    for name in parts.keys() & _parts(context).keys() - {""}:
-        object.__setattr__(changed, name, parts[name])
-    return changed
+def likeness(value: object, depth: int = 5) -> object:
+    """JSON that is equal for equal values. Of a secret, a client and the like, it has only the class."""
+    if value is None or isinstance(value, _COMPARABLE):
+        return ascii(str(value))
+    if depth and isinstance(value, set | frozenset):
+        return sorted(str(likeness(item, depth - 1)) for item in value)
+    if depth and isinstance(value, list | tuple):
+        return [likeness(item, depth - 1) for item in value]
+    if depth and (isinstance(value, Mapping | BaseModel) or is_dataclass(value)):
+        return {ascii(str(name)): likeness(part, depth - 1) for name, part in _parts(value).items()}
+    return type(value).__name__
 
 
 def _name_of(kind: type) -> str:

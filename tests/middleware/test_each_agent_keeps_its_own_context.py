@@ -1,9 +1,12 @@
 """A resumed run goes on as its requester, and what the application gives a sub-agent stays that sub-agent's."""
 
+from uuid import UUID
+
 import pytest
-from langchain.agents import create_agent
+from langchain.agents import AgentState, create_agent
 from langchain_core.runnables import RunnableConfig
 from langgraph.prebuilt import ToolRuntime
+from pydantic import SecretStr
 
 from evals.peers.agents import Obedient, asking
 from tests.middleware.office import ADA, BOSS, Who
@@ -67,3 +70,38 @@ def test_no_value_passes_between_a_parent_and_its_sub_agents(office, deploy, app
         ("look", ADA, None),
         ("last", ADA, None),
     ]
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+@pytest.mark.parametrize(
+    ("asked", "later"),
+    [
+        ({"tenant": UUID(int=1)}, {"tenant": UUID(int=2)}),
+        ({"tenant": "acme", "token": SecretStr("acme's")}, {"tenant": "globex", "token": SecretStr("globex's")}),
+    ],
+)
+def test_a_later_turn_lends_no_value_of_another_tenants(office, desk, asked, later, restarts):
+    def deploy():
+        office.deploy(requester=lambda request: "ada")
+
+    deploy()
+    office.ask(asked, "ada"), desk.approve("call_0")
+    if restarts:
+        deploy()
+    office.say("And how is the other one?", later, "ada")
+    assert office.ran == ([] if restarts else [("ada", asked)])
+    office.say("Back to the first.", asked, "ada")
+    assert office.ran == [("ada", asked)]
+
+
+def test_a_tenant_in_the_state_gets_no_other_tenants_result(office):
+    class WithTenant(AgentState):
+        tenant: str
+
+    def ask(tenant, thread):
+        return office.send(asking(("c", "reset", {"user": "ada"})) | {"tenant": tenant}, thread=thread)
+
+    office.deploy({"key": "user"}, build=lambda *args, **more: create_agent(*args, state_schema=WithTenant, **more))
+    ask("acme", "ada"), office.answer()
+    assert "s3cret-1" in ask("acme", "2")
+    assert "already done" in ask("globex", "3")[0].value["description"]
