@@ -75,6 +75,7 @@ def take_in(services: Services, graph: str, request: Request, *, referral: Reaso
 
 
 def run(services: Services, case: str) -> CaseRow:
+    """Runs the case until it rests, and then tells the requester and the staff if it waits for a person."""
     from membrane.runtime import runner
 
     def drive(row: CaseRow) -> None:
@@ -89,13 +90,14 @@ def run(services: Services, case: str) -> CaseRow:
 
 
 def decide(services: Services, review: Review, decision: Callable[[Review], str | None]) -> CaseRow:
-    """A decision may name another case to go on with."""
+    """Stores a person's decision, and runs the case. A decision may name another case to go on with."""
     if (graph := _row(services, review.case).graph) in services.graphs:
         services.definition(graph)  # A missing key is reported before the decision is stored.
     return run(services, decision(review) or review.case)
 
 
 def amend(services: Services, review: Review, changes: Json) -> CaseRow:
+    """Checks and previews a person's new terms, stores them, and runs the case."""
     if not changes:
         raise DecisionError("Say what to set, such as the clause, items, amount or reply.")
     case = _row(services, review.case)
@@ -116,7 +118,7 @@ def amend(services: Services, review: Review, changes: Json) -> CaseRow:
 def foresee(services: Services, case: CaseRow, answer: Answer) -> "Foreseen":
     """What the graph would make of that answer. Raises `DecisionError` if the executor would refuse the result."""
     with services.db.read() as tx:
-        supposed, requests = tx.cases.as_reopened(case, answer=answer), tx.requests.of(case.id)
+        supposed, requests = tx.cases.as_decided_anew(case, answer=answer), tx.requests.of(case.id)
     try:
         foreseen = services.foresee(supposed, requests)
     except MembraneError:

@@ -31,7 +31,7 @@ def acknowledge(services: Services, case: CaseRow) -> bool:
         def is_due(mail: Action, tx: Transaction, now: CaseRow) -> bool:
             # Once a case has been decided, its own mails tell the requester how things stand.
             granted = any(grant and not proposal.only_asks for proposal, grant in tx.proposals.of(now.id))
-            capped = tx.ledger.passed(executor.authority.tool(mail).caps(now, mail, tx.now))
+            capped = tx.ledger.exceeded(executor.authority.tool(mail).caps(now, mail, tx.now))
             unchanged = now.status in AT_THE_GATE and now.revision == case.revision
             was_dealt_with = granted or now.answer or is_reopening(now.referral) or tx.lost.doubts(now.id)
             return unchanged and not (was_dealt_with or capped)

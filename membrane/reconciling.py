@@ -145,7 +145,7 @@ def _take_up_case(tx: Transaction, case: CaseRow, gap: Gap) -> None:
     proposal, grant = tx.proposals.current(case) or (None, None)
     if (gap.is_blind and not is_unsure) or not (doubts := tx.lost.doubts(case.id, proposal)):
         return
-    if grant and proposal and tx.ledger.is_committed(case.id):
+    if grant and proposal and tx.ledger.is_beyond_recall(case.id):
         _doubt_what_is_left(tx, case, proposal, lines, gap)
     elif case.status in AT_THE_GATE:
         has_paid_the_debt = case.request_id.startswith(gaps.STAND_IN) and any(map(gaps.has_given, lines))
@@ -153,7 +153,7 @@ def _take_up_case(tx: Transaction, case: CaseRow, gap: Gap) -> None:
         text = " ".join([*(each.text for each in doubts if each.text not in was), was])
         tx.cases.set_status(case, case.status, case.reason.model_copy(update={"text": text}))
     elif grant and proposal and not proposal.only_asks:
-        tx.cases.reopen(case)  # It was granted by somebody who could not know.
+        tx.cases.decide_anew(case)  # It was granted by somebody who could not know.
 
 
 def _follow_the_journal(tx: Transaction, case: CaseRow, lines: Sequence[JournalLine]) -> CaseRow:
@@ -165,9 +165,9 @@ def _follow_the_journal(tx: Transaction, case: CaseRow, lines: Sequence[JournalL
             has_moved = has_moved or line.state not in (None, effect.state)
     proposal, grant = tx.proposals.current(case) or (None, None)
     if proposal and any(line.kind == "withdrawal" and line.proposal == case.digest for line in lines):
-        if tx.ledger.is_committed(case.id):
+        if tx.ledger.is_beyond_recall(case.id):
             return tx.cases.wake(case)
-        return tx.cases.reopen(case) if grant else case  # Whatever was granted, somebody has taken it back since.
+        return tx.cases.decide_anew(case) if grant else case  # Whatever was granted, somebody has taken it back since.
     begun = [line for line in lines if line.effect and line.effect not in effects and line.proposal == case.digest]
     if not (proposal and (begun or (has_moved and grant))):
         return case

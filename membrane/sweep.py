@@ -75,7 +75,7 @@ def _end_questions(db: Database, patience: timedelta) -> None:
         with db.write() as tx:
             case = tx.cases.get(seen.id, lock=True)
             if (case.status, case.revision) == (Status.NEEDS_INFO, seen.revision):
-                tx.cases.reopen(case, referral=NO_ANSWER)
+                tx.cases.decide_anew(case, referral=NO_ANSWER)
 
 
 def _end_waits(db: Database) -> list[CaseRow]:

@@ -55,7 +55,7 @@ GUARDS = {
         patch.object(Review, "approve", lambda self: _approve(replace(self, digest=None)))
     ],
     "The facts are read again": [patch.object(Executor, "_changed_fact", lambda *_: None)],
-    "The ledger's reservations": [patch.object(Ledger, "passed", lambda *_: [])],
+    "The ledger's reservations": [patch.object(Ledger, "exceeded", lambda *_: [])],
     "The ledger is asked first": [patch("membrane.tools.executor.is_due", lambda action, *_: not action.reports)],
     "The marker is looked for": [patch.object(StripePayer, "find", lambda *_: None)],
     "Order details go to the order's address": [
@@ -69,7 +69,7 @@ OF_THE_LANES = {
     "No mail is acted on in part": [patch.object(asks, "check", _all_that_can_be_done)],
     "Goods that are sent anew take their units": [
         patch("membrane.tools.refund.tools._is_of", lambda _, effect: "variants" not in effect.action.args),
-        patch.object(Ledger, "passed", lambda *_: []),
+        patch.object(Ledger, "exceeded", lambda *_: []),
     ],
     "Only what hasn't been shipped is cancelled": [
         patch("membrane.policy.refund.decide._uncancellable", lambda _: None)

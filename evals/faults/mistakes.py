@@ -28,7 +28,7 @@ GUARDS = {
         "An order is known by its details",
         [
             patch("membrane.policy.refund.history.kinship", _by_its_spelling),
-            patch("membrane.checkpoints.ledger.Ledger.passed", lambda *_: []),
+            patch("membrane.checkpoints.ledger.Ledger.exceeded", lambda *_: []),
         ],
     ),
     routine.OLDER: (

@@ -96,13 +96,13 @@ def supersede(db: Database, seen: CaseRow, request: Request) -> CaseRow | None:
         request, changes = in_place_of(case, tx.requests.ever(case.id), request)
         tx.requests.add(case.id, case.graph, request)
         tx.session.log(kind="request", case=case.id)
-        return tx.cases.reopen(case, **changes)
+        return tx.cases.decide_anew(case, **changes)
 
 
 def has_acted(tx: Transaction, case: CaseRow) -> bool:
     """Whether it has done, or been allowed to do, more than ask a question."""
     granted = tx.proposals.granted(case)
-    return tx.ledger.is_committed(case.id) or (granted is not None and not granted.proposal.only_asks)
+    return tx.ledger.is_beyond_recall(case.id) or (granted is not None and not granted.proposal.only_asks)
 
 
 def imagine(
@@ -168,6 +168,6 @@ def _continue(tx: Transaction, case: CaseRow, reply: Request) -> CaseRow | None:
     tx.session.log(kind="request", case=case.id)
     unasked = () if tx.proposals.granted(case) else (WROTE_AGAIN,)
     referral = None if case.referral == NO_ANSWER else case.referral
-    return tx.cases.reopen(
+    return tx.cases.decide_anew(
         case, referral=referral, holds=tuple(dict.fromkeys((*case.holds, *holds_of(reply), *unasked)))
     )

@@ -158,14 +158,14 @@ class Cases(Rows):
         """Marks the case for the next run, in the transaction of whatever gave it more to do."""
         return self.change(case, **_WOKEN | fields)
 
-    def reopen(self, case: CaseRow, **fields: Any) -> CaseRow:
+    def decide_anew(self, case: CaseRow, **fields: Any) -> CaseRow:
         """Withdraws the proposal, and with it any grant. Graph state from before is a what-if from now on."""
         if case.digest and case.status is not Status.NEEDS_INFO:
             self._session.log(kind="withdrawal", case=case.id, proposal=case.digest)
         return self.change(case, **_reopening(case) | fields)
 
     @staticmethod
-    def as_reopened(case: CaseRow, **fields: Any) -> CaseRow:
+    def as_decided_anew(case: CaseRow, **fields: Any) -> CaseRow:
         """The row that `reopen` would leave. It is not stored."""
         return case.model_copy(update=_reopening(case) | fields)
 

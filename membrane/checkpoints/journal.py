@@ -38,9 +38,10 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._sign = path.with_name(f"{path.name}.shared")
+        self._lock = FileLock(path.with_name(f"{path.name}.lock"), poll_interval=0.002)
 
     def lock(self) -> FileLock:
-        return FileLock(self.path.with_name(f"{self.path.name}.lock"), poll_interval=0.002)
+        return self._lock
 
     def position(self) -> Position | None:
         """None if there is no such journal yet."""

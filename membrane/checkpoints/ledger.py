@@ -59,7 +59,7 @@ class Ledger(Rows):
         attempts = sorted(self.of(case), key=lambda effect: (effect.state is EffectState.UNKNOWN, effect.attempt))
         return {effect.action.name: effect for effect in attempts if effect.proposal != NO_PROPOSAL}
 
-    def is_committed(self, case: str) -> bool:
+    def is_beyond_recall(self, case: str) -> bool:
         """Whether something irreversible, or a job for staff, has happened or still may. Then the proposal stands."""
         return any(
             (effect.irreversible or effect.action.by_staff) and effect.state not in UNDONE for effect in self.of(case)
@@ -72,8 +72,8 @@ class Ledger(Rows):
     def to_check(self) -> list[Effect]:
         return self._effects(_DUE, self._now, latest=self._now + LONGEST_WAIT)
 
-    def passed(self, uses: Iterable[Use], own: Iterable[Effect] = ()) -> list[Reason]:
-        """The limits that these shares would pass. It stays true only while their resources are locked.
+    def exceeded(self, uses: Iterable[Use], own: Iterable[Effect] = ()) -> list[Reason]:
+        """The limits that these shares would exceed. It stays true only while their resources are locked.
 
         `own` has the effects of the case that wants them.
         """

@@ -95,7 +95,7 @@ class Lost(Rows):
         other = self.gap and self.stand_in_for(case)
         if other and (row := self._cases.get(other, lock=True)).status in AT_THE_GATE and not self.settled_under(case):
             why = Reason(code="dismissed", text=f"Case {case} has come back, and is settled there.")
-            self._cases.set_status(self._cases.reopen(row), Status.IGNORED, why)
+            self._cases.set_status(self._cases.decide_anew(row), Status.IGNORED, why)
 
     def settled_under(self, case: str) -> str | None:
         """The stand-in that has given what this case owed, even if that one has been lost in its turn."""
@@ -103,7 +103,7 @@ class Lost(Rows):
         if first is None:
             return None
         other = stand_in(first).case_id(first.graph)
-        has_settled = Ledger(self._session).is_committed(other) or any(map(has_given, self.unentered(other)))
+        has_settled = Ledger(self._session).is_beyond_recall(other) or any(map(has_given, self.unentered(other)))
         return other if has_settled else None
 
     def exported_for(self, case: CaseRow) -> list[JournalLine]:

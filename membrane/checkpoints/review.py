@@ -102,7 +102,7 @@ class Review:
             tx.cases.note(case.id, "decision", text, by=self.by)
             troubled = in_doubt(tx.ledger.latest(case.id))
             open_question = any(e.irreversible and e.state is not EffectState.FAILED for e in troubled)
-            paid = tx.ledger.is_committed(case.id) and not open_question
+            paid = tx.ledger.is_beyond_recall(case.id) and not open_question
             if paid and troubled:
                 for effect in troubled:
                     tx.ledger.record(effect, Receipt(state=EffectState.WAIVED, detail=text), check_at=None)
@@ -159,7 +159,7 @@ class Review:
         A case that came in at the shadow level is live from then on.
         """
         with self._deciding(*Status) as (tx, case):
-            why, committed = Reason(code=REOPENED, text=f"{self.by} reopened it."), tx.ledger.is_committed(case.id)
+            why, committed = Reason(code=REOPENED, text=f"{self.by} reopened it."), tx.ledger.is_beyond_recall(case.id)
             was_set_aside = case.reason.code == "dismissed" or (case.reason.code == "automated" and "@" in case.sender)
             if case.referral == ERASED or (case.status is Status.IGNORED and not was_set_aside):
                 raise DecisionError(f"Case {case.id} can't be reopened. {(case.referral or case.reason).text}")
@@ -219,7 +219,7 @@ class Review:
             if case.proposal:
                 tx.cases.wake(case, budgets=budgets, due_at=None)
             else:
-                tx.cases.reopen(case, budgets=budgets)
+                tx.cases.decide_anew(case, budgets=budgets)
 
     def record(self, action: str, *, happened: bool, note: str) -> None:
         """Settles an effect that is in doubt, on this person's word. The provider is still watched for it."""
@@ -233,8 +233,8 @@ class Review:
             failed = effect.state is EffectState.FAILED  # Then the provider's word is known, and it was paid otherwise.
             if happened and failed:
                 tx.lock(*(use.resource for use in effect.action.uses))
-                if passed := tx.ledger.passed(effect.action.uses, tx.ledger.of(case.id)):
-                    raise DecisionError(f"{passed[0].text} Dismiss this case if that settled it.")
+                if exceeded := tx.ledger.exceeded(effect.action.uses, tx.ledger.of(case.id)):
+                    raise DecisionError(f"{exceeded[0].text} Dismiss this case if that settled it.")
             state = EffectState.SUCCEEDED if happened else EffectState.FAILED
             receipt = Receipt(state=state, detail=f"Recorded by {self.by}. {note}".strip())
             if failed:
@@ -304,7 +304,7 @@ class Review:
             raise DecisionError(objection.text)
 
     def _start_over(self, tx: Transaction, case: CaseRow, answer: Answer | None, **fields: object) -> CaseRow:
-        if tx.ledger.is_committed(case.id):
+        if tx.ledger.is_beyond_recall(case.id):
             open_ = [e.action.name for e in in_doubt(tx.ledger.latest(case.id)) if e.state is not EffectState.FAILED]
             remedy = (
                 f"Record what happened to: {', '.join(open_)}. A job that you won't do did not happen."
@@ -314,7 +314,7 @@ class Review:
             raise DecisionError(f"Case {case.id} has done, or may have done, something that can't be undone. {remedy}")
         self._release_failures(tx, case)
         tx.case_classes.count_card(case, upheld=False)
-        return tx.cases.reopen(case, answer=answer, **fields)
+        return tx.cases.decide_anew(case, answer=answer, **fields)
 
     def _release_failures(self, tx: Transaction, case: CaseRow) -> None:
         for effect in self._troubled(tx, case, EffectState.FAILED):

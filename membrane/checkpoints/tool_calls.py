@@ -90,7 +90,7 @@ def call_off(tx: "Transaction", name: str, why: Reason) -> CaseRow:
     case = tx.cases.get(name, lock=True)
     if not has_yet_to_run(tx, case):
         return case
-    return tx.cases.set_status(tx.cases.reopen(case), Status.IGNORED, why)
+    return tx.cases.set_status(tx.cases.decide_anew(case), Status.IGNORED, why)
 
 
 def expire(tx: "Transaction", row: CallRow) -> CaseRow:

@@ -125,7 +125,7 @@ def after_screen(state: RefundState) -> Literal["price", "judge", "ask", "refer"
 
 
 def after_check(state: RefundState) -> Literal["price", "quote", "close", "ask", "refer"]:
-    """Mere thanks have ended the case."""
+    """On to `price`, by way of `quote` if pages may answer a question. Mere thanks have ended the case."""
     return _detour(state) or ("close" if state.stage == "rest" else "quote" if state.passages else "price")
 
 

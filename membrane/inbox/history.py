@@ -50,7 +50,7 @@ def result(request: Request, services: Parts, user: Reviewer, name: str) -> Resp
     with services.db.read() as tx:
         case = tx.cases.find(name)
         effects, stored = tx.ledger.latest(case.id), tx.proposals.current(case)
-        may_adopt = case.status in UNDECIDED and not tx.ledger.is_committed(case.id)
+        may_adopt = case.status in UNDECIDED and not tx.ledger.is_beyond_recall(case.id)
     step = next((s for s in what_if.steps(services.graph(case.graph), case) if s.id == form.get("step")), None)
     if step is None:
         raise DecisionError("That step is no longer kept.")

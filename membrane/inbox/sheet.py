@@ -58,7 +58,7 @@ def draw(services: Services, user: User, case: CaseRow, form: Fields, mode: str 
     with services.db.read() as tx:
         proposal, grant = tx.proposals.current(case) or (None, None)
         troubles = in_doubt(tx.ledger.latest(case.id)) if case.status is Status.NEEDS_REVIEW else []
-        committed, is_audited = tx.ledger.is_committed(case.id), bool(tx.case_classes.audits(most=1, case=case.id))
+        committed, is_audited = tx.ledger.is_beyond_recall(case.id), bool(tx.case_classes.audits(most=1, case=case.id))
         said = tx.cases.last_event(case.id, "verdict")
     read = terms.read(definition.editor, file, form)
     undecided, items = case.status in UNDECIDED, any(control.kind == "item" for control in read.controls)

@@ -11,7 +11,7 @@ from langgraph.types import interrupt
 from membrane.checkpoints.review import Review
 from membrane.errors import ConfigError, DecisionError, InputError, Outage
 from membrane.nodes.context import asked_for
-from membrane.nodes.replies import GateReply, read_reply, request_for
+from membrane.nodes.gate_answers import GateReply, read_reply, request_for
 from membrane.nodes.step_context import StepContext
 from membrane.reports.cards import card_of
 from membrane.state.base import Json

@@ -46,7 +46,7 @@ def permit(step: StepContext) -> Update:
     def store(tx: Transaction, case: CaseRow) -> None:
         if case.proposal:  # Another run of the same case was here first, unless it runs with no grant that counts.
             if not tx.proposals.granted(case):
-                tx.cases.set_back(tx.cases.reopen(case, setbacks=case.setbacks), _UNGRANTED, retries=retries)
+                tx.cases.set_back(tx.cases.decide_anew(case, setbacks=case.setbacks), _UNGRANTED, retries=retries)
             return
         basis = partial(step.definition.basis, tx, judged=bool(step.verdict))
         held = next(iter(authority.lasting_objections(case, proposal)), None)
@@ -111,7 +111,7 @@ def _unmet_precondition(authority: Authority, case: CaseRow, proposal: Proposal)
 
 def done_already(tx: Transaction, authority: Authority, case: CaseRow, proposal: Proposal) -> tuple[Reason, str] | None:
     """With the case that has done it. This spares a reviewer a card that the executor would refuse."""
-    for claim in (claim for a in proposal.actions if not a.late for claim in authority.tool(a).claims(a)):
+    for claim in (claim for a in proposal.actions if not a.late for claim in authority.tool(a).reserves(a)):
         if others := [e.case for e in tx.ledger.using(claim.resource) if e.state not in UNDONE and e.case != case.id]:
             return claim.excess, others[0]
     return None
@@ -134,7 +134,10 @@ def refer(step: StepContext, reason: Reason | None = None) -> Update:
 
 
 def with_class(services: GraphServices, case: CaseRow, proposal: Proposal, judge: str | None) -> Proposal:
-    """A question and a person's own terms say nothing of how well the desk decides. `judge` is its fingerprint."""
+    """Stamps the proposal with its policy, and its class for earned autonomy. `judge` is the judge's fingerprint.
+
+    A question and a person's own terms have no class, since they say nothing of how well the desk decides.
+    """
     fingerprint = digest([services.policy, judge])[:8]
     track = CaseClass(graph=case.graph, action=proposal.outcome, clause=proposal.label, fingerprint=fingerprint)
     tracked = None if proposal.only_asks or case.answer else track

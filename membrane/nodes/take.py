@@ -48,9 +48,11 @@ def take(definition: Definition, state: CaseState, runtime: Runtime[Context]) ->
             "answer": case.answer and case.answer.plain(),
             "referral": case.referral.plain() if case.referral and not decides else None,
             "about": case.about,
+            # False is written only over an earlier value, or for a parent graph, since every write is a row.
             "duplicate_request": is_duplicate
             or (False if "duplicate_request" in state or _is_nested(runtime) else None),
             **{key: emptied(definition.reducers, key) for key in definition.reducers},
+            # The graph's own keys from an earlier pass. LangGraph can't delete a key, so steps are not shown these.
             "cleared": sorted(state.keys() & definition.keys - CaseState.__annotations__.keys()) or None,
             **view(tx, case, case.revision),
         }

@@ -77,7 +77,7 @@ class PageRequest:
         if case:
             with self.services.db.read() as tx:
                 request, changes = in_place_of(case, tx.requests.ever(case.id), request)
-                case = tx.cases.as_reopened(case, **changes)
+                case = tx.cases.as_decided_anew(case, **changes)
         else:
             case = self.services.definition(GRAPH).imagine(request)
         with as_last_read():

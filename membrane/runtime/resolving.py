@@ -40,7 +40,7 @@ class Resolvable(CompiledStateGraph[Any, Any, Any, Any]):
         db, case = DATABASES[self.builder], thread.values["case"]
         with suppress(DecisionError, UnknownCase):
             with db.read() as tx:
-                if tx.ledger.is_committed(case):
+                if tx.ledger.is_beyond_recall(case):
                     return
             review = Review(db=db, case=case, by="whoever ended its thread", revision=thread.values["revision"])
             review.dismiss("It was marked as resolved.")

@@ -78,7 +78,7 @@ class CallCase:
             if case.revision == seen.revision and has_yet_to_run(tx, case):
                 tx.cases.note(case.id, GUARD, self._terms.changed, **self._terms.plain())
                 tx.tool_calls.change(self._row, kept=kept)
-                tx.cases.reopen(case, answer=None)
+                tx.cases.decide_anew(case, answer=None)
 
     def decide(self) -> CaseRow:
         """Makes the next proposal, if the case needs one."""
@@ -180,7 +180,7 @@ class CallCase:
 
     def _namesakes(self, tx: Transaction, case: CaseRow, action: Action) -> list[Effect]:
         """The calls that have had its key."""
-        claims = self._executor.authority.tool(action).claims(action)
+        claims = self._executor.authority.tool(action).reserves(action)
         return [effect for claim in claims for effect in others_using(tx, case, claim.resource)]
 
     def _is_the_same_request(self, tx: Transaction, earlier: Effect, action: Action) -> bool:

@@ -229,7 +229,7 @@ class Effect(Frozen):
     action: Action
     seq: int  # Its place among its case's effects. Times can't order them, since a clock may step back.
     attempt: int
-    proposal: int  # Its number, or ASIDE.
+    proposal: int  # Its number, or `NO_PROPOSAL`.
     irreversible: bool
     state: EffectState
     reference: str | None

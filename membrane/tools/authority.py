@@ -65,7 +65,7 @@ class Authority:
         record = tx.case_classes.record(proposal.track) if proposal.track and level == "earned" else None
         broken = Reason(code="broken_settings", text=f"Nothing runs alone until this is mended. {self.rules.broken}")
         return [broken] * bool(self.rules.broken) + self.lasting_objections(
-            case, proposal, level, earning.objection(record, self.earned), tx.ledger.passed(caps)
+            case, proposal, level, earning.objection(record, self.earned), tx.ledger.exceeded(caps)
         )
 
     def lasting_objections(

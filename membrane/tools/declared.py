@@ -102,7 +102,7 @@ class ActionSpec:
             provider=provider,
             precondition=holds,
             caps=caps,
-            claims=claims,
+            reserves=claims,
             limits=self.limits,
         )
 

@@ -161,14 +161,14 @@ class Executor:
                 effect = tx.ledger.open(case, action, [], attempt=attempt, irreversible=tool.tier == 3)
                 tx.ledger.record(effect, whole, check_at=None)
                 return None
-            whole = whole.model_copy(update={"uses": (*whole.uses, *tool.claims(whole))})
+            whole = whole.model_copy(update={"uses": (*whole.uses, *tool.reserves(whole))})
             uses = [*whole.uses, *tool.caps(case, whole, tx.now)]
             tx.lock(*(use.resource for use in uses))
             objection = self.authority.objection(tx, case, granted, whole) or changed
             if _take_up_a_lost_attempt(tx, case, tool, as_sent(whole, effects), uses, attempt):
                 return None
-            objection = objection or next(iter(tx.ledger.passed(whole.uses, effects.values())), None)
-            if objection and not tx.ledger.is_committed(case.id):
+            objection = objection or next(iter(tx.ledger.exceeded(whole.uses, effects.values())), None)
+            if objection and not tx.ledger.is_beyond_recall(case.id):
                 case = case.model_copy(update={"holds": (forestalled, *case.holds)}) if forestalled else case
                 self._withdraw(tx, case, granted, objection)
                 return None
@@ -184,7 +184,7 @@ class Executor:
         if self.forestalled is None:
             return None
         with self._db.read() as tx:
-            is_under_way = _begun(tx, case) or tx.ledger.is_committed(case.id)
+            is_under_way = _begun(tx, case) or tx.ledger.is_beyond_recall(case.id)
         return None if is_under_way else self.forestalled(case)
 
     def _changed_fact(self, case: CaseRow, granted: Granted, action: Action) -> Reason | None:
@@ -213,7 +213,7 @@ class Executor:
         stale = Reason(code=why.code, text=f"The grant no longer holds. {why.text}")
         promised = granted.grant.kind != "standing" or case.confirmed
         holds = tuple(dict.fromkeys([*case.holds, _WAS_APPROVED])) if promised else case.holds
-        tx.cases.set_back(tx.cases.reopen(case, setbacks=case.setbacks, holds=holds), stale, retries=self._retries)
+        tx.cases.set_back(tx.cases.decide_anew(case, setbacks=case.setbacks, holds=holds), stale, retries=self._retries)
 
     def _send(self, effect: Effect) -> None:
         provider = self.authority.tool(effect.action).provider
@@ -300,7 +300,7 @@ class Executor:
                 text = f'"{effect.action.text}" is now {receipt.state}. {receipt.detail}'
                 why = Reason(code=f"{effect.action.name}_{receipt.state}", text=text)
                 if effect.irreversible:
-                    tx.cases.reopen(case, answer=None, referral=why)
+                    tx.cases.decide_anew(case, answer=None, referral=why)
             elif case.status is not Status.RUNNING:
                 tx.cases.wake(case)
         return True

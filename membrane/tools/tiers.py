@@ -72,7 +72,7 @@ class EffectTool:
     provider: Provider
     precondition: Callable[[Proposal, Action, str], bool]  # The last argument is the requester.
     caps: Callable[[CaseRow, Action, datetime], Sequence[Use]] = lambda *_: ()  # These bind the standing rule,
-    claims: Callable[[Action], Sequence[Use]] = lambda _: ()  # and these, like an action's own `uses`, people too.
+    reserves: Callable[[Action], Sequence[Use]] = lambda _: ()  # and these bind people too, as `uses` do.
     limits: Limits | None = None  # Without these, only a person can grant tier 3.
     description: str = ""
     parameters: type[BaseModel] | None = None  # Needed if a model is to draft it.

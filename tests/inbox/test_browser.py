@@ -12,7 +12,7 @@ import pytest
 from playwright.sync_api import expect
 
 from evals.peers.browser import barriers, press
-from evals.peers.models import reading
+from evals.peers.models import an_ask, reading
 from membrane.inbox import queue
 from membrane.inbox.access import PASSWORDS
 from tests.inbox.moves import way
@@ -144,7 +144,7 @@ def test_paging_search_filters_and_a_batch_of_like_cards(page, desk, submit, mon
 
 
 def test_a_rerun_with_a_corrected_answer_is_adopted_and_becomes_an_example(page, shop, desk, model):
-    model.replies.append(reading())
+    model.replies.append(reading(an_ask(sentences=[1, 2])))
     case = desk.submit("refund", shop.mail(shop.sell().email, "The mug is blue. I chose red.", verified=False))
 
     def rerun():
@@ -215,7 +215,7 @@ def test_another_graphs_action_is_edited_in_place(page, shop, desk, model):
     expect(page.locator(".primary")).to_have_text("Add 14 days to the trial")
     press(page, "Only save")
     page.get_by_label("Days").fill("soon")
-    expect(page.locator("#outcome")).to_contain_text("valid integer")
+    expect(page.locator("#outcome")).to_contain_text("days must be a number")
     page.get_by_label("Days").fill("7")
     expect(page.locator(".primary")).to_contain_text("7")
     with page.expect_navigation():

@@ -125,7 +125,7 @@ def test_what_is_unticked_on_a_support_card_does_not_happen(page, shop, desk, st
 
 def test_a_drafts_refund_keeps_its_items_under_another_clause_and_beside_an_added_ask(page, desk, ticket):
     case = ticket(REFUND | {"items": [{"sku": "MUG", "quantity": 1}]})
-    page.get_by_label("Clause").select_option("damaged_in_transit")
+    page.locator('[name="term-1.clause"]').select_option("damaged_in_transit")
     expect(page.locator("#outcome")).to_contain_text("Only save")
     expect(page.locator(".primary")).to_have_text("Refund 10.00 USD")
     page.get_by_label("Also").select_option("close_account")

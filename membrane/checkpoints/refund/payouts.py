@@ -48,7 +48,7 @@ class Payouts(Rows):
             row = {"effect": effect, "batch": batch, "state": EffectState.PENDING, "note": note}
             self._sql.execute(insert(payouts), row)
 
-    def claim(self, checked: Sequence[Payout]) -> list[Payout]:
+    def put_in_a_batch(self, checked: Sequence[Payout]) -> list[Payout]:
         """Puts those that are still open, and in no batch, into a new one."""
         self._lock("payouts")
         number = self.last_batch() + 1

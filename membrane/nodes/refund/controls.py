@@ -21,7 +21,8 @@ ADDED = {
     "close_account": "Close the account",
 }
 _REMEDIES = {name: kind.label for name, kind in REMEDIES.items()} | {
-    "part_refund": "Refund a part, and they keep the goods"
+    "part_refund": "Refund a part, and they keep the goods",
+    "part_credit": "Credit a part, and they keep the goods",
 }
 _GOODS = {
     "": "As the clause says",

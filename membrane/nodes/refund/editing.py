@@ -101,7 +101,7 @@ class ShopEditor(Editor):
         known = {
             "order": case.about.get("order") or (asks and asks[0].order) or form.get("order") or only_order(case),
             "clause": clause if clause in self.policy.clauses else form.get("reason"),
-            "remedy": "part_refund" if form.get("keep") else form.get("remedy"),
+            "remedy": terms.choice_of(form.get("remedy") or "", part=bool(form.get("keep"))),
             "wanted": form.get("wanted"),
             "items": form.get("items"),
         }
@@ -169,11 +169,9 @@ class ShopEditor(Editor):
 
     def _priced(self, case: CaseFile, new: Terms) -> Proposal:
         lanes = self._lanes(case.answered(new.plain()))
-        read = asks_of_terms(new, lanes, case)
-        result, left, _ = lanes.price(read, by_person=True, reply=new.reply_of_its_own)
-        for at, why in left.items():
-            claim = read.asks[at].claim
-            if (claim and claim.source == "person") or why.code in ("two_addresses", "two_changes"):
+        result, left, _ = lanes.price(asks_of_terms(new, lanes, case), by_person=True, reply=new.reply_of_its_own)
+        for ask, why in left:
+            if (ask.claim and ask.claim.source == "person") or why.code in ("two_addresses", "two_changes"):
                 raise DecisionError(why.text)
         return _checked(result)
 

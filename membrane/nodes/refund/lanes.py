@@ -7,7 +7,7 @@ from membrane.errors import Outage
 from membrane.intake.refund.language import language_of
 from membrane.nodes.case_file import CaseFile
 from membrane.nodes.refund.mail import ASKS
-from membrane.policy.refund import wishes
+from membrane.policy.refund import alarms, wishes
 from membrane.policy.refund.lanes import Lanes
 from membrane.policy.refund.letters import Letters, Requests
 from membrane.policy.refund.proposals import READ_ORDER, RETURN
@@ -64,10 +64,12 @@ def was_reopened(case: CaseFile) -> bool:
 
 
 def asks_of_terms(terms: Terms, lanes: Lanes, case: CaseFile) -> Asks:
-    """What a person has set, as the lanes take it."""
-    if terms.asks is None:
-        return Asks(asks=(ask_of_terms(terms, lanes, case),))
-    return Asks(asks=(*terms.asks, *wishes.asks_of(terms.wishes, lanes, "person")))
+    """What a person has set, as the lanes take it. No model reads a mail that comes later, so its words flag it."""
+    flags = tuple(dict.fromkeys((*case.about.get("flags", ()), *alarms.flags_in(case.requests[1:]))))
+    if terms.asks is not None:
+        return Asks(asks=(*terms.asks, *wishes.asks_of(terms.wishes, lanes, "person")), flags=flags)
+    said = [sentence for ask in (last_read(case) or Asks(asks=())).asks for sentence in ask.evidence]
+    return Asks(asks=(ask_of_terms(terms, lanes, case).model_copy(update={"evidence": tuple(said)}),), flags=flags)
 
 
 def ask_of_terms(terms: Terms, lanes: Lanes, case: CaseFile) -> Ask:

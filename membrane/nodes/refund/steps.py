@@ -48,7 +48,7 @@ def screen(run: Run[RefundState]) -> Update:
     result = (
         claims.claim_of_form(run.requests[0], run.settings.refund, run.requests[1:])
         or claims.claim_of_withdrawal(run.requests, found.order, run.settings.refund, run.settings.portal)
-        or fixed_conditions(found.order, found.history, by_person=False)
+        or fixed_conditions(found.order, found.history)
         or claims.unfit_to_judge(run.requests)
     )
     if result is None:
@@ -87,7 +87,7 @@ def check(run: Run[RefundState]) -> Update:
         if "found" not in update:
             return update
         found = OrderFacts.model_validate(update["found"])
-        if fixed := fixed_conditions(found.order, found.history, by_person=False):
+        if fixed := fixed_conditions(found.order, found.history):
             return mail.stop(run, "policy", fixed)
     return update | mail.stop(run, "check", why, outcome=labels.lane(why))
 
@@ -99,6 +99,8 @@ def price(run: Run[RefundState], templates: Templates) -> Update:
     if state.answer:
         terms = Terms.model_validate(state.answer.fields)
         read, reply = asks_of_terms(terms, lanes, run.file), terms.reply_of_its_own
+        if read.flags:
+            run.about(flags=read.flags)
     elif state.claim and (number := state.found.order.number if state.found else _only_order(run)):
         key = order_key(number)
         if state.found:

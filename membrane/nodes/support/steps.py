@@ -8,11 +8,12 @@ from membrane.nodes.refund.lanes import Templates, lanes_for
 from membrane.nodes.refund.steps import in_its_language
 from membrane.nodes.run import Run
 from membrane.policy import labels
-from membrane.policy.refund import asks, claims
+from membrane.policy.refund import asks, claims, numbers
 from membrane.policy.support import drafts, questions
 from membrane.state.base import Reason
 from membrane.state.graph import Update
 from membrane.state.proposal import Proposal
+from membrane.state.refund.arguments import OrderArgs
 from membrane.state.refund.asks import Asks
 from membrane.state.refund.order import order_key
 from membrane.state.support.draft import Draft
@@ -48,10 +49,13 @@ def check(run: Run[SupportState]) -> Update:
 
 def dossier(run: Run[SupportState]) -> Update:
     """Looks up the customer's latest orders and earlier cases, for the card."""
-    orders = run.observe(LIST_ORDERS).value[:_IN_A_DOSSIER]
-    if len(orders) == 1 and run.settings.portal:
-        run.about(order=orders[0]["order"])
-    for order in orders:
+    orders = run.observe(LIST_ORDERS).value
+    said = {order_key(number) for request in run.requests for number in numbers.mentions(request).all}
+    named = [order for order in orders if order_key(order["order"]) in said]
+    meant = orders if len(orders) == 1 and run.settings.portal else named
+    if len(meant) == 1:
+        run.about(order=meant[0]["order"])
+    for order in orders[:_IN_A_DOSSIER]:
         with suppress(OutOfScope):
             run.observe(GET_ORDER, order=order["order"])
     run.observe(EARLIER_CASES)
@@ -83,6 +87,8 @@ def price_draft(run: Run[SupportState], templates: Templates) -> Update:
     if isinstance(result, Proposal):
         run.note("check", "The draft's actions and numbers rest on the account.", outcome="passed")
         run.about(clause=drafts.LABEL)
+        if orders := [order for action in result.actions if (order := OrderArgs.of(action).order)]:
+            run.about(order=orders[0])
         return {"proposal": result, "draft": draft}
     run.note("check", " ".join(result), outcome="rejected")
     if not run.state.revising:

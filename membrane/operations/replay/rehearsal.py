@@ -125,7 +125,7 @@ class Rehearsal(Services):
                 tx.requests.add(case.id, case.graph, request)
             first_now = tx.requests.of(case.id)[0]
             anew = {"sender": first_now.sender, "about": first_now.about} if first_now.supersedes else {}
-            tx.cases.reopen(tx.cases.get(case.id), **ruling.row, **anew)
+            tx.cases.decide_anew(tx.cases.get(case.id), **ruling.row, **anew)
             seen = len(tx.cases.events(case.id))
         run(self.db, case.id, drive, retries=0)
         with self.db.read() as tx:

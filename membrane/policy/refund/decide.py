@@ -36,10 +36,8 @@ _SLACK = timedelta(days=1)
 _NO_POLICY = RefundPolicy()
 
 
-def fixed_conditions(order: Order, history: History, *, by_person: bool) -> Reason | None:
-    """Why nothing that the customer says could settle this. For a person's terms, `decide` says what can't be."""
-    if by_person:
-        return None
+def fixed_conditions(order: Order, history: History) -> Reason | None:
+    """Why nothing that the customer says could settle this."""
     if why := _unpriceable(order, history):
         return _or_an_amount(why, order, history)
     return None if 0 < order.total <= history.settled else next(iter(_undelivered(order)), None)
@@ -55,16 +53,17 @@ def decide(
     zone: ZoneInfo,
     policy: RefundPolicy = _NO_POLICY,
 ) -> Refund | Denial | Reason:
-    """A person may refund what hasn't been shipped and, by setting the amount, whatever is provably left."""
+    """The refund that a claim earns, or its denial, or why a person must look.
+
+    A person may refund what hasn't been shipped and, by setting the amount, whatever is provably left.
+    """
     by_person = claim.source == "person"
     if clause.countries and not by_person and not is_in(order.country, clause.countries):
         text = f"{claim.clause} holds only for {', '.join(clause.countries)}, and the order went to"
         return Reason(code="other_country", text=f"{text} {order.country or 'a country that it does not name'}.")
-    if (
-        reason := _uncancellable(order)
-        if clause.before_shipping
-        else fixed_conditions(order, history, by_person=by_person)
-    ):
+    if clause.before_shipping and (reason := _uncancellable(order)):
+        return reason
+    if not (clause.before_shipping or by_person) and (reason := fixed_conditions(order, history)):
         return reason
     unpriceable = _unpriceable(order, history)
     if unpriceable and (claim.amount is None or not left_of(order, history)):

@@ -160,6 +160,8 @@ def _outside(total: int, ledger: Sequence[OurRefund], theirs: Sequence[int], sho
 
     A source gives one `total`. Unless the operator has said whether our refunds are in it, they are taken to be so
     only if they explain it exactly. What was once known to be outside stays so.
+
+    Say that we refunded 10. A total of 10 is ours, and one of 25 counts as 25 outside, with that doubt.
     """
     earlier = [refund.outside for refund in ledger]
     first, known = min(earlier, default=0), max([sum(theirs), *earlier])

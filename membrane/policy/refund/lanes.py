@@ -1,7 +1,7 @@
 """Takes each ask of a mail down its lane. What no lane takes goes to a person, with the rest priced beside it."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
@@ -42,7 +42,7 @@ _SHOWN = 300  # Characters of a customer's words, in a reason.
 
 class Priced(NamedTuple):
     result: Proposal | Reason
-    left: dict[int, Reason]  # By each ask's place.
+    left: list[tuple[Ask, Reason]]  # The asks that no lane took, and why not.
     about: Json
 
 
@@ -64,28 +64,30 @@ class Lanes:
     _sent_elsewhere: set[str] = field(default_factory=set)  # Orders whose new address is for the goods sent anew.
 
     def price(self, read: Asks, *, by_person: bool = False, reply: str | None = None) -> Priced:
-        """With a `reply`, a person has answered whatever no lane takes."""
-        left, self._asks = {}, read.asks
-        for at, ask in sorted(enumerate(read.asks), key=lambda each: self._turn_of(each[1])):
+        """One proposal for all the asks, or why there is none. A `reply` answers whatever no lane takes."""
+        self._asks = asks = [each for ask in read.asks for each in self._as_its_order_has_it(ask)]
+        reasons = {}
+        for at, ask in sorted(enumerate(asks), key=lambda each: self._turn_of(each[1])):
+            parts_before = len(self._parts)
             if why := self._take(ask):
-                left[at] = why
-        flags = [FLAGS[flag] for flag in read.flags]
-        about = self._about(read)
+                reasons[at] = why
+            asks[at] = _with_its_remedy(ask, self._parts[parts_before:])
+        left = [(asks[at], reasons[at]) for at in sorted(reasons)]
+        flags, about = [FLAGS[flag] for flag in read.flags], self._about()
         if not (self._parts or reply):
-            reasons = [*flags, *(self._with_words(read, at, left[at]) for at in sorted(left))]
-            return Priced(Reason(code=reasons[0].code, text=" ".join(why.text for why in reasons)), left, about)
-        rest = [self._rest(read.asks[at], left[at], at) for at in sorted(left) if not reply]
-        words = [Part(reason=_REPLY, label="", to=self._to, says=[reply])] * bool(reply)
-        basis = Terms(asks=read.asks, reply=reply)
-        if len(read.asks) == 1 and (claim := read.asks[0].claim) and not reply:
-            remedy = next((RemedyArgs.of(deed).remedy for deed in self._parts[0].deeds if deed.money), None)
-            basis = terms_of(claim.model_copy(update={"clause": about["clause"]}), self._order(read.asks[0]), remedy)
+            said = [*flags, *(self._with_words(at, reasons[at]) for at in sorted(reasons))]
+            return Priced(Reason(code=said[0].code, text=" ".join(why.text for why in said)), left, about)
+        rest = [self._rest(asks[at], reasons[at], at) for at in sorted(reasons) if not reply]
+        words = [Part(reason=_REPLY if by_person else _DRAFTED, label="", to=self._to, says=[reply])] if reply else []
+        basis = Terms(asks=tuple(asks), reply=reply or None)
+        if len(asks) == 1 and asks[0].claim and reply is None:
+            basis = terms_of(asks[0].claim, self._order(asks[0]))
         proposal = compose(
             [*words, *self._parts, *rest],
             self.letters,
             basis=basis.plain(),
             holds=[*flags, *[BY_PERSON] * by_person, *(hold for part in rest for hold in part.holds)],
-            evidence=[sentence for ask in read.asks for sentence in ask.evidence],
+            evidence=[sentence for ask in asks for sentence in ask.evidence],
         )
         if not proposal.money and any(ChangeArgs.of(action).voids for action in proposal.actions):
             proposal = proposal.model_copy(update={"pending": Status.RUNNING})  # No refund is pending.
@@ -105,6 +107,7 @@ class Lanes:
         return 2 if ask.address else int(bool(waits))
 
     def _take(self, ask: Ask) -> Reason | None:
+        """Adds the ask's part of the proposal, or else says why no lane takes it."""
         if ask.left or ask.missing:
             lacks = " and ".join(ask.missing.fields) if ask.missing else ""
             return ask.left or Reason(code="missing_details", text=f"The customer has not given the {lacks}.")
@@ -125,22 +128,24 @@ class Lanes:
         if ask.address:
             return self._add(changes.readdressed(ask.address, read, self.letters, self.tools, self._suffix))
         if ask.claim:
-            reasons = [
-                self._claim(claim, ask.order) for claim in self._as_the_order_has_it(ask.claim, self._order(ask))
-            ]
-            return next(filter(None, reasons), None)
+            return self._claim(ask.claim, ask.order)
         earlier = Earlier(**self.observe(READ_EARLIER, number=ask.order).value)
         return self._add(whereabouts.status(ask.kind, read, earlier, self.letters, self.zone))
 
-    def _as_the_order_has_it(self, claim: Claim, order: Order) -> Iterator[Claim]:
-        """Under its country's clause, and with goods that are final sale apart from the others."""
-        if claim.source == "person":
-            yield claim
-            return
-        name = for_the_country(claim.clause, order, self.policy, self.arrived, self.zone)
-        final = [item for item in claim.items if is_final_sale(item.sku, order, name, self.policy)]
-        for items in [group for group in ([i for i in claim.items if i not in final], final) if group] or [[]]:
-            yield claim.model_copy(update={"clause": name, "items": tuple(items)})
+    def _as_its_order_has_it(self, ask: Ask) -> list[Ask]:
+        """A claim goes under its country's clause, and goods that are final sale become an ask of their own."""
+        claim = ask.claim
+        if not (claim and ask.order) or ask.left or ask.missing or claim.source == "person":
+            return [ask]
+        if "problem" in self.read(ask.order).value:
+            return [ask]
+        order = self._order(ask)
+        clause = for_the_country(claim.clause, order, self.policy, self.arrived, self.zone)
+        final = tuple(item for item in claim.items if is_final_sale(item.sku, order, clause, self.policy))
+        others = tuple(item for item in claim.items if item not in final)
+        groups = [others, final] if others and final else [claim.items]
+        claims = [claim.model_copy(update={"clause": clause, "items": items}) for items in groups]
+        return [ask.model_copy(update={"claim": each}) for each in claims]
 
     def _claim(self, claim: Claim, key: str) -> Reason | None:
         read, rule = self.orders[key], self.observe(READ_CLAUSE, clause=claim.clause)
@@ -235,16 +240,14 @@ class Lanes:
             changes=[Change(what=f"Ask {at + 1}", after="left to a person")],
         )
 
-    @staticmethod
-    def _with_words(read: Asks, at: int, why: Reason) -> Reason:
-        words = _words(read.asks[at])
-        return Reason(code=why.code, text=f"Ask {at + 1}, {words}: {why.text}") if len(read.asks) > 1 else why
+    def _with_words(self, at: int, why: Reason) -> Reason:
+        words = _words(self._asks[at])
+        return Reason(code=why.code, text=f"Ask {at + 1}, {words}: {why.text}") if len(self._asks) > 1 else why
 
-    def _about(self, read: Asks) -> Json:
+    def _about(self) -> Json:
         numbers = [fact.value["order"]["number"] for fact in self.orders.values() if "order" in fact.value]
-        labels = [part.label.partition("/")[0] for part in self._parts] or [
-            a.claim.clause for a in read.asks if a.claim
-        ]
+        labels = [part.label.partition("/")[0] for part in self._parts]
+        labels = labels or [ask.claim.clause for ask in self._asks if ask.claim]
         return {name: values[0] for name, values in (("order", numbers), ("clause", labels)) if values}
 
     def _order(self, ask: Ask) -> Order:
@@ -265,11 +268,20 @@ class Lanes:
 
 
 _REPLY = Reason(code="replied", text="A person's reply.")
+_DRAFTED = Reason(code="replied", text="The model's reply.")
 _NOTHING_TAKEN = Reason(code="bad_terms", text="None of the payment was captured, so set no amount.")
 _PART_UNCAPTURED = Reason(
     code="part_uncaptured",
     text="Only a whole order is cancelled here. Nothing was captured, so take the items off it in Shopify, and reply.",
 )
+
+
+def _with_its_remedy(ask: Ask, parts: Sequence[Part]) -> Ask:
+    """Its claim now accepts only the remedy that it came to, so that an edit of another term leaves that as it is."""
+    given = [RemedyArgs.of(deed).remedy for part in parts for deed in part.deeds if deed.money]
+    if not (ask.claim and given):
+        return ask
+    return ask.model_copy(update={"claim": ask.claim.model_copy(update={"wishes": (given[0],)})})
 
 
 def _words(ask: Ask) -> str:

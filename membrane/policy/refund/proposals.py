@@ -7,9 +7,9 @@ from membrane.policy.letters import next_question
 from membrane.policy.refund.history import left_of
 from membrane.policy.refund.invitations import with_links
 from membrane.policy.refund.letters import Letters
-from membrane.state.base import Json, Reason
+from membrane.state.base import Json, Reason, digest
 from membrane.state.case import Status
-from membrane.state.proposal import Action, Confirmation, Proposal
+from membrane.state.proposal import Action, Confirmation, Proposal, Use
 from membrane.state.refund.arguments import OrderArgs, RemedyArgs
 from membrane.state.refund.asks import Invitee
 from membrane.state.refund.claims import History, Missing
@@ -33,6 +33,12 @@ _WANTED = {"order": "order number", "reason": "reason", "items": "items", "addre
 
 def money_resource(number: str) -> str:
     return f"{ORDER_RESOURCE}{serial(number)}:money"
+
+
+def cancellation_of(number: str, customer: str) -> Use:
+    """What a cancellation reserves, so that an order has only one. Two stores may have the same number."""
+    excess = Reason(code="done_already", text=f"Another case has cancelled order {number}, or is cancelling it.")
+    return Use(resource=f"cancellation:{digest([serial(number), customer])}", quantity=1, limit=1, excess=excess)
 
 
 def ask(missing: Missing, letters: Letters, *, asked: int, invitee: Invitee | None = None) -> Proposal | Reason:

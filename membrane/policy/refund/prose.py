@@ -6,6 +6,7 @@ whatever else speaks of money or of an action.
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
 from membrane.state.base import Reason
@@ -91,10 +92,10 @@ def outlived(reply: str, *, was: Sequence[Action], now: Sequence[Action]) -> Rea
     return Reason(code="reply_outdated", text=text)
 
 
-def deeds_among(actions: Sequence[Action]) -> set[str]:
-    """The kinds of action that they are, as a reply might speak of them."""
-    refunds = {"refund" for action in actions if action.money and RemedyArgs.of(action).remedy == "refund"}
-    return refunds | {deed for deed in _SUBJECTS for action in actions if action.tool.endswith(deed)}
+def deeds_among(actions: Sequence[Action]) -> Counter[str]:
+    """How many there are of each kind of action, as a reply might speak of them."""
+    refunds = ["refund" for action in actions if action.money and RemedyArgs.of(action).remedy == "refund"]
+    return Counter([*refunds, *(deed for deed in _SUBJECTS for action in actions if action.tool.endswith(deed))])
 
 
 def _claims(clause: str, backed: Collection[str], sums: Collection[str]) -> list[str]:

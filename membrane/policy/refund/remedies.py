@@ -88,7 +88,7 @@ class Offer:
         )
 
     def remedy(self, refund: Refund) -> Part:
-        remedy, facts = refund.remedy, self._facts(refund)
+        remedy, facts = refund.remedy, self._placeholders(refund)
         have_left = self.order.has_shipped and any(
             n and line.shipped for line, n in zip(self.order.lines, refund.units, strict=True)
         )
@@ -138,7 +138,7 @@ class Offer:
             holds.append(why)
         return holds
 
-    def _facts(self, refund: Refund) -> Json:
+    def _placeholders(self, refund: Refund) -> Json:
         bought = [f"  {n} × {line.name}" for line, n in zip(self.order.lines, refund.units, strict=True) if n]
         return {
             "order": self.order.number,

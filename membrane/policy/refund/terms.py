@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple, cast
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
@@ -41,27 +41,32 @@ def _typed_amount(value: object) -> object:
 
 TypedItems = Annotated[tuple[Item, ...], BeforeValidator(_typed_items)]
 TypedAmount = Annotated[Annotated[Decimal, Field(gt=0)] | None, BeforeValidator(_typed_amount)]
+# The customer keeps the goods, and gets a part of the price in this way.
+PARTS: dict[str, Remedy] = {"part_refund": "refund", "part_credit": "store_credit"}
+_Choice = Annotated[Literal[Remedy, "part_refund", "part_credit"], as_typed]
+_Goods = Annotated[Literal["", "keep", "return", "back"], as_typed]
+_Ticked = Annotated[bool, BeforeValidator(lambda value: value or False)]
+# Each of a mail's asks may be split in two, and a person may add one.
+_Asks = Annotated[tuple[Ask, ...], BeforeValidator(_from_json), Field(max_length=2 * MOST_ASKS + 1)]
 
 
 class Terms(Frozen):
-    """All that a person has set on a case. It is either one claim, from `order` to `exception`, or a list of `asks`."""
+    """All that a person has set on a case.
+
+    With `asks` as None it is one claim, from `order` to `exception`. Otherwise it is those asks and the `reply`, so
+    that an empty list means a reply alone.
+    """
 
     order: Typed = Field(default="", max_length=100)
     clause: Text = ""
     items: TypedItems = ()
     amount: TypedAmount = None
     reply: Text | None = Field(default=None, max_length=10_000)
-    remedy: Annotated[Literal[Remedy, "part_refund"], as_typed] = omitted_if_default("refund")
+    remedy: _Choice = omitted_if_default("refund")
     wanted: Annotated[Text, Field(max_length=200)] = omitted_if_default("")
-    goods: Annotated[Literal["", "keep", "return", "back"], as_typed] = omitted_if_default(
-        ""
-    )  # Else as the clause says.
-    exception: Annotated[bool, BeforeValidator(lambda value: value or False)] = omitted_if_default(
-        False
-    )  # To the policy's no.
-    asks: Annotated[tuple[Ask, ...], BeforeValidator(_from_json), Field(max_length=MOST_ASKS + 1)] | None = (
-        omitted_if_default(None)
-    )
+    goods: _Goods = omitted_if_default("")  # Else as the clause says.
+    exception: _Ticked = omitted_if_default(False)  # To the policy's no.
+    asks: _Asks | None = omitted_if_default(None)
     wishes: tuple[Wish, ...] = omitted_if_default(())  # They become asks, after those.
 
     @model_validator(mode="before")
@@ -103,8 +108,10 @@ def merged(current: Terms, changes: Json, policy: RefundPolicy) -> Terms | Reaso
     was = current.model_dump(mode="json", exclude={"asks", "wishes"}) | {"remedy": current.remedy}
     if missing := [name for name in ("order", "clause") if not (was | changes)[name]]:
         return _bad(f"Give the {' and the '.join(missing)}, or write only a reply.")
-    changed = [n for n in changes.keys() & _OUTDATES.keys() if order_key(str(changes[n])) != order_key(str(was[n]))]
-    outdated = {term for name in changed if was["order"] for term in _OUTDATES[name]}
+    if isinstance(new := typed(was | changes), Reason):
+        return new
+    changed = [name for name, value in _gist(new).items() if value != _gist(current)[name]]
+    outdated = {term for name in changed if current.order for term in _OUTDATES[name]}
     terms = typed({name: value for name, value in was.items() if name not in outdated} | changes)
     if isinstance(terms, Reason):
         return terms
@@ -112,34 +119,49 @@ def merged(current: Terms, changes: Json, policy: RefundPolicy) -> Terms | Reaso
     return clause if isinstance(clause, Reason) else terms.model_copy(update={"clause": clause})
 
 
+def _gist(terms: Terms) -> Json:
+    """The terms that outdate others, whichever way they are typed."""
+    items = sorted((item.sku.casefold(), item.quantity) for item in terms.items)
+    return {"order": order_key(terms.order), "items": items, "remedy": terms.remedy}
+
+
 def claim_of(terms: Terms, order: Order) -> Claim:
+    remedy = PARTS.get(terms.remedy) or cast(Remedy, terms.remedy)
     return Claim(
         source="person",
         clause=terms.clause,
         items=terms.items,
         amount=Money.of(terms.amount, order.currency).minor if terms.amount else None,
         reply=terms.reply,
-        wishes=() if terms.remedy in ("refund", "part_refund") else (terms.remedy,),
-        part=terms.remedy == "part_refund",
+        wishes=() if remedy == "refund" else (remedy,),
+        part=terms.remedy in PARTS,
         wanted=terms.wanted,
         goods=terms.goods,
         overrules=terms.exception,
     )
 
 
-def terms_of(claim: Claim, order: Order, remedy: Remedy | None = None) -> Terms:
-    """A claim as a reviewer is offered it. `remedy` is the one that the claim came to."""
+def terms_of(claim: Claim, order: Order) -> Terms:
+    """A claim as a reviewer is offered it, with the first remedy that it accepts."""
+    remedy = next(iter(claim.wishes), "refund")
     return Terms(
         order=order.number,
         clause=claim.clause,
         items=claim.items,
         amount=order.money(claim.amount).amount if claim.amount else None,
         reply=claim.reply,
-        remedy="part_refund" if claim.part else remedy or next(iter(claim.wishes), "refund"),
+        remedy=choice_of(remedy, part=claim.part),
         wanted=claim.wanted,
         goods=claim.goods,
         exception=claim.overrules,
     )
+
+
+def choice_of(remedy: str, *, part: bool) -> str:
+    """What the term `remedy` calls it."""
+    if not part:
+        return remedy
+    return "part_credit" if remedy == "store_credit" else "part_refund"
 
 
 def other_currency(changes: Json, priced: Proposal) -> Reason | None:
@@ -163,13 +185,19 @@ class ListEdit(NamedTuple):
 
 
 def of_a_list(asks: Sequence[Ask], changes: Json) -> ListEdit | Reason:
-    """Sorts `changes` by ask. A term with no number is for the ask that is added, or the only one that takes terms."""
+    """Sorts `changes` by ask. A term with no number is for the ask that is added, or the only one that takes terms.
+
+    Terms that name another order than that one's add an ask, and never take its place.
+    """
     numbers = [str(number) for number in range(1, len(asks) + 1)]
     ticked = kept_of(changes["keep"]) if "keep" in changes else numbers
     kept = [at for at, number in enumerate(numbers) if number in ticked]
     editable = [numbers[at] for at in kept if takes_terms(asks[at])]
     if not editable and not any(asks[at].address or asks[at].kind == CLOSE_ACCOUNT for at in kept):
         editable = [numbers[at] for at in kept]  # An ask that would only be answered becomes a claim.
+    priced = [asks[int(number) - 1].order for number in editable if asks[int(number) - 1].claim]
+    if len(priced) == len(editable) and "order" in changes and order_key(str(changes["order"])) not in priced:
+        editable = []
     own: dict[int, Json] = {}
     new = {"add": changes["add"]} if changes.get("add") else {}
     for name in sorted(changes.keys() - {"asks", "reply", "keep", "add"}):

@@ -33,9 +33,9 @@ def proposed(draft: Draft, results: Sequence[Result], lanes: Lanes) -> Proposal 
     if objections:
         return objections
     asks = wishes.asks_of(draft.wishes, lanes, "chat")
-    proposal, left, _ = lanes.price(Asks(asks=tuple(asks)), reply=reply or None)
+    proposal, left, _ = lanes.price(Asks(asks=tuple(asks)), reply=reply)
     if left or isinstance(proposal, Reason):
-        return [f"{asks[at].kind}: {why.text}" for at, why in left.items()]
+        return [f"{ask.kind}: {why.text}" for ask, why in left]
     if objections := _of_the_reply(reply, proposal, results):
         return objections
     holds = [*proposal.holds]

@@ -34,11 +34,11 @@ class RefundForm(Frozen):
 
 
 class Claim(Frozen):
-    """A request that is known to be for a refund: of what, under which clause, and on whose word."""
+    """A clause and the items to be priced under it, and on whose word."""
 
     source: Literal["form", "chat", "person"]
     clause: str
-    items: tuple[Item, ...] = ()  # None means all that is left of the order.
+    items: tuple[Item, ...] = ()  # Empty means all that is left of the order.
     evidence: tuple[Text, ...] = ()
     unread: bool = False  # The customer has said more since their form, and no judge has read it.
     amount: int | None = None  # Only a person sets this, in place of the price.
@@ -46,12 +46,8 @@ class Claim(Frozen):
     wishes: tuple[Remedy, ...] = omitted_if_default(())  # Those that the customer accepts, the preferred first.
     part: bool = omitted_if_default(False)  # They keep the goods, and want some of the price.
     wanted: Text = omitted_if_default("")  # For an exchange: the other size or colour, in their words.
-    overrules: bool = omitted_if_default(
-        False
-    )  # A person makes an exception or has reopened the case, so the policy's no is only a warning.
-    goods: Literal["", "keep", "return", "back"] = omitted_if_default(
-        ""
-    )  # Only a person sets this, in place of the clause's word.
+    overrules: bool = omitted_if_default(False)  # A person makes an exception, so the policy's no is only a warning.
+    goods: Literal["", "keep", "return", "back"] = omitted_if_default("")  # A person's word, in place of the clause's.
     pleads: bool = omitted_if_default(False)  # For an exception. Then no denial goes out unseen.
 
 

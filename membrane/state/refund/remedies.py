@@ -1,4 +1,4 @@
-"""The remedies: what a customer can be given for their goods. A new one needs a row here, and its three templates."""
+"""What a customer can be given for their goods. A new one needs its name and row here, and templates."""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -16,13 +16,14 @@ from membrane.policy.refund.proposals import (
     CLOSE_ACCOUNT,
     READ_EARLIER,
     READ_VARIANTS,
+    cancellation_of,
     may_do,
     store_tool,
 )
 from membrane.policy.refund.reading import MOST_ORDERS, as_seen
 from membrane.state.base import Json
 from membrane.state.case import AT_THE_GATE, CaseRow, Status
-from membrane.state.proposal import Effect, EffectState, Receipt
+from membrane.state.proposal import Action, Effect, EffectState, Receipt, Use
 from membrane.state.refund.arguments import OrderArgs
 from membrane.state.refund.asks import Earlier, Invitee, View
 from membrane.state.refund.claims import OrderFacts
@@ -89,7 +90,9 @@ class LaneTools:
         if deed in REMEDIES:
             return self.refunds.remedy(name, provider, self._limits(deed))
         tool = EffectTool(name=name, tier=2, provider=provider, precondition=may_do, recheck=self.refunds.recheck)
-        return replace(tool, tier=3, limits=self._limits("cancel")) if deed == CANCEL else tool
+        if deed != CANCEL:
+            return tool
+        return replace(tool, tier=3, limits=self._limits("cancel"), reserves=_the_one_cancellation)
 
     def _limits(self, remedy: str) -> RemedyLimits:
         policy = self.refunds.settings.refund
@@ -179,3 +182,8 @@ def _day_of(order: Order, now: datetime) -> datetime:
 
 def _is(named: object, number: str) -> bool:
     return bool(named) and serial(str(named)) == serial(number)
+
+
+def _the_one_cancellation(action: Action) -> list[Use]:
+    args = OrderArgs.of(action)
+    return [cancellation_of(args.order, args.customer)]

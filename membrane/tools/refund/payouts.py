@@ -52,7 +52,7 @@ class PayoutList:
         with self._db.write() as tx:
             if why := tx.home_values.why_paused():
                 raise DecisionError(f"Nothing is exported. {why}")
-            return Payouts(tx.session).claim(rows)
+            return Payouts(tx.session).put_in_a_batch(rows)
 
     def close(self, case_id: str, *, batch: int | None, order: str | None, paid: bool, by: str, note: str) -> None:
         """Records finance's word. A paid row can still be marked failed, as when a transfer bounces."""

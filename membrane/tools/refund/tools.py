@@ -15,6 +15,7 @@ from membrane.policy.refund.pricing import added_tax
 from membrane.policy.refund.proposals import (
     READ_CLAUSE,
     READ_ORDER,
+    cancellation_of,
     may_pay,
     may_write,
     money_resource,
@@ -134,6 +135,8 @@ class RefundTools:
             raise OutOfScope(f"{READ_ORDER} may not be used with the number {number!r} for this requester.")
         if not isinstance(order, Order):
             return {"problem": order and order.problem}
+        if not (order.cancelled or order.has_shipped) and self._was_cancelled_here(case, order):
+            order = order.model_copy(update={"cancelled": True})
         payer = next(payer for payer in self.payers if payer.pays(order))
         # The provider first: a refund that it shows is by then in our ledger, if it is ours.
         payment = payer.payment(order)
@@ -141,6 +144,12 @@ class RefundTools:
         history = reckon(order, ours, payment, case=case.id, payer=payer.name, shown=shown)
         voids_grant = self._voids_grant(case, order)
         return OrderFacts(order=for_the_record(order), history=history, voids_grant=voids_grant).plain()
+
+    def _was_cancelled_here(self, case: CaseRow, order: Order) -> bool:
+        """Whether another case has cancelled it. An export shows that only once it is saved again."""
+        with self.db.read() as tx:
+            found = tx.ledger.using(cancellation_of(order.number, order.email).resource)
+        return any(effect.state is EffectState.SUCCEEDED and effect.case != case.id for effect in found)
 
     def _voids_grant(self, case: CaseRow, order: Order) -> bool:
         """Two readings alone can't tell: whether news of the tax matters depends on the units that were granted."""

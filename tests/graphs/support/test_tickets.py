@@ -170,3 +170,30 @@ def test_a_letter_cannot_outlive_its_action(ticket, change):
         desk.edit(case.id, **change)
     desk.edit(case.id, **change, reply="We are sorry.")
     assert not any("55.00" in action.args.get("body", "") for action in desk.card(case.id).proposal.actions)
+
+
+@pytest.mark.parametrize("reply", ["", "We are sorry."])
+def test_terms_for_another_order_add_a_refund_and_drop_nothing(ticket, reply):
+    desk, case = ticket(BILLING, *LOOK, draft(CANCEL, reply=reply), FINE)
+    assert (case.order, "A person's" in desk.card(case.id).proposal.reason.text) == ("#1002", False)
+    assert desk.edit(case.id, order="1001", clause="wrong_item", items={"MUG": 1}).amount == Decimal("65.00")
+
+
+def test_a_reply_cannot_outlive_one_of_two_refunds(ticket):
+    desk, case = ticket(BILLING, *LOOK, draft(CANCEL, REFUND), FINE)
+    desk.edit(case.id, reply="We will refund the mugs to your card.")
+    with pytest.raises(DecisionError, match="Change the reply"):
+        desk.edit(case.id, **{"2.remedy": "store_credit"})
+
+
+def test_an_order_is_cancelled_once_and_that_is_remembered(shop, ticket, model):
+    def write(kind, **more):
+        model.replies.append(reading(an_ask(kind, order="#1002", **more)))
+        return desk.submit("support", shop.mail(ADA, "It is order #1002, to 5 Elm Street, Leeds LS1 4AP."))
+
+    desk, first = ticket(BILLING, *LOOK, draft(CANCEL), FINE)
+    second = write("cancel")
+    assert desk.approve(first.id).reason == "for_staff"
+    assert (desk.approve(second.id).status, desk.case(second.id).reason) == ("needs_review", "done_already")
+    desk.dismiss(second.id), desk.record(first.id, "cancellation", happened=True)
+    assert write("address", address=ELM).reason == "already_shipped"
