@@ -37,16 +37,8 @@ pays_refunds = Declare(
     },
     on_forget=upkeep.forget,
     knows=customers.is_from_one,
-    keeps={
-        "order",
-        "payment",
-        "lines",
-        "units",
-        "shipping",
-        "outside",
-        "priced",
-        "remedy",
-    },  # They stop a second payment.
+    # These stop a second payment.
+    keeps={"order", "payment", "lines", "units", "shipping", "outside", "priced", "remedy"},
 )
 
 

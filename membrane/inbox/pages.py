@@ -9,7 +9,6 @@ from difflib import unified_diff
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from membrane.bootstrap import Services
 from membrane.checkpoints.home_values import REFUSED, SIGNED_OUT
@@ -18,6 +17,7 @@ from membrane.inbox import outcome
 from membrane.reports.marks import Piece, pieces
 from membrane.reports.research.outline import outline_of
 from membrane.reports.results import rows_of, text_of
+from membrane.reports.templating import templates_of
 from membrane.state.case import CaseRow
 from membrane.state.editing import Control
 from membrane.state.settings import Shop
@@ -115,13 +115,7 @@ def _local(moment: datetime, shop: Shop) -> str:
     return f"{moment.astimezone(shop.timezone):%d %b %Y, %H:%M}"
 
 
-_templates = Environment(
-    loader=PackageLoader("membrane.inbox"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+_templates = templates_of("membrane.inbox")
 _templates.filters |= {
     "title_of": _title,
     "marked": _marked,

@@ -20,9 +20,8 @@ class CaseFile:
 
     def __init__(self, services: GraphServices, case: CaseRow, draft: Json | None = None) -> None:
         self._services, self._case = services, case
-        self.draft = (
-            draft or {}
-        )  # What a reviewer has typed and not yet saved, unchecked. Other controls may rest on it.
+        # What a reviewer has typed and not yet saved, unchecked. Other controls may rest on it.
+        self.draft = draft or {}
         self.settings: Settings = services.settings
         self.tools: Collection[str] = services.executor.tools.keys()  # The names of its graph's tools and actions.
         self.id = case.id

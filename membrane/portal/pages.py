@@ -6,13 +6,13 @@ from urllib.parse import urlsplit
 
 from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.datastructures import FormData
 from starlette.exceptions import HTTPException
 
 from membrane.bootstrap import Services
 from membrane.locales import LOCALES
 from membrane.policy.refund.letters import Letters
+from membrane.reports.templating import templates_of
 from membrane.state.base import storable
 from membrane.state.refund.settings import Language, Portal
 from membrane.web import Parts
@@ -22,13 +22,7 @@ MOST_FIELDS = 1100  # An order may have a thousand lines.
 
 Fields = Mapping[str, str]
 
-_templates = Environment(
-    loader=PackageLoader("membrane.portal"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+_templates = templates_of("membrane.portal")
 
 
 class Refusal(HTTPException):

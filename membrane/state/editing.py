@@ -17,9 +17,8 @@ class Control(Frozen):
     value: Text = ""
     optional: bool = False  # For a choice.
     hint: Text = ""
-    options: dict[str, Text] = Field(
-        default_factory=dict
-    )  # The choices, or the things to count or tick, with their labels.
+    # The choices, or the things to count or tick, with their labels.
+    options: dict[str, Text] = Field(default_factory=dict)
     counts: dict[str, int] = Field(default_factory=dict)  # For a tick, 1 or 0.
     most: dict[str, int] = Field(default_factory=dict)
     group: Text = ""  # The heading under which it stands, such as the action that it is about.

@@ -38,9 +38,8 @@ class Use(Frozen):
     limit: int | None  # With None, the share is only counted.
     since: datetime | None = None  # Earlier shares no longer count.
     excess: Reason  # What it means when the limit would be passed.
-    others_only: bool = omitted_if_default(
-        False
-    )  # The case's own other shares don't count, so its actions may run in any order.
+    # The case's own other shares don't count, so its actions may run in any order.
+    others_only: bool = omitted_if_default(False)
 
 
 class Fact(Frozen):

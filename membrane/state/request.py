@@ -31,18 +31,16 @@ class Request(Frozen):
     full_text: Text | None = None  # With quoted history and signature, where that differs from `text`.
     attachments: tuple[Attachment, ...] = ()
     automated: Text | None = None  # Why it seems that no person wrote this, so that it gets no automatic answer.
-    may_be_a_persons: bool = omitted_if_default(
-        False
-    )  # That may be a server's doing, and so a person looks all the same.
+    # That may be a server's doing, and so a person looks all the same.
+    may_be_a_persons: bool = omitted_if_default(False)
     cut_short: bool = False  # `text` isn't all that the sender wrote.
     unread: Text | None = omitted_if_default(None)  # Where more of their words may stand, such as "winmail.dat".
     quotes_unread: bool = Field(default=False, exclude=True)  # Its history may be other than the shop's own mail.
     about: Json = Field(default_factory=dict, exclude_if=lambda about: not about)  # Its case's first public fields.
     known_by_time: bool = Field(default=False, exclude=True)  # It has no id of its own, but says when it arrived.
     repeated: bool = Field(default=False, exclude_if=lambda repeated: not repeated)  # The same came at another time.
-    supersedes: int = omitted_if_default(
-        0
-    )  # How many of its case's requests it takes the place of: all that came before it.
+    # How many of its case's requests it takes the place of: all that came before it.
+    supersedes: int = omitted_if_default(0)
     asked_at: AwareDatetime | None = omitted_if_default(None)  # When the first of those arrived.
 
     def case_id(self, graph: str) -> str:

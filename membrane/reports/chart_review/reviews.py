@@ -3,24 +3,17 @@
 from collections.abc import Sequence
 from functools import partial
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from membrane.policy.chart_review.review.outcome import ADVICE, in_words
 from membrane.policy.chart_review.review.tally import by_severity, tally
 from membrane.reports.chart_review.findings import findings_of, record_name
 from membrane.reports.chart_review.wording import in_language
 from membrane.reports.marks import pieces
+from membrane.reports.templating import templates_of
 from membrane.state.base import Json
 from membrane.state.case import Case
 from membrane.state.chart_review.review import Bound, Coverage
 
-_templates = Environment(
-    loader=PackageLoader("membrane.reports"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+_templates = templates_of("membrane.reports")
 _templates.globals |= {"advice": ADVICE, "language": "en", "_": str}
 _GROUPS: dict[str, list[str | None]] = {
     "Not yet judged": [None],

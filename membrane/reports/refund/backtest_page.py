@@ -5,9 +5,8 @@ from collections import Counter, defaultdict
 from decimal import ROUND_HALF_UP, ROUND_UP, Decimal
 from typing import NamedTuple
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from membrane.reports.refund.backtest import BacktestReport, Comparison, Mismatch, Trial, count, worth
+from membrane.reports.templating import templates_of
 from membrane.settings import Settings
 from membrane.state.case import Status
 from membrane.state.money import Money
@@ -111,13 +110,7 @@ def _short(mark: Decimal) -> str:
     return f"{float(mark) / size:g}{unit}"
 
 
-_templates = Environment(
-    loader=PackageLoader("membrane.reports"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+_templates = templates_of("membrane.reports")
 _templates.globals |= {"FINDINGS": FINDINGS, "WAYS": WAYS, "count": count}
 _templates.filters |= {
     "worth": worth,

@@ -36,9 +36,8 @@ class RemedyArgs(OrderArgs):
     outside: int = 0  # What had gone back by other hands when it was proposed.
     priced: bool = True  # The amount is what those cost, and not a share or a person's sum.
     tenders: tuple[str, ...] = omitted_if_default(())  # The means of payment, if finance has to mind them.
-    variants: tuple[tuple[str, int], ...] = omitted_if_default(
-        ()
-    )  # The store's ids for the goods to send, with their counts.
+    # The store's ids for the goods to send, with their counts.
+    variants: tuple[tuple[str, int], ...] = omitted_if_default(())
 
 
 class ChangeArgs(OrderArgs):

@@ -32,15 +32,12 @@ class Line(Frozen):
     discount: int = Field(default=0, ge=0)  # For the whole line.
     taxable: bool = True
     shipped: bool = True
-    tax: Annotated[int, Field(ge=0)] | None = omitted_if_default(
-        None
-    )  # For the whole line. None when the source doesn't say.
-    physical: bool = omitted_if_default(
-        True
-    )  # Otherwise it never travels in a parcel, as with a gift card or a download.
-    rounding: int = omitted_if_default(
-        0
-    )  # What `price` times `quantity` misses, if the unit's price has more decimals.
+    # For the whole line. None when the source doesn't say.
+    tax: Annotated[int, Field(ge=0)] | None = omitted_if_default(None)
+    # Otherwise it never travels in a parcel, as with a gift card or a download.
+    physical: bool = omitted_if_default(True)
+    # What `price` times `quantity` misses, if the unit's price has more decimals.
+    rounding: int = omitted_if_default(0)
 
     @property
     def full_price(self) -> int:
@@ -76,9 +73,8 @@ class Order(Frozen):
     payment_reference: Text = ""
     payment_method: Text = ""  # Such as "Gift Card + Stripe".
     discount_code: Text = ""
-    may_share_by_unit: bool = omitted_if_default(
-        False
-    )  # Its shop may take a coupon's sum off each unit alike, whatever its price.
+    # Its shop may take a coupon's sum off each unit alike, whatever its price.
+    may_share_by_unit: bool = omitted_if_default(False)
     tip: int = Field(default=0, ge=0)  # Part of the total, and of no line.
     duties: Annotated[int, Field(ge=0)] = omitted_if_default(0)  # Paid on import. Like a tip, they are part of no line.
     address: Text = omitted_if_default("")  # Where it is shipped to, on one line.
@@ -87,9 +83,8 @@ class Order(Frozen):
     tags: dict[str, tuple[Text, ...]] = omitted_if_default({})  # By SKU: the product's, and the order's.
     rates: tuple[TaxRate, ...] | None = omitted_if_default(None)  # None if nobody has looked. See `taxes.as_recorded`.
     shipping_tax: ShippingTax | None = omitted_if_default(None)  # The operator's word. None if nobody has said.
-    refunds_unknown: Text = omitted_if_default(
-        ""
-    )  # Why `refunded` can't be trusted, and what the operator can do about it.
+    # Why `refunded` can't be trusted, and what the operator can do about it.
+    refunds_unknown: Text = omitted_if_default("")
     tax_in_doubt: bool = omitted_if_default(False)  # It reads as if its prices included its tax, which may not be so.
     doubt: Text = ""  # Why the source may be out of date.
 

@@ -37,16 +37,14 @@ class Clause(Frozen):
     needs_approval: bool = False
     needs_return: bool = False
     customer_text: Text | dict[Language, Text] = omitted_if_default("")
-    remedies: tuple[Annotated[Remedy, any_case], ...] = omitted_if_default(
-        ()
-    )  # With none, all. The first is the usual one.
+    # With none, all. The first is the usual one.
+    remedies: tuple[Annotated[Remedy, any_case], ...] = omitted_if_default(())
     keep_percent: Annotated[int, Field(ge=1, le=100)] | None = omitted_if_default(None)  # For whoever keeps the item.
     price_difference: bool = omitted_if_default(False)
     before_shipping: bool = omitted_if_default(False)  # It cancels the order.
     countries: tuple[Country, ...] = omitted_if_default(())  # With none, all.
-    instead_of: ClauseId | None = omitted_if_default(
-        None
-    )  # The clause that it replaces in those countries, within its window.
+    # The clause that it replaces in those countries, within its window.
+    instead_of: ClauseId | None = omitted_if_default(None)
     needs_photo: bool = omitted_if_default(False)  # Without one, a request needs approval.
     label: Text | dict[Language, Text] = omitted_if_default("")  # As a reason to choose on the returns page.
 
@@ -71,9 +69,8 @@ class RefundPolicy(Limits):
     return_address: Text | None = None
     return_addresses: dict[Country, Text] = Field(default_factory=dict)
     order_wide_codes: tuple[Text, ...] = ()  # Discount codes that come off every line alike. `*` matches anything.
-    transit_days: Annotated[int, Field(ge=0, le=365)] = omitted_if_default(
-        0
-    )  # Added to a window, if delivery is unknown.
+    # Added to a window, if delivery is unknown.
+    transit_days: Annotated[int, Field(ge=0, le=365)] = omitted_if_default(0)
     final_sale: FinalSale | None = omitted_if_default(None)
     prices: dict[Currency, dict[Text, Annotated[Decimal, Field(ge=0, lt=10**12)]]] = Field(default_factory=dict)
     remedy_limits: dict[Literal[OtherRemedy, "cancel"], Amounts] = Field(default_factory=dict)

@@ -74,9 +74,8 @@ def _read(folded: str, term: Term, match: re.Match[str], vital: Vital, arrest: b
     if not (units or second) and (vital.needs_unit or glued):
         return None
     scales = [scale for _, scale in units] or [scale for scale in vital.scales if not scale.units] or vital.scales
-    of_a_part = (
-        vital.needs_unit and value < scales[0].low and re.search(r"[a-z]{4} $|[胎瘤]", before[-5:])
-    )  # Disc height.
+    # Disc height.
+    of_a_part = vital.needs_unit and value < scales[0].low and re.search(r"[a-z]{4} $|[胎瘤]", before[-5:])
     if of_a_part or (not units and _OTHER_MEASURE.match(folded, match.end())):
         return None
     possible = any(scale.low <= value <= scale.high for scale in scales) and (not vital.paired or second < value)
