@@ -7,7 +7,6 @@ of the agent's hooks see it before the model does. News that comes within a turn
 
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +15,6 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, Remove
 from langgraph.channels import LastValue
 from langgraph.config import get_config
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
-from langgraph.prebuilt.tool_node import ToolCallRequest, ToolRuntime
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
@@ -27,6 +25,7 @@ from membrane.middleware.keeper import Keeper
 from membrane.middleware.late_calls import close_if_intercepted, parts_of, prepared, put_again
 from membrane.middleware.places import (
     AGENT,
+    AUTHOR,
     CONVERSATION,
     agent_of,
     conversation_in,
@@ -43,7 +42,7 @@ from membrane.middleware.requesters import ANYBODY, Requester
 from membrane.middleware.runs import AgentRun
 from membrane.middleware.transcripts import spoken
 from membrane.nodes.internals import keys
-from membrane.state.base import Json
+from membrane.state.base import Json, digest
 from membrane.state.request import Request
 from membrane.state.tool_calls import TOOL_CALLS, WAKE, Standing
 
@@ -58,6 +57,9 @@ def begin_turn(guard: Keeper, state: Json, runtime: Runtime[Any]) -> tuple[Json,
     mended = list(_mended(guard, thread_of(config), messages))
     if mended != messages:
         update["messages"] = [RemoveMessage(id=REMOVE_ALL_MESSAGES), *mended]
+    name = guard.name_of_run(state, config, runtime)
+    if (author := "" if name in ("", ANYBODY) else digest(name)) != state.get(AUTHOR, ""):
+        update[AUTHOR] = author
     return update, LateOutcomes(guard, {**state, **update, "messages": mended}, runtime)
 
 
@@ -153,15 +155,12 @@ class LateOutcomes:
 
     def _speaker(self, record: CallRecord) -> str:
         """Whose turn this is. Several people may share a thread, and each hears only of their own calls."""
-        state, runtime, call = self._state, self._runtime, record.row.origin.call
-        if turn := self._run.turn(last_heard(messages_in(state))):
+        if turn := self._run.turn(last_heard(messages_in(self._state))):
             return turn.requester.name
-        shared = {name: getattr(runtime, name) for name in ("context", "store", "stream_writer", "server_info")}
-        given = ToolRuntime(state=dict(state), config=self.config, tool_call_id=call, **shared)
-        asking = ToolCallRequest(ToolCall(name=record.tool, args=record.arguments, id=call), None, state, given)
-        with suppress(Exception):  # A run may bring no context that the user's function can read.
-            return ANYBODY if record.case.sender == ANYBODY else self._guard.name_of(asking)
-        return ""
+        if record.case.sender == ANYBODY:
+            return ANYBODY
+        call = ToolCall(name=record.tool, args=record.arguments, id=record.row.origin.call)
+        return self._guard.name_of_run(self._state, self.config, self._runtime, call)
 
 
 def _pass_on(guard: Keeper, record: CallRecord, messages: Sequence[BaseMessage], speaker: str) -> None:

@@ -39,6 +39,7 @@ _ALIKE = 0.8  # A misspelt name must not leave its tool unguarded.
 
 class _State(AgentState[Any]):
     membrane_conversation: NotRequired[Annotated[str, PrivateStateAttr]]
+    membrane_author: NotRequired[Annotated[str, PrivateStateAttr]]
 
 
 class MembraneMiddleware(AgentMiddleware[Any, Any, Any]):

@@ -4,13 +4,17 @@ import logging
 import os
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from contextvars import Context
 from dataclasses import dataclass, field, replace
 from threading import Lock
 from typing import Any
 
+from langchain_core.messages import ToolCall
+from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
-from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.prebuilt.tool_node import ToolCallRequest, ToolRuntime
+from langgraph.runtime import Runtime
 
 from membrane import home as homes
 from membrane.bootstrap import Services
@@ -138,6 +142,17 @@ class Keeper:
         if name is None or not str(name).strip():
             raise ConfigError(f"`requester` gave no name for a call of {request.tool_call['name']}.")
         return str(name).strip().lower()
+
+    def name_of_run(
+        self, state: Json, config: RunnableConfig, runtime: Runtime[Any], call: ToolCall | None = None
+    ) -> str:
+        """The same, away from any tool. It is empty if the run has no context that the user's function can read."""
+        call = call or ToolCall(name="", args={}, id="")
+        shared = {name: getattr(runtime, name) for name in ("context", "store", "stream_writer", "server_info")}
+        given = ToolRuntime(state=dict(state), config=config, tool_call_id=call["id"], **shared)
+        with suppress(Exception):
+            return self.name_of(ToolCallRequest(call, None, state, given))
+        return ""
 
     def name_in(self, invocation: Invocation, place: Place) -> str:
         return self.name_of(self.request_for(invocation, place, invocation.arguments, None))

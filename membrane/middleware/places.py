@@ -31,6 +31,7 @@ from membrane.state.base import Json, digest
 from membrane.state.tool_calls import CallRow, Origin
 
 CONVERSATION = "membrane_conversation"  # The key in an agent's state.
+AUTHOR = "membrane_author"  # There too: a digest of the name of whoever began the latest turn.
 AGENT = "__membrane_agent"  # In `configurable`: the guarded agent that is running.
 
 SUB_AGENTS = "__membrane_sub_agents"  # There too: the graphs that run inside its tool call, the outermost first.

@@ -6,26 +6,25 @@ is made where the run begins: `Pregel.stream` is extended. For a graph with no g
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from dataclasses import dataclass, replace
 from functools import cache, wraps
 from typing import Any
 
-from langchain_core.messages import ToolCall
 from langchain_core.runnables import RunnableConfig
-from langgraph.prebuilt.tool_node import ToolCallRequest, ToolRuntime
 from langgraph.pregel import Pregel
 from langgraph.runtime import DEFAULT_RUNTIME
 from langgraph.types import Command, StateSnapshot
 
+from membrane.errors import Outage
 from membrane.middleware.interception import in_a_thread, is_within_a_call
 from membrane.middleware.keeper import Keeper
-from membrane.middleware.places import AGENT, SUB_AGENTS, Agent, agent_of, is_of_conversation, thread_of
+from membrane.middleware.places import AGENT, AUTHOR, SUB_AGENTS, Agent, agent_of, is_of_conversation, thread_of
 from membrane.middleware.questions import answer_late
 from membrane.middleware.records import CallRecord
 from membrane.middleware.requesters import OUTERMOST, RESUMER, Requester
 from membrane.nodes.internals import build_server_info, coerce_context, ensure_config, keys
-from membrane.state.base import Json
+from membrane.state.base import Json, digest
 from membrane.state.tool_calls import WAKE, CallRow, Standing
 from membrane.tools.awaiting import awaited_on
 
@@ -73,6 +72,17 @@ def _guard_of(graph: Agent) -> Keeper | None:
     return next((keeper for keeper in keepers if isinstance(keeper, Keeper)), None)
 
 
+def _refuse_anothers_turn(snapshot: StateSnapshot, now: Requester, *, is_an_approver: bool) -> None:
+    """A turn that an error or a stop has cut off would go on with the context of whoever resumes it."""
+    author = snapshot.values.get(AUTHOR)
+    may_be_anothers = author != digest(now.name) if author else is_an_approver and now.context is not None
+    if snapshot.next and not snapshot.interrupts and may_be_anothers:
+        raise Outage(
+            "This thread has an unfinished turn, which only its author can resume, with their own context. Any "
+            "approval still holds: its call runs at their next turn, or at the next guard.sweep()."
+        )
+
+
 def _outermost_in(kept: Json) -> Json | None:
     return kept.get(OUTERMOST) or kept.get("requester")
 
@@ -96,7 +106,7 @@ class _Start:
         if (is_resumed or woken) and thread_of(whole):
             with self.guard.definition().db.read() as tx:
                 rows = [row for row in tx.tool_calls.open_on(thread_of(whole)) if row.origin.agent == agent_of(whole)]
-            if rows:
+            if rows or self.input is None:
                 self._resume(whole, rows, woken)
         return self.input, self.config, self.more
 
@@ -104,39 +114,35 @@ class _Start:
         given = whole["configurable"]
         above = given.get(keys.CONFIG_KEY_RUNTIME)
         context = coerce_context(self.graph.context_schema, self.more.get("context")) or getattr(above, "context", None)
-        runtime = DEFAULT_RUNTIME.override(context=context, server_info=build_server_info(whole, DEFAULT_RUNTIME))
+        server = build_server_info(whole, DEFAULT_RUNTIME)
+        runtime = DEFAULT_RUNTIME.override(context=context, server_info=server, store=self.graph.store)
         whole = {**whole, "configurable": {**given, keys.CONFIG_KEY_RUNTIME: runtime}}
         now = Requester.of(whole, "")
-        if all(row.told is None and now.is_as_kept(_outermost_in(row.kept or {})) for row in rows):
+        if rows and all(row.told is None and now.is_as_kept(_outermost_in(row.kept or {})) for row in rows):
             return
+        snapshot, came_with_an_answer = None, self.input is not None
         if keys.CONFIG_KEY_TASK_ID in given:  # It is a node of another graph, whose checkpoint is known.
             state, places = Json(self.input or {}), {given["checkpoint_map"].get("")}
         elif self.graph.checkpointer or given.get(keys.CONFIG_KEY_CHECKPOINTER):
             snapshot = self.state_of(self.config)
             state, places = snapshot.values, set(self._lineage(snapshot))
-            now = self._named(now, whole, rows[0], state)
-            left = [row for row in rows if row.told and is_of_conversation(row, state, agent_of(whole))]
-            woken = woken or self._wake(left, now, is_idle=not snapshot.next)
         else:
             return
+        now = replace(now, name=self.guard.name_of_run(state, whole, runtime))
+        if snapshot:
+            left = [row for row in rows if row.told and is_of_conversation(row, state, agent_of(whole))]
+            woken = woken or self._wake(left, now, is_idle=not snapshot.next)
         own = (row for row in rows if row.case == woken or (not woken and row.origin.checkpoint in places))
         if row := next(own, None):
-            self._go_on_as_the_requester_of(row, now if now.name else self._named(now, whole, row, state))
+            self._go_on_as_the_requester_of(row, now)
+        elif snapshot and self.input is None and not given.get("checkpoint_id"):
+            _refuse_anothers_turn(snapshot, now, is_an_approver=came_with_an_answer)
 
     def _lineage(self, snapshot: StateSnapshot) -> Iterator[str]:
         """Its checkpoint, and those of which that is only an edit or a fork."""
         yield snapshot.config["configurable"].get("checkpoint_id", "")
         if (snapshot.metadata or {}).get("source") in ("update", "fork") and snapshot.parent_config:
             yield from self._lineage(self.state_of(snapshot.parent_config))
-
-    def _named(self, now: Requester, whole: RunnableConfig, row: CallRow, state: Json) -> Requester:
-        runtime = whole["configurable"][keys.CONFIG_KEY_RUNTIME]
-        shared = {name: getattr(runtime, name) for name in ("context", "stream_writer", "server_info")}
-        call = ToolCall(name="", args={}, id=row.origin.call)
-        given = ToolRuntime(state=state, config=whole, tool_call_id=row.origin.call, store=self.graph.store, **shared)
-        with suppress(Exception):  # Whoever resumes may bring no context that the user's function can read.
-            return replace(now, name=self.guard.name_of(ToolCallRequest(call, None, state, given)))
-        return now
 
     def _wake(self, left: Sequence[CallRow], now: Requester, *, is_idle: bool) -> str | None:
         """For calls whose questions went with their steps. An answer to one still counts, and its news gets a turn."""

@@ -4,11 +4,14 @@ from uuid import UUID
 
 import pytest
 from langchain.agents import AgentState, create_agent
+from langchain.agents.middleware import before_model
 from langchain_core.runnables import RunnableConfig
 from langgraph.prebuilt import ToolRuntime
+from langgraph.types import Command
 from pydantic import SecretStr
 
 from evals.peers.agents import Obedient, asking
+from membrane.middleware import Outage
 from tests.middleware.office import ADA, BOSS, Who
 
 pytestmark = pytest.mark.parametrize("shop", ["sqlite"], indirect=True)
@@ -105,3 +108,25 @@ def test_a_tenant_in_the_state_gets_no_other_tenants_result(office):
     ask("acme", "ada"), office.answer()
     assert "s3cret-1" in ask("acme", "2")
     assert "already done" in ask("globex", "3")[0].value["description"]
+
+
+@pytest.mark.parametrize("cut_off", ["a later turn", "the approved turn"])
+def test_an_approver_does_not_take_over_a_turn_that_was_cut_off(office, cut_off):
+    seen, failures = [], []
+
+    @before_model
+    def flaky(state, runtime):
+        if failures:
+            raise failures.pop()
+        seen.append(runtime.context)
+
+    office.deploy(after=[flaky])
+    (pause,) = office.ask()
+    approval = Command(resume={pause.id: {"type": "approve"}})
+    failures.append(TimeoutError())
+    with pytest.raises(TimeoutError):
+        office.say("And set my IBAN.") if cut_off == "a later turn" else office.send(approval, BOSS)
+    with pytest.raises(Outage, match="only its author"):
+        office.send(approval if cut_off == "a later turn" else None, BOSS)
+    office.send(None, ADA)
+    assert (office.ran, [who for who in seen if who != ADA]) == ([("ada", ADA)], [])
