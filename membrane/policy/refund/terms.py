@@ -112,9 +112,7 @@ def merged(current: Terms, changes: Json, policy: RefundPolicy) -> Terms | Reaso
         return new
     changed = [name for name, value in _gist(new).items() if value != _gist(current)[name]]
     outdated = {term for name in changed if current.order for term in _OUTDATES[name]}
-    terms = typed({name: value for name, value in was.items() if name not in outdated} | changes)
-    if isinstance(terms, Reason):
-        return terms
+    terms = Terms.model_validate({name: value for name, value in was.items() if name not in outdated} | changes)
     clause = clause_id(terms.clause, policy)
     return clause if isinstance(clause, Reason) else terms.model_copy(update={"clause": clause})
 

@@ -6,7 +6,7 @@ from membrane.policy.refund import alarms, terms
 from membrane.policy.refund.clauses import for_the_customer
 from membrane.policy.refund.lanes import Lanes
 from membrane.policy.refund.letters import Letters
-from membrane.policy.refund.proposals import reject
+from membrane.policy.refund.proposals import cancellation_of, reject
 from membrane.state.base import Reason
 from membrane.state.proposal import Fact
 from membrane.state.refund.asks import Ask, Asks, Earlier, NewAddress
@@ -319,3 +319,9 @@ def test_a_clause_that_asks_for_a_photo_holds_a_request_without_one(monkeypatch)
     clause = CLAUSES["damaged_in_transit"].model_copy(update={"needs_photo": True})
     monkeypatch.setitem(CLAUSES, "damaged_in_transit", clause)
     assert codes(price(wants(("MUG", 1))).holds) == ["no_photo"]
+
+
+def test_a_cancellation_reserves_one_customers_order_however_its_number_is_spelt():
+    ours = cancellation_of("#1001", "ada@example.com")
+    assert (ours.limit, ours.resource) == (1, cancellation_of("1001", "ada@example.com").resource)
+    assert ours.resource != cancellation_of("#1001", "bob@example.com").resource
