@@ -307,7 +307,7 @@ class Review:
         if tx.ledger.is_beyond_recall(case.id):
             open_ = [e.action.name for e in in_doubt(tx.ledger.latest(case.id)) if e.state is not EffectState.FAILED]
             remedy = (
-                f"Record what happened to: {', '.join(open_)}. A job that you won't do did not happen."
+                f"Record what happened to: {', '.join(open_)}. To give a job up, dismiss that action."
                 if open_
                 else "Try again what failed, or dismiss it. To give something else, reopen the case."
             )

@@ -14,6 +14,7 @@ from membrane.state.editing import Control, tidy
 Fields = Mapping[str, str]
 
 PREFIX = "term-"
+_SUBJECT = "of"  # Among the marks in `was`.
 
 
 class TermsForm(NamedTuple):
@@ -23,8 +24,15 @@ class TermsForm(NamedTuple):
 
 
 def read(editor: Editor, file: CaseFile, form: Fields) -> TermsForm:
-    """A field that the form lacks is as its control has it."""
+    """A field that the form lacks is as its control has it.
+
+    If a colleague has changed what the controls are about, only a typed reply is kept. An amount that was typed for one
+    ask must not land on another.
+    """
     stored = editor.offered(file)
+    subject = _subject(stored)
+    if _marks(form).get(_SUBJECT, subject) != subject:
+        form = {name: text for name, text in form.items() if not name.startswith(PREFIX) or name == f"{PREFIX}reply"}
     before = {control.name: _value(control, {}) for control in _flat(stored)}
     draft: Json = {name.removeprefix(PREFIX): text for name, text in form.items() if name.startswith(PREFIX)}
     draft |= {control.name: _value(control, form) for control in _flat(stored)}
@@ -38,7 +46,7 @@ def read(editor: Editor, file: CaseFile, form: Fields) -> TermsForm:
     groups = {name.rpartition(".")[0] for name in changes}
     beside = [c.name for c in _flat(controls) if c.kind in ("line", "text") and c.name.rpartition(".")[0] in groups]
     beside = [name for name in beside if name not in hidden]
-    was = json.dumps({name: _mark(text) for name, text in _fields(stored)}, separators=(",", ":"))
+    was = json.dumps({name: _mark(text) for name, text in _fields(stored)} | {_SUBJECT: subject}, separators=(",", ":"))
     return TermsForm(controls, {name: now[name] for name in beside if now[name]} | changes, was)
 
 
@@ -56,16 +64,27 @@ def restated(terms: TermsForm) -> Json:
 
 def typed_in(form: Fields) -> dict[str, str]:
     """Only what the reviewer typed themselves, so that it can be laid over a case that a colleague has changed."""
-    was: object = None
-    with suppress(ValueError, RecursionError):
-        was = json.loads(form.get("was", ""))
-    marks = was if isinstance(was, dict) else {}
+    marks = _marks(form)
     return {name: text for name, text in form.items() if not name.startswith(PREFIX) or marks.get(name) != _mark(text)}
 
 
 def own_words(form: Fields) -> str:
     """What the reviewer has typed as a reply among the terms."""
     return typed_in(form).get(f"{PREFIX}reply", "")
+
+
+def _marks(form: Fields) -> Json:
+    with suppress(ValueError, RecursionError):
+        if isinstance(was := json.loads(form.get("was", "")), dict):
+            return was
+    return {}
+
+
+def _subject(controls: Sequence[Control]) -> str:
+    """A mark of which asks and orders the controls are for."""
+    asks = [control.options for control in controls if control.name == "keep"]
+    orders = [[control.name, control.value] for control in controls if control.name.rpartition(".")[2] == "order"]
+    return digest([asks, orders])[:6]
 
 
 def _flat(controls: Sequence[Control]) -> Iterator[Control]:

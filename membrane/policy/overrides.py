@@ -1,9 +1,11 @@
 """A reviewer's changes to the actions that a user's graph has drafted: which stay, and with what arguments."""
 
+import re
 from collections.abc import Sequence
+from decimal import Decimal
 
 from membrane.policy.letters import is_letter
-from membrane.policy.outgoing import appears
+from membrane.policy.outgoing import appears, ungrouped
 from membrane.state.base import Json
 from membrane.state.proposal import Action
 
@@ -41,6 +43,14 @@ def outlived(drafted: Sequence[Action], stored: Json, overrides: Json, old_field
         elif new is not None and new.get("body", action.args["body"]) == action.args["body"]:
             # The graph writes its own words anew from the new fields, but not a reviewer's.
             named = [*old_values, *(old_fields if stored.get(action.name) else ())]
-            if is_dropped or any(appears(str(value), action.args["body"]) for value in named if value):
+            if is_dropped or any(_is_named(str(value), action.args["body"]) for value in named if value):
                 return action.name
     return None
+
+
+def _is_named(value: str, words: str) -> bool:
+    """A number may be spelt otherwise: 80 is also 80.00 and 80,00."""
+    if not re.fullmatch(r"\d+(\.\d+)?", value):
+        return appears(value, words)
+    numbers = re.findall(r"\d+(?:[.,]\d+)?", ungrouped(words))
+    return any(Decimal(number.replace(",", ".")) == Decimal(value) for number in numbers)

@@ -251,3 +251,13 @@ def test_a_reply_is_still_shown_when_a_colleague_has_finished_the_case(page, des
     press(page, "Refund 55.00 USD")
     way(page, "Write to them")
     expect(page.get_by_role("textbox", name="Message")).to_have_value("My own words.")
+
+
+def test_what_was_typed_for_one_ask_never_lands_on_another(page, desk, ticket):
+    case = ticket(REFUND, CANCEL)
+    page.locator('[name="term-1.amount"]').fill("6")
+    expect(page.locator(".primary")).to_contain_text("6")
+    desk.edit(case.id, keep="2")
+    page.locator(".primary").click()
+    expect(page.locator("main")).to_contain_text("has changed")
+    expect(page.locator(".primary")).to_contain_text("55.00 USD")

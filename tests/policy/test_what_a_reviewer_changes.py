@@ -62,6 +62,8 @@ TELL = action("reply", args={"subject": "", "body": "You have 14 days, for 80.00
         ({}, {"book": None, "reply": {"body": "Sorry."}}, [], None),
         ({}, {}, ["80.00"], None),
         ({"reply": TELL.args}, {"reply": TELL.args}, ["80.00"], "reply"),
+        ({"reply": TELL.args}, {"reply": TELL.args}, [80], "reply"),
+        ({"reply": TELL.args}, {"reply": TELL.args}, [8], None),
     ],
 )
 def test_a_letter_belongs_to_the_actions_before_it(stored, overrides, fields, letter):
