@@ -60,6 +60,7 @@ def draw(services: Services, user: User, case: CaseRow, form: Fields, mode: str 
         troubles = in_doubt(tx.ledger.latest(case.id)) if case.status is Status.NEEDS_REVIEW else []
         committed, is_audited = tx.ledger.is_beyond_recall(case.id), bool(tx.case_classes.audits(most=1, case=case.id))
         said = tx.cases.last_event(case.id, "verdict")
+    form = terms.still_fitting(definition.editor, file, form)
     read = terms.read(definition.editor, file, form)
     undecided, items = case.status in UNDECIDED, any(control.kind == "item" for control in read.controls)
     may_edit = (undecided and not committed) or (items and case.status is Status.COMPLETED)

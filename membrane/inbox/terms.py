@@ -24,15 +24,8 @@ class TermsForm(NamedTuple):
 
 
 def read(editor: Editor, file: CaseFile, form: Fields) -> TermsForm:
-    """A field that the form lacks is as its control has it.
-
-    If a colleague has changed what the controls are about, only a typed reply is kept. An amount that was typed for one
-    ask must not land on another.
-    """
+    """A field that the form lacks is as its control has it."""
     stored = editor.offered(file)
-    subject = _subject(stored)
-    if _marks(form).get(_SUBJECT, subject) != subject:
-        form = {name: text for name, text in form.items() if not name.startswith(PREFIX) or name == f"{PREFIX}reply"}
     before = {control.name: _value(control, {}) for control in _flat(stored)}
     draft: Json = {name.removeprefix(PREFIX): text for name, text in form.items() if name.startswith(PREFIX)}
     draft |= {control.name: _value(control, form) for control in _flat(stored)}
@@ -46,8 +39,21 @@ def read(editor: Editor, file: CaseFile, form: Fields) -> TermsForm:
     groups = {name.rpartition(".")[0] for name in changes}
     beside = [c.name for c in _flat(controls) if c.kind in ("line", "text") and c.name.rpartition(".")[0] in groups]
     beside = [name for name in beside if name not in hidden]
-    was = json.dumps({name: _mark(text) for name, text in _fields(stored)} | {_SUBJECT: subject}, separators=(",", ":"))
+    was = json.dumps(
+        {name: _mark(text) for name, text in _fields(stored)} | {_SUBJECT: _subject(stored)}, separators=(",", ":")
+    )
     return TermsForm(controls, {name: now[name] for name in beside if now[name]} | changes, was)
+
+
+def still_fitting(editor: Editor, file: CaseFile, form: Fields) -> Fields:
+    """If a colleague has changed what the controls are about, the reply is the only typed term that is kept.
+
+    An amount that was typed for one ask must not land on another.
+    """
+    was = _marks(form).get(_SUBJECT)
+    if was is None or was == _subject(editor.offered(file)):
+        return form
+    return {name: text for name, text in form.items() if not name.startswith(PREFIX) or name == f"{PREFIX}reply"}
 
 
 def check(terms: TermsForm) -> None:

@@ -1,13 +1,16 @@
 """The steps that carry a grant out. They hand the executor a case's id, and nothing else from the state."""
 
+from collections.abc import Mapping
+
 from membrane.checkpoints.database import Transaction
 from membrane.nodes.step_context import StepContext
-from membrane.policy.progress import awaited, status_now
+from membrane.policy.progress import PARTLY_DONE, awaited, status_now
 from membrane.state.base import Json, Reason
 from membrane.state.case import CaseRow, Status
 from membrane.state.graph import Update
 from membrane.state.journal import GOODS
-from membrane.state.proposal import Proposal
+from membrane.state.money import Money
+from membrane.state.proposal import Effect, EffectState, Proposal
 
 _NO_DRAFT = Reason(code="no_proposal", text="The graph neither proposed anything nor referred the case.")
 
@@ -32,14 +35,22 @@ def close(step: StepContext) -> Update:
 def conclude(tx: Transaction, case: CaseRow) -> None:
     """Gives the locked case the status that its ledger bears out."""
     if granted := tx.proposals.granted(case):
-        status, reason = status_now(granted.proposal, tx.ledger.latest(case.id), case.confirmed)
+        effects = tx.ledger.latest(case.id)
+        status, reason = status_now(granted.proposal, effects, case.confirmed)
         event = awaited(granted.proposal, case.confirmed) if status is Status.WAITING else None
         due_at = tx.now + event.within if event and event.within else None
-        tx.cases.set_status(case, status, reason, due_at=case.due_at or due_at)
+        money = _given(granted.proposal, effects) if reason.code == PARTLY_DONE else case.money
+        tx.cases.set_status(case, status, reason, due_at=case.due_at or due_at, money=money)
         if status is not case.status:
             _log_promises(tx, case, granted.proposal)
     elif not case.proposal:
         tx.cases.set_status(case, Status.NEEDS_REVIEW, _NO_DRAFT)
+
+
+def _given(proposal: Proposal, effects: Mapping[str, Effect]) -> Money | None:
+    """What is left of its money once the actions that were given up are taken off."""
+    done = [effect.action for effect in effects.values() if effect.state is EffectState.SUCCEEDED]
+    return proposal.model_copy(update={"actions": done}).money
 
 
 def _log_promises(tx: Transaction, case: CaseRow, proposal: Proposal) -> None:

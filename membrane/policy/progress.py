@@ -20,6 +20,7 @@ TOLD_AS = {
     EffectState.FAILED: "failed",
     EffectState.WAIVED: "dropped",
 }
+PARTLY_DONE = "partly_done"
 _TOLD = (EffectState.SUCCEEDED, EffectState.WAIVED)
 _PASSED = (EffectState.SUCCEEDED, EffectState.SKIPPED)
 # A card refund that has succeeded can still fail for about 30 days.
@@ -90,7 +91,7 @@ def status_now(proposal: Proposal, effects: Mapping[str, Effect], confirmed: Col
     if dropped := [effect.action.text for effect in effects.values() if effect.state is EffectState.WAIVED]:
         unpaid = not any(effect.action.money and effect.state is EffectState.SUCCEEDED for effect in effects.values())
         outcome = Status.COMPLETED if proposal.outcome is Status.REFUNDED and unpaid else proposal.outcome
-        return outcome, Reason(code="partly_done", text=f"A person gave up on: {'; '.join(dropped)}.")
+        return outcome, Reason(code=PARTLY_DONE, text=f"A person gave up on: {'; '.join(dropped)}.")
     return proposal.outcome, proposal.reason
 
 

@@ -261,3 +261,4 @@ def test_what_was_typed_for_one_ask_never_lands_on_another(page, desk, ticket):
     page.locator(".primary").click()
     expect(page.locator("main")).to_contain_text("has changed")
     expect(page.locator(".primary")).to_contain_text("55.00 USD")
+    expect(page.get_by_label("Amount")).to_have_value("")

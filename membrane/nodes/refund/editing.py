@@ -26,7 +26,7 @@ from membrane.nodes.refund.lanes import (
 from membrane.policy.letters import is_letter
 from membrane.policy.refund import prose, terms, wishes
 from membrane.policy.refund.history import describe
-from membrane.policy.refund.lanes import Lanes
+from membrane.policy.refund.lanes import Lanes, job_for
 from membrane.policy.refund.terms import Terms
 from membrane.state.base import Json, Reason, explain
 from membrane.state.editing import Control
@@ -135,6 +135,8 @@ class ShopEditor(Editor):
             asks = [self._ask(case, current.model_copy(update={"reply": None}))]
         given = _checked(terms.typed({"asks": changes.get("asks", asks), "reply": changes.get("reply", current.reply)}))
         asks = [*(given.asks or ())]
+        if given.reply and given.reply != current.reply:
+            asks = [ask.model_copy(update={"answered": _was_left(case, at, ask)}) for at, ask in enumerate(asks)]
         edit = _checked(terms.of_a_list(asks, changes))
         for at, own in edit.changes.items():
             if asks[at].address and own.keys() == {"address"}:
@@ -181,6 +183,15 @@ class ShopEditor(Editor):
 
 def _is_priced(case: CaseFile) -> bool:
     return bool(case.proposal and case.proposal.basis)
+
+
+def _was_left(case: CaseFile, at: int, ask: Ask) -> bool:
+    """Whether the card shows that ask as one that no lane takes."""
+    return (
+        ask.answered
+        or not (case.proposal and _is_priced(case))
+        or any(action.name == job_for(at) for action in case.proposal.actions)
+    )
 
 
 def _has_another_reader(case: CaseFile, proposal: Proposal) -> bool:

@@ -64,7 +64,10 @@ class Lanes:
     _sent_elsewhere: set[str] = field(default_factory=set)  # Orders whose new address is for the goods sent anew.
 
     def price(self, read: Asks, *, by_person: bool = False, reply: str | None = None) -> Priced:
-        """One proposal for all the asks, or why there is none. A `reply` answers whatever no lane takes."""
+        """One proposal for all the asks, or why there is none. A `reply` answers those that were left to a person.
+
+        An ask that its lane has refused since the reply was written stays on the card, and becomes a job.
+        """
         self._asks = asks = [each for ask in read.asks for each in self._as_its_order_has_it(ask)]
         reasons = {}
         for at, ask in sorted(enumerate(asks), key=lambda each: self._turn_of(each[1])):
@@ -77,7 +80,8 @@ class Lanes:
         if not (self._parts or reply):
             said = [*flags, *(self._with_words(at, reasons[at]) for at in sorted(reasons))]
             return Priced(Reason(code=said[0].code, text=" ".join(why.text for why in said)), left, about)
-        rest = [self._rest(asks[at], reasons[at], at) for at in sorted(reasons) if not reply]
+        answered = [at for at, ask in enumerate(asks) if reply and (ask.answered or ask.left or ask.missing)]
+        rest = [self._rest(asks[at], reasons[at], at) for at in sorted(reasons) if at not in answered]
         words = [Part(reason=_REPLY if by_person else _DRAFTED, label="", to=self._to, says=[reply])] if reply else []
         basis = Terms(asks=tuple(asks), reply=reply or None)
         if len(asks) == 1 and asks[0].claim and reply is None:
@@ -227,9 +231,7 @@ class Lanes:
         """Approving the rest must not close the case on this ask, so it goes on the work list."""
         words = _words(ask) or why.text
         args = OrderArgs(customer=self.letters.requests[0].sender).plain()
-        job = Action(
-            name=f"answer_{at + 1}", tool=ANSWER, args=args, text=f"Answer the customer: {words}", by_staff=True
-        )
+        job = Action(name=job_for(at), tool=ANSWER, args=args, text=f"Answer the customer: {words}", by_staff=True)
         return Part(
             reason=Reason(code=why.code, text=f"Ask {at + 1} is left to a person."),
             label=why.code,
@@ -267,13 +269,18 @@ class Lanes:
         return f"_{count + 1}" if count else ""
 
 
-_REPLY = Reason(code="replied", text="A person's reply.")
+_REPLY = Reason(code="replied", text="A reply in free words.")
 _DRAFTED = Reason(code="replied", text="The model's reply.")
 _NOTHING_TAKEN = Reason(code="bad_terms", text="None of the payment was captured, so set no amount.")
 _PART_UNCAPTURED = Reason(
     code="part_uncaptured",
     text="Only a whole order is cancelled here. Nothing was captured, so take the items off it in Shopify, and reply.",
 )
+
+
+def job_for(at: int) -> str:
+    """The name of the job that stands for the ask at that place, if no lane takes it."""
+    return f"answer_{at + 1}"
 
 
 def _with_its_remedy(ask: Ask, parts: Sequence[Part]) -> Ask:

@@ -64,6 +64,7 @@ class Ask(Frozen):
     evidence: tuple[Text, ...] = omitted_if_default(())  # The customer's sentences.
     missing: Missing | None = omitted_if_default(None)
     left: Reason | None = omitted_if_default(None)  # Why no lane takes it.
+    answered: bool = omitted_if_default(False)  # No lane took it, and a person has written a reply for that.
 
 
 class Wish(Frozen):

@@ -197,3 +197,23 @@ def test_an_order_is_cancelled_once_and_that_is_remembered(shop, ticket, model):
     assert (desk.approve(second.id).status, desk.case(second.id).reason) == ("needs_review", "done_already")
     desk.dismiss(second.id), desk.record(first.id, "cancellation", happened=True)
     assert write("address", address=ELM).reason == "already_shipped"
+
+
+def test_a_reply_does_not_swallow_an_ask_that_its_lane_refuses_later(shop, ticket):
+    desk, case = ticket(BILLING, *LOOK, draft(CANCEL, REFUND), FINE)
+    desk.edit(case.id, reply="Sorry about that.")
+    for row in shop.rows:
+        row["Fulfilled at"] = shop.rows[0]["Fulfilled at"]
+    shop.export()
+    assert desk.approve(case.id).status == "needs_approval"
+    for _ in range(2):
+        assert "already_shipped" in [hold.code for hold in desk.card(case.id).proposal.holds]
+        desk.edit(case.id, **{"2.amount": "15"})
+    desk.edit(case.id, reply="Your other order has left already.")
+    assert "already_shipped" not in [hold.code for hold in desk.card(case.id).proposal.holds]
+
+
+def test_a_case_shows_only_the_money_that_was_given(ticket):
+    desk, case = ticket(BILLING, *LOOK, draft(CANCEL, REFUND | {"items": [{"sku": "MUG", "quantity": 1}]}), FINE)
+    desk.approve(case.id)
+    assert desk.dismiss(case.id, action="cancellation").amount == Decimal("10.00")

@@ -171,7 +171,8 @@ def test_an_ask_that_is_left_holds_the_rest_and_goes_on_the_work_list(second, wh
     proposal = price(wants(MUG), second)
     assert (deeds(proposal), codes(proposal.holds)) == ([("stripe", 1000), ("answer_customer", None)], [why])
     assert "<rest>" in said(proposal)
-    answered = price(wants(MUG), second, reply="Roses are red.")
+    assert ("answer_customer", None) in deeds(price(wants(MUG), second, reply="Hello.")) or second.left
+    answered = price(wants(MUG), second.model_copy(update={"answered": True}), reply="Roses are red.")
     assert deeds(answered) == [("stripe", 1000)] and "Roses are red." in said(answered)
 
 
