@@ -185,7 +185,7 @@ class ListEdit(NamedTuple):
 def of_a_list(asks: Sequence[Ask], changes: Json) -> ListEdit | Reason:
     """Sorts `changes` by ask. A term with no number is for the ask that is added, or the only one that takes terms.
 
-    Terms that name another order than that one's add an ask, and never take its place.
+    Where that could silently take another ask's place, it is refused.
     """
     numbers = [str(number) for number in range(1, len(asks) + 1)]
     ticked = kept_of(changes["keep"]) if "keep" in changes else numbers
@@ -193,9 +193,12 @@ def of_a_list(asks: Sequence[Ask], changes: Json) -> ListEdit | Reason:
     editable = [numbers[at] for at in kept if takes_terms(asks[at])]
     if not editable and not any(asks[at].address or asks[at].kind == CLOSE_ACCOUNT for at in kept):
         editable = [numbers[at] for at in kept]  # An ask that would only be answered becomes a claim.
-    priced = [asks[int(number) - 1].order for number in editable if asks[int(number) - 1].claim]
-    if len(priced) == len(editable) and "order" in changes and order_key(str(changes["order"])) not in priced:
-        editable = []
+    claims = [asks[int(number) - 1] for number in editable]
+    if _is_for_another_order(claims, changes) and not changes.get("add"):
+        if all(ask.kind == "cancel" and ask.claim and ask.claim.clause != changes.get("clause") for ask in claims):
+            editable = []  # A refund is added beside the cancellation.
+        elif len(kept) > 1:
+            return _bad(f"Say whether that corrects an ask, as in {editable[0]}.order, or adds one, with add=refund.")
     own: dict[int, Json] = {}
     new = {"add": changes["add"]} if changes.get("add") else {}
     for name in sorted(changes.keys() - {"asks", "reply", "keep", "add"}):
@@ -207,6 +210,12 @@ def of_a_list(asks: Sequence[Ask], changes: Json) -> ListEdit | Reason:
         else:
             return _bad(f"This case has {len(numbers)} asks. Say which one you mean, as in 1.{term}.")
     return ListEdit(kept, own, {"add": "refund"} | new if new else None)
+
+
+def _is_for_another_order(asks: Sequence[Ask], changes: Json) -> bool:
+    """Whether `changes` name an order, and each of the asks is a claim on some other."""
+    named = order_key(str(changes.get("order", "")))
+    return bool(named and asks) and all(ask.claim and ask.order != named for ask in asks)
 
 
 def kept_of(given: object) -> list[str]:

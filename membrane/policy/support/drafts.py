@@ -15,6 +15,8 @@ from membrane.state.refund.order import order_key
 from membrane.state.support.draft import Draft
 
 LABEL = "other"  # The class under which drafts earn autonomy.
+# The order's own state stops such an ask. A revision could only drop it unseen, so it stays on the card for a person.
+_OVERTAKEN = ("already_shipped", "order_cancelled", "units_taken", "unreadable_order")
 _UNCHECKED = Reason(code="reply_unchecked", text="The model's reply says something that code can't check.")
 _FOR_A_PERSON = Reason(
     code="irreversible", text="Only a person may grant a draft that does more than change an address."
@@ -34,7 +36,7 @@ def proposed(draft: Draft, results: Sequence[Result], lanes: Lanes) -> Proposal 
         return objections
     asks = wishes.asks_of(draft.wishes, lanes, "chat")
     proposal, left, _ = lanes.price(Asks(asks=tuple(asks)), reply=reply)
-    if left or isinstance(proposal, Reason):
+    if isinstance(proposal, Reason) or any(why.code not in _OVERTAKEN for _, why in left):
         return [f"{ask.kind}: {why.text}" for ask, why in left]
     if objections := _of_the_reply(reply, proposal, results):
         return objections

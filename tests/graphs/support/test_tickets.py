@@ -217,3 +217,18 @@ def test_a_case_shows_only_the_money_that_was_given(ticket):
     desk, case = ticket(BILLING, *LOOK, draft(CANCEL, REFUND | {"items": [{"sku": "MUG", "quantity": 1}]}), FINE)
     desk.approve(case.id)
     assert desk.dismiss(case.id, action="cancellation").amount == Decimal("10.00")
+
+
+def test_a_drafted_ask_that_the_order_has_overtaken_stays_on_the_card(ticket):
+    desk, case = ticket(BILLING, *LOOK, draft(REFUND, CANCEL | {"order": "#1001", "evidence": ["r1"]}, MOVE), FINE)
+    assert "already_shipped" in [hold.code for hold in desk.card(case.id).proposal.holds]
+    assert "Answer the customer" in desk.approve(case.id).detail
+
+
+def test_another_order_corrects_a_drafts_one_refund_and_is_refused_beside_other_asks(shop, ticket):
+    shop.sell(ADA)
+    desk, case = ticket(BILLING, *LOOK, draft(REFUND), FINE)
+    assert desk.edit(case.id, order="1004", clause="wrong_item", items={"MUG": 1}).amount == Decimal("10.00")
+    desk.edit(case.id, add="close_account")
+    with pytest.raises(DecisionError, match="or adds one"):
+        desk.edit(case.id, order="1001", clause="wrong_item")

@@ -241,6 +241,7 @@ def test_money_dates_and_the_clause_are_written_for_the_customer():
 
 
 WHERE, MOVED = Ask(kind="where_order", order="1042"), Ask(kind="address", order="1042", address=ELM)
+STOPPED = wants(MUG).model_copy(update={"kind": "cancel"})
 
 
 @pytest.mark.parametrize(
@@ -252,6 +253,8 @@ WHERE, MOVED = Ask(kind="where_order", order="1042"), Ask(kind="address", order=
         ([WHERE], {"clause": "misuse"}, ([0], {0: {"clause": "misuse"}}, None)),
         ([MOVED], {"clause": "misuse"}, ([0], {}, {"add": "refund", "clause": "misuse"})),
         ([wants(MUG)], {"add": "cancel_order", "order": "7"}, ([0], {}, {"add": "cancel_order", "order": "7"})),
+        ([wants(MUG)], {"order": "7"}, ([0], {0: {"order": "7"}}, None)),
+        ([STOPPED], {"order": "7", "clause": "misuse"}, ([0], {}, {"add": "refund", "order": "7", "clause": "misuse"})),
     ],
 )
 def test_a_term_goes_to_the_ask_of_its_number_or_the_only_one_that_takes_it_or_a_new_one(asks, changes, edit):
@@ -259,6 +262,7 @@ def test_a_term_goes_to_the_ask_of_its_number_or_the_only_one_that_takes_it_or_a
 
 
 def test_a_term_for_no_ask_is_refused():
+    assert "or adds one" in terms.of_a_list([WHERE, wants(MUG)], {"order": "7"}).text
     assert terms.of_a_list([WHERE], {"3.amount": "5"}).code == terms.typed({"asks": "[1]"}).code == "bad_terms"
 
 

@@ -67,8 +67,6 @@ def test_a_draft_has_no_more_rights_than_a_mail():
         (CANCEL | {"evidence": ["r2"]}, {}, "don't show order #1042"),
         (CANCEL | {"order": "1043", "evidence": ["r2"]}, {}, "not an order of this customer's"),
         (CANCEL | {"order": ""}, {}, "Give the order"),
-        (CANCEL, {"bought": order()}, "has been shipped"),
-        (MOVE | {"order": "1042"}, {"bought": order()}, "shipped or cancelled"),
         (MOVE | {"address": ELM | {"street": "15 Elm Street"}}, {}, "not in the customer's words"),
         (MOVE | {"address": ""}, {}, "needs the new address"),
         (REFUND, {}, "has not been shipped"),
@@ -79,6 +77,12 @@ def test_a_draft_has_no_more_rights_than_a_mail():
 def test_an_action_that_the_account_does_not_bear_out_is_an_objection(wish, fields, objection):
     (found,) = proposed(wish, **fields)
     assert objection in found
+
+
+@pytest.mark.parametrize("wish", [CANCEL, MOVE | {"order": "1042"}])
+def test_what_the_order_has_overtaken_is_left_to_a_person(wish):
+    found = proposed(wish, bought=order())
+    assert (deeds(found), codes(found.holds)[0]) == ([("answer_customer", None)], "already_shipped")
 
 
 def test_nothing_is_cancelled_without_a_clause_for_that(monkeypatch):
