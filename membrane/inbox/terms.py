@@ -38,6 +38,8 @@ def read(editor: Editor, file: CaseFile, form: Fields) -> TermsForm:
     # What is typed beside a change counts too, so that no editor can drop it as outdated while it is on the screen.
     groups = {name.rpartition(".")[0] for name in changes}
     beside = [c.name for c in _flat(controls) if c.kind in ("line", "text") and c.name.rpartition(".")[0] in groups]
+    reordered = {name.rpartition(".")[0] for name in changes if name.rpartition(".")[2] == "order"}
+    beside += [c.name for c in controls if c.kind == "counts" and c.name.rpartition(".")[0] in reordered]
     beside = [name for name in beside if name not in hidden]
     was = json.dumps(
         {name: _mark(text) for name, text in _fields(stored)} | {_SUBJECT: _subject(stored)}, separators=(",", ":")

@@ -262,3 +262,11 @@ def test_what_was_typed_for_one_ask_never_lands_on_another(page, desk, ticket):
     expect(page.locator("main")).to_contain_text("has changed")
     expect(page.locator(".primary")).to_contain_text("55.00 USD")
     expect(page.get_by_label("Amount")).to_have_value("")
+
+
+def test_the_items_on_the_screen_count_for_another_order_too(page, shop, ticket):
+    other = shop.sell("ada@example.com")
+    ticket(REFUND | {"items": [{"sku": "MUG", "quantity": 1}]})
+    page.locator('[name="term-1.order"]').fill(other.number)
+    expect(page.locator("#outcome")).to_contain_text(other.number)
+    expect(page.locator(".primary")).to_have_text("Refund 10.00 USD")

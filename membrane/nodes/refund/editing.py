@@ -58,7 +58,7 @@ class ShopEditor(Editor):
         """The new terms are priced first, so that terms which lead to no proposal are never stored."""
         current = self._current(case)
         try:
-            new = self._changed(case, current, changes)
+            new = self._changed(case, current, changes).model_copy(update={"seen": len(case.requests)})
             proposal = self._priced(case, new)
             if new.reply and new.reply == current.reply and _has_another_reader(case, proposal):
                 new = new.model_copy(update={"reply": None})  # It was written for the sender.

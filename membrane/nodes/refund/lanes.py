@@ -8,7 +8,7 @@ from membrane.intake.refund.language import language_of
 from membrane.nodes.case_file import CaseFile
 from membrane.nodes.refund.mail import ASKS
 from membrane.policy.refund import alarms, wishes
-from membrane.policy.refund.lanes import Lanes
+from membrane.policy.refund.lanes import CAME_LATER, Lanes
 from membrane.policy.refund.letters import Letters, Requests
 from membrane.policy.refund.proposals import READ_ORDER, RETURN
 from membrane.policy.refund.terms import Terms, claim_of, terms_of
@@ -64,12 +64,19 @@ def was_reopened(case: CaseFile) -> bool:
 
 
 def asks_of_terms(terms: Terms, lanes: Lanes, case: CaseFile) -> Asks:
-    """What a person has set, as the lanes take it. No model reads a mail that comes later, so its words flag it."""
+    """What a person has set, as the lanes take it.
+
+    No model reads a mail that comes later. So its words flag it, and it is an ask of its own, for a person.
+    """
     flags = tuple(dict.fromkeys((*case.about.get("flags", ()), *alarms.flags_in(case.requests[1:]))))
+    later = case.requests[terms.seen :] if terms.seen else []
+    words = tuple(mail.text or mail.subject for mail in later)
+    unread = [Ask(kind="for_staff", evidence=words, left=CAME_LATER)] if words else []
     if terms.asks is not None:
-        return Asks(asks=(*terms.asks, *wishes.asks_of(terms.wishes, lanes, "person")), flags=flags)
+        return Asks(asks=(*terms.asks, *wishes.asks_of(terms.wishes, lanes, "person"), *unread), flags=flags)
     said = [sentence for ask in (last_read(case) or Asks(asks=())).asks for sentence in ask.evidence]
-    return Asks(asks=(ask_of_terms(terms, lanes, case).model_copy(update={"evidence": tuple(said)}),), flags=flags)
+    claim = ask_of_terms(terms, lanes, case).model_copy(update={"evidence": tuple(said)})
+    return Asks(asks=(claim, *unread), flags=flags)
 
 
 def ask_of_terms(terms: Terms, lanes: Lanes, case: CaseFile) -> Ask:

@@ -38,6 +38,9 @@ from membrane.state.refund.remedies import IN_GOODS, SWAPS
 from membrane.state.refund.settings import Clause, RefundPolicy
 
 _SHOWN = 300  # Characters of a customer's words, in a reason.
+CAME_LATER = Reason(
+    code="came_later", text="The customer wrote this after the terms were set, so no model has read it."
+)
 
 
 class Priced(NamedTuple):
@@ -80,7 +83,7 @@ class Lanes:
         if not (self._parts or reply):
             said = [*flags, *(self._with_words(at, reasons[at]) for at in sorted(reasons))]
             return Priced(Reason(code=said[0].code, text=" ".join(why.text for why in said)), left, about)
-        answered = [at for at, ask in enumerate(asks) if reply and (ask.answered or ask.left or ask.missing)]
+        answered = [at for at, ask in enumerate(asks) if reply and _is_for_a_reply(ask)]
         rest = [self._rest(asks[at], reasons[at], at) for at in sorted(reasons) if at not in answered]
         words = [Part(reason=_REPLY if by_person else _DRAFTED, label="", to=self._to, says=[reply])] if reply else []
         basis = Terms(asks=tuple(asks), reply=reply or None)
@@ -276,6 +279,11 @@ _PART_UNCAPTURED = Reason(
     code="part_uncaptured",
     text="Only a whole order is cancelled here. Nothing was captured, so take the items off it in Shopify, and reply.",
 )
+
+
+def _is_for_a_reply(ask: Ask) -> bool:
+    """Whether the reply was written with it in view, as an ask that no lane takes."""
+    return ask.answered or bool((ask.left or ask.missing) and ask.left != CAME_LATER)
 
 
 def job_for(at: int) -> str:

@@ -68,6 +68,7 @@ class Terms(Frozen):
     exception: _Ticked = omitted_if_default(False)  # To the policy's no.
     asks: _Asks | None = omitted_if_default(None)
     wishes: tuple[Wish, ...] = omitted_if_default(())  # They become asks, after those.
+    seen: int = omitted_if_default(0)  # How many requests the case had when they were set, if that is known.
 
     @model_validator(mode="before")
     @classmethod
@@ -78,7 +79,7 @@ class Terms(Frozen):
         return {"asks": (), "wishes": given["wishes"], "reply": given.get("reply")} if "wishes" in given else given
 
     def plain(self) -> Json:
-        return self.model_dump(mode="json", include=None if self.asks is None else {"asks", "reply"})
+        return self.model_dump(mode="json", include=None if self.asks is None else {"asks", "reply", "seen"})
 
     @property
     def reply_of_its_own(self) -> str | None:
@@ -191,6 +192,7 @@ def of_a_list(asks: Sequence[Ask], changes: Json) -> ListEdit | Reason:
     ticked = kept_of(changes["keep"]) if "keep" in changes else numbers
     kept = [at for at, number in enumerate(numbers) if number in ticked]
     editable = [numbers[at] for at in kept if takes_terms(asks[at])]
+    editable = [number for number in editable if asks[int(number) - 1].claim] or editable
     if not editable and not any(asks[at].address or asks[at].kind == CLOSE_ACCOUNT for at in kept):
         editable = [numbers[at] for at in kept]  # An ask that would only be answered becomes a claim.
     claims = [asks[int(number) - 1] for number in editable]

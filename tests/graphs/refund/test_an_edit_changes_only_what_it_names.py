@@ -77,3 +77,12 @@ def test_with_no_chat_model_support_takes_the_order_that_the_mail_names(shop):
     with shop.open() as desk:
         case = desk.submit("support", shop.mail("ada@example.com", "One mug of order #1002 came broken."))
         assert desk.answer(case.id, clause="damaged_in_transit", items={"MUG": 1}).order == "#1002"
+
+
+@pytest.mark.parametrize("edit", [{"amount": "8"}, {"add": "close_account", "reply": "Sorry."}])
+def test_a_later_mail_is_an_ask_for_a_person_and_leaves_the_terms_alone(shop, submit, edit):
+    desk, case = submit()
+    amount = desk.edit(case.id, **edit).amount
+    assert desk.submit("refund", shop.mail("ada@example.com", "Cancel 1083.", answers="m@example.com")).amount == amount
+    assert desk.edit(case.id, amount="7").amount == Decimal(7)
+    assert desk.approve(case.id).detail.count("Answer the customer: “Cancel 1083.”") == 1
