@@ -88,7 +88,7 @@ def test_the_two_graphs_cannot_both_refund_one_order(shop, stripe, model, ticket
     ("bad", "objection"),
     [
         (draft(wish("refund", order="#1003", clause="wrong_item")), "don't show order #1003"),
-        (draft(wish("cancel_order", order="#1001", evidence=["r1"])), "has been shipped"),
+        (draft(REFUND | {"items": [{"sku": "LID", "quantity": 1}]}), "has no item"),
         (draft(CANCEL | {"evidence": ["r9"]}), "only ones that exist"),
         (draft(MOVE | {"address": ELM | {"street": "1 Thief Lane"}}), "not in the customer's words"),
         (draft(REFUND | {"items": [{"sku": "POT", "quantity": 5}]}), "More units"),
