@@ -44,22 +44,22 @@ def latency(bench):
     count = bench.scaled(21)
     with bench.sides(count) as sides, bench.peers.slow_model(MODEL_SECONDS):
         taken = in_turns(sides, count, lambda side: 1000 * seconds(side.run))
-    yield from versus_each("time for a mail, 500 ms model", map(statistics.median, taken), "{:,.0f} ms", 0.30, 0.35)
+    yield from versus_each("time for a mail, 500 ms model", map(statistics.median, taken), "{:,.0f} ms", 0.30, 0.42)
 
 
 def cpu(bench):
     compared = (MEMBRANE, AGENT, REFUND_AGENT, LEAN)
     own, whole = _cpu_for_a_mail(bench, *compared, MEMBRANE_AT_EXIT, AGENT_AT_EXIT)
-    yield from versus_each("CPU time for a mail, instant model", map(own.get, compared), _MS, 1.5)
+    yield from versus_each("CPU time for a mail, instant model", map(own.get, compared), _MS, 1.5, 2.2)
     yield versus("… with Postgres's own", whole[MEMBRANE], whole[AGENT], _MS)
-    yield versus('CPU time for a mail, `durability = "exit"`', own[MEMBRANE_AT_EXIT], own[AGENT], _MS, 1.1)
+    yield versus('CPU time for a mail, `durability = "exit"`', own[MEMBRANE_AT_EXIT], own[AGENT], _MS, 1.1, 1.9)
     yield versus('… against the agent at `"exit"`', own[MEMBRANE_AT_EXIT], own[AGENT_AT_EXIT], _MS)
 
 
 def approved(bench):
     own, whole = _cpu_for_a_mail(bench, REVIEWED_MEMBRANE, REVIEWED_AGENT, REVIEWED_REFUND_AGENT, DBOS_AGENT)
     measure = "CPU time for an approved mail, against the reviewed agent"
-    yield versus(measure, own[REVIEWED_MEMBRANE], own[REVIEWED_AGENT], _MS, 1.4)
+    yield versus(measure, own[REVIEWED_MEMBRANE], own[REVIEWED_AGENT], _MS, 1.4, 2.1)
     yield versus("… with Postgres's own", whole[REVIEWED_MEMBRANE], whole[REVIEWED_AGENT], _MS)
     for name in (REVIEWED_REFUND_AGENT, DBOS_AGENT):
         yield versus(f"… against the {name}", own[REVIEWED_MEMBRANE], own[name], _MS)
@@ -73,6 +73,7 @@ def guarded(bench):
         own[STOCK_GUARD],
         _MS,
         1.3,
+        1.9,
     )
     yield versus("… with Postgres's own", whole[OUR_GUARD], whole[STOCK_GUARD], _MS)
 

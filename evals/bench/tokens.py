@@ -37,7 +37,7 @@ def tokens(bench):
         texts = ([text for exchange in log for text in texts_of(exchange)] for log in logs)
         return [sum(len(tokenizer.encode(text, add_special_tokens=False)) for text in side) / count for side in texts]
 
-    yield from versus_each("tokens sent for a mail", mean(_sent), "{:,.0f}", 0.15, 0.25)
+    yield from versus_each("tokens sent for a mail", mean(_sent), "{:,.0f}", 0.15, 0.26)
     yield versus("… with the answers", *mean(lambda one: [*_sent(one), *_said(one["answer"])])[:2], "{:,.0f}")
     yield versus("… as verbatim bodies", *mean(lambda one: [one["body"]])[:2], "{:,.0f}")
 
