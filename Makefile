@@ -76,10 +76,11 @@ $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Membrane needs Python 3.11+. Try: make PYTHON=python3.12 …")'
 	$(PYTHON) -m venv .venv || { rm -rf .venv; false; }
 
-# The demo shows the embedded judge's suggestions, and its returns page takes photos.
+# The demo shows the embedded judge's suggestions, and its returns page takes photos. `call` would split at the comma.
+FOR_THE_DEMO := '.[embedded,photos]'
 .venv/installed: $(INPUTS) | $(BIN)/python
 	@echo "Installing into .venv."
-	@$(call install,'.[embedded,photos]')
+	@$(call install,$(FOR_THE_DEMO))
 	@touch $@
 
 .venv/installed-dev: $(INPUTS) | $(BIN)/python
