@@ -90,7 +90,8 @@ def _open(
     db, origin = guard.definition().db, place.origin(options.undo)
     kept, given = requester.kept(), plain(invocation.arguments)
     outermost = _outermost(place, requester.name) if place.is_nested else requester
-    above = {OUTERMOST: outermost.kept()} if outermost is not requester and outermost.kept() != kept else {}
+    of_the_outermost = kept if outermost is requester else outermost.kept()
+    above = {OUTERMOST: of_the_outermost} if of_the_outermost != kept else {}
     # What isn't data, or isn't shown, can't be compared. Then no other call is known to be the same person's.
     is_comparable = "whole" in kept and not kept["lacks"] and _MASK not in values_in(arguments)
     whose = (origin.agent or origin.code, requester.name)

@@ -160,7 +160,7 @@ def choice_of(remedy: str, *, part: bool) -> str:
     """What the term `remedy` calls it."""
     if not part:
         return remedy
-    return "part_credit" if remedy == "store_credit" else "part_refund"
+    return next((choice for choice, given in PARTS.items() if given == remedy), "part_refund")
 
 
 def other_currency(changes: Json, priced: Proposal) -> Reason | None:
