@@ -7,6 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import islice
 
 from pydantic_core import to_json
@@ -29,27 +30,35 @@ def load(db: Database, source: str, export: Spool, *, had: int = 0) -> None:
     table_id = digest([source, table])
     with db.write() as tx:
         OrderIndex(tx.session).add_table(table_id, table)
+    turns = _Turns(db)
     lacking = iter(_cut_off(db, source, export, had))
     while keys := list(islice(lacking, CHUNK)):
-        with _turn(db, len(keys)) as index:
+        with turns.take() as index:
             index.mark_as_lacking(source, keys)
     changed = _changed(db, source, table_id, export)
     while chunk := list(islice(changed, CHUNK)):
         renumbered, earlier = _displaced(db, source, chunk, export)
-        with _turn(db, len(chunk)) as index:
+        with turns.take() as index:
             index.remember(earlier)
             index.remove(source, renumbered)
             index.put(chunk)
 
 
-@contextmanager
-def _turn(db: Database, size: int) -> Iterator[OrderIndex]:
-    """One short transaction. SQLite's writers don't queue but try again, so the lock must be free half of the time."""
-    with db.write() as tx:
-        locked = time.monotonic()
-        yield OrderIndex(tx.session)
-    if not db.url and size == CHUNK:
-        time.sleep(time.monotonic() - locked)
+@dataclass
+class _Turns:
+    """Short transactions. SQLite's writers don't queue but try again, so its lock must be free half of the time."""
+
+    db: Database
+    free_until: float = 0
+
+    @contextmanager
+    def take(self) -> Iterator[OrderIndex]:
+        time.sleep(max(self.free_until - time.monotonic(), 0))
+        with self.db.write() as tx:
+            locked = time.monotonic()
+            yield OrderIndex(tx.session)
+        if not self.db.url:
+            self.free_until = 2 * time.monotonic() - locked
 
 
 def _cut_off(db: Database, source: str, export: Spool, had: int) -> set[str]:
