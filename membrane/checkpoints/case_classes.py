@@ -3,12 +3,15 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, func, insert, select, update
 
 from membrane.checkpoints.session import Rows
 from membrane.checkpoints.tables import reviews, tracks
 from membrane.state.case import CaseRow
 from membrane.state.case_class import Audit, CaseClass, ClassRecord
+
+_CARD = (reviews.c.case == bindparam("key"), reviews.c.proposal == bindparam("number"), reviews.c.due_at.is_(None))
+_JUDGE = update(reviews).where(*_CARD, reviews.c.upheld.is_(None)).returning(reviews.c.track)
 
 
 class CaseClasses(Rows):
@@ -37,9 +40,7 @@ class CaseClasses(Rows):
         return {row.key for row in rows if row.track["graph"] == graph}
 
     def count_card(self, case: CaseRow, *, upheld: bool) -> None:
-        card = (reviews.c.case == case.id, reviews.c.proposal == case.proposal, reviews.c.due_at.is_(None))
-        judged = update(reviews).where(*card, reviews.c.upheld.is_(None)).values(upheld=upheld)
-        if key := self._sql.scalar(judged.returning(reviews.c.track)):
+        if key := self._sql.scalar(_JUDGE, {"key": case.id, "number": case.proposal, "upheld": upheld}):
             counts = {"reviewed": tracks.c.reviewed + 1, "changed": tracks.c.changed + int(not upheld)}
             self._sql.execute(update(tracks).where(tracks.c.key == key).values(counts))
 

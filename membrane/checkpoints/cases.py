@@ -20,6 +20,9 @@ ALL: Select[Any] = select(*(cases.c[name] for name in CaseRow.model_fields))
 _ONE = ALL.where(cases.c.id == bindparam("id"))
 _LOCKED = _ONE.with_for_update(key_share=True)  # FOR NO KEY UPDATE lets others go on adding events.
 _ADD = insert(cases)
+_EVENTS = (
+    select(*events.c["at", "kind", "text", "data"]).where(events.c.case == bindparam("case")).order_by(events.c.seq)
+)
 _VERDICT = select(verdicts.c.body).where(verdicts.c.case == bindparam("case"), verdicts.c.question == bindparam("key"))
 _RUNNABLE = Reason(code="queued", text="Waiting to be run. If this lasts, run `membrane sweep`.")
 _WOKEN: Json = {"status": Status.RUNNING, "reason": _RUNNABLE, "setbacks": 0}
@@ -31,7 +34,7 @@ class Cases(Rows):
     def get(self, case: str, *, lock: bool = False) -> CaseRow:
         """With `lock`, nothing else changes the case, its proposal or its effects until the commit."""
         session, cache = self._session, self._session.cache_of(case)
-        if cache and cache.row and not session.writes:
+        if cache and cache.row and (session.has_added_it or not session.writes):
             return cache.row
         session.flush()
         found = self._sql.execute(_LOCKED if lock else _ONE, {"id": storable(case)}).mappings().first()
@@ -103,6 +106,9 @@ class Cases(Rows):
         row = self.draft(case, graph, request, autonomy=autonomy, **fields)
         self._sql.execute(_ADD, case_columns(dict(row)))
         self._session.log(kind="request", case=case)
+        if cache := self._session.cache_of(case):
+            cache.see(row)
+            self._session.has_added_it = self._session.has_locked_effects = True
         return row
 
     def draft(self, case: str, graph: str, request: Request, *, autonomy: Autonomy, **fields: Any) -> CaseRow:
@@ -186,8 +192,7 @@ class Cases(Rows):
 
     def events(self, case: str) -> list[Event]:
         self._session.flush()
-        query = select(*events.c["at", "kind", "text", "data"]).where(events.c.case == case)
-        return [Event(**row) for row in self._sql.execute(query.order_by(events.c.seq)).mappings()]
+        return [Event(**row) for row in self._sql.execute(_EVENTS, {"case": case}).mappings()]
 
     def verdict(self, case: str, question: str) -> Verdict | None:
         body = self._sql.scalar(_VERDICT, {"case": case, "key": question})

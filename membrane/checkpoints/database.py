@@ -58,7 +58,7 @@ _UNLOCK = select(func.pg_advisory_unlock(LOCK))
 
 
 class _OfAThread(threading.local):
-    idle: Connection | None = None  # It holds the thread's lock, and is not in use.
+    idle: Connection | None = None  # The one that it is `connected` by, while that is not in use.
     cache: RowCache | None = None
 
 
@@ -200,6 +200,15 @@ class Database:
                 tell({"case": note.case, "kind": note.kind, "text": note.text})
 
     @contextmanager
+    def connected(self) -> Iterator[None]:
+        """This thread's transactions share one connection meanwhile, since each checkout costs a ping."""
+        with self._connect() as self._thread.idle:
+            try:
+                yield
+            finally:
+                self._thread.idle = None
+
+    @contextmanager
     def telling(self, listener: Callable[[Json], None]) -> Iterator[None]:
         """`listener` hears of each event that is committed meanwhile."""
         token = _LISTENER.set(listener)
@@ -266,15 +275,14 @@ class Database:
                 finally:
                     _HELD.reset(token)
             return
-        with self._connect() as connection:
-            # Polled, since a blocked statement would in turn block a CREATE INDEX CONCURRENTLY by the holder.
-            while not connection.scalar(_TRY_LOCK, {"lock": lock_id(name)}):
-                connection.execute(select(func.pg_sleep(0.05)))
-            self._thread.idle = connection
+        with self.connected():
+            with self._connect() as connection:
+                # Polled, since a blocked statement would in turn block a CREATE INDEX CONCURRENTLY by the holder.
+                while not connection.scalar(_TRY_LOCK, {"lock": lock_id(name)}):
+                    connection.execute(select(func.pg_sleep(0.05)))
             try:
                 yield
             finally:
-                self._thread.idle = None
                 connection.execute(_UNLOCK, {"lock": lock_id(name)})
 
     def scrub(self) -> None:
@@ -308,7 +316,6 @@ class Database:
 
     @contextmanager
     def _idle_or_pooled(self) -> Iterator[Connection]:
-        """A thread that is `alone` works on the connection that holds its lock, since each checkout costs a ping."""
         if (idle := self._thread.idle) is None:
             with self.engine.connect() as connection:
                 yield connection

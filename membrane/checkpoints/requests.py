@@ -10,6 +10,7 @@ from membrane.state.base import digest
 from membrane.state.request import Request
 
 _OF = select(*requests.c["body", "counts"]).where(requests.c.case == bindparam("case")).order_by(requests.c.seq)
+_ADD = insert(requests).returning(requests.c.seq)
 _WITH_KEY = select(*requests.c["content", "case"]).where(requests.c.key == bindparam("key")).order_by(requests.c.seq)
 
 
@@ -42,7 +43,7 @@ class Requests(Rows):
             "counts": counts,
             "body": request.plain(),
         }
-        seq = self._sql.scalar(insert(requests).returning(requests.c.seq), row)
+        seq = self._sql.scalar(_ADD, row)
         for position, attachment in enumerate(request.attachments):
             if attachment.content:
                 photo = {"request": seq, "position": position, "content": attachment.content}

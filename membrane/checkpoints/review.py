@@ -272,8 +272,8 @@ class Review:
 
     def _learn(self, tx: Transaction, case: CaseRow) -> None:
         """A label that a person set and approved, where the judge had said otherwise, becomes an example."""
-        current, said = tx.proposals.current(case), tx.cases.last_event(case.id, "verdict")
-        if case.answer and said and current and current.proposal.label not in ("", said.data["label"]):
+        current, said = tx.proposals.current(case), case.answer and tx.cases.last_event(case.id, "verdict")
+        if said and current and current.proposal.label not in ("", said.data["label"]):
             tx.examples.add(case, current.proposal.label, by=self.by, text=" ".join(said.data["sentences"]))
         elif case.revision:
             tx.examples.withdraw(case, by=self.by)

@@ -43,7 +43,8 @@ class Session:
     lines: list[JournalLine] = field(default_factory=list)  # For the journals.
     changes: dict[str, Json] = field(default_factory=dict)  # For each case, its row's new fields.
     saved_the_unsaved: bool = False
-    has_locked_effects: bool = False  # Whether those in `seen` have been read under the case's lock.
+    has_added_it: bool = False  # Whether the case in the `cache` is new, so that nobody else can see it yet.
+    has_locked_effects: bool = False  # Whether those in the `cache` have been read under the case's lock.
     _written: int = 0  # Of the notes.
 
     def cache_of(self, case: str) -> RowCache | None:

@@ -24,6 +24,7 @@ from membrane.middleware.requesters import OUTERMOST, RESUMER, Requester
 from membrane.middleware.runs import Turn
 from membrane.middleware.stand_ins import STAND_IN, StandIn
 from membrane.middleware.tools import RUNNING, ToolRunner
+from membrane.nodes.definition import Definition
 from membrane.nodes.internals import keys
 from membrane.policy.tool_calls import NEEDS_ANSWER, arguments_now, loosely, terms_in
 from membrane.runtime import runner
@@ -81,19 +82,22 @@ class GuardedCall:
     def finish(self) -> Any:
         """Takes it as far as it can go now. Returns what its caller gets, or pauses the agent."""
         self.place.task.cases.add(self.case.id)
+        self.place.run.without_open_calls.clear()
         if not self._is_new and not self.place.late:
             self.place.run.is_resumed = True
             if self.outermost:
                 self.place.run.goes_on_with(Turn(self.outermost, self._outermost_now, self.row.origin.heard))
-        try:
-            with as_if_in(self._invocation):
-                self._go_on()
-        except GraphBubbleUp:
-            self.guard.hold(self, self._live)
-            if running := RUNNING.get():
-                running.is_held_up = True
-            raise
-        return self._outcome()
+        with self.db.working_on(self.case.id):
+            try:
+                with as_if_in(self._invocation):
+                    self._go_on()
+            except GraphBubbleUp:
+                self.guard.hold(self, self._live)
+                if running := RUNNING.get():
+                    running.is_held_up = True
+                raise
+            record = self._record()
+        return self._outcome(record)
 
     @property
     def arguments(self) -> Json:
@@ -114,12 +118,22 @@ class GuardedCall:
     def read(self, given: Json) -> Json:
         return self.signature.read(self._invocation.tool, given, self._invocation.injected, pinned=self.terms.arguments)
 
-    def refresh(self) -> None:
-        """Brings the case up to date with people's decisions, with the time, and with the tool as it is now."""
+    def read_again(self) -> None:
         with self.db.read() as tx:
-            self.case = tx.cases.get(self.case.id)
-            self.row = tx.tool_calls.get(self.case.id) or self.row
+            self.case, self.row = tx.cases.get(self.case.id), tx.tool_calls.get(self.case.id) or self.row
             self.terms = terms_in(tx.cases.events(self.case.id)) or self.terms
+
+    def refresh(self) -> None:
+        """After a person's answer. Any but an approval makes a new revision of the case."""
+        with self.db.read() as tx:
+            seen, self.case = self.case, tx.cases.get(self.case.id)
+        if self.case.revision != seen.revision:
+            self.read_again()
+            self._keep_up()
+
+    def _keep_up(self) -> None:
+        """Brings the case up to date with the time, and with the tool as it is now."""
+        with self.db.read() as tx:
             may_change, now = has_yet_to_run(tx, self.case), tx.now
         if may_change and self.row.expires_at and self.row.expires_at <= now:
             with self.db.write() as tx:
@@ -135,7 +149,7 @@ class GuardedCall:
 
     def _go_on(self) -> None:
         if not self._is_new:
-            self.refresh()
+            self._keep_up()
         question = Pause(self)
         while True:  # A grant that has gone stale makes a new card.
             self.guard.services().announce(self.case)
@@ -250,16 +264,14 @@ class GuardedCall:
         self.terms = CallTerms(**guarded, arguments=arguments, parameters=parameters, changed=why)
         self.terms = self.terms.model_copy(update={"description": description_of(self.options, self.place, arguments)})
         self._call().ask_again(self.case, (self.row.kept or {}) | {"given": plain(given)})
-        with self.db.read() as tx:
-            self.case, self.row = tx.cases.get(self.case.id), tx.tool_calls.get(self.case.id) or self.row
-            self.terms = terms_in(tx.cases.events(self.case.id)) or self.terms
+        self.read_again()
 
     def _call_off(self, why: Reason) -> None:
         with self.db.write() as tx:
             self.case = call_off(tx, self.case.id, why)
 
     def _call(self) -> CallCase:
-        return call_of(self.guard, self._runner, self.row, self.terms, self._invocation, self.place)
+        return call_of(self.definition, self._runner, self.row, self.terms, self._invocation, self.place)
 
     @cached_property
     def _now(self) -> Requester:
@@ -279,12 +291,14 @@ class GuardedCall:
             return own, own
         return own, self.guard.outermost_of(row, name, self._outermost_now, kind)
 
-    def _outcome(self) -> Any:
+    def _record(self) -> CallRecord:
         if self.case.linked_to:  # Its call may be under way.
             with self.db.alone(f"case:{self.case.linked_to}"):
                 pass
         with self.db.read() as tx:
-            record = CallRecord.read(tx, self.case.id)
+            return CallRecord.read(tx, self.case.id)
+
+    def _outcome(self, record: CallRecord) -> Any:
         late = self.place.late
         if late:  # It counts as heard once the model has answered.
             late.outcome = record
@@ -325,9 +339,14 @@ class GuardedCall:
 
 
 def call_of(
-    guard: "Keeper", tool_runner: ToolRunner, row: CallRow, terms: CallTerms, invocation: Invocation, place: Place
+    definition: Definition,
+    tool_runner: ToolRunner,
+    row: CallRow,
+    terms: CallTerms,
+    invocation: Invocation,
+    place: Place,
 ) -> CallCase:
-    definition, model = guard.definition(), place.message and place.message.response_metadata.get("model_name")
+    model = place.message and place.message.response_metadata.get("model_name")
     # A default is left out, so that a new option doesn't wipe what a tool has earned.
     rules = terms.guarded.model_dump(mode="json", exclude={"approvals", "approvers"})
     fingerprint = digest([rules, invocation.tool.description, model])

@@ -25,10 +25,11 @@ from membrane.middleware.keeper import Keeper
 from membrane.middleware.late_calls import close_if_intercepted, parts_of, prepared, put_again
 from membrane.middleware.places import (
     AGENT,
-    AUTHOR,
+    AUTHORS,
     CONVERSATION,
     agent_of,
     conversation_in,
+    graph_of,
     is_of_conversation,
     is_the_users,
     last_heard,
@@ -58,8 +59,9 @@ def begin_turn(guard: Keeper, state: Json, runtime: Runtime[Any]) -> tuple[Json,
     if mended != messages:
         update["messages"] = [RemoveMessage(id=REMOVE_ALL_MESSAGES), *mended]
     name = guard.name_of_run(state, config, runtime)
-    if (author := "" if name in ("", ANYBODY) else digest(name)) != state.get(AUTHOR, ""):
-        update[AUTHOR] = author
+    author, earlier = "" if name in ("", ANYBODY) else digest(name), state.get(AUTHORS, [""])
+    if author != earlier[-1]:
+        update[AUTHORS] = [*(each for each in earlier if each != author), author]
     return update, LateOutcomes(guard, {**state, **update, "messages": mended}, runtime)
 
 
@@ -70,7 +72,11 @@ class LateOutcomes:
         self._guard, self._state, self._runtime, self._run = guard, state, runtime, AgentRun.of(runtime.stream_writer)
         self.config = config = get_config()
         self.tools: Any = tools_of(config["configurable"].get(AGENT))
-        self._open = self._read() if self.tools and thread_of(config) else []
+        self._graph = graph_of(runtime.execution_info) if runtime.execution_info else ""
+        may_have_any = self.tools and thread_of(config) and self._graph not in self._run.without_open_calls
+        self._open = self._read() if may_have_any else []
+        if not self._open:
+            self._run.without_open_calls.add(self._graph)
         self._message, self._lates = put_again(due := self._due())
         self._inputs = [self._input(record, late) for record, late in zip(due, self._lates, strict=True)]
         self.messages: list[BaseMessage] = [self._message] if self._lates else []
@@ -114,6 +120,7 @@ class LateOutcomes:
 
     def answered(self, response: ModelResponse[Any]) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
         self._note_as_heard()
+        self._run.past_the_model.add(self._graph)
         whole = replace(response, result=[*self.messages, *response.result]) if self._lates else response
         return ExtendedModelResponse(whole, Command(update=self.writes)) if self.writes else whole
 
@@ -144,7 +151,7 @@ class LateOutcomes:
 
     def _read(self) -> list[CallRecord]:
         agent = agent_of(self.config)
-        with self._guard.definition().db.read() as tx:
+        with self._guard.db.read() as tx:
             rows = [row for row in tx.tool_calls.open_on(thread_of(self.config)) if row.case not in self._run.finished]
             return [CallRecord.read(tx, row.case) for row in rows if is_of_conversation(row, self._state, agent)]
 
@@ -168,7 +175,7 @@ def _pass_on(guard: Keeper, record: CallRecord, messages: Sequence[BaseMessage],
     since = max((at for at, message in enumerate(messages) if isinstance(message, AIMessage)), default=0)
     new = [each for each in messages[since:] if is_the_users(each) and each.id != record.row.origin.heard]
     for message in new:
-        with guard.definition().db.write() as tx:
+        with guard.db.write() as tx:
             case = tx.cases.get(record.case.id, lock=True)
             said = Request(
                 id=f"{case.id}:{message.id}",
@@ -207,7 +214,7 @@ def _answers(
         answer = answers.get(call["id"])
         if answer and not (is_the_latest and answer.status == "error"):
             continue
-        with guard.definition().db.write() as tx:
+        with guard.db.write() as tx:
             records = _cut_off(tx, thread, message, call)
         if records or not answer:
             answers[call["id"]] = results.cut_off(call, records).model_copy(update={"id": answer and answer.id})

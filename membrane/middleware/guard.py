@@ -39,7 +39,7 @@ _ALIKE = 0.8  # A misspelt name must not leave its tool unguarded.
 
 class _State(AgentState[Any]):
     membrane_conversation: NotRequired[Annotated[str, PrivateStateAttr]]
-    membrane_author: NotRequired[Annotated[str, PrivateStateAttr]]
+    membrane_authors: NotRequired[Annotated[list[str], PrivateStateAttr]]
 
 
 class MembraneMiddleware(AgentMiddleware[Any, Any, Any]):
@@ -180,7 +180,7 @@ class MembraneMiddleware(AgentMiddleware[Any, Any, Any]):
 
     def _sweep(self, agent: Agent | None, wait_for: Callable[[Any], Any]) -> list[Case]:
         moved = sweeping.sweep(self._keeper, agent, wait_for)
-        with self._keeper.definition().db.read() as tx:
+        with self._keeper.db.read() as tx:
             return [tx.cases.get(case).public() for case in moved]
 
 

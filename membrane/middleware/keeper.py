@@ -18,6 +18,7 @@ from langgraph.runtime import Runtime
 
 from membrane import home as homes
 from membrane.bootstrap import Services
+from membrane.checkpoints.database import Database
 from membrane.checkpoints.waiting import Filter
 from membrane.errors import ConfigError
 from membrane.middleware import stand_ins
@@ -27,7 +28,7 @@ from membrane.middleware.interception import Invocation, unswallowable
 from membrane.middleware.opening import inherited_requester, new_call, stored_call
 from membrane.middleware.options import Options
 from membrane.middleware.places import AGENT, Agent, Place, code_of, place_of
-from membrane.middleware.questions import answers_to
+from membrane.middleware.questions import Answers
 from membrane.middleware.records import CallRecord, Decision
 from membrane.middleware.requesters import ANYBODY, NOBODY, OUTERMOST, Requester
 from membrane.middleware.tools import RUNNING, ToolRunner
@@ -75,7 +76,7 @@ class Keeper:
     held: OrderedDict[str, Held] = field(default_factory=OrderedDict)  # By case.
     _services: Services | None = None
     _signatures: dict[str, tuple[object, Signature]] = field(default_factory=dict)
-    _answers: dict[str, tuple[object, Any]] = field(default_factory=dict)
+    _answers: dict[str, tuple[object, Answers]] = field(default_factory=dict)
     _lock: Lock = field(default_factory=Lock)
 
     def names(self, tool: str) -> bool:
@@ -90,8 +91,10 @@ class Keeper:
             place = place_of(invocation)
             if (running := RUNNING.get()) and running.info is place.info:
                 return self._as_a_part_of(running.name, invocation)
+            if not options and place.is_new:
+                return invocation.on_behalf_of(inherited_requester(place))
             guarded = [call for call in place.turn if self._is_guarded(call, place)]
-            with place.task.in_turn(place.call_id or name, guarded) as wait_for_its_turn:
+            with place.task.in_turn(place.call_id or name, guarded) as wait_for_its_turn, self.db.connected():
                 call: Any = stored_call(self, invocation, place)
                 if call is None and options:
                     call = new_call(self, invocation, place, options)
@@ -99,7 +102,9 @@ class Keeper:
                     call = invocation.on_behalf_of(inherited_requester(place))
                 if not isinstance(call, GuardedCall):
                     return call
-                wait_for_its_turn()
+                if len(guarded) > 1:
+                    wait_for_its_turn()
+                    call.read_again()
                 return call.finish()
         except ConfigError as error:
             raise unswallowable(error) from None
@@ -111,11 +116,16 @@ class Keeper:
                 self._services = Services.open(homes.for_an_agent(self.home, environ), environ=environ)
             return self._services
 
+    @property
+    def db(self) -> Database:
+        return self.services().db
+
     def definition(self) -> Definition:
         services = self.services()
-        if TOOL_CALLS in services.graphs:
+        definition = services.definition(TOOL_CALLS)
+        if TOOL_CALLS in definition.settings.graphs:
             raise ConfigError(f"MembraneMiddleware needs the name {TOOL_CALLS}. Give the graph under [graphs] another.")
-        return services.definition(TOOL_CALLS)
+        return definition
 
     def close(self) -> None:
         with self._lock:
@@ -130,10 +140,10 @@ class Keeper:
             known = self._signatures[tool.name] = source, Signature(tool)
         return known[1]
 
-    def answers_to(self, name: str, options: Options, signature: Signature) -> Any:
+    def answers_to(self, name: str, options: Options, signature: Signature) -> Answers:
         source, known = (signature, options.allowed_decisions), self._answers.get(name)
         if known is None or known[0] != source:
-            known = self._answers[name] = source, answers_to(name, options.allowed_decisions, signature.schema)
+            known = self._answers[name] = source, Answers(name, options.allowed_decisions, signature.schema)
         return known[1]
 
     def name_of(self, request: ToolCallRequest) -> str:
@@ -219,7 +229,7 @@ class Keeper:
             self.held.pop(row.case, None)
         if all(getattr(row, name) == value for name, value in changes.items()):
             return
-        db, tells = self.definition().db, self.on_decision and (is_late or record.case.intervened)
+        db, tells = self.db, self.on_decision and (is_late or record.case.intervened)
         with db.write() as tx:
             if tells:  # Only one process does.
                 tx.lock(f"call:{row.case}")
@@ -252,7 +262,7 @@ class Keeper:
 
     def _undo(self, call: CallCase, record: CallRecord) -> CaseRow:
         """As its requester. If their context is no longer known, it gets none, and never that of the present run."""
-        db, held = self.definition().db, self.held.get(record.case.id)
+        db, held = self.db, self.held.get(record.case.id)
         requester = self.requester_of(record.row, record.case.sender, NOBODY) or NOBODY
         requester.apart(
             lambda _: runner.run(db, record.case.id, call.drive, retries=0),

@@ -49,7 +49,7 @@ def prepared(guard: Keeper, late: Late, message: AIMessage, held: Held, requeste
 
 def close_if_intercepted(guard: Keeper, late: Late) -> CallRecord:
     """For a call that never reached its tool. Its caller has been given another answer, so it must not run later."""
-    with guard.definition().db.write() as tx:
+    with guard.db.write() as tx:
         if CallRecord.read(tx, late.row.case).standing is Standing.APPROVED:
             call_off(tx, late.row.case, INTERCEPTED)
         return CallRecord.read(tx, late.row.case)

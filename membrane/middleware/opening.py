@@ -32,7 +32,7 @@ _MASK = str(SecretStr("secret"))
 
 
 def stored_call(guard: "Keeper", invocation: Invocation, place: Place) -> GuardedCall | None:
-    db = guard.definition().db
+    db = guard.db
     with db.read() as tx:
         late = place.late and tx.tool_calls.get(place.late.row.case)
         if not (row := late or tx.tool_calls.known_as(place.identity, place.former_case_id)):
@@ -87,7 +87,7 @@ def _outermost(place: Place, name: str) -> Requester:
 def _open(
     guard: "Keeper", invocation: Invocation, place: Place, options: Options, requester: Requester, arguments: Json
 ) -> GuardedCall:
-    db, origin = guard.definition().db, place.origin(options.undo)
+    db, origin = guard.db, place.origin(options.undo)
     kept, given = requester.kept(), plain(invocation.arguments)
     outermost = _outermost(place, requester.name) if place.is_nested else requester
     of_the_outermost = kept if outermost is requester else outermost.kept()
@@ -121,7 +121,7 @@ def _open(
         if is_new:
             _replace_earlier(tx, row, place)
             request = _request(tx, options, place, requester, arguments)
-            case = call_of(guard, tool_runner, row, terms, invocation, place).open(tx, request)
+            case = call_of(guard.definition(), tool_runner, row, terms, invocation, place).open(tx, request)
     if is_new:
         return GuardedCall(guard, invocation, place, row, case, terms, (requester, outermost))
     found = stored_call(guard, invocation, place)  # Another run of the same step was first.

@@ -31,7 +31,7 @@ from membrane.state.base import Json, digest
 from membrane.state.tool_calls import CallRow, Origin
 
 CONVERSATION = "membrane_conversation"  # The key in an agent's state.
-AUTHOR = "membrane_author"  # There too: a digest of the name of whoever began the latest turn.
+AUTHORS = "membrane_authors"  # There too: a digest of the name of each who has begun a turn, the latest last.
 AGENT = "__membrane_agent"  # In `configurable`: the guarded agent that is running.
 
 SUB_AGENTS = "__membrane_sub_agents"  # There too: the graphs that run inside its tool call, the outermost first.
@@ -59,6 +59,12 @@ class Place:
     def late(self) -> Late | None:
         """The call that this invocation is there to finish. What that invokes in its turn is no such call."""
         return None if RUNNING.get() else late_call(self.call_id)
+
+    @property
+    def is_new(self) -> bool:
+        """Whether it comes of an answer that the model has given in this run, so that no earlier run has made it."""
+        info = self.top.runtime.execution_info
+        return bool(info and graph_of(info) in self.run.past_the_model and not self.late)
 
     @cached_property
     def message(self) -> AIMessage | None:
@@ -114,6 +120,7 @@ class Place:
             agent=agent_of(config),
             conversation=conversation_in(self.top.state),
             checkpoint=config["configurable"].get("checkpoint_map", {}).get("", ""),
+            is_saved=not self._is_saved_later,
             call=self.top.tool_call["id"] or "",
             heard=last_heard(messages_in(self.top.state)),
             code=code_of(tool),
@@ -121,7 +128,7 @@ class Place:
             is_listed=not self.is_nested and any(each.name == tool.name for each in self.top.runtime.tools),
             is_nested=self.is_nested and self.top is not self.request,
             places=tuple(
-                (info.checkpoint_ns.rpartition(keys.NS_SEP)[0], info.checkpoint_id)
+                (graph_of(info), info.checkpoint_id)
                 for info in (self.top.runtime.execution_info or self.info, self.info)
             ),
             sub_agents=tuple(agent.name for agent in self.sub_agents),
@@ -135,7 +142,7 @@ class Place:
         outer = late.row.origin
         return own.model_copy(
             update={
-                **outer.model_dump(include={"agent", "conversation", "checkpoint"}),
+                **outer.model_dump(include={"agent", "conversation", "checkpoint", "is_saved"}),
                 "places": outer.places[:1] + own.places[1:] if outer.places else (),
             }
         )
@@ -155,16 +162,17 @@ class Place:
     @property
     def forgets(self) -> bool:
         """Whether it is in a sub-agent that keeps no checkpoints, and so starts afresh whenever it is resumed."""
-        is_saved_later = self._given.get(keys.CONFIG_KEY_DURABILITY) == "exit"
-        if (
-            is_saved_later
-            or keys.NS_SEP not in self.info.checkpoint_ns
-            or not self._given.get(keys.CONFIG_KEY_CHECKPOINTER)
-        ):
+        if self._is_saved_later or keys.NS_SEP not in self.info.checkpoint_ns:
             return False
         with suppress(NotImplementedError, asyncio.InvalidStateError):
             return self._saved(None, wait=True) is None
         return False
+
+    @property
+    def _is_saved_later(self) -> bool:
+        """Whether its thread's checkpoints are saved only as the run ends, or never."""
+        saver, durability = (self._given.get(key) for key in (keys.CONFIG_KEY_CHECKPOINTER, keys.CONFIG_KEY_DURABILITY))
+        return not saver or durability == "exit"
 
     def _request(self, here: ToolCallRequest | None) -> ToolCallRequest:
         invocation, runtime = self._invocation, self._given[keys.CONFIG_KEY_RUNTIME]
@@ -197,8 +205,7 @@ class Place:
         return self.info.checkpoint_id
 
     def _saved(self, checkpoint: str | None, *, wait: bool) -> CheckpointTuple | None:
-        graph = self.info.checkpoint_ns.rpartition(keys.NS_SEP)[0]
-        where = {"thread_id": self.info.thread_id, "checkpoint_ns": graph, "checkpoint_id": checkpoint}
+        where = {"thread_id": self.info.thread_id, "checkpoint_ns": graph_of(self.info), "checkpoint_id": checkpoint}
         until = time.monotonic() + _PATIENCE * wait
         while True:
             saved: CheckpointTuple | None = self._given[keys.CONFIG_KEY_CHECKPOINTER].get_tuple({"configurable": where})
@@ -241,6 +248,11 @@ def is_of_conversation(row: CallRow, state: Any, agent: str) -> bool:
     if row.origin.conversation:
         return (row.origin.conversation, row.origin.agent) == (conversation_in(state), agent)
     return message_with(row.origin.call, messages_in(state)) is not None
+
+
+def graph_of(step: ExecutionInfo) -> str:
+    """The namespace of the graph that the step belongs to."""
+    return step.checkpoint_ns.rpartition(keys.NS_SEP)[0]
 
 
 def thread_of(config: RunnableConfig) -> str:

@@ -7,6 +7,7 @@ a repeat must have come by its interrupt's id.
 """
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Union, cast
@@ -16,7 +17,7 @@ from langgraph.config import get_config
 from langgraph.errors import GraphInterrupt
 from langgraph.runtime import ServerInfo, get_runtime
 from langgraph.types import interrupt
-from pydantic import BaseModel, Discriminator, TypeAdapter, WithJsonSchema, WrapValidator, create_model
+from pydantic import AfterValidator, BaseModel, Discriminator, TypeAdapter, WithJsonSchema, create_model
 
 from membrane.checkpoints.database import Database
 from membrane.checkpoints.review import Review
@@ -42,19 +43,31 @@ _AS_THEY_COME = {"approve": ApproveDecision, "reject": RejectDecision, "respond"
 _WARNINGS = (DONE_BEFORE, CHANGED, "needs_approvers")
 
 
-def answers_to(name: str, allowed: Sequence[str], schema: object) -> Any:
-    """The type of an answer. An edit can't name another tool. An answer is passed on as it was sent, with its `by`."""
-    is_typed = isinstance(schema, type) and issubclass(schema, BaseModel)
-    described = schema if isinstance(schema, dict) and schema else {"type": "object"}
-    args: Any = schema if is_typed else Annotated[Json, WithJsonSchema(cast(Json, described))]
-    only: Any = Literal
-    kind = "edit"
-    edited = create_model("EditedAction", name=(only[name], ...), args=(args, ...))
-    edit = create_model("EditDecision", type=(only[kind], ...), edited_action=(edited, ...))
-    kinds: Any = _AS_THEY_COME | {"edit": edit}
-    members = tuple(kinds[each] for each in dict.fromkeys(allowed))
-    any_of: Any = members[0] if len(members) == 1 else Annotated[Union[members], Discriminator("type")]  # noqa: UP007
-    return Annotated[any_of, WrapValidator(lambda sent, check: check(sent) and sent)]
+class Answers:
+    """What may be answered about one tool's calls. It is costly to work out, and so is kept."""
+
+    def __init__(self, name: str, allowed: Sequence[str], schema: object) -> None:
+        """An edit can't name another tool."""
+        is_typed = isinstance(schema, type) and issubclass(schema, BaseModel)
+        described = schema if isinstance(schema, dict) and schema else {"type": "object"}
+        args: Any = schema if is_typed else Annotated[Json, WithJsonSchema(cast(Json, described))]
+        only: Any = Literal
+        kind = "edit"
+        edited = create_model("EditedAction", name=(only[name], ...), args=(args, ...))
+        edit = create_model("EditDecision", type=(only[kind], ...), edited_action=(edited, ...))
+        kinds: Any = _AS_THEY_COME | {"edit": edit}
+        members = tuple(kinds[each] for each in dict.fromkeys(allowed))
+        any_of: Any = members[0] if len(members) == 1 else Annotated[Union[members], Discriminator("type")]  # noqa: UP007
+        adapter = TypeAdapter(any_of)
+        self._schema = adapter.json_schema()
+        self._checked: Any = Annotated[Any, AfterValidator(lambda sent: adapter.validate_python(sent) and sent)]
+
+    def ask(self, question: Json, *, checked: bool) -> Any:
+        """Pauses with their JSON schema, or returns the answer as it was sent, with its `by`."""
+        try:
+            return interrupt(question, response_schema=self._checked if checked else self._schema)
+        except GraphInterrupt as pause:
+            raise GraphInterrupt([replace(pause.args[0][0], response_schema=deepcopy(self._schema))]) from None
 
 
 class _Pause(NamedTuple):
@@ -140,10 +153,8 @@ class Pause:
             "name": call.name,
             "args": call.arguments,
         }
-        kind = call.guard.answers_to(call.name, call.options, call.signature)
-        return interrupt(
-            value | {"description": description}, response_schema=kind if checked else TypeAdapter(kind).json_schema()
-        )
+        answers = call.guard.answers_to(call.name, call.options, call.signature)
+        return answers.ask(value | {"description": description}, checked=checked)
 
     def _note(self, pause: GraphInterrupt, number: int) -> None:
         place = self._call.place

@@ -20,6 +20,7 @@ from membrane.tools.tiers import MOST_KEPT, Declined
 
 _SERDE = JsonPlusSerializer()
 _TEXT = 20_000  # Characters, which are all that stays of a larger result.
+_CUT_OFF = "was cut off before it gave its result, and may not have finished."
 _LATER = "You will be given the outcome when there is one. Do not call it again, and do not say that it is done."
 
 
@@ -143,7 +144,7 @@ def cut_off(call: ToolCall, records: Sequence[CallRecord]) -> ToolMessage:
     name = f"`{call['name']}`"
     if not records:
         return told(call, f"{name} gave no result, because the user wrote again first. It may or may not have run.")
-    said = [] if any(record.tool == call["name"] for record in records) else [f"{name} stopped midway."]
+    said = [] if any(record.tool == call["name"] for record in records) else [f"{name} {_CUT_OFF}"]
     for record in records:
         stands = (
             "has not run yet. It waits for a person's approval"

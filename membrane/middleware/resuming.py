@@ -19,7 +19,7 @@ from langgraph.types import Command, StateSnapshot
 from membrane.errors import Outage
 from membrane.middleware.interception import in_a_thread, is_within_a_call
 from membrane.middleware.keeper import Keeper
-from membrane.middleware.places import AGENT, AUTHOR, SUB_AGENTS, Agent, agent_of, is_of_conversation, thread_of
+from membrane.middleware.places import AGENT, AUTHORS, SUB_AGENTS, Agent, agent_of, is_of_conversation, thread_of
 from membrane.middleware.questions import answer_late
 from membrane.middleware.records import CallRecord
 from membrane.middleware.requesters import OUTERMOST, RESUMER, Requester
@@ -74,7 +74,7 @@ def _guard_of(graph: Agent) -> Keeper | None:
 
 def _refuse_anothers_turn(snapshot: StateSnapshot, now: Requester, *, is_an_approver: bool) -> None:
     """A turn that an error or a stop has cut off would go on with the context of whoever resumes it."""
-    author = snapshot.values.get(AUTHOR)
+    author = snapshot.values.get(AUTHORS, [""])[-1]
     may_be_anothers = author != digest(now.name) if author else is_an_approver and now.context is not None
     if snapshot.next and not snapshot.interrupts and may_be_anothers:
         raise Outage(
@@ -104,7 +104,7 @@ class _Start:
         self._set({AGENT: self.graph})
         is_resumed = self.input is None or isinstance(self.input, Command) or given.get(keys.CONFIG_KEY_RESUMING)
         if (is_resumed or woken) and thread_of(whole):
-            with self.guard.definition().db.read() as tx:
+            with self.guard.db.read() as tx:
                 rows = [row for row in tx.tool_calls.open_on(thread_of(whole)) if row.origin.agent == agent_of(whole)]
             if rows or self.input is None:
                 self._resume(whole, rows, woken)
@@ -131,7 +131,7 @@ class _Start:
         now = replace(now, name=self.guard.name_of_run(state, whole, runtime))
         if snapshot:
             left = [row for row in rows if row.told and is_of_conversation(row, state, agent_of(whole))]
-            woken = woken or self._wake(left, now, is_idle=not snapshot.next)
+            woken = woken or self._wake(left, now, snapshot)
         own = (row for row in rows if row.case == woken or (not woken and row.origin.checkpoint in places))
         if row := next(own, None):
             self._go_on_as_the_requester_of(row, now)
@@ -144,16 +144,18 @@ class _Start:
         if (snapshot.metadata or {}).get("source") in ("update", "fork") and snapshot.parent_config:
             yield from self._lineage(self.state_of(snapshot.parent_config))
 
-    def _wake(self, left: Sequence[CallRow], now: Requester, *, is_idle: bool) -> str | None:
+    def _wake(self, left: Sequence[CallRow], now: Requester, snapshot: StateSnapshot) -> str | None:
         """For calls whose questions went with their steps. An answer to one still counts, and its news gets a turn."""
-        db, answers = self.guard.definition().db, getattr(self.input, "resume", None)
+        db, answers, is_idle = self.guard.db, getattr(self.input, "resume", None), not snapshot.next
         with db.read() as tx:
             records = [CallRecord.read(tx, row.case) for row in left]
         unused = dict(answers) if isinstance(answers, dict) else {}
         answered = [record for record in records if answer_late(db, record, unused, now)]
         if answered:
             self.input = replace(self.input, resume=unused) if unused and not is_idle else None
-        news = (record for record in records if record.standing not in (Standing.WAITING, record.row.told))
+        news = [record for record in records if record.standing not in (Standing.WAITING, record.row.told)]
+        if digest(now.name) in snapshot.values.get(AUTHORS, ()):  # Whoever writes in a thread fetches only their own.
+            news = [record for record in news if record.case.sender == now.name]
         if not (is_idle and self.input is None and (record := next(iter([*answered, *news]), None))):
             return None
         self.input = {"messages": []}
@@ -161,7 +163,7 @@ class _Start:
         return record.case.id
 
     def _go_on_as_the_requester_of(self, row: CallRow, now: Requester) -> None:
-        with self.guard.definition().db.read() as tx:
+        with self.guard.db.read() as tx:
             name = tx.cases.get(row.case).sender
         if requester := self.guard.outermost_of(row, name, now, self.graph.context_schema):
             self.config = {**self.config, "configurable": requester.in_settings(self.config.get("configurable", {}))}

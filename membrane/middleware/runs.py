@@ -80,6 +80,9 @@ class Turn(NamedTuple):
 @dataclass
 class AgentRun:
     is_resumed: bool = False  # It has come to a call that an earlier run made.
+    # Agents that are nodes of one graph may share a run, so these two hold their namespaces.
+    past_the_model: set[str] = field(default_factory=set)  # Every call that these make now is new, or late.
+    without_open_calls: set[str] = field(default_factory=set)  # Found so, since the run's last guarded call.
     finished: set[str] = field(default_factory=set)  # The cases that it has tried to finish late.
     _turn: Turn | None = None
     _tasks: dict[int, StepRun] = field(default_factory=dict)

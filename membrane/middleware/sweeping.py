@@ -7,9 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.prebuilt.tool_node import ToolNode
 
-from membrane.checkpoints.tool_calls import expire
+from membrane.checkpoints.tool_calls import call_off, expire
 from membrane.errors import DatabaseError
 from membrane.middleware.interception import Late, Scope, intercept, within
 from membrane.middleware.keeper import Held, Keeper
@@ -19,15 +20,18 @@ from membrane.middleware.recalling import recalled, tools_in
 from membrane.middleware.records import CallRecord
 from membrane.middleware.requesters import NOBODY
 from membrane.middleware.stand_ins import StandIn
+from membrane.state.base import Reason
 from membrane.state.tool_calls import Standing
 from membrane.tools.tiers import Declined
 
 log = logging.getLogger(__name__)
 
+_THREAD_GONE = Reason(code="thread_gone", text="Its conversation has been deleted.")
+
 
 def sweep(guard: Keeper, agent: Agent | None, wait_for: Callable[[Any], Any]) -> list[str]:
     """Returns the cases that it has moved on. `wait_for` runs an async tool."""
-    db = guard.definition().db
+    db = guard.db
     moved = [case.id for case in guard.undo_what_is_rejected()]
     with db.read() as tx:
         late, watched = tx.tool_calls.past_their_time(), tx.tool_calls.watched()
@@ -55,12 +59,18 @@ def sweep(guard: Keeper, agent: Agent | None, wait_for: Callable[[Any], Any]) ->
 
 def _finish(guard: Keeper, agent: Agent | None, record: CallRecord, wait_for: Callable[[Any], Any]) -> None:
     known = guard.held.get(record.case.id)
+    if agent and not known and _has_lost_its_thread(agent, record):
+        with guard.db.write() as tx:
+            call_off(tx, record.case.id, _THREAD_GONE)
+            record = CallRecord.read(tx, record.case.id)
+        guard.settle(record, is_heard=True, is_late=True)
+        return
     if not (held := known or (_recalled(guard, agent, record) if agent else None)):
         is_anothers = agent and record.row.origin.agent not in ("", agent_of(agent.config))
         if record.standing is Standing.APPROVED and guard.names(record.tool) and not is_anothers:
             log.warning(
-                "Case %s is approved, and this guard can't tell that it is its own. Call guard.sweep(agent), and give "
-                "the agent and each of its sub-agents a name.",
+                "Case %s is approved, and this guard can't find its tool or its checkpoint. Call guard.sweep(agent), "
+                "and give the agent and each of its sub-agents a name.",
                 record.case.id,
             )
         return
@@ -73,6 +83,15 @@ def _finish(guard: Keeper, agent: Agent | None, record: CallRecord, wait_for: Ca
         guard.settle(record, is_heard=False, is_late=True)
         if not record.is_closed:
             guard.remember(record.row, held)
+
+
+def _has_lost_its_thread(agent: Agent, record: CallRecord) -> bool:
+    """Only its name shows that the call is this agent's, and not that of one with another checkpointer."""
+    origin, saver = record.row.origin, agent.checkpointer
+    if not (origin.is_saved and origin.agent and origin.agent == agent_of(agent.config)):
+        return False
+    where: RunnableConfig = {"configurable": {"thread_id": record.row.thread, "checkpoint_ns": ""}}
+    return isinstance(saver, BaseCheckpointSaver) and saver.get_tuple(where) is None
 
 
 def _recalled(guard: Keeper, agent: Agent, record: CallRecord) -> Held | None:

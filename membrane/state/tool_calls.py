@@ -71,6 +71,7 @@ class Origin(Frozen):
     agent: Text = ""  # Its name, if it has one.
     conversation: str = ""  # Two agents may use one thread id, each with a checkpointer of its own.
     checkpoint: str = ""  # The thread's, at that time.
+    is_saved: bool = False  # That checkpoint had been handed to the checkpointer.
     call: Text = ""  # The id under which the conversation has it, or has the call of its sub-agent.
     heard: Text = ""  # The id of the user's latest message.
     code: str = ""  # Where the tool is defined,

@@ -235,3 +235,29 @@ def test_a_card_tells_of_the_same_users_other_open_call(office, desk):
     office.deploy({"description": lambda call, state, runtime: f"For {runtime.context.tenant}"})
     office.ask(id="first"), office.ask(id="second", user="bob")
     assert list(desk.card("second").related) == [desk.case("first").id] and "For acme" in desk.card("first").markdown()
+
+
+@sqlite_only
+@pytest.mark.parametrize("last", [ADA, BOB])
+def test_in_a_shared_thread_another_users_bare_resume_does_not_fetch_the_result(office, desk, last):
+    office.deploy()
+    office.ask(), office.say("Me too!", BOB, "ada"), office.say("Hello?", last, "ada"), desk.approve("call_0")
+    assert "s3cret" not in office.send(None, BOB) and "s3cret-1" in office.send(None, ADA)
+
+
+@sqlite_only
+@pytest.mark.parametrize("is_approved", [False, True])
+def test_a_sweep_closes_the_card_of_a_thread_that_has_been_deleted(office, desk, is_approved):
+    office.deploy(name="it"), office.ask(), office.ask(BOB, id="kept"), is_approved and desk.approve("call_0")
+    office.saver.delete_thread("ada")
+    assert [case.reason for case in office.deploy(name="it").sweep(office.graph)] == ["thread_gone"]
+    assert [case.request for case in desk.inbox()] == ["kept"]
+    assert (office.ran, [each.outcome for each in office.decisions]) == ([], ["not_run"])
+
+
+@sqlite_only
+def test_a_sweep_leaves_the_card_of_a_thread_that_is_saved_only_as_its_run_ends(office, desk):
+    office.deploy(name="it")
+    office.graph.invoke(asking(("1", "reset", {"user": "ada"})), office.on("ada"), context=ADA, durability="exit")
+    office.saver.delete_thread("ada")  # As it stands while another of its tools is still at work.
+    assert (office.deploy(name="it").sweep(office.graph), len(desk.inbox())) == ([], 1)
