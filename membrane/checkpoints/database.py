@@ -175,11 +175,14 @@ class Database:
             yield Transaction(Session(connection, self.now(), cache=self._thread.cache))
 
     @contextmanager
-    def write(self) -> Iterator[Transaction]:
-        """Commits unless the block raises. A transaction alone is no lock: lock what you read to decide."""
+    def write(self, *, at_once: bool = False) -> Iterator[Transaction]:
+        """Commits unless the block raises. A transaction alone is no lock: lock what you read to decide.
+
+        `at_once` is for a block of one statement, which Postgres then commits with no further round trip.
+        """
         cache = self._thread.cache
         try:
-            with self._connect(write=True) as connection:
+            with self._connect(write=not (at_once and self.url)) as connection:
                 session = Session(connection, self.now(), writes=True, cache=cache, observer=self.observer)
                 yield Transaction(session)
                 session.flush()

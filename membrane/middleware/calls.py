@@ -133,8 +133,9 @@ class GuardedCall:
 
     def _keep_up(self) -> None:
         """Brings the case up to date with the time, and with the tool as it is now."""
+        is_on_its_first_card = self.needs_an_answer and not self.case.revision
         with self.db.read() as tx:
-            may_change, now = has_yet_to_run(tx, self.case), tx.now
+            may_change, now = is_on_its_first_card or has_yet_to_run(tx, self.case), tx.now
         if may_change and self.row.expires_at and self.row.expires_at <= now:
             with self.db.write() as tx:
                 self.case = expire(tx, self.row)

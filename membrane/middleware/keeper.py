@@ -230,7 +230,7 @@ class Keeper:
         if all(getattr(row, name) == value for name, value in changes.items()):
             return
         db, tells = self.db, self.on_decision and (is_late or record.case.intervened)
-        with db.write() as tx:
+        with db.write(at_once=not tells) as tx:
             if tells:  # Only one process does.
                 tx.lock(f"call:{row.case}")
                 row = tx.tool_calls.get(row.case) or row

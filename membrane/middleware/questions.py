@@ -7,7 +7,6 @@ a repeat must have come by its interrupt's id.
 """
 
 from collections.abc import Sequence
-from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Union, cast
@@ -67,7 +66,7 @@ class Answers:
         try:
             return interrupt(question, response_schema=self._checked if checked else self._schema)
         except GraphInterrupt as pause:
-            raise GraphInterrupt([replace(pause.args[0][0], response_schema=deepcopy(self._schema))]) from None
+            raise GraphInterrupt([replace(pause.args[0][0], response_schema=self._schema)]) from None
 
 
 class _Pause(NamedTuple):
@@ -118,6 +117,8 @@ class Pause:
 
     @cached_property
     def _pauses(self) -> list[_Pause]:
+        if self._call.place.is_new:
+            return []
         with self._call.db.read() as tx:
             events = [each for each in tx.tool_calls.questions(self._call.row) if each[1].data["place"] == self._place]
         self._used = {event.data["number"] for _, event in events if event.kind == ANSWERED}
@@ -167,7 +168,7 @@ class Pause:
             "interrupt": pause.args[0][0].id,
         }
         what |= {"by_id": True} if place.may_hold_an_old_answer else {}
-        with self._call.db.write() as tx:
+        with self._call.db.write(at_once=True) as tx:
             text = f"The agent has paused for it, on the thread {thread}."
             tx.cases.note(self._call.case.id, ASKED, text, **where, **what)
 

@@ -72,9 +72,9 @@ class Requester:
         `kind` is the class of the agent's context, if that is known. `held` is what this process saw asked. The
         application may have changed those objects since, so they too are compared.
         """
-        if held and kept["marks"] == held._marks():
-            now = held
-        is_the_same = now.name == name and kept["marks"].items() <= now._marks().items()
+        is_held = bool(held and kept["marks"] == held._marks())
+        now = held if held and is_held else now
+        is_the_same = now.name == name and (is_held or kept["marks"].items() <= now._marks().items())
         if kept["lacks"] and not (is_the_same and now.settings.keys() >= {*kept["lacks"]}):
             return None
         try:

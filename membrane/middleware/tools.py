@@ -115,7 +115,7 @@ class ToolRunner:
         return self._keep(results.stored(result, self.writes))
 
     def _keep(self, result: Json) -> Json:
-        with self.db.write() as tx:
+        with self.db.write(at_once=True) as tx:
             tx.tool_calls.change(self.row, result=result)
         return result
 
