@@ -20,7 +20,7 @@ from membrane.reports.gaps import Finding, unaccounted
 from membrane.state.base import Reason
 from membrane.state.case import AT_THE_GATE, CLOSED, CaseRow
 from membrane.state.journal import Gap, JournalLine
-from membrane.state.proposal import Effect, EffectState, Grant, Proposal, Receipt
+from membrane.state.proposal import Effect, EffectState, Proposal, Receipt
 
 _CLOCKS_DIFFER = timedelta(hours=1)
 _UNKNOWN_BATCHES = 100  # Numbers that are skipped, since finance may hold batches that nothing here tells of.
@@ -171,8 +171,8 @@ def _follow_the_journal(tx: Transaction, case: CaseRow, lines: Sequence[JournalL
     begun = [line for line in lines if line.effect and line.effect not in effects and line.proposal == case.digest]
     if not (proposal and (begun or (has_moved and grant))):
         return case
-    if not grant:
-        tx.proposals.grant(case, Grant(digest=proposal.digest, kind="owner", by="somebody, as the journal shows"))
+    if not grant and (grant := gaps.grant_of(begun, proposal)):
+        tx.proposals.grant(case, grant)
     return tx.cases.wake(case, confirmed=tuple(dict.fromkeys([*case.confirmed, *gaps.confirmed(lines, proposal)])))
 
 

@@ -73,7 +73,7 @@ def guarded(bench):
         own[STOCK_GUARD],
         _MS,
         1.3,
-        1.9,
+        1.3,
     )
     yield versus("… with Postgres's own", whole[OUR_GUARD], whole[STOCK_GUARD], _MS)
 

@@ -155,7 +155,10 @@ def _permission(
         # Whoever rejects a request has thereby allowed us to say so.
         grant = Grant(digest=proposal.digest, kind="reviewer" if answer.reviewer else "owner", by=answer.by)
         return proposal.outcome, proposal.reason, grant
-    if objections := [*tx.lost.doubts(case.id, proposal), *authority.standing_objections(tx, case, proposal)]:
+    doubts, lost = tx.lost.doubts(case.id, proposal), tx.lost.unentered(case.id)
+    if not (doubts or tx.lost.conflict(case, proposal)) and (earlier := gaps.grant_of(lost, proposal)):
+        return proposal.outcome, proposal.reason, earlier
+    if objections := [*doubts, *authority.standing_objections(tx, case, proposal)]:
         text = " ".join(dict.fromkeys(objection.text for objection in objections))
         code, *others = dict.fromkeys(objection.code for objection in objections)
         return Status.NEEDS_APPROVAL, Reason(code=code, text=text, others=tuple(others)), None

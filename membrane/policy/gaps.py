@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from membrane.state.base import Reason
 from membrane.state.journal import GOODS, JournalLine, fingerprint
-from membrane.state.proposal import UNDONE, Action, Effect, EffectState, Proposal, Receipt
+from membrane.state.proposal import UNDONE, Action, Effect, EffectState, Grant, Proposal, Receipt
 from membrane.state.request import Request
 
 RESTORED = "restored"  # The code of each such doubt.
@@ -112,6 +112,12 @@ def beyond_the_debt(lines: Sequence[JournalLine], proposal: Proposal) -> str | N
     if goods and any(Counter[str](action.args.get(GOODS, {})) - goods for action in proposal.actions):
         return f"This covers more goods than the lost case did: {'; '.join(map(str, owed))}. Name only those items."
     return None
+
+
+def grant_of(lines: Sequence[JournalLine], proposal: Proposal) -> Grant | None:
+    """The one that it must have had, if its case's `lines` show that it was begun."""
+    is_begun = any(line.effect and _is_of(line, proposal) for line in lines)
+    return Grant(digest=proposal.digest, kind="owner", by="somebody, as the journal shows") if is_begun else None
 
 
 def confirmed(lines: Sequence[JournalLine], proposal: Proposal) -> list[str]:

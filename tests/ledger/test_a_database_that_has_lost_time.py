@@ -61,6 +61,7 @@ def test_what_the_journal_tells_of_is_taken_up_and_not_done_again(shop, smtp, st
         assert desk.reconcile() == []
         desk.resume()
         assert (statuses(desk), desk.export_payouts(), desk.payouts()) == (ended, [], [])
+        assert len(desk.payouts(batch=1)) == 3 * (not with_stripe)
     assert (sent(smtp), len(stripe.all_refunds())) == (mails, 3 * with_stripe)
 
 
@@ -367,6 +368,18 @@ def test_a_lost_return_ends_as_it_did_when_its_request_comes_again(shop, losing,
     with shop.open() as desk:
         assert (desk.submit("refund", form).status, desk.payouts(), sent(smtp)) == ("refunded", [], mails)
     assert len(stripe.all_refunds()) == with_stripe
+
+
+def test_a_lost_case_that_was_approved_needs_no_second_approval(shop, losing, smtp):
+    form = shop.form(shop.sell(), reason="not_received")
+    with losing() as desk:
+        desk.approve(desk.submit("refund", form).id)
+        (row,) = desk.export_payouts()
+    mails = sent(smtp)
+    with shop.open() as desk:
+        case = desk.submit("refund", form)
+        assert (case.status, [(each.id, each.batch) for each in desk.payouts()]) == ("refund_pending", [(row.id, 1)])
+        assert (sent(smtp), desk.close_payout(case.id, paid=True).status) == (mails, "refunded")
 
 
 @on_sqlite

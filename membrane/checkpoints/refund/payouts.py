@@ -6,6 +6,8 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, bindparam, func, insert, select, update
 
 from membrane.checkpoints.home_values import GAP, HomeValues
+from membrane.checkpoints.ledger import Ledger
+from membrane.checkpoints.lost import Lost
 from membrane.checkpoints.session import Rows
 from membrane.checkpoints.tables import effects, payouts
 from membrane.state.base import digest
@@ -37,7 +39,11 @@ class Payouts(Rows):
         return self._where(payouts.c.state == EffectState.PENDING)
 
     def batch(self, number: int) -> list[Payout]:
-        return self._where(payouts.c.batch == number)
+        """With any that finance had closed in a time which the database has lost, and so only the ledger has again."""
+        rows, lost = self._where(payouts.c.batch == number), Lost(self._session)
+        lacking = {line.effect for line in (lost.all() if lost.gap else ()) if line.batch == number}
+        entered = filter(None, map(Ledger(self._session).get, sorted(lacking - {row.effect for row in rows})))
+        return rows + [Payout(each.id, each.case, each.action, number, each.state, "") for each in entered]
 
     def of(self, case: str) -> list[Payout]:
         return self._where(effects.c.case == case)

@@ -50,11 +50,9 @@ _OTHER_SIGNS = (
 _SIGNS = (*_SURE_SIGNS, *_OTHER_SIGNS)
 _ROBOT = re.compile(r"(mailer-daemon|postmaster|no[-_.]?reply|do[-_.]?not[-_.]?reply)[@+]")
 _SHOPIFY = "mailer@shopify.com"
-# What sites and form services commonly send from.
-_FORM = re.compile(
-    r"([\w.-]*[-_.])?(no[-_.]?reply|do[-_.]?not[-_.]?reply|mailer|wordpress|www-data|website|(web|contact)?[-_.]?forms?"
-    r"|form-submission|submissions|notifications?)[-@+]"
-)
+# What sites and form services commonly send from. Programs of every kind use the names in the second.
+_WEBSITE = r"([\w.-]*[-_.])?(wordpress|www-data|website|(web|contact)?[-_.]?forms?|form-submission|submissions)[-@+]"
+_FORM = re.compile(rf"{_WEBSITE}|([\w.-]*[-_.])?(no[-_.]?reply|do[-_.]?not[-_.]?reply|mailer|notifications?)[-@+]")
 _FORMS_SUBJECT = re.compile(
     r"(?!\w{1,4} ?:).*\b([ck]onta[ck]t\w*|form|formula\w+|[ei]nquiry|submission)\b", re.IGNORECASE
 )
@@ -71,7 +69,7 @@ def why_automated(mail: Message, sender: str, shop_address: str) -> str | None:
         return f"{kind}, by its {name} header"
     if _ROBOT.match(sender):
         return "mail from an address that no person reads"
-    return None
+    return "a website's form, with no customer's address in Reply-To" if re.match(_WEBSITE, sender) else None
 
 
 def may_be_a_persons(mail: Message, text: str, sender: str, shop_address: str) -> bool:

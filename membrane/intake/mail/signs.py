@@ -40,9 +40,14 @@ _RECEIPT = re.compile(
     rf"\b(({_RECEIVED})\b[^.!?,\n]{{0,30}}\b({_A_MAIL})|({_A_MAIL})\b[^.!?,\n]{{0,40}}\b({_RECEIVED}))\b", re.IGNORECASE
 )
 _WAY_OUT = re.compile(
-    r"https?://|\b(unsubscribe|opt.out|newsletter|preferences|ab(zu)?(melden|bestellen)|d[ée]s(abonn|inscri)\w+|de baja"
+    r"\b(unsubscribe|opt.out|newsletter|preferences|ab(zu)?(melden|bestellen)|d[ée]s(abonn|inscri)\w+|de baja"
     r"|disiscri\w+|iscrizione|afmelden|uitschrijven)\b",
     re.IGNORECASE,
+)
+# A firm says "we". Its buttons and its small print speak for the reader: "Track my parcel", "Why am I getting this?".
+_ONESELF = re.compile(r"\b(I|(?i:my|ich|mein\w*|je|j['’]ai|mon|ma|mes|mis?|mi[oa]|ho|ik|mijn))\b")
+_FOR_THE_READER = re.compile(
+    r"\b((track|view|manage|see|update|change|download|claim|get) my|(am|did) I)\b", re.IGNORECASE
 )
 # As a shop's footer has it: "If anything is damaged, …".
 _CONDITION = re.compile(r"\b(if|should|in case|falls|wenn|sollte|si|se|als|indien)\b[^.!?\n]*", re.IGNORECASE)
@@ -63,5 +68,10 @@ def reads_like_a_notice(text: str) -> bool:
 
 
 def reads_like_a_newsletter(text: str) -> bool:
-    """Whether it has a link, or says how to get no more such mail. A list's header alone may be a forwarder's."""
+    """Whether it says how to get no more such mail. A list's header alone may be a forwarder's."""
     return bool(_WAY_OUT.search(text))
+
+
+def speaks_of_its_writer(text: str) -> bool:
+    """Whether it says "I" or "my", as a person does whatever they want."""
+    return bool(_ONESELF.search(_FOR_THE_READER.sub("", " ".join(word for word in text.split() if "/" not in word))))

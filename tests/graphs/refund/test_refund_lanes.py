@@ -181,6 +181,12 @@ def test_so_does_one_that_comes_from_work_a_colleague_or_a_form(small_shop, send
         ("postmaster@ada.example", "The teapot is too small for us.", {}),
         ("noreply@forms.example", "It is too small.", {"subject": "New submission"}),
         ("noreply@forms.example", "Adres: ola@poczta.example\nGarnek pękł.", {"subject": "Nowa wiadomość"}),
+        ("jane@work.example", "Three weeks, and no mugs.\nhttps://work.example", {"Precedence": "bulk"}),
+        ("x2@alias.example", "The handle fell off my mug.\nUnsubscribe: https://alias.example", SERVERS_HEADERS[4]),
+        ("no-reply@market.example", "A buyer wrote: I only got one.\nUnsubscribe here", SERVERS_HEADERS[4]),
+        ("no-reply@markt.example", "Ich habe nur eine bekommen.\nAbmelden", SERVERS_HEADERS[4]),
+        ("wordpress@shop.example", "Email: c1001@example.com\nA mug came broken.", {"subject": "Contact form"}),
+        ("forms@host.example", "Ola, 555 0100\nGarnek pękł.", {"subject": "Nowa wiadomość"}),
         ("x1@alias.example", "It is too small. Can I send it back?", {"List_Unsubscribe": "<mailto:u@alias.example>"}),
     ],
 )
