@@ -20,7 +20,8 @@ _C = tool_calls.c
 _ALL = select(tool_calls)
 _ONE = _ALL.where(_C.case == bindparam("key"))
 _KNOWN_AS = _ALL.where(or_(_C.identity == bindparam("identity"), _C.identity.is_(None) & (_C.case == bindparam("key"))))
-_OPEN = _ALL.where(_C.thread == bindparam("thread"), _C.is_open == True)  # noqa: E712  SQLite's index needs the "=".
+_IS_OPEN = (_C.thread == bindparam("thread")) & (_C.is_open == True)  # noqa: E712  SQLite's index needs the "=".
+_OPEN = _ALL.where(_IS_OPEN | (_C.case == bindparam("key")))
 _OF_MESSAGE = (_C.thread == bindparam("thread"), _C.message == bindparam("message"))
 _QUESTIONS = (
     select(events.c.case, *events.c["at", "kind", "text", "data"])
@@ -40,8 +41,9 @@ class ToolCalls(Rows):
         rows = self._rows(_KNOWN_AS, identity=identity, key=former_id)
         return min(rows, key=lambda row: row.identity is None, default=None)
 
-    def open_on(self, thread: str) -> list[CallRow]:
-        return self._rows(_OPEN, thread=storable(thread))
+    def open_on(self, thread: str, *, besides: str = "") -> list[CallRow]:
+        """With the call of the case `besides`, even if that is closed."""
+        return self._rows(_OPEN, thread=storable(thread), key=besides)
 
     def of_message(self, thread: str, message: str) -> list[CallRow]:
         return self._rows(_ALL.where(*_OF_MESSAGE), thread=storable(thread), message=storable(message))

@@ -77,9 +77,12 @@ class LateOutcomes:
         self._open = self._read() if may_have_any else []
         if not self._open:
             self._run.without_open_calls.add(self._graph)
-        self._message, self._lates = put_again(due := self._due())
+        self.messages: list[BaseMessage] = []
+        self._lates: list[Late] = []
+        if due := self._due():
+            self._message, self._lates = put_again(due)
+            self.messages.append(self._message)
         self._inputs = [self._input(record, late) for record, late in zip(due, self._lates, strict=True)]
-        self.messages: list[BaseMessage] = [self._message] if self._lates else []
         self.writes: list[tuple[str, Any]] = []
 
     def calls(self) -> Iterator[tuple[Scope, Json]]:

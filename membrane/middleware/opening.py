@@ -1,6 +1,6 @@
 """Finds the case of a tool's invocation, or opens one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pydantic import SecretStr
@@ -117,9 +117,9 @@ def _open(
     tool_runner = ToolRunner(db=db, row=row, name=place.name, options=options)
     with db.working_on(row.case), db.write() as tx:
         tx.lock(f"call:{row.slot}")
-        is_new = tx.tool_calls.get(row.case) is None
-        if is_new:
-            _replace_earlier(tx, row, place)
+        earlier = tx.tool_calls.open_on(row.thread, besides=row.case)
+        if is_new := all(other.case != row.case for other in earlier):
+            _replace_earlier(tx, earlier, row, place)
             request = _request(tx, options, place, requester, arguments)
             case = call_of(guard.definition(), tool_runner, row, terms, invocation, place).open(tx, request)
     if is_new:
@@ -139,10 +139,10 @@ def _state_seen(invocation: Invocation, place: Place) -> object:
     return likeness({name: place.state.get(name) for name in names if name != "messages"})
 
 
-def _replace_earlier(tx: Transaction, row: CallRow, place: Place) -> None:
+def _replace_earlier(tx: Transaction, earlier: Sequence[CallRow], row: CallRow, place: Place) -> None:
     """The state has been edited, so that the same call now has other arguments. Only one of the two may run."""
     why = Reason(code="replaced", text=f"Its arguments were changed in the agent's state. See case {row.case}.")
-    for other in tx.tool_calls.open_on(row.thread):
+    for other in earlier:
         if (
             other.slot == row.slot
             and other.case not in place.task.cases

@@ -23,7 +23,6 @@ def run(db: Database, case_id: str, drive: Callable[[CaseRow], None], *, retries
     Unless `drive` runs the graph `here`, the rows change where this thread can't see it.
     """
     with db.alone(f"case:{case_id}"), db.working_on(case_id) as cache:
-        cache.forget()  # Whoever had the case before may have changed it.
         before, effects = _read(db, case_id)
         try:
             drive(before)

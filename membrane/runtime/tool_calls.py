@@ -58,7 +58,9 @@ class CallCase:
         authority = definition.executor.authority
         self._definition, self._db, self._row, self._tool = definition, definition.db, row, tool
         self._terms, self._fingerprint = terms, fingerprint
-        self._executor = Executor(definition.db, definition.settings, authority.level_setting, authority.rules)
+        self._executor = Executor(
+            self._db, definition.settings, authority.level_setting, authority.rules, conclude=conclude
+        )
         self._executor.register(tool)
 
     def open(self, tx: Transaction, request: Request) -> CaseRow:
@@ -82,9 +84,7 @@ class CallCase:
 
     def decide(self) -> CaseRow:
         """Makes the next proposal, if the case needs one."""
-        with self._db.read() as tx:
-            case = tx.cases.get(self._row.case)
-        if case.status is not Status.RUNNING or case.proposal:
+        if (case := self._now()).status is not Status.RUNNING or case.proposal:
             return case
         with self._db.write() as tx:
             if (case := tx.cases.get(case.id, lock=True)).status is Status.RUNNING and not case.proposal:
@@ -97,7 +97,7 @@ class CallCase:
         if case.status is Status.WAITING:
             self._change(case, Status.WAITING, lambda tx, case: tx.cases.wake(case))
         if isinstance(self._tool, Tool):
-            self._run_or_undo(self._tool, case)
+            self._run_or_undo(self._tool)
         elif case.status is Status.NEEDS_REVIEW or case.reason.code == "pending":
             with self._db.read() as tx:
                 effects = tx.ledger.of(case.id)
@@ -110,7 +110,7 @@ class CallCase:
             if (case := self.decide()).status is not Status.RUNNING:
                 return
             self._executor.act(case.id, tier=3 if self._terms.tier == 3 else 2)
-            if self._change(case, Status.RUNNING, conclude):
+            if self._now().status is not Status.RUNNING or self._change(case, Status.RUNNING, conclude):
                 return
 
     def give_up_midway(self) -> None:
@@ -148,11 +148,13 @@ class CallCase:
     def _args(self) -> Json:
         return {"arguments": self._terms.arguments}
 
-    def _run_or_undo(self, tool: Tool, case: CaseRow) -> None:
-        """Tier 1 runs before its card is made."""
+    def _now(self) -> CaseRow:
         with self._db.read() as tx:
-            case = tx.cases.get(case.id)
-        case = take_back(self._db, case, self._executor.tools)
+            return tx.cases.get(self._row.case)
+
+    def _run_or_undo(self, tool: Tool) -> None:
+        """Tier 1 runs before its card is made."""
+        case = take_back(self._db, self._now(), self._executor.tools)
         if case.status is not Status.RUNNING or case.answer or case.proposal or case.autonomy == "shadow":
             return
         with self._db.read() as tx:

@@ -38,9 +38,14 @@ class Executor:
         level_setting: LevelSetting,
         rules: Rules,
         forestalled: Callable[[CaseRow], Reason | None] | None = None,
+        conclude: Callable[[Transaction, CaseRow], None] | None = None,
     ) -> None:
-        """`forestalled` says if somebody has dealt with a case behind our back. A person must then look at it."""
+        """`forestalled` says if somebody has dealt with a case behind our back. A person must then look at it.
+
+        `conclude` is for cases of one action. It closes such a case in the transaction that records its success.
+        """
         self.forestalled = forestalled
+        self._conclude = conclude
         self.tools: dict[str, Tool | EffectTool] = {}
         self.authority = Authority(self.tools, level_setting, settings.earned, rules)
         self._db = db
@@ -303,6 +308,8 @@ class Executor:
                     tx.cases.decide_anew(case, answer=None, referral=why)
             elif case.status is not Status.RUNNING:
                 tx.cases.wake(case)
+            elif self._conclude and receipt.state is EffectState.SUCCEEDED:
+                self._conclude(tx, case)
         return True
 
 
