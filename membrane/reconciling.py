@@ -55,7 +55,7 @@ def queue_what_is_unfinished(services: Services) -> list[CaseRow]:
 def _stand_in(services: Services, lines: Sequence[JournalLine]) -> CaseRow:
     first = lines[0]
     if any(gaps.is_owed(line) or line.is_a_job for line in lines):
-        advice = "To give what is owed, answer this case with the order, the clause, those items and that amount."
+        advice = gaps.TO_GIVE_WHAT_IS_OWED
     else:
         advice = "Record finance's word with `membrane payouts paid` or `failed`, or dismiss it once it is through."
     why = " ".join([f"Case {first.case} is lost.", *map(gaps.told, lines), advice])

@@ -19,6 +19,7 @@ from membrane.policy.gaps import (
     has_given,
     is_owed,
     stand_in,
+    stands_in_for,
     still_open,
 )
 from membrane.state.base import Reason
@@ -108,7 +109,7 @@ class Lost(Rows):
 
     def exported_for(self, case: CaseRow) -> list[JournalLine]:
         """The payouts that finance has of the lost case that `case` stands in for."""
-        original = _stands_in_for(case)
+        original = stands_in_for(case.request_id, case.sender)
         if original is None or self._cases.exists(original):
             return []
         return [line for line in self.of(original) if has_given(line) and line.batch]
@@ -121,7 +122,7 @@ class Lost(Rows):
         """Why the proposal can't be approved. One debt must not be paid both by a lost case and by its stand-in."""
         if not self.gap:
             return None
-        if original := _stands_in_for(case):
+        if original := stands_in_for(case.request_id, case.sender):
             if self._cases.exists(original):
                 return f"Case {original} has come back. Settle it there, and dismiss this one."
             if why := beyond_the_debt(self.of(original), proposal):
@@ -146,7 +147,3 @@ class Lost(Rows):
             key = line.effect or line.model_dump_json()
             joined[key] = joined[key].then(line) if key in joined else line
         return list(joined.values())
-
-
-def _stands_in_for(case: CaseRow) -> str | None:
-    return case.request_id.removeprefix(STAND_IN) if case.request_id.startswith(STAND_IN) and not case.sender else None

@@ -47,7 +47,11 @@ def list_(as_json: AsJson = False, home: HomeOption = None) -> None:
 @app.command()
 def export(file: File = None, home: HomeOption = None) -> None:
     """Put the new refunds into a numbered batch, as CSV. No refund is ever exported twice."""
-    with Desk.open(home) as desk:
+    with Services.open(home) as services:
+        with services.db.read() as tx:
+            if why := tx.home_values.why_paused():
+                raise DecisionError(f"Nothing is exported. {why}")
+        desk = Desk(services)
         if all(row.batch for row in desk.payouts()):
             warn("Nothing new to export. `membrane payouts reprint BATCH` prints an earlier batch again.")
             return

@@ -155,8 +155,10 @@ def _permission(
         # Whoever rejects a request has thereby allowed us to say so.
         grant = Grant(digest=proposal.digest, kind="reviewer" if answer.reviewer else "owner", by=answer.by)
         return proposal.outcome, proposal.reason, grant
-    doubts, lost = tx.lost.doubts(case.id, proposal), tx.lost.unentered(case.id)
-    if not (doubts or tx.lost.conflict(case, proposal)) and (earlier := gaps.grant_of(lost, proposal)):
+    doubts = tx.lost.doubts(case.id, proposal)
+    if conflict := tx.lost.conflict(case, proposal):
+        doubts.insert(0, Reason(code=gaps.RESTORED, text=conflict))
+    if not doubts and (earlier := gaps.grant_of(tx.lost.unentered(case.id), proposal)):
         return proposal.outcome, proposal.reason, earlier
     if objections := [*doubts, *authority.standing_objections(tx, case, proposal)]:
         text = " ".join(dict.fromkeys(objection.text for objection in objections))

@@ -10,6 +10,7 @@ from membrane.state.request import Request
 
 RESTORED = "restored"  # The code of each such doubt.
 STAND_IN = "lost-"  # Before a lost case's id, it is the id of the request that stands in for it.
+TO_GIVE_WHAT_IS_OWED = "To give what is owed, answer this case with the order, the clause, those items and that amount."
 UNSURE = "It may have been done in a time that the database has lost."
 _OPEN = (EffectState.SENDING, EffectState.PENDING)
 _UNDER_WAY = (EffectState.SUCCEEDED, EffectState.PENDING)
@@ -91,6 +92,11 @@ def stand_in(line: JournalLine) -> Request:
     return Request(
         id=STAND_IN + line.case, sender="", channel="form", verified=False, received_at=line.at, text="", about=about
     )
+
+
+def stands_in_for(request_id: str, sender: str) -> str | None:
+    """The lost case whose place such a request takes."""
+    return request_id.removeprefix(STAND_IN) if request_id.startswith(STAND_IN) and not sender else None
 
 
 def beyond_the_debt(lines: Sequence[JournalLine], proposal: Proposal) -> str | None:

@@ -528,3 +528,17 @@ def test_with_no_journal_so_may_a_bounce_of_a_case_that_was_closed(shop, tmp_pat
     with new.open() as desk:
         desk.resume(), desk.close_payout(case.id, paid=False), desk.retry(case.id)
         assert [row.note.partition(":")[0] for row in desk.export_payouts()] == ["CHECK"]
+
+
+@on_sqlite
+def test_a_lost_refund_that_bounces_is_listed_again_under_its_id(shop, losing):
+    form = shop.form(order := shop.sell(), items=A_MUG)
+    with losing() as desk:
+        lost = desk.submit("refund", form)
+        (row,) = desk.export_payouts()
+    with shop.open() as desk:
+        name = f"lost-{lost.id}"
+        assert "To give what is owed" in desk.close_payout(name, paid=False).detail
+        desk.approve(desk.answer(name, order=order.number, clause="damaged_in_transit", items=A_MUG).id)
+        assert [(each.id, each.note[:5]) for each in desk.export_payouts()] == [(row.id, "AGAIN")]
+        assert "was given under case" in desk.submit("refund", form).detail

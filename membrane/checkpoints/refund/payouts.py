@@ -9,7 +9,8 @@ from membrane.checkpoints.home_values import GAP, HomeValues
 from membrane.checkpoints.ledger import Ledger
 from membrane.checkpoints.lost import Lost
 from membrane.checkpoints.session import Rows
-from membrane.checkpoints.tables import effects, payouts
+from membrane.checkpoints.tables import cases, effects, payouts
+from membrane.policy.gaps import stands_in_for
 from membrane.state.base import digest
 from membrane.state.proposal import Action, EffectState
 
@@ -24,11 +25,12 @@ class Payout(NamedTuple):
     batch: int | None
     state: EffectState
     note: str
+    lost_case: str | None = None  # Whose debt it is, if its own case only stands in for that one.
 
     @property
     def id(self) -> str:
         """The same whenever this refund is listed: in a reprint, after a bounce, or by a restored database."""
-        return f"{self.case}-{digest(self.action.name)[:4]}"
+        return f"{self.lost_case or self.case}-{digest(self.action.name)[:4]}"
 
 
 class Payouts(Rows):
@@ -112,8 +114,11 @@ class Payouts(Rows):
             self._session.log(kind="effect", case=row.case, effect=row.effect, batch=row.batch)
 
     def _where(self, test: ColumnElement[bool]) -> list[Payout]:
-        query = select(payouts, *effects.c["case", "action"]).join_from(payouts, effects).where(test)
+        columns = (payouts, *effects.c["case", "action"], *cases.c["request_id", "sender"])
+        query = select(*columns).join_from(payouts, effects).join(cases).where(test).order_by(payouts.c.seq)
         return [
-            Payout(row.effect, row.case, Action(**row.action), row.batch, EffectState(row.state), row.note)
-            for row in self._sql.execute(query.order_by(payouts.c.seq))
+            Payout(row.effect, row.case, Action(**row.action), row.batch, EffectState(row.state), row.note)._replace(
+                lost_case=stands_in_for(row.request_id, row.sender)
+            )
+            for row in self._sql.execute(query)
         ]

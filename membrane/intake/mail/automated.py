@@ -54,7 +54,9 @@ _SHOPIFY = "mailer@shopify.com"
 _WEBSITE = r"([\w.-]*[-_.])?(wordpress|www-data|website|(web|contact)?[-_.]?forms?|form-submission|submissions)[-@+]"
 _FORM = re.compile(rf"{_WEBSITE}|([\w.-]*[-_.])?(no[-_.]?reply|do[-_.]?not[-_.]?reply|mailer|notifications?)[-@+]")
 _FORMS_SUBJECT = re.compile(
-    r"(?!\w{1,4} ?:).*\b([ck]onta[ck]t\w*|form|formula\w+|[ei]nquiry|submission)\b", re.IGNORECASE
+    r"(?!\w{1,4} ?:).*\b([ck]onta[ck]t\w*|form|formula\w+|[ei]nquiry|submission"
+    r"|messag\w+|\w*nachricht|mensaje|bericht)\b",
+    re.IGNORECASE,
 )
 _BOUNCER = re.compile(r"(mailer-daemon|postmaster)[@+]")
 # A form's mail is made by a program and may say so. It is still no reply and no report.

@@ -30,6 +30,13 @@ _NOBODY_THERE = re.compile(
     r"|congés?|vacances|ausente|fuera de|vacaciones|assente|fuori|ferie|afwezig|vakantie|niet aanwezig)\b",
     re.IGNORECASE,
 )
+# What no absence notice and no receipt has reason to speak of, or to say.
+_BEYOND_A_NOTICE = re.compile(
+    r"\?|\b(but|still|instead|parcels?|packages?|orders?|items?|goods|ship\w*|money|pa(y|id)\w*|charged?"
+    r"|aber|immer noch|paket\w*|bestell\w+|artikel|ware|mais|toujours|colis|commande|pero|paquete|pedido|ma"
+    r"|pacco|ordine|maar|pakket\w*)\b",
+    re.IGNORECASE,
+)
 # A customer receives things too, so these words count only beside one for a mail.
 _RECEIVED = r"receiv\w+|(un)?deliver\w+|erhalten|reçue?|recibido|ricevut[oa]|ontvangen"
 _A_MAIL = (
@@ -49,6 +56,10 @@ _ONESELF = re.compile(r"\b(I|(?i:my|ich|mein\w*|je|j['’]ai|mon|ma|mes|mis?|mi[
 _FOR_THE_READER = re.compile(
     r"\b((track|view|manage|see|update|change|download|claim|get) my|(am|did) I)\b", re.IGNORECASE
 )
+_QUESTION = re.compile(r"[^.!?\n]{1,200}\?(?!\S)")
+_PUT_TO_THE_READER = re.compile(
+    r"\b(your?|questions?|need|help|why am|sie|ihre?n?|fragen|vous|votre|tu|je|u|uw)\b", re.IGNORECASE
+)
 # As a shop's footer has it: "If anything is damaged, …".
 _CONDITION = re.compile(r"\b(if|should|in case|falls|wenn|sollte|si|se|als|indien)\b[^.!?\n]*", re.IGNORECASE)
 
@@ -62,9 +73,15 @@ def names_a_problem_or_a_remedy(text: str) -> bool:
     return bool(_REQUEST.search(text))
 
 
+def asks_something(text: str) -> bool:
+    """Whether it has a question that is none of a footer's or an advertisement's, which are about their reader."""
+    return any(not _PUT_TO_THE_READER.search(question) for question in _QUESTION.findall(text))
+
+
 def reads_like_a_notice(text: str) -> bool:
-    """Of an absence, of a mail's receipt or of its delivery."""
-    return not text.strip() or bool(_NOBODY_THERE.search(text) or _RECEIPT.search(text))
+    """Of an absence, of a mail's receipt or of its delivery, and of nothing else."""
+    is_one = not text.strip() or _NOBODY_THERE.search(text) or _RECEIPT.search(text)
+    return bool(is_one) and not _BEYOND_A_NOTICE.search(text)
 
 
 def reads_like_a_newsletter(text: str) -> bool:

@@ -6,8 +6,10 @@ from datetime import datetime, timedelta
 from membrane.checkpoints.database import Database, Transaction
 from membrane.checkpoints.refund.payouts import Payout, Payouts
 from membrane.errors import DecisionError
+from membrane.policy.gaps import TO_GIVE_WHAT_IS_OWED, stands_in_for
 from membrane.policy.refund.history import PAYOUT_LIST
-from membrane.state.case import CaseRow
+from membrane.state.base import Reason
+from membrane.state.case import CaseRow, Status
 from membrane.state.proposal import UNDONE, Effect, EffectState, Receipt
 from membrane.state.refund.arguments import OrderArgs
 from membrane.state.refund.order import Order, serial
@@ -70,7 +72,11 @@ class PayoutList:
                     raise DecisionError(f"Case {case.id} refunds several orders. Say which order you mean.")
                 for line in lost:
                     tx.lost.close(line, state)
-                tx.cases.note(case.id, "payout", f"The lost case's payout: {word}")
+                tx.cases.note(case.id, "payout", said := f"The lost case's payout: {word}")
+                if case.status is Status.NEEDS_REVIEW:
+                    advice = "Dismiss this case if nothing else is owed." if paid else TO_GIVE_WHAT_IS_OWED
+                    text = " ".join([said, *(f"It was {line.money} for {line.order}." for line in lost), advice])
+                    tx.cases.set_status(case, case.status, Reason(code=case.reason.code, text=text))
                 return
             if not rows:
                 where = f"in batch {batch}" if batch else "on the payout list"
@@ -97,12 +103,13 @@ class PayoutList:
 def _note(tx: Transaction, effect: Effect) -> str:
     """What finance must know if they may have seen this row's id before."""
     earlier = [row for row in Payouts(tx.session).of(effect.case) if row.action.name == effect.action.name]
-    lines = tx.lost.of(effect.case)
+    case = tx.cases.get(effect.case)
+    lines = tx.lost.of(stands_in_for(case.request_id, case.sender) or case.id)
     lost = [line for line in lines if line.name == effect.action.name]
     tried = [(row.batch, row.state) for row in earlier] + [(line.batch, line.state) for line in lost]
     # It may have been listed again in a time that no journal tells of, even if its case was closed before that.
     gap = tx.lost.gap
-    is_older = gap and gap.is_blind and tx.cases.get(effect.case).created_at <= gap.until
+    is_older = gap and gap.is_blind and case.created_at <= gap.until
     is_blind = is_older or any(line.kind == "doubt" for line in lines)
     if not is_blind and (failed := sorted(batch for batch, state in tried if batch and state in UNDONE)):
         return f"AGAIN: the row with this id in batch {failed[-1]} was marked as failed."

@@ -94,7 +94,11 @@ def test_gmails_daily_limit_is_an_outage(small_shop, smtp):
         ("Paczka nie dotarła.", {"Precedence": "bulk"}, "needs_review"),
         ("I was charged twice.", {"List_Unsubscribe": "<mailto:off@relay.example>"}, "needs_review"),
         ("Our spring range is here. Unsubscribe at any time.", {"Precedence": "bulk"}, "ignored"),
-        ("New glazes! Why am I receiving this? Manage my preferences.", {"Precedence": "bulk"}, "ignored"),
+        (
+            "New glazes! Questions? Have you seen them? Why am I receiving this? Manage my preferences.",
+            {"Precedence": "bulk"},
+            "ignored",
+        ),
         ("We have received only one of the two mugs.", {"Auto_Submitted": "auto-replied"}, "needs_review"),
         ("We have received your message.", {"Auto_Submitted": "auto-replied"}, "ignored"),
     ],

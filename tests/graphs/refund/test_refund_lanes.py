@@ -187,6 +187,10 @@ def test_so_does_one_that_comes_from_work_a_colleague_or_a_form(small_shop, send
         ("no-reply@markt.example", "Ich habe nur eine bekommen.\nAbmelden", SERVERS_HEADERS[4]),
         ("wordpress@shop.example", "Email: c1001@example.com\nA mug came broken.", {"subject": "Contact form"}),
         ("forms@host.example", "Ola, 555 0100\nGarnek pękł.", {"subject": "Nowa wiadomość"}),
+        ("c1001@example.com", "We received your message, but it has been weeks.", {"Auto_Submitted": "auto-replied"}),
+        ("c1001@example.com", "I am away until May, so leave the parcel next door.", {"X_Autoreply": "yes"}),
+        ("no-reply@market.example", "Ordered three weeks ago. Any news?", {}),
+        ("no-reply@market.example", "Paczka nie dotarła.", {"subject": "Message from a buyer"}),
         ("x1@alias.example", "It is too small. Can I send it back?", {"List_Unsubscribe": "<mailto:u@alias.example>"}),
     ],
 )
