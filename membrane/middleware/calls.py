@@ -17,7 +17,7 @@ from membrane.middleware import results
 from membrane.middleware.arguments import Misfit, completed, plain
 from membrane.middleware.interception import Invocation, unswallowable
 from membrane.middleware.options import Options
-from membrane.middleware.places import AGENT, Place
+from membrane.middleware.places import AGENT, Place, agent_of
 from membrane.middleware.questions import Pause, description_of
 from membrane.middleware.records import CallRecord
 from membrane.middleware.requesters import OUTERMOST, RESUMER, Requester
@@ -48,6 +48,7 @@ _NO_CHECKPOINTS = Reason(
 )
 _CHANGED = "The tool, or its rules, changed after this was asked. Any earlier approval no longer counts."
 _UNGUARDED = "Calls like this one now run with no approval and no record. See that it has not been made that way since."
+_RENAMED = "An agent of another name has taken its conversation over, and would run it. Any approval no longer counts."
 _LATE = "This is the outcome of the earlier call, which had to wait. It is not a second call."
 
 
@@ -245,8 +246,9 @@ class GuardedCall:
                 self._ask_again(terms.arguments, self._given(terms.arguments), f"That edit can't run. {error}")
             return
         compared = arguments if was_known else {name: arguments.get(name) for name in shown}
-        if is_changed:
-            self._ask_again(arguments, given, _CHANGED)
+        agent = agent_of(self.place.top.runtime.config)
+        if is_changed or (agent != self.row.origin.agent and self.row.origin.conversation):
+            self._ask_again(arguments, given, _CHANGED if is_changed else _RENAMED)
         elif terms.changed != _UNGUARDED and self._would_now_pass_unguarded():
             self._ask_again(arguments, given, _UNGUARDED)
         elif loosely(compared) != loosely(shown):
@@ -264,7 +266,8 @@ class GuardedCall:
         parameters, guarded = self.signature.parameters, dict(self.options.guarded)
         self.terms = CallTerms(**guarded, arguments=arguments, parameters=parameters, changed=why)
         self.terms = self.terms.model_copy(update={"description": description_of(self.options, self.place, arguments)})
-        self._call().ask_again(self.case, (self.row.kept or {}) | {"given": plain(given)})
+        origin = self.row.origin.model_copy(update={"agent": agent_of(self.place.top.runtime.config)})
+        self._call().ask_again(self.case, kept=(self.row.kept or {}) | {"given": plain(given)}, origin=origin)
         self.read_again()
 
     def _call_off(self, why: Reason) -> None:

@@ -27,7 +27,6 @@ from membrane.middleware.places import (
     AGENT,
     AUTHORS,
     CONVERSATION,
-    agent_of,
     conversation_in,
     graph_of,
     is_of_conversation,
@@ -153,10 +152,11 @@ class LateOutcomes:
                 self._guard.settle(late.outcome, is_heard=True, is_late=True)
 
     def _read(self) -> list[CallRecord]:
-        agent = agent_of(self.config)
+        agent = self.config["configurable"].get(AGENT)
         with self._guard.db.read() as tx:
             rows = [row for row in tx.tool_calls.open_on(thread_of(self.config)) if row.case not in self._run.finished]
-            return [CallRecord.read(tx, row.case) for row in rows if is_of_conversation(row, self._state, agent)]
+            own = [row for row in rows if is_of_conversation(row, self._state, self.config, agent)]
+            return [CallRecord.read(tx, row.case) for row in own]
 
     def _due(self) -> list[CallRecord]:
         new = (record for record in self._open if record.standing not in (Standing.WAITING, record.row.told))

@@ -35,7 +35,8 @@ def stored_call(guard: "Keeper", invocation: Invocation, place: Place) -> Guarde
     db = guard.db
     with db.read() as tx:
         late = place.late and tx.tool_calls.get(place.late.row.case)
-        if not (row := late or tx.tool_calls.known_as(place.identity, place.former_case_id)):
+        row = late or tx.tool_calls.known_as(place.identity, place.former_case_id)
+        if not (row := row or _under_another_name(tx, invocation, place)):
             return None
         case, events = tx.cases.get(row.case), tx.cases.events(row.case)
     if row.identity is None and not late:
@@ -45,7 +46,27 @@ def stored_call(guard: "Keeper", invocation: Invocation, place: Place) -> Guarde
         with db.write() as tx:
             known = {"identity": place.identity, "slot": place.slot, "thread": place.thread}
             row = tx.tool_calls.change(row, **known, message=place.top_message, origin=place.origin(None))
+    elif row.identity != place.identity and not late:
+        with db.write() as tx:
+            row = tx.tool_calls.change(row, identity=place.identity, slot=place.slot)
     return GuardedCall(guard, invocation, place, row, case, terms_in(events) or CallTerms(arguments={}))
+
+
+def _under_another_name(tx: Transaction, invocation: Invocation, place: Place) -> CallRow | None:
+    """The same call, if its agent has been renamed while it was paused."""
+    if place.is_new or place.is_nested or not place.message:
+        return None
+    here, given = place.origin(None), plain(invocation.arguments)
+    for row in tx.tool_calls.of_message(place.thread, place.top_message):
+        is_the_same = (row.origin.conversation, row.origin.call) == (here.conversation, here.call)
+        if (
+            is_the_same
+            and here.conversation
+            and row.origin.agent != here.agent
+            and (row.kept or {}).get("given") == given
+        ):
+            return row
+    return None
 
 
 def new_call(guard: "Keeper", invocation: Invocation, place: Place, options: Options) -> Any:

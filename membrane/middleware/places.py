@@ -244,10 +244,14 @@ def conversation_in(state: object) -> str:
     return str(state.get(CONVERSATION, "")) if isinstance(state, Mapping) else ""
 
 
-def is_of_conversation(row: CallRow, state: Any, agent: str) -> bool:
-    if row.origin.conversation:
-        return (row.origin.conversation, row.origin.agent) == (conversation_in(state), agent)
-    return message_with(row.origin.call, messages_in(state)) is not None
+def is_of_conversation(row: CallRow, state: Any, config: RunnableConfig, agent: Agent | None) -> bool:
+    """Of the one that `agent` has in hand. Under another name, it may be the same agent if it has the tool."""
+    origin = row.origin
+    if not origin.conversation:
+        return message_with(origin.call, messages_in(state)) is not None
+    tools = node.tools_by_name.values() if (node := tools_of(agent)) else ()
+    may_be_the_same = origin.agent == agent_of(config) or origin.is_nested or origin.code in map(code_of, tools)
+    return origin.conversation == conversation_in(state) and may_be_the_same
 
 
 def graph_of(step: ExecutionInfo) -> str:

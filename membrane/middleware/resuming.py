@@ -19,7 +19,7 @@ from langgraph.types import Command, StateSnapshot
 from membrane.errors import Outage
 from membrane.middleware.interception import in_a_thread, is_within_a_call
 from membrane.middleware.keeper import Keeper
-from membrane.middleware.places import AGENT, AUTHORS, SUB_AGENTS, Agent, agent_of, is_of_conversation, thread_of
+from membrane.middleware.places import AGENT, AUTHORS, SUB_AGENTS, Agent, is_of_conversation, thread_of
 from membrane.middleware.questions import answer_late
 from membrane.middleware.records import CallRecord
 from membrane.middleware.requesters import OUTERMOST, RESUMER, Requester
@@ -83,6 +83,11 @@ def _refuse_anothers_turn(snapshot: StateSnapshot, now: Requester, *, is_an_appr
         )
 
 
+def _has_written(now: Requester, state: Json) -> bool:
+    """Whether they are one of the thread's users, whose bare resume fetches no result but their own."""
+    return digest(now.name) in state.get(AUTHORS, ())
+
+
 def _outermost_in(kept: Json) -> Json | None:
     return kept.get(OUTERMOST) or kept.get("requester")
 
@@ -105,7 +110,7 @@ class _Start:
         is_resumed = self.input is None or isinstance(self.input, Command) or given.get(keys.CONFIG_KEY_RESUMING)
         if (is_resumed or woken) and thread_of(whole):
             with self.guard.db.read() as tx:
-                rows = [row for row in tx.tool_calls.open_on(thread_of(whole)) if row.origin.agent == agent_of(whole)]
+                rows = tx.tool_calls.open_on(thread_of(whole))
             if rows or self.input is None:
                 self._resume(whole, rows, woken)
         return self.input, self.config, self.more
@@ -130,11 +135,12 @@ class _Start:
             return
         now = replace(now, name=self.guard.name_of_run(state, whole, runtime))
         if snapshot:
-            left = [row for row in rows if row.told and is_of_conversation(row, state, agent_of(whole))]
+            left = [row for row in rows if row.told and is_of_conversation(row, state, whole, self.graph)]
             woken = woken or self._wake(left, now, snapshot)
         own = (row for row in rows if row.case == woken or (not woken and row.origin.checkpoint in places))
         if row := next(own, None):
-            self._go_on_as_the_requester_of(row, now)
+            is_bare = self.input is None and not came_with_an_answer
+            self._go_on_as_the_requester_of(row, now, only_if_own=is_bare and _has_written(now, state))
         elif snapshot and self.input is None and not given.get("checkpoint_id"):
             _refuse_anothers_turn(snapshot, now, is_an_approver=came_with_an_answer)
 
@@ -154,7 +160,7 @@ class _Start:
         if answered:
             self.input = replace(self.input, resume=unused) if unused and not is_idle else None
         news = [record for record in records if record.standing not in (Standing.WAITING, record.row.told)]
-        if digest(now.name) in snapshot.values.get(AUTHORS, ()):  # Whoever writes in a thread fetches only their own.
+        if _has_written(now, snapshot.values):
             news = [record for record in news if record.case.sender == now.name]
         if not (is_idle and self.input is None and (record := next(iter([*answered, *news]), None))):
             return None
@@ -162,9 +168,11 @@ class _Start:
         self.config = {**self.config, "metadata": {**self.config.get("metadata", {}), WAKE: record.case.id}}
         return record.case.id
 
-    def _go_on_as_the_requester_of(self, row: CallRow, now: Requester) -> None:
+    def _go_on_as_the_requester_of(self, row: CallRow, now: Requester, *, only_if_own: bool) -> None:
         with self.guard.db.read() as tx:
             name = tx.cases.get(row.case).sender
+        if only_if_own and name != now.name:
+            raise Outage("This thread is paused for somebody else's call, which goes on at their next turn or a sweep.")
         if requester := self.guard.outermost_of(row, name, now, self.graph.context_schema):
             self.config = {**self.config, "configurable": requester.in_settings(self.config.get("configurable", {}))}
             self._set({RESUMER: now})

@@ -73,13 +73,13 @@ class CallCase:
             self._decide(tx, case)
         return tx.cases.get(name)
 
-    def ask_again(self, seen: CaseRow, kept: Json) -> None:
+    def ask_again(self, seen: CaseRow, **of_its_row: object) -> None:
         """Under this call's terms, which are new. Any approval and any edit were of the old ones."""
         with self._db.write() as tx:
             case = tx.cases.get(seen.id, lock=True)
             if case.revision == seen.revision and has_yet_to_run(tx, case):
                 tx.cases.note(case.id, GUARD, self._terms.changed, **self._terms.plain())
-                tx.tool_calls.change(self._row, kept=kept)
+                tx.tool_calls.change(self._row, **of_its_row)
                 tx.cases.decide_anew(case, answer=None)
 
     def decide(self) -> CaseRow:

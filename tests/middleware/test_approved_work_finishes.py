@@ -261,3 +261,25 @@ def test_a_sweep_leaves_the_card_of_a_thread_that_is_saved_only_as_its_run_ends(
     office.graph.invoke(asking(("1", "reset", {"user": "ada"})), office.on("ada"), context=ADA, durability="exit")
     office.saver.delete_thread("ada")  # As it stands while another of its tools is still at work.
     assert (office.deploy(name="it").sweep(office.graph), len(desk.inbox())) == ([], 1)
+
+
+@sqlite_only
+def test_nor_does_their_bare_resume_of_a_thread_that_is_still_paused(office, desk):
+    office.deploy(), office.say("Hello.", BOB, "ada"), office.ask(), desk.approve("call_0")
+    with pytest.raises(Outage, match="somebody else's call"):
+        office.send(None, BOB)
+    assert "s3cret-1" in office.send(None, ADA)
+
+
+@sqlite_only
+@pytest.mark.parametrize("was", [None, "it"])
+@pytest.mark.parametrize("has_chatted", [False, True])
+def test_an_agent_that_has_been_renamed_asks_again_on_the_same_card(office, desk, was, has_chatted):
+    office.deploy(name=was), office.ask(), has_chatted and office.say("Any news?"), desk.approve("call_0")
+    guard = office.deploy(name="helpdesk")
+    assert guard.sweep(office.graph) == []  # It can't be told from another tenant's agent.
+    office.say("Well?") if has_chatted else office.send(None)
+    (card,) = desk.inbox()
+    assert (card.status, "another name" in card.detail, office.ran) == ("needs_approval", True, [])
+    desk.approve(card.id), office.deploy(name="helpdesk").sweep(office.graph)
+    assert (office.ran, "s3cret-1" in office.say("And now?")) == ([("ada", ADA)], True)
