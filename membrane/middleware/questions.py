@@ -133,9 +133,10 @@ class Pause:
         parts = ("type", "message", "edited_action", "by")
         gist = [answer.get(part) for part in parts] if isinstance(answer, dict) else None
         self._task.answers.append(gist)
-        if shown and shown[0].interrupt in (get_config()["configurable"].get(keys.CONFIG_KEY_RESUME_MAP) or ()):
-            return False
-        return self._task.answers.count(gist) > 1 or bool(shown and shown[0].needs_its_id)
+        if ids := get_config()["configurable"].get(keys.CONFIG_KEY_RESUME_MAP):
+            return not (shown and shown[0].interrupt in ids)  # The id of a task's first question reaches them all.
+        has_changed = len({pause.version for pause in self._pauses if pause.case == self._call.case.id}) > 1
+        return has_changed or self._task.answers.count(gist) > 1 or bool(shown and shown[0].needs_its_id)
 
     def _interrupt(self, *, checked: bool) -> Any:
         """An answer that was for something else is not `checked`, or it could block the thread for good."""

@@ -44,6 +44,8 @@ class Card(Frozen):
         for request in self.requests:
             parts.append(f"{_text(request.sender)} ({'verified' if request.verified else 'not verified'}) wrote:")
             parts.append(_block(f"{request.subject}\n\n{request.text}"))
+            if request.full_text:
+                parts += ["In full, with what is not evidence:", _block(request.full_text)]
         if self.case.suggestions:
             parts.append(f"Suggested: {_text(', '.join(self.case.suggestions))}")
         if self.proposal:

@@ -310,3 +310,14 @@ def test_a_card_warns_once_its_call_could_have_been_made_unguarded(office, desk,
     assert ("with no approval and no record" in desk.case("call_0").detail, office.ran) == (True, [])
     desk.approve("call_0"), guard.sweep(office.graph)
     assert len(office.ran) == 1
+
+
+@pytest.mark.parametrize("by_its_id", [True, False])
+def test_an_approval_of_the_first_card_does_not_cover_an_edit_that_came_after_it(office, by_its_id):
+    office.deploy({"approvers": ["boss"]})
+    (first,) = office.ask()
+    office.answer("edit", ADA, edited_action={"name": "reset", "args": {"user": "root"}})
+    (again,) = office.send(Command(resume={first.id: {"type": "approve"}} if by_its_id else {"type": "approve"}), BOSS)
+    assert (office.ran, again.value["args"]) == ([], {"user": "root"})
+    office.answer()
+    assert office.ran == [("root", ADA)]
