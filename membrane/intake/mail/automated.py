@@ -8,7 +8,13 @@ from email.message import Message
 from membrane.errors import InputError
 from membrane.intake.mail.decoding import decode_words
 from membrane.intake.mail.headers import address_in, syntax
-from membrane.intake.mail.signs import complains, names_a_problem_or_a_remedy, reads_like_a_notice
+from membrane.intake.mail.signs import (
+    asks_something,
+    complains,
+    names_a_problem_or_a_remedy,
+    reads_like_a_notice,
+    speaks_of_its_writer,
+)
 
 _REPORT = "a bounce, or a delivery or read report"
 _AUTO_REPLY = "an automatic message"
@@ -35,7 +41,8 @@ _SURE_SIGNS = (
     ("X-Precedence", r"auto.?reply", _AUTO_REPLY),
     ("Subject", _ABSENCE, _AUTO_REPLY),
     # WooCommerce and Shopify tell a shop of each order, with the buyer in Reply-To as a form would have it.
-    ("Subject", r"\[.+\]:? *((you.ve got a )?new (customer )?order|order \S+ (placed by|has ))", _NOTICE),
+    ("Subject", r"\[.+\]:? *(you.ve got a )?new (customer )?order:? *\(?#?[\w-]*\d[\w-]*\)?( - .*\d{4})?$", _NOTICE),
+    ("Subject", r"\[.+\]:? *order \S+ (placed by|has (been cancelled|failed))", _NOTICE),
 )
 # A company's server, a ticket system or a forwarder may put these on a person's mail as well.
 _OTHER_SIGNS = (
@@ -80,14 +87,17 @@ def may_be_a_persons(mail: Message, text: str, sender: str, shop_address: str) -
         return False
     to = address_in(mail, "To")
     is_to_a_colleague = to.rpartition("@")[2] == sender.rpartition("@")[2] and "Auto-Submitted" not in mail
-    if sender == shop_address.lower() and to != sender and not is_to_a_colleague:
+    is_a_form = is_a_forms_subject(_decoded(mail.get("Subject", ""))) and not mail.get("In-Reply-To")
+    if sender == shop_address.lower() and to != sender and not (is_to_a_colleague or is_a_form):
         return False  # It is a copy of what staff wrote to somebody else, or one of Membrane's alerts.
     sure = {name: kind for name, _, kind in _signs(mail, _SURE_SIGNS)}
     if not sure and not _BOUNCER.match(sender):
         return True
     if _REPORT in sure.values():
         return False
-    if _NOTICE in sure.values() or sender == shop_address.lower():
+    if _NOTICE in sure.values():
+        return complains(text) or speaks_of_its_writer(text) or asks_something(text)
+    if sender == shop_address.lower():
         return complains(text)
     # A person can type any subject or own any address, and a ticket system may call their words an automatic reply.
     # So a second sign must agree: a header with the subject, or else the words.

@@ -191,6 +191,16 @@ def test_so_does_one_that_comes_from_work_a_colleague_or_a_form(small_shop, send
         ("c1001@example.com", "I am away until May, so leave the parcel next door.", {"X_Autoreply": "yes"}),
         ("no-reply@market.example", "Ordered three weeks ago. Any news?", {}),
         ("no-reply@market.example", "Paczka nie dotarła.", {"subject": "Message from a buyer"}),
+        (
+            "wordpress@shop.example",
+            "Only one came.",
+            {"subject": "[Kiln] New order #1001 is short", "Reply_To": "a@b.example"},
+        ),
+        (
+            "wordpress@shop.example",
+            "Where is the other?",
+            {"subject": "[Kiln] New order #1001", "Reply_To": "a@b.example"},
+        ),
         ("x1@alias.example", "It is too small. Can I send it back?", {"List_Unsubscribe": "<mailto:u@alias.example>"}),
     ],
 )
@@ -199,6 +209,15 @@ def test_so_does_one_that_shows_anywhere_that_somebody_needs_help(small_shop, se
     with small_shop.open() as desk:
         case = desk.submit("refund", small_shop.mail(sender, text, **headers))
         assert (desk.inbox(), small_shop.outbox()) == ([case], [])
+
+
+@pytest.mark.parametrize(("subject", "is_shown"), [("Contact form", True), ("Your parcel", False)])
+def test_so_does_a_form_that_the_shop_mails_to_its_owners_other_mailbox(small_shop, subject, is_shown):
+    small_shop.sell()
+    mail = f"From: support@shop.example\nTo: owner@mail.example\nSubject: {subject}\n\nName: Jo\nOnly one came.\n"
+    with small_shop.open() as desk:
+        case = desk.submit("refund", mail.encode())
+        assert (desk.inbox(), small_shop.outbox()) == ([case] if is_shown else [], [])
 
 
 @pytest.mark.parametrize("header", SERVERS_HEADERS[:3], ids=lambda header: next(iter(header)))
