@@ -9,7 +9,9 @@ from membrane.policy.gaps import (
     conflict,
     doubts,
     earlier_attempt,
+    grant_of,
     stand_in,
+    stands_in_for,
     still_open,
 )
 from membrane.state.base import Reason
@@ -88,6 +90,18 @@ def test_a_refund_that_nobody_was_handed_is_owed_and_stands_in_no_way():
     owed = done(REFUND, action="other", state="pending")
     assert "may still be owed" in doubts("c", [owed], PROPOSAL)[0].text
     assert (conflict([owed], PROPOSAL), earlier_attempt([owed], REFUND, [])) == (None, None)
+
+
+def test_only_the_proposal_that_was_begun_counts_as_approved():
+    begun = done(REFUND, proposal=PROPOSAL.digest)
+    assert grant_of([begun], PROPOSAL).digest == PROPOSAL.digest
+    assert grant_of([done(REFUND), begun.model_copy(update={"effect": ""})], PROPOSAL) is None
+
+
+def test_a_request_with_a_sender_stands_in_for_no_case():
+    request = stand_in(done(REFUND))
+    assert stands_in_for(request.id, request.sender) == "c"
+    assert (stands_in_for(request.id, "ada@example.com"), stands_in_for("c", "")) == (None, None)
 
 
 def test_what_a_begun_action_awaited_has_come():
