@@ -4,6 +4,7 @@ import json
 import re
 import tomllib
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 from langchain.chat_models.base import _BUILTIN_PROVIDERS
@@ -116,7 +117,7 @@ def test_a_rejected_request_is_asked_again_once_its_setting_is_mended(small_shop
 
 @pytest.mark.parametrize("vendor", [OpenAI, Anthropic, Gemini])
 def test_a_short_retry_after_is_waited_for_and_a_long_one_rests_the_model(small_shop, use, vendor, monkeypatch):
-    monkeypatch.setattr("tenacity.nap.time.sleep", (slept := []).append)
+    monkeypatch.setattr("tenacity.nap.time", SimpleNamespace(sleep=(slept := []).append))
     server = use(vendor, Wait(7), reading(), Wait(900), retries=2)
     mails = [a_mail(small_shop) for _ in range(3)]
     with small_shop.open() as desk:
