@@ -117,8 +117,14 @@ class Payouts(Rows):
         columns = (payouts, *effects.c["case", "action"], *cases.c["request_id", "sender"])
         query = select(*columns).join_from(payouts, effects).join(cases).where(test).order_by(payouts.c.seq)
         return [
-            Payout(row.effect, row.case, Action(**row.action), row.batch, EffectState(row.state), row.note)._replace(
-                lost_case=stands_in_for(row.request_id, row.sender)
+            Payout(
+                row.effect,
+                row.case,
+                Action(**row.action),
+                row.batch,
+                EffectState(row.state),
+                row.note,
+                stands_in_for(row.request_id, row.sender),
             )
             for row in self._sql.execute(query)
         ]
