@@ -61,19 +61,18 @@ def cost_of(
 def _with_tax(ways: Sequence[Split], units: Sequence[int], before_tax: dict[str, int]) -> dict[str, list[Split]]:
     """The splits of the tax under each way of taking the discount. Ways that the tax bears out come first.
 
-    The others still count where they give another price, since the true way may be one that was never tried.
+    The others still count where they give another price, since the true way may be one that was never tried. Their
+    lines then bear the rates that were found.
     """
     try:
         found = {way.how: splits for way in ways if (splits := taxes.proven(way.order))}
     except TooMany:
         return {way.how: taxes.guessed(way.order, units) for way in ways}
-    distrust = not found and taxes.is_described(ways[0].order)
-    covered = {before_tax[how] for how in found}
-    for way in ways:
-        if before_tax[way.how] not in covered:
-            guesses = taxes.guessed(way.order, units, distrust=distrust)
-            found[way.how] = guesses[:1] if covered else guesses
-    return found
+    if not found:
+        return {way.how: taxes.guessed(way.order, units, distrust=taxes.is_described(way.order)) for way in ways}
+    covered, likeliest = {before_tax[how] for how in found}, next(iter(found.values()))[0]
+    others = (way for way in ways if before_tax[way.how] not in covered)
+    return found | {way.how: [taxes.at_the_rates_of(likeliest, way.order)] for way in others}
 
 
 def _differ(costs: Iterable[int]) -> bool:

@@ -60,6 +60,18 @@ def _lines_explain(order: Order, tax: int) -> bool:
     return 0 < rest <= order.shipping * _HIGHEST_RATE + rounding
 
 
+def at_the_rates_of(known: Split, order: Order) -> Split:
+    """`order` has its discount on other lines than `known`. Each line keeps its rate, so the whole tax may change."""
+    before, after = paid_for_lines(without_tax(known.order)), paid_for_lines(without_tax(order))
+    borne = [gross - net for gross, net in zip(paid_for_lines(known.order), before, strict=True)]
+    taxes = [round(Fraction(tax * now, then or 1)) for tax, then, now in zip(borne, before, after, strict=True)]
+    more = sum(taxes) - sum(borne)
+    changed = known.order.model_copy(
+        update={"lines": order.lines, "total": order.total + more, "tax": known.order.tax + more}
+    )
+    return Split(known.how, with_taxes(changed, taxes))
+
+
 def is_described(order: Order) -> bool:
     """Whether the source says more of the tax than its sum."""
     return bool(order.rates) or any(line.tax is not None for line in order.lines)

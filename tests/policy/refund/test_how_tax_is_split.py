@@ -245,3 +245,11 @@ def test_tax_on_duties_is_not_taken_for_that_of_a_line_with_their_price():
 )
 def test_a_gift_card_that_equals_the_tax_is_not_taken_for_prices_that_include_it(bought, said, is_held):
     assert may_hide_added_tax(bought, said) == is_held
+
+
+def test_each_possibility_of_a_discount_keeps_the_lines_own_rate():
+    lines = line("BOOK", 1, 3000), line("MUG", 2, 2000), line("GIFT-CARD", 1, 2500, taxable=False)
+    bought = taxed(*lines, rates={"VAT 19%": 779, "VAT 7%": 189}, subtotal=8800, discount_code="TEN")
+    shown = {row.what.partition("came off ")[2]: row.after.split()[0] for row in cost(bought).readings}
+    assert shown.items() >= {"all but the gift card": "28.89", "every line alike": "29.74"}.items()
+    assert sorted(set(shown.values())) == ["24.61", "28.89", "29.74", "32.10"]
