@@ -147,7 +147,8 @@ class Pause:
             if call.options.description is not None
             else f"{call.guard.prefix}\n\nTool: {call.name}\nArgs: {call.arguments}"
         )
-        warning = call.case.reason.text if call.case.reason.code in _WARNINGS else None
+        reason = call.case.reason
+        warning = None if {reason.code, *reason.others}.isdisjoint(_WARNINGS) else reason.text
         description = "\n\n".join(filter(None, [warning, self._notice, text]))
         value = {
             "type": "tool_approval",

@@ -4,6 +4,7 @@ So what is data is kept with the call. What isn't, such as a connection or a `Se
 come from the process that saw the call, or from a later run of the same requester in which all else is the same.
 """
 
+import re
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -35,6 +36,11 @@ OUTERMOST = "outermost"  # Kept with a sub-agent's call: its parent's values, if
 _USER = "langgraph_auth_user"
 _OF_THE_RUN = {"thread_id", "run_id", "graph_id", "assistant_id", "checkpoint_id", "checkpoint_ns", "checkpoint_map"}
 _OF_A_SERVER = ("langgraph_", "x-", "user-agent")  # It sets these anew for each run.
+_METADATA = "metadata."  # Before the name of a setting that stands in the config's `metadata`.
+# The libraries' own metadata, and what traces one request.
+_OF_A_TRACE = re.compile(
+    r"l[sc]_|langgraph_|x-|user-agent|membrane_|(.*[_-])?(run|request|trace|span|correlation|session|timestamp)", re.I
+)
 _COMPARABLE = (str, int, float, Decimal, Enum, UUID, date, time, timedelta, PurePath)
 
 
@@ -55,13 +61,14 @@ class _User(dict[str, Any]):
 class Requester:
     name: str
     context: Any
-    settings: Json  # The application's own part of `configurable`.
+    settings: Json  # The application's own part of `configurable` and of `metadata`.
     user: Any  # Whom a server has authenticated.
 
     @classmethod
     def of(cls, config: RunnableConfig, name: str) -> Self:
         given = config["configurable"]
         runtime, settings = given[keys.CONFIG_KEY_RUNTIME], {key: given[key] for key in given if _is_own(key)}
+        settings |= {f"{_METADATA}{k}": v for k, v in config.get("metadata", {}).items() if _is_own_metadata(k)}
         user = runtime.server_info and runtime.server_info.user
         return cls(name=name, context=runtime.context, settings=settings, user=user)
 
@@ -120,16 +127,18 @@ class Requester:
         settings = self.settings | {key: value for key, value in own.settings.items() if key not in theirs}
         return replace(self, context=context, settings=settings)
 
-    def in_settings(self, given: Json) -> Json:
-        """`given` is a run's `configurable`."""
-        of_the_run = {key: value for key, value in given.items() if not _is_own(key) and key != _USER}
-        return of_the_run | self.settings | ({_USER: self.user} if self.user else {})
+    def in_settings(self, config: RunnableConfig) -> RunnableConfig:
+        given = {k: v for k, v in config.get("configurable", {}).items() if not _is_own(k) and k != _USER}
+        metadata = {key: value for key, value in config.get("metadata", {}).items() if not _is_own_metadata(key)}
+        for key, value in self.settings.items():
+            (metadata if key.startswith(_METADATA) else given)[key.removeprefix(_METADATA)] = value
+        return {**config, "configurable": given | ({_USER: self.user} if self.user else {}), "metadata": metadata}
 
     def in_config(self, config: RunnableConfig) -> RunnableConfig:
-        given = config["configurable"]
-        runtime = given[keys.CONFIG_KEY_RUNTIME]
+        own, runtime = self.in_settings(config), config["configurable"][keys.CONFIG_KEY_RUNTIME]
         runtime = runtime.override(context=self.context, server_info=self._server(runtime.server_info))
-        return {**config, "configurable": self.in_settings(given) | {keys.CONFIG_KEY_RUNTIME: runtime}}
+        own["configurable"][keys.CONFIG_KEY_RUNTIME] = runtime
+        return own
 
     def in_runtime(self, runtime: ToolRuntime[Any, Any]) -> ToolRuntime[Any, Any]:
         server = self._server(runtime.server_info)
@@ -145,8 +154,7 @@ class Requester:
             work(config)
 
         graph = StateGraph(_Nothing).add_node("tools", step).add_edge(START, "tools").compile(store=store)
-        own: RunnableConfig = {**config, "configurable": self.in_settings(config["configurable"])}
-        Context().run(lambda: graph.invoke({}, own, context=self.context))
+        Context().run(lambda: graph.invoke({}, self.in_settings(config), context=self.context))
 
     def _server(self, server: ServerInfo | None) -> ServerInfo | None:
         if server is None and self.user is None:
@@ -159,6 +167,10 @@ NOBODY = Requester(name="", context=None, settings={}, user=None)  # Whoever has
 
 def _is_own(key: str) -> bool:
     return not (key.startswith("__") or key in _OF_THE_RUN or key == _USER)
+
+
+def _is_own_metadata(key: object) -> bool:
+    return isinstance(key, str) and _is_own(key) and not _OF_A_TRACE.match(key)
 
 
 def _is_data(value: object) -> bool:

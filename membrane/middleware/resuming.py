@@ -174,7 +174,7 @@ class _Start:
         if only_if_own and name != now.name:
             raise Outage("This thread is paused for somebody else's call, which goes on at their next turn or a sweep.")
         if requester := self.guard.outermost_of(row, name, now, self.graph.context_schema):
-            self.config = {**self.config, "configurable": requester.in_settings(self.config.get("configurable", {}))}
+            self.config = requester.in_settings(self.config)
             self._set({RESUMER: now})
             self.more = self.more | {"context": requester.context}
 

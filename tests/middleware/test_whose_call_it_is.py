@@ -254,7 +254,7 @@ def test_other_middleware_sees_the_requester_too(office, desk, side, by):
 
 
 @sqlite_only
-@pytest.mark.parametrize("differs", ["configurable", "a secret in the context", "a secret argument"])
+@pytest.mark.parametrize("differs", ["configurable", "metadata", "a secret in the context", "a secret argument"])
 def test_a_stored_result_is_not_given_where_the_calls_may_differ(office, differs):
     def reset(user: str, password: SecretStr | None = None) -> str:
         """Resets a password."""
@@ -264,6 +264,7 @@ def test_a_stored_result_is_not_given_where_the_calls_may_differ(office, differs
     for n in "12":
         who = WithASecret(user="ada", connection=n) if "context" in differs else ADA
         config = {"configurable": {"thread_id": n, "tenant": n if differs == "configurable" else "acme"}}
+        config["metadata"] = {"org": n if differs == "metadata" else "acme"}
         asked = asking(("1", "reset", {"user": "ada", "password": n if "argument" in differs else None}))
         assert "__interrupt__" in office.graph.invoke(asked, config, context=who)
         office.answer(thread=n)
@@ -282,3 +283,35 @@ def test_only_an_approver_may_answer_in_the_tools_place(office):
     office.deploy({"approvers": ["boss"]}), office.ask()
     assert "Only these" in office.answer("respond", BOB, message="Done.")[0].value["description"]
     assert office.answer("respond", message="Ring me.") == "Ring me."
+
+
+@sqlite_only
+@pytest.mark.parametrize("way", ["an answer", "a sweep", "a sweep after a restart"])
+def test_a_call_runs_with_its_requesters_metadata(office, desk, way):
+    seen = []
+
+    def reset(user: str, config: RunnableConfig) -> str:
+        """Resets a password."""
+        seen.append({key: config["metadata"].get(key) for key in ("org", "desk", "request_id")})
+        return "Done."
+
+    office.deploy(True, reset)
+    thread = {"configurable": {"thread_id": "t"}}
+    asked = asking(("1", "reset", {"user": "ada"}))
+    office.graph.invoke(asked, thread | {"metadata": {"org": "acme", "request_id": "first"}}, context=ADA)
+    if way == "an answer":
+        approvers = {"org": "hq", "desk": "7", "request_id": "second"}
+        office.graph.invoke(Command(resume={"type": "approve"}), thread | {"metadata": approvers}, context=BOSS)
+    else:
+        desk.approve("1")
+        if "restart" in way:
+            office.deploy(True, reset)
+        office.guards[-1].sweep(office.graph)
+    assert seen == [{"org": "acme", "desk": None, "request_id": "second" if way == "an answer" else None}]
+
+
+@sqlite_only
+def test_the_question_after_an_edit_still_says_how_many_approvals_it_needs(office):
+    office.deploy({"approvals": 2}), office.ask()
+    again = office.answer("edit", edited_action={"name": "reset", "args": {"user": "cy"}})
+    assert "needs 1 more" in again[0].value["description"]
