@@ -9,6 +9,7 @@ from membrane.nodes.services import GraphServices
 from membrane.nodes.step_context import StepContext
 from membrane.nodes.supposing import supposed
 from membrane.policy import gaps, outcomes
+from membrane.policy.arrival import reaches_nobody
 from membrane.policy.budget import SURRENDER
 from membrane.policy.earning import is_audited
 from membrane.policy.letters import with_new_letters
@@ -36,7 +37,7 @@ def permit(step: StepContext) -> Update:
         done = done_already(tx, authority, step.case, proposal)
     if done:
         return refer(step, Reason(code=done[0].code, text=f"{done[0].text} See case {done[1]}."))
-    if why := _unmet_precondition(authority, step.case, proposal):
+    if why := reaches_nobody(proposal, step.case) or _unmet_precondition(authority, step.case, proposal):
         return refer(step, why)
     if step.what_if:
         with step.definition.db.read() as tx:

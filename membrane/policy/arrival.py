@@ -7,6 +7,7 @@ from typing import Literal
 
 from membrane.state.base import Json, Reason
 from membrane.state.case import AT_THE_GATE, CaseRow, Status
+from membrane.state.proposal import Proposal
 from membrane.state.request import ERASED_ID, Request
 
 REUSED_ID = Reason(code="reused_id", text="The sender used this request's id before, with other content.")
@@ -17,6 +18,11 @@ REOPENED = "reopened"  # The code of a referral.
 UNVERIFIED = Reason(code="unverified_sender", text="The sender is not verified.")
 SEEMS_AUTOMATED = "seems_automated"  # The code of a hold under which not even a question goes out by itself.
 _CUT_SHORT = Reason(code="cut_short", text="The request's text could not be read whole.")
+
+ROBOT = re.compile(r"(mailer-daemon|postmaster|no[-_.]?reply|do[-_.]?not[-_.]?reply)[@+]")
+WEBSITE = re.compile(  # What sites and form services commonly send from.
+    r"([\w.-]*[-_.])?(wordpress|www-data|website|(web|contact)?[-_.]?forms?|form-submission|submissions)[-@+]"
+)
 
 # A list of whole words, since one word more can turn thanks into a request: "thanks, but no".
 _THANKS = {"thanks", "thank", "thx", "cheers", "danke", "dank", "merci", "gracias", "grazie", "bedankt"}
@@ -149,6 +155,18 @@ def holds_of(request: Request) -> tuple[Reason, ...]:
 
 def seems_automated(holds: Sequence[Reason]) -> list[Reason]:
     return [hold for hold in holds if hold.code == SEEMS_AUTOMATED]
+
+
+def reaches_nobody(proposal: Proposal, case: CaseRow) -> Reason | None:
+    """If all that it does is write to a program, such as a website whose form has its writer only in the text."""
+    is_a_programs = seems_automated(case.holds) and (ROBOT.match(case.sender) or WEBSITE.match(case.sender))
+    if case.answer or not is_a_programs or {action.args.get("to") for action in proposal.actions} != {case.sender}:
+        return None
+    text = (
+        f"A person may have written this, but nobody reads a reply to {case.sender}. Look in the mail for their "
+        "order, or for an address at which you can write to them from your own mailbox."
+    )
+    return Reason(code=SEEMS_AUTOMATED, text=text)
 
 
 def why_cut_short(request: Request) -> Reason:

@@ -1,8 +1,10 @@
+from types import SimpleNamespace
+
 import pytest
 
-from membrane.policy.arrival import holds_of, meaning_of_reply, only_a_number, only_thanks
+from membrane.policy.arrival import holds_of, meaning_of_reply, only_a_number, only_thanks, reaches_nobody
 from membrane.state.case import Status
-from tests.policy.samples import codes, request
+from tests.policy.samples import action, codes, proposal, request
 
 UNDECIDED = {"running", "needs_info", "needs_approval", "needs_review", "surrendered"}
 PHOTO = {"name": "mug.jpg", "content_type": "image/jpeg", "size": 1}
@@ -73,3 +75,18 @@ def test_a_number_with_courtesies_is_only_a_number(text):
 @pytest.mark.parametrize("text", ["1042, but only the lamp", "1042. I found it after all.", "1042\nPlease Cancel"])
 def test_one_word_more_is_not_only_a_number(text):
     assert not only_a_number(request(text))
+
+
+@pytest.mark.parametrize(
+    ("sender", "also", "answer", "is_lost"),
+    [
+        ("no-reply@forms.example", [], None, True),
+        ("wordpress@shop.example", [], None, True),
+        ("ada@example.com", [], None, False),
+        ("no-reply@forms.example", [action("refund")], None, False),
+        ("no-reply@forms.example", [], "a reviewer's", False),
+    ],
+)
+def test_a_mail_to_a_program_reaches_nobody(sender, also, answer, is_lost):
+    case = SimpleNamespace(sender=sender, holds=holds_of(request(automated="a form")), answer=answer)
+    assert bool(reaches_nobody(proposal(action("question", args={"to": sender}), *also), case)) is is_lost

@@ -8,13 +8,8 @@ from email.message import Message
 from membrane.errors import InputError
 from membrane.intake.mail.decoding import decode_words
 from membrane.intake.mail.headers import address_in, syntax
-from membrane.intake.mail.signs import (
-    asks_something,
-    complains,
-    names_a_problem_or_a_remedy,
-    reads_like_a_notice,
-    speaks_of_its_writer,
-)
+from membrane.intake.mail.signs import complains, has_a_voice, names_a_problem_or_a_remedy, reads_like_a_notice
+from membrane.policy.arrival import ROBOT, WEBSITE
 
 _REPORT = "a bounce, or a delivery or read report"
 _AUTO_REPLY = "an automatic message"
@@ -55,11 +50,8 @@ _OTHER_SIGNS = (
     ("List-Unsubscribe", "", _BULK),
 )
 _SIGNS = (*_SURE_SIGNS, *_OTHER_SIGNS)
-_ROBOT = re.compile(r"(mailer-daemon|postmaster|no[-_.]?reply|do[-_.]?not[-_.]?reply)[@+]")
 _SHOPIFY = "mailer@shopify.com"
-# What sites and form services commonly send from. Programs of every kind use the names in the second.
-_WEBSITE = r"([\w.-]*[-_.])?(wordpress|www-data|website|(web|contact)?[-_.]?forms?|form-submission|submissions)[-@+]"
-_FORM = re.compile(rf"{_WEBSITE}|([\w.-]*[-_.])?(no[-_.]?reply|do[-_.]?not[-_.]?reply|mailer|notifications?)[-@+]")
+_PROGRAM = re.compile(r"([\w.-]*[-_.])?(no[-_.]?reply|do[-_.]?not[-_.]?reply|mailer|notifications?)[-@+]")
 _FORMS_SUBJECT = re.compile(
     r"(?!\w{1,4} ?:).*\b([ck]onta[ck]t\w*|form|formula\w+|[ei]nquiry|submission"
     r"|messag\w+|\w*nachricht|mensaje|bericht)\b",
@@ -76,9 +68,9 @@ def why_automated(mail: Message, sender: str, shop_address: str) -> str | None:
     # A list's sign says more than a server's.
     for name, _, kind in (*_signs(mail, _SURE_SIGNS), *sorted(_signs(mail), key=lambda sign: sign[2] != _BULK)):
         return f"{kind}, by its {name} header"
-    if _ROBOT.match(sender):
+    if ROBOT.match(sender):
         return "mail from an address that no person reads"
-    return "a website's form, with no customer's address in Reply-To" if re.match(_WEBSITE, sender) else None
+    return "a website's form, with no customer's address in Reply-To" if WEBSITE.match(sender) else None
 
 
 def may_be_a_persons(mail: Message, text: str, sender: str, shop_address: str) -> bool:
@@ -96,7 +88,7 @@ def may_be_a_persons(mail: Message, text: str, sender: str, shop_address: str) -
     if _REPORT in sure.values():
         return False
     if _NOTICE in sure.values():
-        return complains(text) or speaks_of_its_writer(text) or asks_something(text)
+        return has_a_voice(text)
     if sender == shop_address.lower():
         return complains(text)
     # A person can type any subject or own any address, and a ticket system may call their words an automatic reply.
@@ -118,13 +110,13 @@ def is_a_forms_subject(subject: str) -> bool:
 def customer_of_form(mail: Message, sender: str, shop_address: str, form_senders: Collection[str]) -> str | None:
     """The customer in Reply-To, if a contact form sent this. Empty if a known form sent it, and names nobody."""
     known, own = sender in (_SHOPIFY, *form_senders), sender == shop_address.lower()
-    if not (known or own or _FORM.match(sender)) or _BOUNCER.match(sender):
+    if not (known or own or WEBSITE.match(sender) or _PROGRAM.match(sender)) or _BOUNCER.match(sender):
         return None
     for name, value, _ in _signs(mail):
         if not (_TRUE_OF_A_FORM.match(value) or name == "List-Unsubscribe" or (known and name.startswith("List-"))):
             return None
     customer = address_in(mail, "Reply-To")
-    if customer in ("", sender, shop_address.lower()) or _ROBOT.match(customer):
+    if customer in ("", sender, shop_address.lower()) or ROBOT.match(customer):
         return "" if known and not own else None
     # A company's notice that asks for answers at its own help desk is no customer's.
     return customer if known or own or customer.rpartition("@")[2] != sender.rpartition("@")[2] else None

@@ -69,11 +69,16 @@ def complains(text: str) -> bool:
     return bool(_COMPLAINT.search(_CONDITION.sub("", text)))
 
 
+def has_a_voice(text: str) -> bool:
+    """Whether it complains, asks or says "I", as a person does and a notice doesn't."""
+    return complains(text) or _asks_something(text) or _speaks_of_its_writer(text)
+
+
 def names_a_problem_or_a_remedy(text: str) -> bool:
     return bool(_REQUEST.search(text))
 
 
-def asks_something(text: str) -> bool:
+def _asks_something(text: str) -> bool:
     """Whether it has a question that is none of a footer's or an advertisement's, which are about their reader."""
     return any(not _PUT_TO_THE_READER.search(question) for question in _QUESTION.findall(text))
 
@@ -89,6 +94,6 @@ def reads_like_a_newsletter(text: str) -> bool:
     return bool(_WAY_OUT.search(text))
 
 
-def speaks_of_its_writer(text: str) -> bool:
+def _speaks_of_its_writer(text: str) -> bool:
     """Whether it says "I" or "my", as a person does whatever they want."""
     return bool(_ONESELF.search(_FOR_THE_READER.sub("", " ".join(word for word in text.split() if "/" not in word))))

@@ -3,7 +3,7 @@
 import re
 
 from membrane.intake.mail.automated import is_a_forms_subject, is_for_many
-from membrane.intake.mail.signs import asks_something, complains, reads_like_a_newsletter, speaks_of_its_writer
+from membrane.intake.mail.signs import has_a_voice, reads_like_a_newsletter
 from membrane.policy.refund.numbers import mentions_in
 from membrane.state.request import Request
 from membrane.tools.connectors import Connectors
@@ -25,7 +25,7 @@ def is_from_one(home: Connectors, mail: Request) -> bool:
         return True  # It is from a person's address, and only a server's header speaks against it.
     source = connect.source(home, connect.source_name(home))
     whole = f"{mail.subject}\n;{(mail.full_text or mail.text)[:_SEARCHED]}"
-    if complains(whole) or speaks_of_its_writer(whole) or asks_something(whole) or source.of_customer(mail.sender):
+    if has_a_voice(whole) or source.of_customer(mail.sender):
         return True
     named = dict.fromkeys(_ADDRESS.findall(whole.lower()))
     if any(source.of_customer(address) for address in list(named)[:_MOST_ADDRESSES]):

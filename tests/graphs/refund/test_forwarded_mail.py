@@ -108,3 +108,14 @@ def test_a_header_counts_only_if_the_words_agree(small_shop, text, header, statu
     with small_shop.open() as desk:
         case = desk.submit("support", small_shop.mail("ada@elsewhere.example", text, **header))
     assert (case.status, small_shop.outbox()) == (status, [])
+
+
+@pytest.mark.parametrize("graph", ["refund", "support"])
+@pytest.mark.parametrize("website", ["noreply@formhost.example", "wordpress@shop.example"])
+def test_no_question_is_proposed_to_an_address_that_nobody_reads(small_shop, graph, website):
+    small_shop.sell(ADA)
+    mail = small_shop.mail(website, "Email: jo@work.example\nMessage: My teapot is broken.", subject="New submission")
+    with small_shop.open() as desk:
+        case = desk.submit(graph, mail)
+        assert (case.status, desk.card(case.id).proposal) == ("needs_review", None)
+    assert small_shop.outbox() == []
