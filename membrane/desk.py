@@ -280,7 +280,7 @@ class Desk:
 def pause(db: Database, by: str | None) -> None:
     """It needs no configuration, so that a desk can be stopped while its file is broken."""
     with db.write() as tx:
-        tx.home_values.set(PAUSED, {"by": _name(by)})
+        tx.home_values.switch(PAUSED, {"by": _name(by)})
 
 
 def _name(by: str | None) -> str:

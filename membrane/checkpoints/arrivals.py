@@ -1,6 +1,6 @@
 """Every request ends up in exactly one case."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import Any
 
@@ -13,6 +13,7 @@ from membrane.policy.arrival import (
     WROTE_AGAIN,
     case_of_reply,
     from_the_future,
+    has_words_of_its_own,
     holds_of,
     in_place_of,
     is_one_sending,
@@ -61,12 +62,14 @@ def admitted(
         if seen:
             linked_to, referral = next(iter(seen.values())), REUSED_ID
         elif not request.is_a_machines and (earlier := _answered(tx, graph, request)):
+            if request.quoted and has_words_of_its_own(request.quoted, _said_before(tx, request)):
+                request = _with_its_history_unread(request)
             if continued := _continue(tx, earlier, request):
                 return continued, True
             linked_to, referral = earlier.id, FOLLOW_UP
             about = {"order": earlier.about.get("order")}
         elif request.quotes_unread:  # No case has read it, as when it went to a wrong address, or is a relative's.
-            request = request.model_copy(update={"cut_short": True, "unread": "the earlier mail that it quotes"})
+            request = _with_its_history_unread(request)
 
         case = tx.cases.add(
             request.case_id(graph),
@@ -156,6 +159,18 @@ def _answered(tx: Transaction, graph: str, request: Request) -> CaseRow | None:
     asked = [(case, args["subject"]) for case, args in mails if args.get("to") == request.sender and "subject" in args]
     meant = case_of_reply(request, asked)
     return meant and tx.cases.get(meant.id, lock=True)
+
+
+def _said_before(tx: Transaction, reply: Request) -> Iterator[str]:
+    """All that its sender and we have lately written to each other."""
+    yield reply.text
+    for case in tx.cases.of_sender(reply.sender, most=_RECENT):
+        yield from (request.full_text or request.text for request in tx.requests.ever(case.id, thanks_too=True))
+        yield from (str(effect.action.args.get("body", "")) for effect in tx.ledger.of(case.id))
+
+
+def _with_its_history_unread(request: Request) -> Request:
+    return request.model_copy(update={"cut_short": True, "unread": request.unread or "the earlier mail that it quotes"})
 
 
 def _continue(tx: Transaction, case: CaseRow, reply: Request) -> CaseRow | None:

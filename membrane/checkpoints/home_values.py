@@ -3,10 +3,10 @@
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import bindparam, delete, insert, or_, select
+from sqlalchemy import Connection, bindparam, delete, insert, or_, select
 
 from membrane.checkpoints.session import Rows
-from membrane.checkpoints.tables import marks
+from membrane.checkpoints.tables import cases, marks
 from membrane.state.base import Json
 
 PAUSED, SLIDER = "paused", "autonomy"
@@ -42,8 +42,18 @@ class HomeValues(Rows):
         if value is not None:
             self._sql.execute(insert(marks), {"name": name, "value": value})
 
+    def switch(self, name: str, value: Json) -> None:
+        """Sets the pause or the slider, so that a restore can't undo it unnoticed."""
+        self.set(name, value)
+        if has_cases(self._sql):  # Until then, a home has no journal.
+            self._session.log(kind="switch", name=name, kept={**value, "by": "Membrane"})
+
     def replace(self, name: str, seen: object, value: object) -> None:
         """Unless somebody has set it since it was `seen`."""
         self._lock(f"mark:{name}")
         if self.get(name) == seen:
             self.set(name, value)
+
+
+def has_cases(sql: Connection) -> bool:
+    return sql.scalar(select(cases.c.seq).limit(1)) is not None

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, inspect, select
 
-from membrane.checkpoints.home_values import LEDGER
+from membrane.checkpoints.home_values import LEDGER, has_cases
 from membrane.checkpoints.journal import Journal, Position
 from membrane.checkpoints.tables import cases, marks
 from membrane.errors import ConfigError
@@ -122,10 +122,6 @@ class Owner:
             f"This home's ledger is in {kind}. {cure} {_MOVE} "
             "To start anew after a trial, see docs/guides/backups.md."
         )
-
-
-def has_cases(sql: Connection) -> bool:
-    return sql.scalar(select(cases.c.seq).limit(1)) is not None
 
 
 def _new_database(sql: Connection) -> str:

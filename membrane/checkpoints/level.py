@@ -33,7 +33,7 @@ class LevelSetting:
         return self.configured, tx.home_values.switches.get(SLIDER)
 
     def set(self, tx: Transaction, level: Autonomy, *, by: str) -> None:
-        tx.home_values.set(SLIDER, {"level": level, "over": self.configured, "by": by, "at": tx.now.isoformat()})
+        tx.home_values.switch(SLIDER, {"level": level, "over": self.configured, "by": by, "at": tx.now.isoformat()})
 
     def catch_up(self, db: Database) -> None:
         """Notes a change to the file. Otherwise an old slider would come back when the file is changed back."""

@@ -7,7 +7,7 @@ from typing import Literal
 
 from sqlalchemy import ColumnElement, delete, insert, or_, select, update
 
-from membrane.checkpoints.identity import has_cases
+from membrane.checkpoints.home_values import has_cases
 from membrane.checkpoints.session import Rows
 from membrane.checkpoints.tables import tokens, users
 from membrane.state.base import digest, storable

@@ -13,8 +13,8 @@ from platformdirs import user_state_path
 from sqlalchemy import bindparam, func, insert, select, update
 
 from membrane.checkpoints import tables as t
-from membrane.checkpoints.home_values import LEDGER, PAUSED, HomeValues
-from membrane.checkpoints.identity import LedgerIdentity, Owner, has_cases
+from membrane.checkpoints.home_values import LEDGER, PAUSED, SLIDER, HomeValues, has_cases
+from membrane.checkpoints.identity import LedgerIdentity, Owner
 from membrane.checkpoints.journal import Journal, Position
 from membrane.checkpoints.lost import Lost
 from membrane.checkpoints.session import Session
@@ -212,7 +212,8 @@ def _record_the_gap(session: Session, positions: Positions, why: str, *, since: 
             until=earlier.until if is_known else gap.until,
             is_blind=is_blind or earlier.is_blind,
         )
-    lost.add([*(line for line in missing if line.kind != "user"), *_shut_out(session, missing)])
+    lost.add([*(line for line in missing if line.kind not in ("user", "switch")), *_shut_out(session, missing)])
+    _take_up_the_level(marks, missing)
     lost.set_gap(gap)
     marks.set(PAUSED, {"by": "Membrane", "why": f"{why} `membrane reconcile` shows what is unaccounted for."})
     for at in positions.values():
@@ -229,6 +230,12 @@ def _shut_out(session: Session, missing: Sequence[JournalLine]) -> list[JournalL
     for user in gone:
         users.remove(user)
     return [JournalLine(kind="user", at=session.now, name=user.name) for user in gone]
+
+
+def _take_up_the_level(marks: HomeValues, missing: Sequence[JournalLine]) -> None:
+    """The slider goes where it was put last. Another machine's journal may come with an older position."""
+    positions = [marks.get(SLIDER), *(line.kept for line in missing if (line.kind, line.name) == ("switch", SLIDER))]
+    marks.set(SLIDER, max(filter(None, positions), key=lambda slider: slider["at"], default=None))
 
 
 def _without_twins(each_journals: Sequence[Sequence[JournalLine]]) -> list[JournalLine]:

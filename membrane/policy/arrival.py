@@ -1,7 +1,7 @@
 """What a request means for the cases that its sender already has."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Literal
 
@@ -78,6 +78,18 @@ def _unsigned(text: str) -> str:
         return name[0] if _NO_NAME.search(name[0]) else " ".join(["", *thanks])
 
     return _SIGN_OFF.sub(cut, text)
+
+
+def has_words_of_its_own(quoted: str, known: Iterable[str]) -> bool:
+    """Whether a line of a reply's history has words that none of the `known` mails has, as a remark in it would."""
+    seen = {word for text in known for word in _words_in(text)}
+    return any(len(_words_in(line) - seen) > 1 for line in quoted.split("\n"))
+
+
+def _words_in(text: str) -> set[str]:
+    """No link or address, which a mail program may rewrite."""
+    prose = (piece for piece in text.casefold().split() if not re.search("[/@]", piece))
+    return set(re.findall(r"[^\W\d_]+", " ".join(prose)))
 
 
 def meaning_of_reply(reply: Request, status: Status, *, acted: bool) -> Literal["thanks", "continues", "follow_up"]:

@@ -22,6 +22,7 @@ class JournalLine(Frozen):
         "withdrawal",  # A proposal was changed, rejected or dismissed, and any grant went with it.
         "erasure",  # The case was forgotten.
         "user",  # One was removed, or got other rights or secrets. In a journal, `name` is a digest of theirs.
+        "switch",  # The desk was paused, or its level of autonomy was set. `kept` has that level's setting.
         "move",  # The ledger came to another database.
         "doubt",  # In no journal: the case may have gone on in a time of which no journal tells.
     ]

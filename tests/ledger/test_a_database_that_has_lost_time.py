@@ -542,3 +542,15 @@ def test_a_lost_refund_that_bounces_is_listed_again_under_its_id(shop, losing):
         desk.approve(desk.answer(name, order=order.number, clause="damaged_in_transit", items=A_MUG).id)
         assert [(each.id, each.note[:5]) for each in desk.export_payouts()] == [(row.id, "AGAIN")]
         assert "was given under case" in desk.submit("refund", form).detail
+
+
+def test_a_restore_does_not_undo_a_stricter_level_or_a_pause(shop, snapshot):
+    with shop.open() as desk:
+        desk.submit("refund", shop.form(shop.sell()))
+    put_back = snapshot()
+    shop.run("autonomy", "review"), shop.run("pause")
+    put_back()
+    with shop.open() as desk:
+        assert "paused" in shop.run("payouts", "export").stderr
+        desk.resume()
+        assert desk.submit("refund", shop.form(shop.sell())).reason == "review_mode"

@@ -2,7 +2,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from membrane.policy.arrival import holds_of, meaning_of_reply, only_a_number, only_thanks, reaches_nobody
+from membrane.policy.arrival import (
+    has_words_of_its_own,
+    holds_of,
+    meaning_of_reply,
+    only_a_number,
+    only_thanks,
+    reaches_nobody,
+)
 from membrane.state.case import Status
 from tests.policy.samples import action, codes, proposal, request
 
@@ -90,3 +97,11 @@ def test_one_word_more_is_not_only_a_number(text):
 def test_a_mail_to_a_program_reaches_nobody(sender, also, answer, is_lost):
     case = SimpleNamespace(sender=sender, holds=holds_of(request(automated="a form")), answer=answer)
     assert bool(reaches_nobody(proposal(action("question", args={"to": sender}), *also), case)) is is_lost
+
+
+@pytest.mark.parametrize(
+    ("quoted", "has_some"),
+    [("We have approved\nit: https://shop.example/a/b", False), ("We have approved it <-- wrong card", True)],
+)
+def test_a_remark_in_a_history_has_words_that_no_known_mail_has(quoted, has_some):
+    assert has_words_of_its_own(quoted, ["We have approved it: [link]"]) is has_some

@@ -57,6 +57,8 @@ _FORMS_SUBJECT = re.compile(
     r"|messag\w+|\w*nachricht|mensaje|bericht)\b",
     re.IGNORECASE,
 )
+ADDRESS = re.compile(r"[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})+")
+SEARCHED = 10_000  # Characters of a mail, for addresses.
 _BOUNCER = re.compile(r"(mailer-daemon|postmaster)[@+]")
 # A form's mail is made by a program and may say so. It is still no reply and no report.
 _TRUE_OF_A_FORM = re.compile(r"auto-generated|bulk$|all\b", re.IGNORECASE)
@@ -79,7 +81,8 @@ def may_be_a_persons(mail: Message, text: str, sender: str, shop_address: str) -
         return False
     to = address_in(mail, "To")
     is_to_a_colleague = to.rpartition("@")[2] == sender.rpartition("@")[2] and "Auto-Submitted" not in mail
-    is_a_form = is_a_forms_subject(_decoded(mail.get("Subject", ""))) and not mail.get("In-Reply-To")
+    names_another = any(each.lower() not in (to, sender) for each in ADDRESS.findall(text[:SEARCHED]))
+    is_a_form = (is_a_forms_subject(_decoded(mail.get("Subject", ""))) or names_another) and not mail.get("In-Reply-To")
     if sender == shop_address.lower() and to != sender and not (is_to_a_colleague or is_a_form):
         return False  # It is a copy of what staff wrote to somebody else, or one of Membrane's alerts.
     sure = {name: kind for name, _, kind in _signs(mail, _SURE_SIGNS)}
@@ -91,10 +94,10 @@ def may_be_a_persons(mail: Message, text: str, sender: str, shop_address: str) -
         return has_a_voice(text)
     if sender == shop_address.lower():
         return complains(text)
-    # A person can type any subject or own any address, and a ticket system may call their words an automatic reply.
-    # So a second sign must agree: a header with the subject, or else the words.
-    has_two_signs = "Subject" in sure and (len(sure) > 1 or "Auto-Submitted" in mail)
-    return names_a_problem_or_a_remedy(text) or not (has_two_signs or reads_like_a_notice(text))
+    # A person can type any subject or words, and a ticket system may call their words an automatic reply.
+    # So it takes a program's own sign, and a second that agrees: the subject, or else the words.
+    is_a_programs = bool(_BOUNCER.match(sender)) or any(name != "Subject" for name, _, _ in _signs(mail))
+    return names_a_problem_or_a_remedy(text) or not (is_a_programs and ("Subject" in sure or reads_like_a_notice(text)))
 
 
 def is_for_many(why_automated: str | None) -> bool:

@@ -1,6 +1,7 @@
 """Tells the sender's new words from quoted history and signature. When in doubt, a line is kept."""
 
 import re
+from collections.abc import Iterator
 
 from membrane.intake.mail.decoding import Decoded
 from membrane.intake.mail.signs import complains, names_a_problem_or_a_remedy
@@ -74,6 +75,11 @@ _PAPERWORK = re.compile(
     r"|bild|factur|reçu|recibo|fattura|ricevuta|factuur",
     re.IGNORECASE,
 )
+# What a shop's notice doesn't have, and a customer who writes into one does. Alone, "I" is an Italian article.
+_A_REMARK = re.compile(
+    r"<-+ |\bI(['’]\w+| (am|was|have|had|did|do|want|need|would|can|got|paid|also|only|never|still|think)| \w+ed)\b"
+    r"|\b([Ii]ch|[Jj]['’]ai|[Jj]e (ne|veux|suis)|[Ii]k)\b"
+)
 _SHOPIFYS_DOMAIN = "shopifyemail.com"  # It sends a store's notices from there, until the store proves its own.
 
 
@@ -111,7 +117,9 @@ def sentences(text: str) -> list[str]:
 def quotes_unread(text: str, sender: str, shop_address: str, *, is_a_reply: bool) -> bool:
     """Whether what it quotes, or forwards, may be other than the shop's mail: the sender's own, or a third person's."""
     lines = text.split("\n")
-    author = _quoted_author(lines).lower()
+    author, *earlier = [each.lower() for each in _quoted_authors(lines)] or [""]
+    if any(sender in each for each in earlier) or _A_REMARK.search(quoted_words(text)):
+        return True
     if "@" not in author:
         looks_quoted = any(_QUOTED.match(line) or _starts_history(lines, at) for at, line in enumerate(lines))
         return looks_quoted and not is_a_reply and not _WROTE.search(author)
@@ -124,23 +132,37 @@ def quotes_unread(text: str, sender: str, shop_address: str, *, is_a_reply: bool
     return complains("\n".join(line for line in unmarked[start:] if not _LABELS[2].match(line.strip())))
 
 
-def _quoted_author(lines: list[str]) -> str:
-    """The first line that says who wrote a quoted mail."""
+def quoted_words(text: str) -> str:
+    """All that stands in its history, but for the lines that a mail program writes above each mail."""
+    lines = text.split("\n")
+    start = next((at for at in range(len(lines)) if _starts_history(lines, at)), len(lines))
+    quoted = [line.lstrip("> ").strip() for at, line in enumerate(lines) if at >= start or _QUOTED.match(line)]
+    for at in range(len(quoted)):
+        count = next((count for count in (1, 2, 3) if _attribution_signs(quoted[at : at + count]) >= 2), 0)
+        quoted[at : at + count] = [""] * count
+    written = (line for line in quoted if not (_RULE.fullmatch(line) or any(label.match(line) for label in _LABELS)))
+    return "\n".join(_without_signature([*written]))
+
+
+def _quoted_authors(lines: list[str]) -> Iterator[str]:
+    """Each line that says who wrote a quoted mail, the outermost first."""
+    lines = [line.lstrip("> ") for line in lines]
     for at, line in enumerate(lines):
-        if _LABELS[0].match(line.lstrip("> ")) and _starts_history(
-            [each.lstrip("> ") for each in lines[at : at + 8]], 0
-        ):
-            return line
-        for count in (1, 2):
-            if _attribution_signs(lines[at : at + count]) >= 2:
-                return " ".join(lines[at : at + count])
-    return ""
+        if _LABELS[0].match(line) and _starts_history(lines[at : at + 8], 0):
+            yield line
+        elif count := next((count for count in (1, 2) if _attribution_signs(lines[at : at + count]) >= 2), 0):
+            yield " ".join(lines[at : at + count])
 
 
 def points_to_more_words(text: str) -> bool:
     """Whether a sentence points to an attached file, and doesn't say that it is an invoice, a photo or the like."""
     said = re.split(r"[.!?]\s|\n\n", own_words(text).text)
     return any(_POINTS_TO_A_FILE.search(sentence) and not _PAPERWORK.search(sentence) for sentence in said)
+
+
+def is_paperwork(name: str, text: str) -> bool:
+    """Whether a file's name, or the mail beside it, says that it is an invoice, a label or the like."""
+    return bool(_PAPERWORK.search(f"{name} {own_words(text).text}") or re.search(r"order|bestell|command", name))
 
 
 def says_nothing(text: str) -> bool:

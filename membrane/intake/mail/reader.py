@@ -10,7 +10,7 @@ from membrane.intake.mail.authentication import is_verified
 from membrane.intake.mail.automated import customer_of_form, may_be_a_persons, why_automated, why_no_form
 from membrane.intake.mail.decoding import Decoded, decode_words
 from membrane.intake.mail.groups import undress
-from membrane.intake.mail.history import own_words, quotes_unread
+from membrane.intake.mail.history import own_words, quoted_words, quotes_unread
 from membrane.intake.mail.unread import in_full, unread_in
 from membrane.state.request import Request
 from membrane.state.settings import ShellSettings
@@ -65,6 +65,7 @@ def read_mail(
         may_be_a_persons=bool(automated) and may_be_a_persons(mail, own.text, sender, shop_address),
         cut_short=subject.doubtful or whole.doubtful or own.doubtful or bool(unread),
         quotes_unread=has_history and quotes_unread(whole.text, sender, shop_address, is_a_reply=bool(references)),
+        quoted=quoted_words(whole.text) if has_history and references else "",
         unread=unread[0].where if unread else None,
     )
 

@@ -4,6 +4,7 @@ import re
 
 _TROUBLE = (
     r"broken?|damaged|cracked|faulty|defect\w*|missing|wrong|leak\w*|never (came|arrived)|chargeback|dispute"
+    r"|not received|opened a (case|claim)|(over|double.?)charged|charged (me )?twice|injur\w+|lawyer"
     r"|kaputt|beschädigt|defekt|fehlt|fehlen|falsche?\w?|zerbrochen|cassée?s?|abîmée?s?|endommagée?s?|manque|manquant\w*"
     r"|rot[oa]s?|dañad[oa]s?|falta|rott[oaie]|danneggiat[oaie]|manca|kapot|beschadigd|ontbreekt"
 )

@@ -13,7 +13,7 @@ from striprtf.striprtf import rtf_to_text
 from membrane.errors import InputError
 from membrane.intake.mail import body, mime, tnef
 from membrane.intake.mail.decoding import decode, decode_words
-from membrane.intake.mail.history import own_words, points_to_more_words, says_nothing, sentences
+from membrane.intake.mail.history import is_paperwork, own_words, points_to_more_words, says_nothing, sentences
 from membrane.intake.mail.html import MAX_HTML_CHARACTERS, visible_text
 
 _MOST_OPENED = 10  # Parts of one mail. Any more count as unread.
@@ -52,7 +52,8 @@ def unread_in(mail: Message, shown: str) -> list[Unread]:
         if words and _adds_to(known, words):
             found.append(Unread(where, words))
         elif is_blank and (words is None or where == _WINMAIL):
-            # Beside a request, a PDF is an invoice. With none, it may be the request. A winmail.dat may wrap one.
+            found.append(Unread(where))  # It may be the request, and a winmail.dat may wrap one.
+        elif words is None and where == _FILE and not is_paperwork(_label(part), shown):
             found.append(Unread(where))
     if len(parts) > _MOST_OPENED:
         found.append(Unread(_FILE))

@@ -2,7 +2,7 @@
 
 import re
 
-from membrane.intake.mail.automated import is_a_forms_subject, is_for_many
+from membrane.intake.mail.automated import ADDRESS, SEARCHED, is_a_forms_subject, is_for_many
 from membrane.intake.mail.signs import has_a_voice, reads_like_a_newsletter
 from membrane.policy.refund.numbers import mentions_in
 from membrane.state.request import Request
@@ -11,8 +11,7 @@ from membrane.tools.refund import connect
 
 # Carriers and payment services name orders all day, from addresses like these.
 _NOTIFIER = re.compile(r"[^@]*(no.?reply|do.?not.?reply|notif|tracking|alerts?|mailer|receipts?|updates?|news)[^@]*@")
-_ADDRESS = re.compile(r"[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})+")
-_SEARCHED, _MOST_ADDRESSES = 10_000, 10
+_MOST_ADDRESSES = 10
 
 
 def is_from_one(home: Connectors, mail: Request) -> bool:
@@ -24,10 +23,10 @@ def is_from_one(home: Connectors, mail: Request) -> bool:
     if not (_NOTIFIER.match(mail.sender) or is_a_newsletter):
         return True  # It is from a person's address, and only a server's header speaks against it.
     source = connect.source(home, connect.source_name(home))
-    whole = f"{mail.subject}\n;{(mail.full_text or mail.text)[:_SEARCHED]}"
+    whole = f"{mail.subject}\n;{(mail.full_text or mail.text)[:SEARCHED]}"
     if has_a_voice(whole) or source.of_customer(mail.sender):
         return True
-    named = dict.fromkeys(_ADDRESS.findall(whole.lower()))
+    named = dict.fromkeys(ADDRESS.findall(whole.lower()))
     if any(source.of_customer(address) for address in list(named)[:_MOST_ADDRESSES]):
         return True
     shops = home.settings.shop.email.lower()

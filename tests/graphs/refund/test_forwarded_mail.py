@@ -1,5 +1,8 @@
 """Mail that reaches us, or the customer, through somebody else's server."""
 
+import email.policy
+import textwrap
+
 import pytest
 
 from evals.peers.models import reading
@@ -119,3 +122,47 @@ def test_no_question_is_proposed_to_an_address_that_nobody_reads(small_shop, gra
         case = desk.submit(graph, mail)
         assert (case.status, desk.card(case.id).proposal) == ("needs_review", None)
     assert small_shop.outbox() == []
+
+
+OUTLOOK = "From: My shop <support@shop.example>\nSent: Monday, March 9, 2026 10:00 AM\nTo: Ada\nSubject: Re: Mug\n\n"
+GMAIL = "On Mon, 9 Mar 2026 at 10:00, My shop <\nsupport@shop.example> wrote:\n\n"
+
+
+@pytest.mark.parametrize("remark", ["", "That card is closed."])
+@pytest.mark.parametrize(("header", "mark"), [(OUTLOOK, ""), (GMAIL, "> ")])
+def test_thanks_above_a_remark_in_our_own_mail_are_more_than_thanks(small_shop, header, mark, remark):
+    order = small_shop.sell(ADA)
+    with small_shop.open() as desk:
+        case, ours = desk.submit("refund", small_shop.form(order)), small_shop.outbox()[-1]
+        history = "".join(f"{mark}{line}\n" for line in [*textwrap.wrap(ours.get_content(), 50), remark])
+        reply = desk.submit("refund", small_shop.mail(ADA, f"Thanks\n\n{header}{history}", answers=ours["Message-ID"]))
+    assert (reply.id == case.id, reply.status) == ((False, "needs_review") if remark else (True, "refund_pending"))
+
+
+@pytest.mark.parametrize(
+    ("sender", "text", "headers"),
+    [
+        (ADA, "I am away until Monday. Leave it with the neighbour.", {"subject": "Out of office: Order 1001"}),
+        (
+            ADA,
+            "Away until Monday. I was charged twice.",
+            {"subject": "Auto-reply: Hi", "Auto_Submitted": "auto-replied"},
+        ),
+        ("support@shop.example", f"From: {ADA}\n\nA mug came broken.", {"to": "owner@mail.example", "subject": "Mug"}),
+        ("no-reply@pay.example", "A buyer has opened a case.", {"Auto_Submitted": "auto-generated"}),
+    ],
+)
+def test_what_only_looks_like_a_notice_reaches_a_person(small_shop, sender, text, headers):
+    small_shop.sell(ADA)
+    with small_shop.open() as desk:
+        assert desk.submit("refund", small_shop.mail(sender, text, **headers)).id == desk.inbox()[0].id
+
+
+@pytest.mark.parametrize(("name", "status"), [("scan.pdf", "needs_approval"), ("Invoice-7.pdf", "refund_pending")])
+def test_a_file_that_may_be_a_letter_holds_its_mail(small_shop, model, name, status):
+    small_shop.sell(ADA)
+    mail = email.message_from_bytes(small_shop.mail(ADA, "A mug broke."), policy=email.policy.default)
+    mail.add_attachment(b"%PDF-1.4", "application", "pdf", filename=name)
+    model.replies.append(reading())
+    with small_shop.open(model=model) as desk:
+        assert desk.submit("refund", mail.as_bytes()).status == status

@@ -94,3 +94,18 @@ def test_a_hint_at_answers_inside_the_history_holds_the_mail(read, hint):
 )
 def test_a_complaint_in_the_shops_quoted_mail_is_the_customers(read, below, is_unread):
     assert read(body=f"{REQUEST}\n\n{OUTLOOK}\n\n{below}").quotes_unread is is_unread
+
+
+@pytest.mark.parametrize(
+    ("quoted", "is_unread"),
+    [
+        ("> 2 x Mug   <-- the other one is blue", True),
+        ("> Your order is on its way. I ordered green.", True),
+        ("> Which order?\n>\n> On Mon, 2 Mar 2026 at 09:00, Ada <ada@example.com> wrote:\n>> Cancel the pot.", True),
+        ("> Your order is on its way. View my order at My shop.", False),
+        ("> I tuoi prodotti sono in viaggio.", False),
+    ],
+)
+def test_a_remark_in_the_shops_quoted_mail_is_the_customers(read, quoted, is_unread):
+    attribution = "On Tue, 3 Mar 2026 at 10:00, My shop <support@shop.example> wrote:"
+    assert read(body=f"{REQUEST}\n\n{attribution}\n{quoted}").quotes_unread is is_unread

@@ -135,7 +135,7 @@ def test_an_attached_mail_is_shown_and_is_no_evidence(read_bytes):
     ],
 )
 def test_any_other_file_needs_a_person_if_the_body_says_nothing(attach, body, cut_short):
-    assert attach(body, b"%PDF-1.7", "application/pdf", "scan.pdf").cut_short is cut_short
+    assert attach(body, b"%PDF-1.7", "application/pdf", "invoice.pdf").cut_short is cut_short
 
 
 @pytest.mark.parametrize("body", ["", "Sent from my iPhone"])
