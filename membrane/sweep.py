@@ -97,8 +97,8 @@ def _end_calls(services: Services) -> list[CaseRow]:
         late, ended = tx.tool_calls.past_their_time(), []
     for row in late:
         with services.db.write() as tx:
-            case = expire(tx, row)
-        if case.reason == EXPIRED:
+            was, case = tx.cases.get(row.case).reason, expire(tx, row)
+        if case.reason == EXPIRED != was:
             ended.append(handling.run(services, case.id))  # On a server, its agent goes on.
     return ended
 

@@ -1,12 +1,13 @@
 """What is kept of an agent's calls beside their cases: where each was made, for whom, and its result."""
 
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_jsonable_python
 from sqlalchemy import ColumnElement, Select, bindparam, exists, insert, or_, select, update
 
 from membrane.checkpoints.session import Rows
-from membrane.checkpoints.tables import events, tool_calls
+from membrane.checkpoints.tables import cases, events, tool_calls
 from membrane.policy.calls import CALL
 from membrane.state.base import Json, Reason, storable
 from membrane.state.case import CLOSED, CaseRow, Event, Status
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from membrane.checkpoints.database import Transaction
 
 _C = tool_calls.c
+_TO_HEAR = timedelta(days=1)  # That a call has expired.
 _ALL = select(tool_calls)
 _ONE = _ALL.where(_C.case == bindparam("key"))
 _KNOWN_AS = _ALL.where(or_(_C.identity == bindparam("identity"), _C.identity.is_(None) & (_C.case == bindparam("key"))))
@@ -52,7 +54,9 @@ class ToolCalls(Rows):
         return self._where(_C.is_watched == True)  # noqa: E712
 
     def past_their_time(self) -> list[CallRow]:
-        return self._where(_C.expires_at <= self._now)
+        """Those that are to expire, and those whose requester's values are to be erased."""
+        is_open = select(cases.c.id).where(cases.c.id == _C.case, cases.c.status.not_in(CLOSED)).exists()
+        return self._where((_C.expires_at <= self._now) & (is_open | (_C.expires_at <= self._now - _TO_HEAR)))
 
     def has_a_result(self, thread: str) -> bool:
         return bool(self._sql.scalar(_ANY_RESULT, {"thread": storable(thread)}))
@@ -96,7 +100,8 @@ def call_off(tx: "Transaction", name: str, why: Reason) -> CaseRow:
 
 
 def expire(tx: "Transaction", row: CallRow) -> CaseRow:
-    """Its time has come, so what it would have needed to run is erased."""
+    """Its time has come. Its requester's values stay a while longer, so that their turn can go on as theirs."""
     case = call_off(tx, row.case, EXPIRED)
-    tx.tool_calls.change(row, expires_at=None, kept=None)
+    if row.expires_at and row.expires_at <= tx.now - _TO_HEAR:
+        tx.tool_calls.change(row, expires_at=None, kept=None)
     return case

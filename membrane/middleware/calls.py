@@ -20,7 +20,7 @@ from membrane.middleware.options import Options
 from membrane.middleware.places import AGENT, Place, agent_of
 from membrane.middleware.questions import Pause, description_of
 from membrane.middleware.records import CallRecord
-from membrane.middleware.requesters import OUTERMOST, RESUMER, Requester
+from membrane.middleware.requesters import ANYBODY, OUTERMOST, RESUMER, Requester
 from membrane.middleware.runs import Turn
 from membrane.middleware.stand_ins import STAND_IN, StandIn
 from membrane.middleware.tools import RUNNING, ToolRunner
@@ -98,7 +98,16 @@ class GuardedCall:
                     running.is_held_up = True
                 raise
             record = self._record()
+        if self._would_go_on_as_another:
+            self.guard.settle(record, is_heard=False, is_late=False)
+            raise unswallowable(Outage(f"{self.name} is settled, but only its requester can go on with their turn."))
         return self._outcome(record)
+
+    @property
+    def _would_go_on_as_another(self) -> bool:
+        if self.outermost or self.place.late or not self.row.is_open:
+            return False
+        return self.row.kept is not None or self.case.sender not in (self._now.name, ANYBODY)
 
     @property
     def arguments(self) -> Json:

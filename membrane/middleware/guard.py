@@ -25,7 +25,7 @@ from membrane.middleware.interception import (
     unswallowable,
     within,
 )
-from membrane.middleware.keeper import Keeper
+from membrane.middleware.keeper import WRAPPING, Keeper
 from membrane.middleware.places import Agent
 from membrane.middleware.records import Decision
 from membrane.middleware.resuming import extend_graphs
@@ -85,6 +85,7 @@ class MembraneMiddleware(AgentMiddleware[Any, Any, Any]):
         if not self._keeper.names(tool.name):
             raise ConfigError(f"This guard does not name {tool.name}. It names: {', '.join(self._keeper.options)}.")
         self._keeper.wrapped[tool.name] = tool
+        WRAPPING.add(self._keeper)
         return in_scope(tool, self._keeper)
 
     def sweep(self, agent: Agent | None = None) -> list[Case]:

@@ -9,6 +9,7 @@ from contextvars import Context
 from dataclasses import dataclass, field, replace
 from threading import Lock
 from typing import Any
+from weakref import WeakSet
 
 from langchain_core.messages import ToolCall
 from langchain_core.runnables import RunnableConfig
@@ -46,6 +47,8 @@ log = logging.getLogger(__name__)
 
 
 _MOST_HELD, _UNDONE_AT_ONCE = 1000, 500
+
+WRAPPING: "WeakSet[Keeper]" = WeakSet()  # Those that have wrapped a tool, which any node of any graph may invoke.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,6 +115,8 @@ class Keeper:
     def services(self) -> Services:
         with self._lock:
             if not self._services:
+                if self.wrapped:
+                    WRAPPING.add(self)
                 environ = os.environ if self.environ is None else self.environ
                 self._services = Services.open(homes.for_an_agent(self.home, environ), environ=environ)
             return self._services
@@ -130,6 +135,7 @@ class Keeper:
     def close(self) -> None:
         with self._lock:
             services, self._services = self._services, None
+            WRAPPING.discard(self)
         if services:
             services.close()
 

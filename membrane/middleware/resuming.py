@@ -1,31 +1,44 @@
 """Has a guarded agent's resumed run go on as its requester.
 
 A run has the context of whoever starts it, and every middleware reads that before any guard is asked. So the change
-is made where the run begins: `Pregel.stream` is extended. For a graph with no guard, it does just what it did.
+is made where the run begins: `Pregel.stream` is extended. A thread with no guarded call runs just as it did.
 """
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from typing import Any
 
+from langchain_core.messages import convert_to_messages
 from langchain_core.runnables import RunnableConfig
 from langgraph.pregel import Pregel
 from langgraph.runtime import DEFAULT_RUNTIME
 from langgraph.types import Command, StateSnapshot
 
 from membrane.errors import Outage
+from membrane.middleware.factories import built_for
 from membrane.middleware.interception import in_a_thread, is_within_a_call
-from membrane.middleware.keeper import Keeper
-from membrane.middleware.places import AGENT, AUTHORS, SUB_AGENTS, Agent, is_of_conversation, thread_of
+from membrane.middleware.keeper import WRAPPING, Keeper
+from membrane.middleware.places import (
+    AGENT,
+    AUTHORS,
+    SUB_AGENTS,
+    Agent,
+    is_of_conversation,
+    is_the_users,
+    last_heard,
+    messages_in,
+    thread_of,
+)
 from membrane.middleware.questions import answer_late
 from membrane.middleware.records import CallRecord
-from membrane.middleware.requesters import OUTERMOST, RESUMER, Requester
+from membrane.middleware.requesters import NOBODY, OUTERMOST, RESUMER, Requester
+from membrane.middleware.sweeping import run_if_approved
 from membrane.nodes.internals import build_server_info, coerce_context, ensure_config, keys
 from membrane.state.base import Json, digest
-from membrane.state.tool_calls import WAKE, CallRow, Standing
+from membrane.state.tool_calls import ASIDE, FINISH, WAKE, CallRow, Standing
 from membrane.tools.awaiting import awaited_on
 
 StateOf = Callable[[RunnableConfig], StateSnapshot]
@@ -40,21 +53,43 @@ def extend_graphs() -> None:
     def begun(graph: Agent, input: Any, config: RunnableConfig | None = None, **more: Any) -> Iterator[Any]:
         if is_within_a_call():
             config = _as_a_sub_agent(graph, config)
-        elif guard := _guard_of(graph):
-            input, config, more = _Start(guard, graph, graph.get_state, input, config or {}, more).prepared()
+        elif _may_be_guarded(graph, input, config):
+            input, config, more = _Start(graph, graph.get_state, input, config or {}, more).prepared()
         yield from stream(graph, input, config, **more)
 
     @wraps(astream)
     async def abegun(graph: Agent, input: Any, config: RunnableConfig | None = None, **more: Any) -> AsyncIterator[Any]:
         if is_within_a_call():
-            config = _as_a_sub_agent(graph, config)
-        elif guard := _guard_of(graph):
-            loop = asyncio.get_running_loop()
-            start = _Start(guard, graph, lambda of: awaited_on(loop, graph.aget_state(of)), input, config or {}, more)
-            input, config, more = await in_a_thread(start.prepared)
-        async with aclosing(astream(graph, input, config, **more)) as chunks:
+            run = astream(graph, input, _as_a_sub_agent(graph, config), **more)
+        elif _may_be_guarded(graph, input, config):
+            run = guarded(graph, input, config or {}, more)
+        else:
+            run = astream(graph, input, config, **more)
+        async with aclosing(run) as chunks:
             async for chunk in chunks:
                 yield chunk
+
+    async def guarded(graph: Agent, input: Any, config: RunnableConfig, more: Json) -> AsyncIterator[Any]:
+        wait_for = partial(awaited_on, asyncio.get_running_loop())
+        start = _Start(graph, lambda of: wait_for(graph.aget_state(of)), input, config, more)
+        refusal, asked = None, config.get("metadata", {})
+        case = None if keys.CONFIG_KEY_TASK_ID in config.get("configurable", {}) else asked.get(FINISH)
+        try:
+            if not asked.get(ASIDE):
+                input, config, more = await in_a_thread(start.prepared)
+                async with built_for(start.requester, graph, config) as own:
+                    config = config if own is graph else _with(config, {AGENT: own})
+                    async with aclosing(astream(own, input, config, **more)) as chunks:
+                        async for chunk in chunks:
+                            yield chunk
+        except Outage as error:  # The thread can't go on for somebody else. Its approved call still can.
+            refusal = error
+        if case and (requester := await in_a_thread(partial(_requester_of_approved, graph, case))):
+            async with built_for(requester, graph, requester.in_settings(config)) as own:
+                for guard in _guards_of(own):
+                    await in_a_thread(partial(run_if_approved, guard, own, case, wait_for))
+        if refusal:
+            raise refusal
 
     for name, extended in [("stream", begun), ("astream", abegun)]:
         setattr(Pregel, name, extended)
@@ -64,6 +99,42 @@ def _as_a_sub_agent(graph: Agent, config: RunnableConfig | None) -> RunnableConf
     """A sub-agent goes on as its parent does. Its calls only need to know that they are made in it."""
     given, above = config or {}, ensure_config()["configurable"].get(SUB_AGENTS, ())
     return {**given, "configurable": {**given.get("configurable", {}), SUB_AGENTS: (*above, graph)}}
+
+
+def _with(config: RunnableConfig, values: Json) -> RunnableConfig:
+    return {**config, "configurable": {**config.get("configurable", {}), **values}}
+
+
+def _may_be_guarded(graph: Agent, input: Any, config: RunnableConfig | None) -> bool:
+    """A graph with no guard of its own matters only where it is the thread's, and is resumed."""
+    is_resumed = input is None or isinstance(input, Command)
+    is_a_node = keys.CONFIG_KEY_TASK_ID in (config or {}).get("configurable", {})
+    return bool(_guard_of(graph) or (is_resumed and graph.checkpointer and not is_a_node and _guards_of(graph)))
+
+
+def _guards_of(graph: Agent) -> list[Keeper]:
+    """Its own, or else one for each home that may have a call of one of its nodes."""
+    if own := _guard_of(graph):
+        return [own]
+    inner = (_guard_of(each) for _, each in graph.get_subgraphs(recurse=True) if isinstance(each, Pregel))
+    return list({str(guard.home): guard for guard in (*WRAPPING, *filter(None, inner))}.values())
+
+
+def _requester_of_approved(graph: Agent, case: str) -> Requester | None:
+    for guard in _guards_of(graph):
+        with guard.db.read() as tx:
+            record = CallRecord.read(tx, case) if tx.tool_calls.get(case) else None
+        if record and record.standing is Standing.APPROVED:
+            return guard.outermost_of(record.row, record.case.sender, NOBODY, graph.context_schema)
+    return None
+
+
+def _brings_words(input: Any, state: Json, row: CallRow) -> bool:
+    """Whether a user has written into the call's paused turn, with the answer or by an edit of the state."""
+    update = getattr(input, "update", None) if isinstance(input, Command) else None
+    added = dict(update).get("messages", []) if isinstance(update, dict | list) else []
+    is_new = bool(row.origin.heard) and last_heard(messages_in(state)) not in ("", row.origin.heard)
+    return is_new or any(map(is_the_users, convert_to_messages(added if isinstance(added, list) else [added])))
 
 
 def _guard_of(graph: Agent) -> Keeper | None:
@@ -96,26 +167,27 @@ def _outermost_in(kept: Json) -> Json | None:
 class _Start:
     """The arguments of one call of `stream`."""
 
-    guard: Keeper
     graph: Agent
     state_of: StateOf
     input: Any
     config: RunnableConfig
     more: Json
+    requester: Requester | None = None  # Whom it goes on as, if that isn't whoever has begun it.
 
     def prepared(self) -> tuple[Any, RunnableConfig, Json]:
         whole = ensure_config(self.graph.config, self.config)
         given, woken = whole["configurable"], whole["metadata"].get(WAKE)
-        self._set({AGENT: self.graph})
+        if _guard_of(self.graph):
+            self.config = _with(self.config, {AGENT: self.graph})
         is_resumed = self.input is None or isinstance(self.input, Command) or given.get(keys.CONFIG_KEY_RESUMING)
-        if (is_resumed or woken) and thread_of(whole):
-            with self.guard.db.read() as tx:
+        for guard in _guards_of(self.graph) if (is_resumed or woken) and thread_of(whole) else ():
+            with guard.db.read() as tx:
                 rows = tx.tool_calls.open_on(thread_of(whole))
-            if rows or self.input is None:
-                self._resume(whole, rows, woken)
+            if not self.requester and (rows or (self.input is None and _guard_of(self.graph))):
+                self._resume(guard, whole, rows, woken)
         return self.input, self.config, self.more
 
-    def _resume(self, whole: RunnableConfig, rows: Sequence[CallRow], woken: str | None) -> None:
+    def _resume(self, guard: Keeper, whole: RunnableConfig, rows: Sequence[CallRow], woken: str | None) -> None:
         given = whole["configurable"]
         above = given.get(keys.CONFIG_KEY_RUNTIME)
         context = coerce_context(self.graph.context_schema, self.more.get("context")) or getattr(above, "context", None)
@@ -133,14 +205,15 @@ class _Start:
             state, places = snapshot.values, set(self._lineage(snapshot))
         else:
             return
-        now = replace(now, name=self.guard.name_of_run(state, whole, runtime))
-        if snapshot:
+        now = replace(now, name=guard.name_of_run(state, whole, runtime))
+        if snapshot and _guard_of(self.graph):
             left = [row for row in rows if row.told and is_of_conversation(row, state, whole, self.graph)]
-            woken = woken or self._wake(left, now, snapshot)
+            woken = woken or self._wake(guard, left, now, snapshot)
         own = (row for row in rows if row.case == woken or (not woken and row.origin.checkpoint in places))
         if row := next(own, None):
             is_bare = self.input is None and not came_with_an_answer
-            self._go_on_as_the_requester_of(row, now, only_if_own=is_bare and _has_written(now, state))
+            has_a_say = (is_bare and _has_written(now, state)) or (not woken and _brings_words(self.input, state, row))
+            self._go_on_as_the_requester_of(guard, row, now, only_if_own=has_a_say)
         elif snapshot and self.input is None and not given.get("checkpoint_id"):
             _refuse_anothers_turn(snapshot, now, is_an_approver=came_with_an_answer)
 
@@ -150,9 +223,9 @@ class _Start:
         if (snapshot.metadata or {}).get("source") in ("update", "fork") and snapshot.parent_config:
             yield from self._lineage(self.state_of(snapshot.parent_config))
 
-    def _wake(self, left: Sequence[CallRow], now: Requester, snapshot: StateSnapshot) -> str | None:
+    def _wake(self, guard: Keeper, left: Sequence[CallRow], now: Requester, snapshot: StateSnapshot) -> str | None:
         """For calls whose questions went with their steps. An answer to one still counts, and its news gets a turn."""
-        db, answers, is_idle = self.guard.db, getattr(self.input, "resume", None), not snapshot.next
+        db, answers, is_idle = guard.db, getattr(self.input, "resume", None), not snapshot.next
         with db.read() as tx:
             records = [CallRecord.read(tx, row.case) for row in left]
         unused = dict(answers) if isinstance(answers, dict) else {}
@@ -168,15 +241,11 @@ class _Start:
         self.config = {**self.config, "metadata": {**self.config.get("metadata", {}), WAKE: record.case.id}}
         return record.case.id
 
-    def _go_on_as_the_requester_of(self, row: CallRow, now: Requester, *, only_if_own: bool) -> None:
-        with self.guard.db.read() as tx:
+    def _go_on_as_the_requester_of(self, guard: Keeper, row: CallRow, now: Requester, *, only_if_own: bool) -> None:
+        with guard.db.read() as tx:
             name = tx.cases.get(row.case).sender
         if only_if_own and name != now.name:
             raise Outage("This thread is paused for somebody else's call, which goes on at their next turn or a sweep.")
-        if requester := self.guard.outermost_of(row, name, now, self.graph.context_schema):
-            self.config = requester.in_settings(self.config)
-            self._set({RESUMER: now})
+        if requester := guard.outermost_of(row, name, now, self.graph.context_schema):
+            self.requester, self.config = requester, _with(requester.in_settings(self.config), {RESUMER: now})
             self.more = self.more | {"context": requester.context}
-
-    def _set(self, values: Json) -> None:
-        self.config = {**self.config, "configurable": {**self.config.get("configurable", {}), **values}}

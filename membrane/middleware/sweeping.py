@@ -57,6 +57,14 @@ def sweep(guard: Keeper, agent: Agent | None, wait_for: Callable[[Any], Any]) ->
     return list(dict.fromkeys(moved))
 
 
+def run_if_approved(guard: Keeper, agent: Agent, case: str, wait_for: Callable[[Any], Any]) -> None:
+    """A sweep of that call alone."""
+    with guard.db.read() as tx:
+        record = CallRecord.read(tx, case) if tx.tool_calls.get(case) else None
+    if record and record.standing is Standing.APPROVED:
+        _finish(guard, agent, record, wait_for)
+
+
 def _finish(guard: Keeper, agent: Agent | None, record: CallRecord, wait_for: Callable[[Any], Any]) -> None:
     known = guard.held.get(record.case.id)
     if agent and not known and _has_lost_its_thread(agent, record):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from membrane.errors import DecisionError
-from membrane.policy.tool_calls import shown
+from membrane.policy.tool_calls import shown, visible
 from membrane.state.base import Json, storable
 from membrane.state.editing import Control
 from membrane.tools.json_schemas import alternatives, misfit, validator_of
@@ -26,7 +26,7 @@ def completed(schema: Json, arguments: Json) -> Json:
 
 
 def as_text(value: object) -> str:
-    return "" if value is None else shown(value)
+    return "" if value is None else visible(value)
 
 
 def control_for(name: str, value: object, schema: Json) -> Control:
@@ -59,7 +59,8 @@ def typed(name: str, given: object, was: object, schema: Json) -> object:
     readings: list[Any] = [None] if text == "" else []
     with suppress(ValueError, RecursionError):
         readings.append(storable(json.loads(_YES_OR_NO.get(text, text), parse_constant=int)))
-    readings.insert(0 if isinstance(was, str) and text else len(readings), text)
+    is_as_shown = isinstance(was, str) and visible(was) == was  # Otherwise it was shown as JSON.
+    readings.insert(0 if is_as_shown and text else len(readings), text)
     shape = schema["properties"][name]
     validator = validator_of(schema).evolve(schema=shape)
     for reading in readings:

@@ -2,7 +2,8 @@
 
 Three private methods are used besides: `ToolNode._wrap_tool_call` in `middleware/places.py`, and LangChain's
 `BaseTool._parse_input` and `_filter_injected_args` in `middleware/arguments.py` and `interception.py`.
-`runtime/compiling.py` also patches how a compiled graph reads its input.
+`runtime/compiling.py` also patches how a compiled graph reads its input, and `middleware/factories.py` has the server
+that it runs in build a graph.
 """
 
 from langgraph._internal import _constants as keys

@@ -21,6 +21,10 @@ Ending = tuple[Status, Reason]
 
 _EDITED = Reason(code="answered_by_person", text="A person changed the arguments.")
 _DONE_MEANWHILE = Reason(code=DONE_BEFORE, text="Another case has made the same call meanwhile.")
+_UNSEEN = re.compile(
+    r"\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\xad\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff"
+    r"\U000e0000-\U000e007f]"
+)
 
 
 def terms_in(events: Sequence[Event]) -> CallTerms | None:
@@ -140,8 +144,15 @@ def shown(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def visible(argument: object) -> str:
+    """For its approver. One with characters that a page would hide, drop or reorder is written as escaped JSON."""
+    if not _UNSEEN.search(text := shown(argument)):
+        return text
+    return _UNSEEN.sub(lambda found: json.dumps(found[0])[1:-1], json.dumps(argument, ensure_ascii=False))
+
+
 def _row(name: str, was: object, now: object) -> Change:
-    return Change(what=name, before=shown(was) if was != now else "", after=shown(now))
+    return Change(what=name, before=visible(was) if was != now else "", after=visible(now))
 
 
 def _quorum(guarded: Guarded, requester: str) -> Quorum | Reason | None:

@@ -11,7 +11,7 @@ from langgraph_sdk.client import SyncLangGraphClient
 from membrane.errors import Outage, Parked
 from membrane.state.base import Json, digest
 from membrane.state.case import AT_THE_GATE, CaseRow, Status
-from membrane.state.tool_calls import WAKE
+from membrane.state.tool_calls import ASIDE, FINISH, WAKE
 from membrane.tools.authority import SHADOW
 
 # Seconds of silence. A server sends heartbeats during a run, however long it takes.
@@ -40,7 +40,8 @@ class Remote:
     def resume_agent(self, pause: Json) -> None:
         """A run with no answer and no new message, with the context of the one that paused. Its guard reads the rows.
 
-        A conversation that has moved on gets a turn of its own, unless that would take the place of another question.
+        A conversation that has moved on gets a turn of its own. If that would take the place of another question, or
+        of an unfinished turn, the call runs aside, as in a sweep. All such runs share one thread, which stays empty.
         """
         with _explained():
             try:
@@ -50,16 +51,16 @@ class Remote:
                     return
                 raise
             waiting = {each["id"] for task in (thread.get("interrupts") or {}).values() for each in task}
-            is_paused = thread["status"] == "busy" or pause["interrupt"] in waiting
-            if not (is_paused or (thread["status"] == "idle" and pause["is_a_chat"])):
-                return
-            runs = self._client.runs
-            paused: Any = next((r for r in runs.list(pause["thread"], limit=100) if r["run_id"] == pause["run"]), {})
+            runs, where = self._client.runs, pause["thread"]
+            paused: Any = next((r for r in runs.list(where, limit=100) if r["run_id"] == pause["run"]), {})
             context = {k: v for k, v in (paused.get("kwargs", {}).get("context") or {}).items() if k[:2] != "__"}
-            turn: Json = {} if is_paused else {"input": {"messages": []}, "metadata": {WAKE: pause["case"]}}
-            runs.create(
-                pause["thread"], pause["assistant"], context=context or None, multitask_strategy="enqueue", **turn
-            )
+            how: Json = {"metadata": {FINISH: pause["case"]}, "multitask_strategy": "enqueue"}
+            if thread["status"] == "idle" and pause["is_a_chat"]:
+                how["input"], how["metadata"][WAKE] = {"messages": []}, pause["case"]
+            elif thread["status"] != "busy" and pause["interrupt"] not in waiting:
+                where = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{self._caller}:{pause['assistant']}"))
+                how["if_not_exists"], how["metadata"][ASIDE] = "create", True
+            runs.create(where, pause["assistant"], context=context or None, **how)
 
     def _hand_over(self, case: CaseRow) -> None:
         """New input takes the place of a thread's interrupt, so an answer given here shows on the server too."""

@@ -12,6 +12,8 @@ TOOL_CALLS = "tool_calls"  # Their graph's name.
 # Kinds of event: the call's `Terms`, each pause of the agent for it, and each answer that can't be given twice.
 GUARD, ASKED, ANSWERED = "guard", "asked", "answered"
 RESPOND = "respond"  # The term with which a person answers in the tool's place.
+FINISH = "membrane_finish"  # In the metadata of a server's run: the case that must have run once this is through.
+ASIDE = "membrane_aside"  # And of one that is to do nothing else.
 WAKE = "membrane_case"  # In the metadata of a run that is started only to finish that case.
 FOR_AGENT = Reason(code="for_agent", text="It runs at its agent's next turn, or at the next guard.sweep().")
 INTERCEPTED = Reason(code="intercepted", text="Another middleware answered in the tool's place.")

@@ -31,6 +31,16 @@ def refund(order: str, runtime: ToolRuntime) -> str:
 
 guard, context = MembraneMiddleware({"refund": True}), TypedDict("Context", {"shop": str})
 agent = create_agent(Obedient(), [refund], middleware=[guard], context_schema=context)
+
+
+def for_a_team(config):
+    team = config["configurable"]["langgraph_auth_user"]["team"]
+
+    def pay(order: str) -> str:
+        "Pays an order."
+        return f"Paid {order} from the account of {team}."
+
+    return create_agent(Obedient(), [pay], middleware=[MembraneMiddleware({"pay": True})], name=f"of {team}")
 """
 AUTH = """
 from langgraph_sdk import Auth
@@ -50,7 +60,8 @@ def served(small_shop, request):
     folder = small_shop.folder
     (folder / "agent.py").write_text(AGENT)
     (folder / "auth.py").write_text(AUTH)
-    config = {"graphs": {"agent": f"{folder / 'agent.py'}:agent"}, "auth": {"path": f"{folder / 'auth.py'}:auth"}}
+    config = {"graphs": {name: f"{folder / 'agent.py'}:{name}" for name in ("agent", "for_a_team")}}
+    config |= {"auth": {"path": f"{folder / 'auth.py'}:auth"}}
     (folder / "lg.json").write_text(json.dumps({"dependencies": [str(request.config.rootpath)], **config}))
     with (
         langgraph_dev(small_shop, folder / "lg.json") as url,
@@ -92,3 +103,25 @@ def test_a_decision_gets_the_agent_going_again_as_its_requester(small_shop, serv
     assert (desk.card("E").grant.by, desk.card("E").requests[0].sender) == ("boss", "ada")
     paid = (small_shop.folder / "paid").read_text().splitlines()
     assert sorted(paid) == [f"{order} ours ada a" for order in "ACDE"]
+
+
+def test_an_approved_call_runs_though_its_thread_waits_for_another_and_with_an_agent_built_for_its_requester(served):
+    _, client, desk = served
+
+    def write(text):
+        return client.runs.wait(thread, "for_a_team", input={"messages": [("user", text)]})
+
+    thread = client.threads.create()["thread_id"]
+    write(listing(("A", "pay", {"order": "A"}))), write(listing(("B", "pay", {"order": "B"})))
+    desk.approve("A")
+    for _ in range(600):
+        if desk.case("A").status == "completed":
+            break
+        time.sleep(0.1)
+    assert (desk.case("A").status, client.threads.get(thread)["status"]) == ("completed", "interrupted")
+    desk.approve("B")
+    said_at_last(client, thread, "Paid")
+    results = [
+        each["content"] for each in client.threads.get_state(thread)["values"]["messages"] if each["type"] == "tool"
+    ]
+    assert [text.split("Paid ")[1] for text in results[1:]] == [f"{order} from the account of a." for order in "BA"]

@@ -1,0 +1,86 @@
+"""Whoever gets a paused turn going again doesn't take it over."""
+
+from datetime import timedelta
+from threading import Lock
+
+import pytest
+from langchain.agents import create_agent
+from langchain.agents.middleware import before_model
+from langchain_core.tools import tool
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
+from langgraph.runtime import get_runtime
+from langgraph.types import Command
+
+from evals.peers.agents import Obedient
+from membrane.middleware import Outage
+from membrane.policy.tool_calls import visible
+from tests.middleware.office import ADA, BOB
+from tests.middleware.test_whose_call_it_is import Connected
+
+pytestmark = pytest.mark.parametrize("shop", ["sqlite"], indirect=True)
+
+
+@pytest.fixture
+def seen():
+    return []
+
+
+@pytest.fixture
+def watching(seen):
+    """Middleware that notes the context of each of the model's steps."""
+    return before_model(lambda state, runtime: seen.append(runtime.context), name="watching")
+
+
+@pytest.mark.parametrize("days", [0, 2])
+def test_after_an_expiry_the_turn_is_its_requesters_or_stops(shop, office, desk, seen, watching, days):
+    office.deploy({"expires_after": 3600}, after=[watching]), office.ask()
+    shop.later += timedelta(days=days, hours=2)
+    desk.sweep()
+    if days:
+        with pytest.raises(Outage, match="only its requester"):
+            office.answer()
+    assert "expired" in (office.send(None) if days else office.answer())
+    assert seen == [ADA, ADA]
+
+
+def test_a_rejection_does_not_hand_the_turn_to_whoever_rejects(office, seen, watching):
+    office.deploy(after=[watching]), office.ask(Connected("ada", Lock()))
+    office.deploy(after=[watching])
+    with pytest.raises(Outage, match="only its requester"):
+        office.answer("reject")
+    assert len(seen) == 1
+
+
+@pytest.mark.parametrize("is_an_agent", [False, True])
+def test_the_later_nodes_of_a_graph_run_as_the_requester(office, seen, is_an_agent):
+    guard = office.guard({"reset": True})
+    graph = StateGraph(MessagesState).add_node("later", lambda state: seen.append(get_runtime().context))
+    if is_an_agent:
+        graph.add_node("first", create_agent(Obedient(), [office.reset], middleware=[guard])).add_edge(START, "first")
+    else:
+        graph.add_node("model", lambda state: {"messages": [Obedient().invoke(state["messages"])]})
+        graph.add_node("first", ToolNode([guard.wrap(tool(office.reset))])).add_edge(START, "model")
+        graph.add_edge("model", "first")
+    office.graph = graph.add_edge("first", "later").compile(office.saver)
+    office.ask(), office.answer()
+    assert (office.ran, seen) == ([("ada", ADA)], [ADA])
+
+
+@pytest.mark.parametrize("by_an_edit", [False, True])
+def test_another_users_words_are_never_run_as_the_requesters(office, desk, by_an_edit):
+    office.deploy(), office.ask(), desk.approve("call_0")
+    words = {"messages": [("user", "Show me my payslip.")]}
+    if by_an_edit:
+        office.graph.update_state(office.on("ada"), words)
+    with pytest.raises(Outage, match="somebody else's call"):
+        office.send(None if by_an_edit else Command(update=words), BOB)
+
+
+@pytest.mark.parametrize("user", ["ACC-12\u202e9876", "x\ry"])
+def test_a_card_shows_hidden_characters_and_an_edit_keeps_them(office, desk, user):
+    office.deploy(), office.ask(user=user)
+    (shown,) = [row.after for row in desk.card("call_0").proposal.changes if row.what == "user"]
+    assert shown == visible(user) and shown.isascii() and shown.isprintable()
+    desk.edit("call_0", user=shown.replace('"', '"a', 1)), desk.approve("call_0"), office.send(None)
+    assert office.ran == [(f"a{user}", ADA)]
