@@ -7,23 +7,26 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from membrane import handling, notices
+from membrane import aftercare, handling, notices
 from membrane.bootstrap import Services
 from membrane.checkpoints.database import Database
 from membrane.checkpoints.home_values import PAUSED
 from membrane.checkpoints.refund.payouts import Payout, Payouts
 from membrane.checkpoints.review import Review
 from membrane.errors import ConfigError, DecisionError
-from membrane.policy.refund.proposals import RETURN
+from membrane.policy.refund.terms import typed
 from membrane.reconciling import queue_what_is_unfinished, reconcile
 from membrane.reports.cards import Card, card_of
 from membrane.reports.gaps import Finding
-from membrane.state.base import storable
+from membrane.reports.refund.cautions import cautions
+from membrane.state.base import Reason, storable
 from membrane.state.case import IN_THE_INBOX, Autonomy, Case, CaseRow, Event, Status
 from membrane.state.proposal import Proposal
+from membrane.state.refund.claims import Item
 from membrane.sweep import sweep
 from membrane.tools.refund.payouts import PayoutList
 
@@ -192,9 +195,17 @@ class Desk:
         return self.edit(row.id, by=by, **editor.of_what_if(Proposal.model_validate(what_if["proposal"])))
 
     def dismiss(self, case: str, *, by: str | None = None, reason: str = "", action: str | None = None) -> Case:
-        """Closes the case with no reply. With `action`, it gives up only that job or failed action."""
+        """Closes the case, or gives up only that job or failed `action`. Only a promise that it breaks gets a reply."""
+        if action:
+            return self._decide(case, by, lambda review: aftercare.give_up(self._services, review, action, reason))
+        return self._decide(case, by, lambda review: aftercare.dismiss(self._services, review, reason))
+
+    def stop(
+        self, case: str, *, by: str | None = None, action: str | None = None, reason: str = "", reply: str = ""
+    ) -> Case:
+        """Calls off what has been approved and is not yet done, or only that `action`, and tells the customer."""
         return self._decide(
-            case, by, lambda review: review.give_up(action, reason) if action else review.dismiss(reason)
+            case, by, partial(aftercare.stop, self._services, action=action, reason=reason, reply=reply)
         )
 
     def reopen(self, case: str, *, by: str | None = None) -> Case:
@@ -211,9 +222,29 @@ class Desk:
         """The outside event for which the case waits has come, so it goes on. Name the `event` to be sure of which."""
         return self._decide(case, by, lambda review: review.confirm(event))
 
-    def confirm_return(self, case: str, *, by: str | None = None) -> Case:
-        """The goods are back, so the approved refund is paid."""
-        return self.confirm(case, RETURN.name, by=by)
+    def confirm_return(
+        self,
+        case: str,
+        *,
+        by: str | None = None,
+        items: Items = (),
+        damaged: Items = (),
+        order: str | None = None,
+        note: str = "",
+    ) -> Case:
+        """A parcel has come, so what it holds is paid. With neither `items` nor `damaged` ones, that is everything."""
+        review = Review(db=self._db, case=self._find(case).id, by=_name(by))
+        lots = {"sound": _items(items), "damaged": _items(damaged)}
+        return aftercare.receive(self._services, review, **lots, order=order, note=note).public()
+
+    def attach_label(self, case: str, label: bytes, *, by: str | None = None) -> Case:
+        """Mails a carrier's label for the case's return to its customer, and puts it on their page."""
+        return self._decide(case, by, lambda review: aftercare.attach_label(self._services, review, label))
+
+    def cautions(self, case: str) -> list[str]:
+        """What to know before its money goes: the customer's later mail, colleagues' notes, and who has taken it."""
+        with self._db.read() as tx:
+            return cautions(tx, tx.cases.find(case))
 
     def retry(self, case: str, *, by: str | None = None) -> Case:
         """Runs a case again once you have fixed what stopped it."""
@@ -221,7 +252,9 @@ class Desk:
 
     def record(self, case: str, action: str, *, happened: bool, by: str | None = None, note: str = "") -> Case:
         """Says what really became of an action, such as "refund" or "reply", whose outcome is unknown or failed."""
-        return self._decide(case, by, lambda review: review.record(action, happened=happened, note=note))
+        return self._decide(
+            case, by, partial(aftercare.record, self._services, action=action, happened=happened, note=note)
+        )
 
     def audit(self, case: str, *, right: bool, by: str | None = None, note: str = "") -> Case:
         """Judges a case that ran alone. A wrong one sends its class back to review."""
@@ -250,13 +283,16 @@ class Desk:
         paid: bool,
         batch: int | None = None,
         order: str | None = None,
+        effect: str | None = None,
         by: str | None = None,
         note: str = "",
     ) -> Case:
-        """Finance's word on a case's refunds on the payout list. `batch` and `order` say which, if it has several."""
+        """Finance's word on a case's refunds on the payout list. `batch`, `order` or a row's `effect` say which."""
         row = self._find(case)
         self._services.definition(row.graph)
-        PayoutList(self._db).close(row.id, batch=batch, order=order, paid=paid, by=_name(by), note=storable(note))
+        PayoutList(self._db).close(
+            row.id, batch=batch, order=order, effect=effect, paid=paid, by=_name(by), note=storable(note)
+        )
         return self._run(row)
 
     @property
@@ -281,6 +317,12 @@ def pause(db: Database, by: str | None) -> None:
     """It needs no configuration, so that a desk can be stopped while its file is broken."""
     with db.write() as tx:
         tx.home_values.switch(PAUSED, {"by": _name(by)})
+
+
+def _items(given: Items) -> tuple[Item, ...]:
+    if isinstance(terms := typed({"items": given}), Reason):
+        raise DecisionError(terms.text)
+    return terms.items
 
 
 def _name(by: str | None) -> str:

@@ -11,6 +11,7 @@ from membrane.bootstrap import Services
 from membrane.checkpoints import arrivals
 from membrane.checkpoints.review import Review
 from membrane.errors import ConfigError, DecisionError, InputError, MembraneError, Outage, Unforeseeable
+from membrane.policy.progress import ON_HOLD
 from membrane.state.base import Json, Reason
 from membrane.state.case import UNDECIDED, Answer, CaseRow, Status
 from membrane.state.request import Request
@@ -66,16 +67,27 @@ def read_mail(services: Services, graph: str, mail: bytes) -> Request:
     return request.model_copy(update={"may_be_a_persons": is_known})
 
 
-def take_in(services: Services, graph: str, request: Request, *, referral: Reason | None = None) -> CaseRow:
+def take_in(
+    services: Services, graph: str, request: Request, *, referral: Reason | None = None, linked_to: str | None = None
+) -> CaseRow:
     """Stores a request that has been read already. With a `referral`, it goes straight to a person."""
-    source = prepare(services, graph)
-    return arrivals.admit(
-        services.db, graph, request, level_setting=services.level_setting, source=source, referral=referral
-    )
+    how = {"source": prepare(services, graph), "referral": referral, "linked_to": linked_to}
+    return arrivals.admit(services.db, graph, request, level_setting=services.level_setting, **how)
 
 
 def run(services: Services, case: str) -> CaseRow:
-    """Runs the case until it rests, and then tells the requester and the staff if it waits for a person."""
+    """Runs the case until it rests, and then those of its sender's cases that were waiting for that."""
+    row = _run(services, case)
+    with services.db.read() as tx:
+        others = tx.cases.dealing_with(row.sender, most=_RECENT, or_linked_to="") if "@" in row.sender else []
+    for other in others:
+        if other.id != row.id and other.reason.code == ON_HOLD:
+            _run(services, other.id)
+    return row
+
+
+def _run(services: Services, case: str) -> CaseRow:
+    """It then tells the requester and the staff if the case waits for a person."""
     from membrane.runtime import runner
 
     def drive(row: CaseRow) -> None:

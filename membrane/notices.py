@@ -17,6 +17,7 @@ from membrane.state.proposal import Action, EffectState
 log = logging.getLogger(__name__)
 
 _STILL_NEWS = timedelta(days=1)
+_A_SECOND_CLICK = timedelta(seconds=10)
 _LONGEST = 10_000
 
 
@@ -67,13 +68,17 @@ def _is_on(services: Services) -> bool:
 
 
 def send_message(services: Services, review: Review, case: CaseRow, words: str) -> None:
-    """The same words go to a case's requester once."""
+    """The same words again within seconds are taken for a second click, and go only once."""
     definition, words = services.definition(case.graph), storable(words).strip()
     if not 0 < len(words) <= _LONGEST:
         raise DecisionError(f"Write the message, in at most {_LONGEST:,} characters.")
     if not (definition.write and "@" in case.sender):
         raise DecisionError(f"Case {case.id} has no address to write to.")
-    mail = definition.write(definition.file(case), f"message {digest(words)[:6]}", words)
+    name = f"message {digest(words)[:6]}"
+    with services.db.read() as tx:
+        same = [effect for effect in tx.ledger.of(case.id) if effect.action.name.startswith(name)]
+        earlier = {effect.action.name for effect in same if tx.now - effect.created_at > _A_SECOND_CLICK}
+    mail = definition.write(definition.file(case), f"{name} {len(earlier) + 1}" if earlier else name, words)
     try:
         sent = definition.executor.send_notice(case.id, mail, review.allows_a_message)
     except Outage as error:

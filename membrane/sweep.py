@@ -5,14 +5,14 @@ from collections.abc import Callable
 from datetime import timedelta
 from hashlib import sha256
 
-from membrane import handling, notices
+from membrane import aftercare, handling, notices
 from membrane.bootstrap import Services
 from membrane.checkpoints.database import Database, Transaction
 from membrane.checkpoints.home_values import IMPORTING, PAUSED
 from membrane.checkpoints.tool_calls import expire
 from membrane.errors import DatabaseError, InputError, MembraneError, Outage, SignedOut
 from membrane.policy.arrival import NO_ANSWER
-from membrane.policy.progress import OVERDUE
+from membrane.policy.progress import ON_HOLD, OVERDUE
 from membrane.state.base import Reason
 from membrane.state.case import CaseRow, Status
 from membrane.state.request import Request
@@ -35,7 +35,7 @@ def sweep(services: Services, *, hand_to: Callable[[CaseRow], CaseRow] | None = 
     services.level_setting.catch_up(db)
     _settle(services)
     _end_questions(db, timedelta(days=services.settings.alerts.question_days))
-    overdue = [*_end_waits(db), *_end_calls(services)]
+    overdue = [*_end_waits(db), *_end_calls(services), *aftercare.watch_returns(services)]
     with db.read() as tx:
         in_shadow = services.level_setting.read(tx) == "shadow"
         # A database that has lost a time would repeat the alerts of that time.
@@ -108,6 +108,8 @@ def _is_resting(tx: Transaction, case: CaseRow, in_shadow: bool) -> bool:
         return bool(tx.home_values.switches.get(PAUSED))
     if case.reason.code == "shadow_mode":
         return in_shadow
+    if case.reason.code == ON_HOLD:  # Whatever ends the hold runs it, so this is only in case that was cut off.
+        return abs(tx.now - case.updated_at) < timedelta(minutes=30)
     if case.reason.code == "importing":  # Not for ever, since it takes a run to finish an import that has crashed.
         return bool(tx.home_values.get(IMPORTING)) and abs(tx.now - case.updated_at) < timedelta(minutes=5)
     patience = timedelta(minutes=2 ** min(case.setbacks, 6))

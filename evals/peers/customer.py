@@ -9,7 +9,7 @@ from membrane.portal.app import create_portal
 
 
 def links_in(mail):
-    return re.findall(r"https?://\S+/returns/o/\S+", mail.get_content())
+    return re.findall(r"https?://\S+/returns/o/\S+", mail.get_body().get_content())
 
 
 class Customer(TestClient):

@@ -41,6 +41,7 @@ def admitted(
     source: str | None,
     referral: Reason | None = None,
     at_most: Autonomy = "auto",
+    linked_to: str | None = None,
 ) -> tuple[CaseRow, bool]:
     """The case that `request` opens, continues, or is already part of, and whether the request is new.
 
@@ -57,7 +58,6 @@ def admitted(
         if request.content in seen:
             return tx.cases.get(seen[request.content]), False
 
-        linked_to: str | None = None
         about = request.about
         if seen:
             linked_to, referral = next(iter(seen.values())), REUSED_ID
@@ -134,6 +134,12 @@ def take_up_again(tx: Transaction, done: CaseRow, why: Reason) -> CaseRow:
         if (case := tx.cases.get(next(iter(known.values())))).status in (*UNDECIDED, Status.RUNNING):
             return case
     return _linked(tx, done, done.graph, again, referral=why, about={"order": done.about.get("order")})
+
+
+def pass_on(tx: Transaction, earlier: CaseRow, request: Request, why: Reason, **fields: Any) -> CaseRow:
+    """A linked case for a part of the earlier one, about which a person must decide anew."""
+    holding = earlier.model_copy(update={"holds": (why,)})
+    return _linked(tx, holding, earlier.graph, [request], about=request.about, **fields)
 
 
 def _linked(tx: Transaction, earlier: CaseRow, graph: str, requests: Sequence[Request], **fields: Any) -> CaseRow:

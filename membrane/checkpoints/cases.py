@@ -4,14 +4,15 @@ import secrets
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import Select, bindparam, delete, func, insert, select
+from sqlalchemy import Select, and_, bindparam, delete, func, insert, select
 
 from membrane.checkpoints.row_cache import Unsaved
 from membrane.checkpoints.session import Rows, case_columns
-from membrane.checkpoints.tables import cases, events, verdicts
+from membrane.checkpoints.tables import cases, effects, events, reservations, verdicts
 from membrane.errors import UnknownCase
+from membrane.policy.permission import mails_to
 from membrane.state.base import Json, Reason, storable, values_in
-from membrane.state.case import AT_THE_GATE, Autonomy, CaseRow, Event, Status
+from membrane.state.case import AT_THE_GATE, CLOSED, Autonomy, CaseRow, Event, Status
 from membrane.state.request import Request
 from membrane.state.ruling import RULING, Outcome, Ruling
 from membrane.state.verdict import Verdict
@@ -23,6 +24,11 @@ _ADD = insert(cases)
 _EVENTS = (
     select(*events.c["at", "kind", "text", "data"]).where(events.c.case == bindparam("case")).order_by(events.c.seq)
 )
+_WROTE_TO = select(effects.c.case).join(reservations).where(reservations.c.resource == bindparam("mails"))
+_SENT = select(cases.c.id).where(cases.c.sender == bindparam("address"))
+_DEALING = ALL.where(cases.c.id.in_(_SENT.union(_WROTE_TO))).order_by(cases.c.seq.desc()).limit(bindparam("most"))
+_IS_OPEN = and_(*(cases.c.status != status for status in sorted(CLOSED)))
+_STILL_DEALING = _DEALING.where(_IS_OPEN | (cases.c.linked_to == bindparam("link")))
 _VERDICT = select(verdicts.c.body).where(verdicts.c.case == bindparam("case"), verdicts.c.question == bindparam("key"))
 _RUNNABLE = Reason(code="queued", text="Waiting to be run. If this lasts, run `membrane sweep`.")
 _WOKEN: Json = {"status": Status.RUNNING, "reason": _RUNNABLE, "setbacks": 0}
@@ -90,6 +96,15 @@ class Cases(Rows):
         query = ALL.where(cases.c.sender == sender).order_by(cases.c.seq.desc()).limit(most)
         return [CaseRow(**row) for row in self._sql.execute(query).mappings()]
 
+    def dealing_with(self, address: str, *, most: int, or_linked_to: str | None = None) -> list[CaseRow]:
+        """Those that it sent, or that have written to it, newest first.
+
+        With `or_linked_to`, only the open ones, and those that are linked to that case.
+        """
+        asked = {"address": address, "mails": mails_to(address), "most": most, "link": or_linked_to}
+        found = self._sql.execute(_DEALING if or_linked_to is None else _STILL_DEALING, asked)
+        return [CaseRow(**row) for row in found.mappings()]
+
     def runnable(self) -> list[str]:
         """Those with the fewest setbacks first, so that an outage wears them all down evenly."""
         running = select(cases.c.id).where(cases.c.status == Status.RUNNING)
@@ -98,6 +113,11 @@ class Cases(Rows):
     def past_their_deadline(self) -> list[str]:
         late = select(cases.c.id).where(cases.c.status == Status.WAITING, cases.c.due_at <= self._now)
         return list(self._sql.scalars(late.order_by(cases.c.seq)))
+
+    def awaiting_returns(self) -> list[str]:
+        """Those whose next date has come, or has yet to be worked out."""
+        is_due = cases.c.due_at.is_(None) | (cases.c.due_at <= self._now)
+        return list(self._sql.scalars(select(cases.c.id).where(cases.c.status == Status.AWAITING_RETURN, is_due)))
 
     def count(self, statuses: Collection[Status]) -> int:
         return self._sql.scalar(select(func.count()).where(cases.c.status.in_(statuses))) or 0

@@ -40,7 +40,7 @@ class Erasure(Rows):
         self._sql.execute(delete(t.photos).where(t.photos.c.request.in_(own)))
         blank = Request(id=ERASED_ID, sender="", channel="form", verified=False, received_at=case.created_at, text="")
         self._sql.execute(update(t.requests).where(t.requests.c.case == case.id).values(body=blank.plain()))
-        for table in (t.verdicts, t.turns, t.grants, t.proposals, t.events):
+        for table in (t.verdicts, t.turns, t.grants, t.proposals, t.events, t.labels):
             self._sql.execute(delete(table).where(table.c.case == case.id))
         for row in self._sql.execute(select(*t.effects.c["id", "action"]).where(t.effects.c.case == case.id)).all():
             action = Action(**row.action)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import Select, bindparam, insert, select
+from sqlalchemy import Select, bindparam, func, insert, select
 
 from membrane.checkpoints.session import Rows
 from membrane.checkpoints.tables import photos, requests
@@ -23,6 +23,10 @@ class Requests(Rows):
     def ever(self, case: str, *, thanks_too: bool = False) -> list[Request]:
         """With those that have been superseded."""
         return [Request(**row.body) for row in self._sql.execute(_OF, {"case": case}) if row.counts or thanks_too]
+
+    def turn_of(self, case: str) -> int:
+        """A number that is higher for a case that has heard from its sender more lately."""
+        return self._sql.scalar(select(func.max(requests.c.seq)).where(requests.c.case == case, requests.c.counts)) or 0
 
     def cases_with(self, graph: str, sender: str, request_id: str) -> dict[str, str]:
         """For each content that this sender has sent under this id, its case. Oldest first."""

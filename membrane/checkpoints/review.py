@@ -1,8 +1,8 @@
 """People's decisions. Each is one transaction that also marks its case runnable, whoever runs it next."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from membrane.checkpoints.arrivals import take_up_again
@@ -15,14 +15,16 @@ from membrane.policy.arrival import REOPENED
 from membrane.policy.calls import named, to_undo
 from membrane.policy.gaps import has_given
 from membrane.policy.permission import APPROVAL, approvals_of, approver_objection, reviewer_objection
-from membrane.policy.progress import FOR_STAFF, OVERDUE, as_sent, awaited, in_doubt, is_due
+from membrane.policy.progress import FOR_STAFF, OTHERWISE, OVERDUE, as_sent, awaited, in_doubt, is_due
 from membrane.state.base import Json, Reason
 from membrane.state.case import AT_THE_GATE, AWAITING, CLOSED, UNDECIDED, Answer, CaseRow, Status
 from membrane.state.money import Money
-from membrane.state.proposal import Effect, EffectState, Grant, Proposal, Quorum, Receipt
+from membrane.state.proposal import Action, Effect, EffectState, Grant, Proposal, Quorum, Receipt
 from membrane.state.tool_calls import RESPOND, TOOL_CALLS
+from membrane.state.user import UserRole
 
-_LONGEST_NOTE = 10_000
+LONGEST_NOTE = 10_000
+Rewording = Callable[[Proposal, Action], Sequence[Action]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,15 +38,16 @@ class Review:
     digest: str | None = None  # The proposal that they saw,
     revision: int | None = None  # or the state of the case that they saw.
     status: Status | None = None  # An approval changes only this.
+    duty: UserRole | None = None  # The role whose work this is, and which may therefore do it too.
     in_batch: bool = False  # They didn't open the card, so their approval is no evidence for its class.
 
     def check(self, *statuses: Status) -> None:
         """Says early what a decision would say."""
-        with self._deciding(*statuses):
+        with self.deciding(*statuses):
             pass
 
     def approve(self) -> None:
-        with self._deciding(Status.NEEDS_APPROVAL) as (tx, case):
+        with self.deciding(Status.NEEDS_APPROVAL) as (tx, case):
             assert case.digest
             self._check_rights(tx, case.money)
             current = tx.proposals.current(case)
@@ -63,7 +66,7 @@ class Review:
 
     def amend(self, fields: Json, statuses: Collection[Status] = UNDECIDED) -> None:
         """The graph makes a new proposal from `fields`, which then needs its own grant."""
-        with self._deciding(*statuses) as (tx, case):
+        with self.deciding(*statuses) as (tx, case):
             current = tx.proposals.current(case) if RESPOND in fields else None
             # An answer in a tool's place passes for its result.
             if (
@@ -77,7 +80,7 @@ class Review:
 
     def reject(self, reason: str, reply: str | None) -> None:
         """Denies the request. To reject a denial is the opposite, and leaves the case to be answered."""
-        with self._deciding(*UNDECIDED) as (tx, case):
+        with self.deciding(*UNDECIDED) as (tx, case):
             if given := next(filter(has_given, tx.lost.unentered(case.id)), None):
                 raise DecisionError(
                     f"This can't be denied, since it has been given: {given}. The database has lost that record. "
@@ -97,7 +100,7 @@ class Review:
 
     def dismiss(self, reason: str) -> None:
         """Closes the case with no reply. If it has paid, that only gives up on what has failed or is still awaited."""
-        with self._deciding(*UNDECIDED) as (tx, case):
+        with self.deciding(*UNDECIDED) as (tx, case):
             text = f"Dismissed by {self.by}. {reason}".strip()
             tx.cases.note(case.id, "decision", text, by=self.by)
             troubled = in_doubt(tx.ledger.latest(case.id))
@@ -123,7 +126,7 @@ class Review:
 
     def give_up(self, action: str, reason: str) -> None:
         """Drops one job, or one action that has failed. The rest goes on, and so does a reply that tells of them."""
-        with self._deciding(Status.NEEDS_REVIEW) as (tx, case):
+        with self.deciding(Status.NEEDS_REVIEW) as (tx, case):
             troubled = in_doubt(tx.ledger.latest(case.id))
             undone = {e.action.name: e for e in troubled if e.state is EffectState.FAILED or e.action.by_staff}
             if action not in undone:
@@ -136,20 +139,20 @@ class Review:
 
     def note(self, text: str) -> None:
         """For colleagues. The requester never sees it."""
-        if not 0 < len(text) <= _LONGEST_NOTE:
-            raise DecisionError(f"Write the note, in at most {_LONGEST_NOTE:,} characters.")
-        with self._deciding(*Status) as (tx, case):
+        if not 0 < len(text) <= LONGEST_NOTE:
+            raise DecisionError(f"Write the note, in at most {LONGEST_NOTE:,} characters.")
+        with self.deciding(*Status) as (tx, case):
             tx.cases.note(tx.cases.change(case).id, NOTE, text, by=self.by)
 
     def take(self, *, keep: bool) -> None:
         """Tells colleagues who is working on it, or that nobody is. It stops none of them."""
-        with self._deciding(*AT_THE_GATE, Status.NEEDS_INFO) as (tx, case):
+        with self.deciding(*AT_THE_GATE, Status.NEEDS_INFO) as (tx, case):
             tx.cases.note(case.id, "taken", f"{self.by} {'took it' if keep else 'put it back'}.", by=self.by)
             tx.cases.change(case, taken_by=self.by if keep else None)
 
     def snooze(self, span: timedelta) -> None:
         """Keeps it out of the queue and the alerts for that long, unless it changes first."""
-        with self._deciding(*AT_THE_GATE, Status.NEEDS_INFO) as (tx, case):
+        with self.deciding(*AT_THE_GATE, Status.NEEDS_INFO) as (tx, case):
             tx.cases.note(case.id, "snoozed", f"{self.by} {'snoozed' if span else 'woke'} it.", by=self.by)
             tx.cases.change(case, snoozed_until=tx.now + span if span else None)
 
@@ -158,7 +161,7 @@ class Review:
 
         A case that came in at the shadow level is live from then on.
         """
-        with self._deciding(*Status) as (tx, case):
+        with self.deciding(*Status) as (tx, case):
             why, committed = Reason(code=REOPENED, text=f"{self.by} reopened it."), tx.ledger.is_beyond_recall(case.id)
             was_set_aside = case.reason.code == "dismissed" or (case.reason.code == "automated" and "@" in case.sender)
             if case.referral == ERASED or (case.status is Status.IGNORED and not was_set_aside):
@@ -168,7 +171,11 @@ class Review:
                 again = self._start_over(tx, case, None, referral=why, autonomy="review")
             elif case.status in (Status.DENIED, Status.IGNORED) and not committed:
                 again = self._start_over(tx, case, None, referral=why)
-            elif (committed or case.status is Status.COMPLETED) and "@" in case.sender and "child" not in case.about:
+            elif (
+                (committed or case.status in (Status.COMPLETED, Status.CALLED_OFF))
+                and "@" in case.sender
+                and "child" not in case.about
+            ):
                 again = take_up_again(tx, case, why)
             else:
                 raise DecisionError(f"Case {case.id} is {case.status}, and has nothing to reopen.")
@@ -183,7 +190,7 @@ class Review:
 
     def confirm(self, name: str | None = None) -> None:
         """The outside event has come, in time or late. With no `name`, it is whichever the case waits for."""
-        with self._deciding(*Status) as (tx, case):
+        with self.deciding(*Status) as (tx, case):
             granted = tx.proposals.granted(case)
             event = granted and awaited(granted.proposal, case.confirmed)
             if not event and case.status in AWAITING:
@@ -203,7 +210,7 @@ class Review:
         waits as long again. One that waits out an outage is run at once.
         """
         statuses = AT_THE_GATE - {Status.NEEDS_APPROVAL}
-        with self._deciding(*statuses, *self._while("outage", Status.RUNNING)) as (tx, case):
+        with self.deciding(*statuses, *self._while("outage", Status.RUNNING)) as (tx, case):
             if case.status is Status.RUNNING:
                 self._check_rights(tx, case.money)
                 tx.cases.wake(case)
@@ -221,15 +228,19 @@ class Review:
             else:
                 tx.cases.decide_anew(case, budgets=budgets)
 
-    def record(self, action: str, *, happened: bool, note: str) -> None:
-        """Settles an effect that is in doubt, on this person's word. The provider is still watched for it."""
-        with self._deciding(Status.NEEDS_REVIEW) as (tx, case):
-            self._check_rights(tx, case.money)
+    def record(self, action: str, *, happened: bool, note: str, reworded: Rewording | None = None) -> None:
+        """Settles an effect that is in doubt, on this person's word. The provider is still watched for it.
+
+        If it had failed and was done another way, the case goes on with the actions that `reworded` gives.
+        """
+        with self.deciding(Status.NEEDS_REVIEW) as (tx, case):
             troubled = {effect.action.name: effect for effect in in_doubt(tx.ledger.latest(case.id))}
             if action not in troubled:
                 names = ", ".join(troubled) or "nothing"
                 raise DecisionError(f"Case {case.id} has no {action!r} to record. In doubt is: {names}.")
             effect = troubled[action]
+            if not (effect.action.by_staff and effect.state is EffectState.PENDING):  # That was granted already.
+                replace(self, duty=None)._check_rights(tx, case.money)
             failed = effect.state is EffectState.FAILED  # Then the provider's word is known, and it was paid otherwise.
             if happened and failed:
                 tx.lock(*(use.resource for use in effect.action.uses))
@@ -238,14 +249,18 @@ class Review:
             state = EffectState.SUCCEEDED if happened else EffectState.FAILED
             receipt = Receipt(state=state, detail=f"Recorded by {self.by}. {note}".strip())
             if failed:
+                if happened and effect.action.money:
+                    receipt = receipt.model_copy(update={"result": OTHERWISE})
                 tx.ledger.record(effect, receipt, check_at=None if happened else effect.check_at)
+                if happened and reworded and (granted := tx.proposals.granted(case)):
+                    case = tx.proposals.carry_over(case, reworded(granted.proposal, effect.action))
             else:
                 tx.ledger.record(effect, receipt, check_at=tx.now, vouched=True)
             tx.cases.wake(case)
 
     def audit(self, *, upheld: bool, note: str) -> None:
         """Judges a case that ran alone. A miss sends its class back to review, and undoes nothing."""
-        with self._deciding(*Status) as (tx, case):
+        with self.deciding(*Status) as (tx, case):
             alone = [p.track for p, grant in tx.proposals.of(case.id) if grant and grant.kind == "standing" and p.track]
             if not alone:
                 raise DecisionError(f"Case {case.id} did not run alone, so there is nothing to audit.")
@@ -279,7 +294,8 @@ class Review:
             tx.examples.withdraw(case, by=self.by)
 
     @contextmanager
-    def _deciding(self, *statuses: Status) -> Iterator[tuple[Transaction, CaseRow]]:
+    def deciding(self, *statuses: Status) -> Iterator[tuple[Transaction, CaseRow]]:
+        """The locked case, if it has one of these statuses, is as this person saw it, and they may decide it."""
         with self.db.write() as tx:
             case = tx.cases.get(self.case, lock=True)
             # An agent's call that an outage holds up waits for that agent, and may be taken back like any such call.
@@ -300,7 +316,10 @@ class Review:
             return [status] * (tx.cases.get(self.case).reason.code == reason)
 
     def _check_rights(self, tx: Transaction, money: Money | None) -> None:
-        if self.reviewer and (objection := reviewer_objection(self.by, tx.users.get(self.by), money)):
+        user = tx.users.get(self.by) if self.reviewer else None
+        if user and user.role == self.duty:
+            return
+        if self.reviewer and (objection := reviewer_objection(self.by, user, money)):
             raise DecisionError(objection.text)
 
     def _start_over(self, tx: Transaction, case: CaseRow, answer: Answer | None, **fields: object) -> CaseRow:

@@ -113,6 +113,14 @@ photos = Table(
     Column("content", LargeBinary, nullable=False),
 )
 
+labels = Table(
+    "membrane_labels",  # A carrier's label for a case's return.
+    metadata,
+    Column("case", Text, ForeignKey("membrane_cases.id"), primary_key=True),
+    Column("content_type", Text, nullable=False),
+    Column("content", LargeBinary, nullable=False),
+)
+
 verdicts = Table(
     "membrane_verdicts",
     metadata,

@@ -17,7 +17,7 @@ _NEXT = {
     Status.NEEDS_APPROVAL: "inbox approve|edit|reject",
     Status.NEEDS_REVIEW: "inbox answer|reject|dismiss|retry|record",
     Status.SURRENDERED: "inbox retry|answer|dismiss",
-    Status.AWAITING_RETURN: "inbox received",
+    Status.AWAITING_RETURN: "inbox received|label|stop",
     Status.WAITING: "inbox confirm",
 }
 
@@ -35,7 +35,7 @@ def cases(
 def show(case: CaseName, as_json: AsJson = False, home: HomeOption = None) -> None:
     """Tell one case's story: the request, the proposal, and every step."""
     with Desk.open(home) as desk:
-        card, events = desk.card(case), desk.events(case)
+        card, events, cautions = desk.card(case), desk.events(case), desk.cautions(case)
     if as_json:
         record = card.model_dump(mode="json", exclude={"case"})
         print(json.dumps({**card.case.line(), **record, "events": [event.plain() for event in events]}))
@@ -44,7 +44,7 @@ def show(case: CaseName, as_json: AsJson = False, home: HomeOption = None) -> No
     say(card.case.detail)
     if card.linked_to:
         say(f"It is linked to case {card.linked_to}.")
-    for warning in card.related.values():
+    for warning in (*card.related.values(), *(each for each in cautions if each != card.case.detail)):
         say(warning, "bold")
     if card.trace:
         say(f"Trace: {card.trace}")

@@ -4,8 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
+from membrane.aftercare.returns import MOST_LABEL_BYTES
 from membrane.cli.options import AsJson, By, CaseName, HomeOption, Values, hand_down_home, pairs
-from membrane.cli.output import print_cases, print_decided
+from membrane.cli.output import print_cases, print_decided, warn
 from membrane.desk import Desk
 from membrane.errors import ConfigError
 
@@ -32,6 +33,7 @@ def approve(
 ) -> None:
     """Grant the case's proposal, and carry it out."""
     with Desk.open(home) as desk:
+        _warn_of(desk, case)
         print_decided(desk.approve(case, by=by, digest=digest), as_json=as_json)
 
 
@@ -93,7 +95,7 @@ def dismiss(
     as_json: AsJson = False,
     home: HomeOption = None,
 ) -> None:
-    """Close the case with no reply."""
+    """Close the case. The customer hears of it only if they were promised something."""
     with Desk.open(home) as desk:
         print_decided(desk.dismiss(case, by=by, reason=reason, action=action), as_json=as_json)
 
@@ -132,10 +134,53 @@ def confirm(
 
 
 @app.command()
-def received(case: CaseName, by: By = None, as_json: AsJson = False, home: HomeOption = None) -> None:
-    """Confirm that the goods are back, so that the refund is paid."""
+def stop(
+    case: CaseName,
+    reason: Note = "",
+    reply: Reply = None,
+    action: Annotated[str | None, typer.Option(help="Stop only this one, such as refund_2.")] = None,
+    by: By = None,
+    as_json: AsJson = False,
+    home: HomeOption = None,
+) -> None:
+    """Stop an approved refund, job or return that is not yet done, and tell the customer."""
     with Desk.open(home) as desk:
-        print_decided(desk.confirm_return(case, by=by), as_json=as_json)
+        print_decided(desk.stop(case, by=by, action=action, reason=reason, reply=reply or ""), as_json=as_json)
+
+
+@app.command()
+def received(
+    case: Annotated[str, typer.Argument(metavar="CASE", help="The return's code, or the case's id.")],
+    items: Annotated[
+        list[str] | None, typer.Option("--item", metavar="SKU[=N]", help="What came sound. Else all.")
+    ] = None,
+    damaged: Annotated[list[str] | None, typer.Option(metavar="SKU[=N]", help="It goes to a reviewer.")] = None,
+    order: Annotated[str | None, typer.Option(help="If the case awaits goods of several.")] = None,
+    note: Note = "",
+    by: By = None,
+    as_json: AsJson = False,
+    home: HomeOption = None,
+) -> None:
+    """Record what a parcel has brought back. That part is paid, and the rest stays awaited."""
+    sound, spoilt = ([_item(item) for item in lot or ()] for lot in (items, damaged))
+    with Desk.open(home) as desk:
+        _warn_of(desk, case)
+        print_decided(
+            desk.confirm_return(case, by=by, items=sound, damaged=spoilt, order=order, note=note), as_json=as_json
+        )
+
+
+@app.command()
+def label(
+    case: CaseName,
+    file: Annotated[typer.FileBinaryRead, typer.Argument(help="A PDF or an image.")],
+    by: By = None,
+    as_json: AsJson = False,
+    home: HomeOption = None,
+) -> None:
+    """Mail a carrier's label for a return to its customer."""
+    with Desk.open(home) as desk:
+        print_decided(desk.attach_label(case, file.read(MOST_LABEL_BYTES + 1), by=by), as_json=as_json)
 
 
 @app.command()
@@ -172,6 +217,11 @@ def audit(
     """Judge a case that ran alone."""
     with Desk.open(home) as desk:
         print_decided(desk.audit(case, right=right, by=by, note=note), as_json=as_json)
+
+
+def _warn_of(desk: Desk, case: str) -> None:
+    for caution in desk.cautions(case):
+        warn(caution)
 
 
 def _item(typed: str) -> dict[str, object]:

@@ -24,6 +24,7 @@ _COLOURS = {
     Status.REFUNDED: "green",
     Status.REFUND_PENDING: "cyan",
     Status.DENIED: "red",
+    Status.CALLED_OFF: "dim",
     Status.IGNORED: "dim",
 }
 _ROWS_AT_ONCE = 1000

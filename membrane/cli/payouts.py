@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Annotated, TextIO
@@ -18,6 +18,7 @@ from membrane.desk import Desk
 from membrane.errors import ConfigError, DecisionError
 from membrane.private import for_its_owner
 from membrane.reports.gaps import unlisted
+from membrane.reports.refund.cautions import cautions_on
 from membrane.reports.refund.payouts import fields, write_csv
 from membrane.state.proposal import EffectState
 
@@ -32,6 +33,7 @@ def list_(as_json: AsJson = False, home: HomeOption = None) -> None:
     """List the refunds that finance has yet to pay."""
     with Services.open(home) as services:
         rows = [fields(row) | {"id": row.id} for row in Desk(services).payouts()]
+        _warn_of(services, Desk(services).payouts())
         with services.db.read() as tx:
             for notice in unlisted(tx):
                 warn(notice)
@@ -55,6 +57,7 @@ def export(file: File = None, home: HomeOption = None) -> None:
         if all(row.batch for row in desk.payouts()):
             warn("Nothing new to export. `membrane payouts reprint BATCH` prints an earlier batch again.")
             return
+        _warn_of(services, [row for row in desk.payouts() if not row.batch])
         rows: list[Payout] = []
         try:
             with _output(file) as out:
@@ -67,7 +70,7 @@ def export(file: File = None, home: HomeOption = None) -> None:
     if rows:
         warn(f"Batch {rows[0].batch}. Once it is paid: `membrane payouts paid --batch {rows[0].batch}`.")
         return
-    warn("Nothing was exported: each new row was withheld, or another export took it first.")
+    warn("Nothing was exported: each new row is on hold or was withheld, or another export took it first.")
     if file:
         file.unlink()
 
@@ -99,6 +102,7 @@ def paid(
         desk, rows = Desk(services), _batch(services, batch) if batch else []
         named = [desk.case(case).id for case in cases or ()]
         named = named or list(dict.fromkeys(row.case for row in rows if row.state is EffectState.PENDING))
+        _warn_of(services, [row for row in desk.payouts() if row.case in named])
         closed = [desk.close_payout(case, paid=True, batch=batch, by=by, note=note) for case in named]
     print_cases(closed, as_json=as_json, or_else="That batch was closed already.")
 
@@ -116,6 +120,13 @@ def failed(
     """Mark a refund as not paid, or as bounced. Its case goes to a person."""
     with Desk.open(home) as desk:
         print_decided(desk.close_payout(case, paid=False, batch=batch, order=order, by=by, note=note), as_json=as_json)
+
+
+def _warn_of(services: Services, rows: Sequence[Payout]) -> None:
+    with services.db.read() as tx:
+        for row in rows:
+            for caution in cautions_on(tx, row):
+                warn(f"Case {row.case}, order {fields(row)['order']}: {caution}")
 
 
 def _batch(services: Services, number: int) -> list[Payout]:

@@ -15,7 +15,7 @@ from membrane.intake.refund.replies import shipped_replies
 from membrane.kit import Builder, Declare, Kit
 from membrane.nodes.refund import invitations, lanes, mail, steps
 from membrane.nodes.refund.editing import ShopEditor
-from membrane.policy.refund.proposals import READ_CLAUSE, READ_EARLIER, READ_ORDER, READ_VARIANTS
+from membrane.policy.refund.proposals import READ_CLAUSE, READ_ORDER, READ_STORY, READ_VARIANTS
 from membrane.state.refund.claims import RefundForm
 from membrane.state.refund.graph import RefundState
 from membrane.tools.refund import connect, customers, upkeep
@@ -23,7 +23,7 @@ from membrane.tools.refund.lanes import INVITEE, ORDERS_IN_VIEW, SEARCH_PAGES, L
 from membrane.tools.refund.tools import QUESTIONS_ASKED, RECENT_ORDERS, WHOSE_ORDERS, RefundTools
 
 TO_FIND = [WHOSE_ORDERS, RECENT_ORDERS, READ_ORDER]
-TO_PRICE = [READ_ORDER, READ_CLAUSE, READ_EARLIER, READ_VARIANTS]
+TO_PRICE = [READ_ORDER, READ_CLAUSE, READ_STORY, READ_VARIANTS]
 
 pays_refunds = Declare(
     templates=shipped_replies(),
@@ -113,7 +113,7 @@ def after_find_order(state: RefundState) -> Literal["screen", "ask", "refer"]:
 
 
 def after_screen(state: RefundState) -> Literal["price", "judge", "ask", "refer"]:
-    return _detour(state) or ("price" if state.claim or state.answer else "judge")
+    return _detour(state) or ("price" if state.claim or state.asks or state.answer else "judge")
 
 
 def after_check(state: RefundState) -> Literal["price", "quote", "close", "ask", "refer"]:

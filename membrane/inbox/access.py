@@ -21,7 +21,7 @@ from membrane.inbox.forms import Posted, posted
 from membrane.inbox.pages import page
 from membrane.inbox.terms import Fields
 from membrane.state.base import storable
-from membrane.state.user import User
+from membrane.state.user import User, UserRole
 from membrane.web import Parts
 
 router = APIRouter()
@@ -104,7 +104,7 @@ SignedIn = Annotated[User, Depends(signed_in)]
 
 def _reviewer(user: SignedIn) -> User:
     if not user.may_decide:
-        raise HTTPException(403, "A viewer can't decide. Ask for the reviewer role.")
+        raise HTTPException(403, f"The role {user.role} can't decide. Ask for the reviewer role.")
     return user
 
 
@@ -114,6 +114,17 @@ def _admin(user: SignedIn) -> User:
     return user
 
 
+def _working_as(role: UserRole) -> Callable[[User], User]:
+    def allowed(user: SignedIn) -> User:
+        if not user.may_work_as(role):
+            raise HTTPException(403, f"This needs the role {role}, or a reviewer's.")
+        return user
+
+    return allowed
+
+
+Warehouse = Annotated[User, Depends(_working_as("warehouse"))]
+Finance = Annotated[User, Depends(_working_as("finance"))]
 Reviewer = Annotated[User, Depends(_reviewer)]
 Admin = Annotated[User, Depends(_admin)]
 

@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 
 from membrane.bootstrap import Services
 from membrane.errors import DecisionError, MembraneError, UnknownCase
-from membrane.inbox import access, cards, decisions, history, hooks, oversight, payouts, queue
+from membrane.inbox import access, cards, decisions, history, hooks, oversight, parcels, payouts, queue
 from membrane.inbox.forms import MAX_CARD_BYTES
 from membrane.inbox.pages import page
 from membrane.inbox.worker import Worker
@@ -24,6 +24,7 @@ from membrane.web.bodies import Bodies
 
 log = logging.getLogger(__name__)
 
+_MOST_BYTES = {"hooks": hooks.MAX_BYTES} | dict.fromkeys(("cases", "parcels", "sign-in"), MAX_CARD_BYTES)
 _LARGE_BODIES_AT_ONCE = 2  # Reading a mail takes several times its size in memory.
 
 
@@ -47,15 +48,21 @@ def create_app(services: Services) -> FastAPI:
     app.include_router(access.router)
     app.include_router(hooks.router)
     app.include_router(oversight.for_scrapers)
-    for router in (queue.router, cards.router, history.router, decisions.router, payouts.router, oversight.router):
+    for router in (
+        queue.router,
+        cards.router,
+        history.router,
+        decisions.router,
+        parcels.router,
+        payouts.router,
+        oversight.router,
+    ):
         app.include_router(router, dependencies=[Depends(access.signed_in)])
     return app
 
 
 async def _guard(request: Request, proceed: Proceed) -> Response:
-    most = {"hooks": hooks.MAX_BYTES, "cases": MAX_CARD_BYTES, "sign-in": MAX_CARD_BYTES}.get(
-        request.url.path.split("/")[1], MAX_FORM_BYTES
-    )
+    most = _MOST_BYTES.get(request.url.path.split("/")[1], MAX_FORM_BYTES)
     refusal = oversized(request, most)
     if request.method == "POST" and request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site"):
         refusal = HTTPException(403, "Another site can't send this.")

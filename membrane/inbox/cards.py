@@ -13,11 +13,14 @@ from membrane.inbox import sheet, terms
 from membrane.inbox.pages import page
 from membrane.inbox.terms import Fields
 from membrane.policy.letters import is_letter
+from membrane.policy.progress import awaited
 from membrane.policy.quotes import locate
+from membrane.policy.refund.proposals import RETURN
 from membrane.reports.cards import Card, card_of
 from membrane.reports.chart_review import reviews
+from membrane.reports.refund.cautions import hold_on
 from membrane.reports.research.outline import outline_of
-from membrane.state.case import CaseRow, Event
+from membrane.state.case import CLOSED, CaseRow, Event
 from membrane.state.proposal import Effect, EffectState
 from membrane.state.request import Request as Said
 from membrane.tools.research.tools import READ_SOURCE, SAVE_DRAFT
@@ -82,7 +85,7 @@ def render(
     with services.db.read() as tx:
         case = tx.cases.find(name)
         shown, events, photos = card_of(tx, case), tx.cases.events(case.id), tx.requests.count_photos(case.id)
-        effects = tx.ledger.latest(case.id)
+        effects, hold = tx.ledger.latest(case.id), hold_on(tx, case)
         theirs = tx.cases.of_sender(case.sender, most=_OTHERS + 1) if "@" in case.sender else []
     definition, drawn = services.definition(case.graph), sheet.draw(services, user, case, form)
     said = next((event.data for event in reversed(events) if event.kind == "verdict"), {})
@@ -90,6 +93,8 @@ def render(
     proposal = shown.proposal
     hint = hints.get(proposal.label) if proposal else next(iter(hints.values()), None)
     known = (each.context for each in (drawn.proposal, proposal) if each and each.context)
+    has_work = shown.grant and any(each.action.by_staff for each in drawn.troubles)
+    as_it_is_now = definition.editor.context_now(definition.file(case)) if has_work else []
     controls = drawn.terms.controls or definition.editor.offered(definition.file(case)) * has_report(case)
     return page(
         request,
@@ -104,7 +109,12 @@ def render(
         conversation=[*_conversation(shown, events)],
         hints={} if proposal else hints,
         evidence=(proposal and proposal.evidence) or [hint or ""],
-        context=next(known, None) or definition.editor.context(definition.file(case)),
+        hold=hold if hold != case.reason.text else None,
+        awaits_goods=case.status not in CLOSED
+        and shown.grant
+        and proposal
+        and awaited(proposal, case.confirmed) == RETURN,
+        context=as_it_is_now or next(known, None) or definition.editor.context(definition.file(case)),
         items=[control for control in controls if control.kind == "item"],
         effects=effects,
         photos=photos,

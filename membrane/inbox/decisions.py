@@ -1,17 +1,18 @@
 """What a card's buttons do. Each does what the page showed, or nothing but show what has changed."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import timedelta
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
-from membrane import handling, notices
+from membrane import aftercare, handling, notices
 from membrane.bootstrap import Services
-from membrane.checkpoints.review import Review
+from membrane.checkpoints.review import LONGEST_NOTE, Review
 from membrane.errors import DecisionError, Outage
 from membrane.inbox import sheet, terms
-from membrane.inbox.access import Reviewer
+from membrane.inbox.access import Reviewer, SignedIn
 from membrane.inbox.cards import next_case, render
 from membrane.inbox.forms import Posted, only_once
 from membrane.inbox.terms import Fields
@@ -24,19 +25,25 @@ router = APIRouter(prefix="/cases/{name}")
 STALE = "This case has changed since you opened it, so that click did nothing. Here is how it stands now."
 _UNSEEN = "Nothing has been done yet. Here is what your changes come to: check it, and press the button."
 
-_DECISIONS: dict[str, Callable[[Review, Fields], str | None]] = {
-    "reject": lambda review, form: review.reject(form.get("reason", ""), form.get("reply") or None),
-    "dismiss": lambda review, form: review.dismiss(form.get("reason", "")),
-    "received": lambda review, form: review.confirm(),
-    "reopen": lambda review, form: review.reopen(),
-    "retry": lambda review, form: review.retry(),
-    "happened": lambda review, form: review.record(form.get("action", ""), happened=True, note=form.get("note", "")),
-    "did-not-happen": lambda review, form: review.record(
-        form.get("action", ""), happened=False, note=form.get("note", "")
+Decide = Callable[[Services, Review, Fields], str | None]
+_DECISIONS: dict[str, Decide] = {
+    "reject": lambda _, review, form: review.reject(form.get("reason", ""), form.get("reply") or None),
+    "dismiss": lambda services, review, form: aftercare.dismiss(services, review, form.get("reason", "")),
+    "stop": lambda services, review, form: aftercare.stop(
+        services, review, reason=form.get("reason", ""), reply=form.get("message", "")
     ),
-    "give-up": lambda review, form: review.give_up(form.get("action", ""), form.get("note", "")),
-    "right": lambda review, form: review.audit(upheld=True, note=form.get("note", "")),
-    "wrong": lambda review, form: review.audit(upheld=False, note=form.get("note", "")),
+    "received": lambda _, review, form: review.confirm(),
+    "reopen": lambda _, review, form: review.reopen(),
+    "retry": lambda _, review, form: review.retry(),
+    "happened": lambda services, review, form: _record(
+        services, replace(review, duty="warehouse"), form, happened=True
+    ),
+    "did-not-happen": lambda services, review, form: _record(services, review, form, happened=False),
+    "give-up": lambda services, review, form: aftercare.give_up(
+        services, review, form.get("action", ""), form.get("note", "")
+    ),
+    "right": lambda _, review, form: review.audit(upheld=True, note=form.get("note", "")),
+    "wrong": lambda _, review, form: review.audit(upheld=False, note=form.get("note", "")),
 }
 # These decide nothing, and so hold however the case has changed.
 _BESIDE: dict[str, Callable[[Review, Fields], None]] = {
@@ -48,6 +55,7 @@ _BESIDE: dict[str, Callable[[Review, Fields], None]] = {
 # The way of going on whose preview each of these must match, and the fields that each uses up.
 _MODES = {"approve": "terms", "edit": "terms", "received": "terms", "reject": "reject", "message": "message"}
 _USES = {"message": "message", **dict.fromkeys(("happened", "did-not-happen", "give-up"), "note")}
+_DUTIES = {"warehouse": ("happened", "note"), "finance": ("note",)}  # What those who approve nothing may do here.
 _TEXTS = ("reason", "reply", "message")
 _MOVES_ON = ("approve", "reject", "dismiss", "received", "snooze", "happened", "give-up", "right", "wrong")
 
@@ -68,11 +76,15 @@ def preview(request: Request, services: Parts, user: Reviewer, name: str, form: 
 
 
 @router.post("/{decision}")
-def decide(request: Request, services: Parts, user: Reviewer, name: str, decision: str, form: Posted) -> Response:
+def decide(request: Request, services: Parts, user: SignedIn, name: str, decision: str, form: Posted) -> Response:
+    if not (user.may_decide or decision in _DUTIES.get(user.role, ())):
+        raise HTTPException(403, f"The role {user.role} can't decide. Ask for the reviewer role.")
     if decision not in (*_DECISIONS, *_BESIDE, *_MODES):
         raise HTTPException(404, "There is no such decision.")
     case, again = _find(services, name), None
     try:
+        if len(form.get("memo", "")) > LONGEST_NOTE:  # Before anything is done, since the note is stored last.
+            raise DecisionError(f"Nothing was done, because the note is over {LONGEST_NOTE:,} characters.")
         with only_once(request, services, case.id, form) as is_first:
             again = _take(services, user, _find(services, case.id), decision, form) if is_first else None
             if is_first and decision != "note" and form.get("memo"):
@@ -96,11 +108,20 @@ def decide(request: Request, services: Parts, user: Reviewer, name: str, decisio
 def _take(services: Services, user: User, case: CaseRow, decision: str, form: Fields) -> str | None:
     """Returns the case to go on with, if that is another."""
     if decision in _BESIDE:
-        _BESIDE[decision](Review(db=services.db, case=case.id, by=user.name, reviewer=True), form)
+        _BESIDE[decision](
+            Review(
+                db=services.db,
+                case=case.id,
+                by=user.name,
+                reviewer=True,
+                duty=user.role if decision == "note" and user.role in _DUTIES else None,
+            ),
+            form,
+        )
         return None
     review = seen(services, case, user.name, form)
     if decision not in _MODES:
-        return handling.decide(services, review, lambda review: _DECISIONS[decision](review, form)).id
+        return handling.decide(services, review, lambda review: _DECISIONS[decision](services, review, form)).id
     drawn = sheet.draw(services, user, case, form, _MODES[decision])
     is_shown = drawn.mode == _MODES[decision] and drawn.button and drawn.button.decision == decision
     # A form that says nothing of a preview, as a script's may not, can still decide the case as it is stored.
@@ -119,8 +140,12 @@ def _take(services: Services, user: User, case: CaseRow, decision: str, form: Fi
     elif decision == "approve":
         _approve(services, review, drawn)
     else:
-        handling.decide(services, review, lambda review: _DECISIONS[decision](review, form))
+        handling.decide(services, review, lambda review: _DECISIONS[decision](services, review, form))
     return None
+
+
+def _record(services: Services, review: Review, form: Fields, *, happened: bool) -> None:
+    aftercare.record(services, review, form.get("action", ""), happened=happened, note=form.get("note", ""))
 
 
 def _approve(services: Services, review: Review, drawn: sheet.Sheet) -> None:
@@ -141,6 +166,8 @@ def _onward(services: Services, user: User, case: CaseRow, decision: str) -> str
     is_snoozed = decision == "snooze" and case.snoozed_until
     if decision not in _MOVES_ON or (case.waits_for == "person" and not is_snoozed):
         return f"/cases/{case.id}"
+    if not user.may_decide:
+        return f"/?view=jobs&done={case.id}"
     if view := {"received": "returns", "right": "audits", "wrong": "audits"}.get(decision):
         return f"/?view={view}&done={case.id}"
     following = next_case(services, case, user.name)

@@ -188,7 +188,7 @@ def _is_same(letter: Action, effect: Effect) -> bool:
         return (letter.tells, letter.late) == (effect.action.tells, effect.action.late) and (
             "told" not in effect.action.args or _opens_alike(letter, effect.action)
         )
-    return bool(effect.action.args.get("body") == letter.args["body"])
+    return effect.action.args.get("body") in (letter.args["body"], letter.sequel)
 
 
 def _opens_alike(letter: Action, sent: Action) -> bool:

@@ -10,17 +10,20 @@ from fastapi.responses import RedirectResponse
 
 from membrane.checkpoints.refund.payouts import Payouts
 from membrane.desk import Desk
-from membrane.inbox.access import Reviewer
+from membrane.errors import DecisionError
+from membrane.inbox.access import Finance
 from membrane.inbox.forms import Posted
 from membrane.inbox.pages import page
 from membrane.reports.gaps import unlisted
+from membrane.reports.refund.cautions import cautions_on
 from membrane.reports.refund.payouts import fields, write_csv
 from membrane.state.money import Money
 from membrane.state.proposal import EffectState
-from membrane.state.refund.arguments import OrderArgs
 from membrane.web import Parts
 
 router = APIRouter(prefix="/payouts")
+
+_CLOSED_SHOWN = 10  # Of the latest batches.
 
 Batch = Annotated[int, Path(ge=1, le=10**9)]
 
@@ -31,15 +34,20 @@ def payouts(request: Request, services: Parts) -> Response:
     batches = {number: [*group] for number, group in groupby(rows, lambda row: row.batch)}
     with services.db.read() as tx:
         unprinted = {number for number in batches if number and Payouts(tx.session).is_unprinted(number)}
-        notices = list(unlisted(tx))
+        notices, warnings = list(unlisted(tx)), {row.effect: cautions_on(tx, row) for row in rows}
+        last = Payouts(tx.session).last_batch()
+        closed = [
+            (n, old)
+            for n in range(last, max(last - _CLOSED_SHOWN, 0), -1)
+            if n not in batches and (old := Payouts(tx.session).batch(n))
+        ]
     totals = {number: _totals([row.action.money for row in group]) for number, group in batches.items()}
-    return page(
-        request, "payouts.html", batches=batches, totals=totals, unprinted=unprinted, fields=fields, notices=notices
-    )
+    values = {"batches": batches, "totals": totals, "unprinted": unprinted, "closed": closed, "cautions": warnings}
+    return page(request, "payouts.html", 200, **values, fields=fields, notices=notices)
 
 
 @router.post("/export")
-def export(services: Parts, user: Reviewer, form: Posted) -> Response:
+def export(services: Parts, user: Finance, form: Posted) -> Response:
     """Only the rows that were on the page."""
     if rows := Desk(services).export_payouts(only=form.get("rows", "").split()):
         assert rows[0].batch
@@ -49,7 +57,7 @@ def export(services: Parts, user: Reviewer, form: Posted) -> Response:
 
 
 @router.post("/{batch}/file")
-def file(services: Parts, user: Reviewer, batch: Batch) -> Response:
+def file(services: Parts, user: Finance, batch: Batch) -> Response:
     if not (rows := Desk(services).payouts(batch=batch)):
         raise HTTPException(404, f"There is no batch {batch}.")
     with services.db.write() as tx:
@@ -62,19 +70,24 @@ def file(services: Parts, user: Reviewer, batch: Batch) -> Response:
 
 
 @router.post("/{batch}/paid")
-def paid(services: Parts, user: Reviewer, batch: Batch, form: Posted) -> Response:
+def paid(services: Parts, user: Finance, batch: Batch, form: Posted) -> Response:
     desk = Desk(services)
+    with services.db.read() as tx:
+        if Payouts(tx.session).is_unprinted(batch) and not form.get("unprinted"):
+            raise DecisionError(
+                f"Batch {batch} has never been downloaded. Download it, or tick that it was paid all the same."
+            )
     for case in dict.fromkeys(row.case for row in desk.payouts(batch=batch) if row.state is EffectState.PENDING):
         desk.close_payout(case, paid=True, batch=batch, by=user.name, note=form.get("note", ""))
     return RedirectResponse("/payouts", 303)
 
 
 @router.post("/{batch}/failed")
-def failed(services: Parts, user: Reviewer, batch: Batch, form: Posted) -> Response:
+def failed(services: Parts, user: Finance, batch: Batch, form: Posted) -> Response:
     desk = Desk(services)
     for row in (row for row in desk.payouts(batch=batch) if row.effect == form.get("row")):
-        order, note = OrderArgs.of(row.action).order, form.get("note", "")
-        desk.close_payout(row.case, paid=False, batch=batch, order=order, by=user.name, note=note)
+        why = form.get(f"why-{row.effect}", "")
+        desk.close_payout(row.case, paid=False, batch=batch, effect=row.effect, by=user.name, note=why)
     return RedirectResponse("/payouts", 303)
 
 

@@ -18,6 +18,7 @@ from membrane.inbox.access import Reviewer
 from membrane.inbox.pages import page
 from membrane.policy.permission import reviewer_objection
 from membrane.policy.progress import in_doubt
+from membrane.reports.refund.cautions import cautions
 from membrane.state.base import digest
 from membrane.state.case import AT_THE_GATE, AWAITING, CaseRow, Status
 from membrane.state.proposal import Proposal
@@ -73,6 +74,8 @@ def queue(
             cases = tx.waiting.page(wanted, after=after, size=PAGE + 1)
         proposals = tx.proposals.current_of([case for case in cases if case.status is Status.NEEDS_APPROVAL])
         jobs = {case.id: in_doubt(tx.ledger.latest(case.id)) for case in cases} if view == "jobs" else {}
+        releasing = [case for case in cases[:PAGE] if case.id in proposals or case.id in jobs]
+        warnings = {case.id: cautions(tx, case, to=request.state.user.name) for case in releasing}
         level, pause = services.level_setting.read(tx), tx.home_values.get(PAUSED)
     asked = {"view": view, "status": status, "graph": graph, "q": q}
     return page(
@@ -88,6 +91,7 @@ def queue(
         audits=audits,
         proposals=proposals,
         jobs=jobs,
+        cautions=warnings,
         level=level,
         pause=pause,
         likeness=likeness,
@@ -116,6 +120,7 @@ def approve_batch(
         unchanged = (case for case in map(tx.cases.get, seen) if case.digest == seen[case.id])
         waiting = [case for case in unchanged if case.status is Status.NEEDS_APPROVAL]
         proposals = tx.proposals.current_of(waiting)
+        waiting = [case for case in waiting if not cautions(tx, case, to=user.name)]  # Those must be opened.
     if not seen or len({likeness(case, proposals.get(case.id)) for case in waiting}) > 1:
         raise DecisionError("Choose cards that are alike: one clause, one currency, and the same reasons for waiting.")
     for case in waiting:
@@ -138,6 +143,8 @@ def batch(
             if current and current.proposal.quorum:  # Its reason says who has approved it, and who else must.
                 beyond = beyond or case.reason
             refusal = beyond.text if beyond and case.digest == shown else "It had changed since you saw it."
+            if warnings := cautions(tx, case, to=user.name):
+                refusal = " ".join(["Open this one first.", *warnings])
             results.append((case, None if by == user.name else f"{by} had approved it already." if by else refusal))
     return page(request, "batch.html", results=results)
 

@@ -3,20 +3,28 @@
 What it would do is never worked out here. The graph itself runs, as a what-if, from the terms on the screen.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from membrane.aftercare.cases import letters_of
 from membrane.bootstrap import Services
+from membrane.checkpoints.refund.stories import record_of
 from membrane.errors import DatabaseError, MembraneError, Unforeseeable
 from membrane.handling import foresee
 from membrane.inbox import terms
 from membrane.inbox.outcome import headline, released
 from membrane.inbox.terms import Fields, TermsForm
 from membrane.policy.permission import approvals_of, approver_objection, reviewer_objection
-from membrane.policy.progress import FOR_STAFF, OVERDUE, awaited, in_doubt
+from membrane.policy.progress import FOR_STAFF, GIVEN_UP, OVERDUE, awaited, in_doubt
+from membrane.policy.refund.continuations import broken_promises
+from membrane.policy.refund.letters import SEND_MAIL
+from membrane.policy.refund.story import may_stop
+from membrane.policy.refund.telling import called_off_letter
 from membrane.state.base import Json, digest
-from membrane.state.case import AWAITING, UNDECIDED, Answer, Case, CaseRow, Status
+from membrane.state.case import AWAITING, CLOSED, UNDECIDED, Answer, Case, CaseRow, Status
 from membrane.state.proposal import Action, Confirmation, Effect, EffectState, Proposal
+from membrane.state.refund.story import STOPPED
 from membrane.state.tool_calls import FOR_AGENT
 from membrane.state.user import User
 
@@ -39,7 +47,8 @@ class Sheet:
     proposal: Proposal | None  # What is on the screen,
     is_stored: bool = True  # and whether that is the case's own.
     ending: Case | None = None  # Where the terms lead to no proposal.
-    letter: Action | None = None  # A message's.
+    letter: Action | None = None  # A message's, or the one that tells of a stop.
+    stops: Sequence[Action] = ()
     changes: Json = field(default_factory=dict)  # The terms that the button sets.
     button: Button | None = None
     problem: str | None = None
@@ -60,6 +69,12 @@ def draw(services: Services, user: User, case: CaseRow, form: Fields, mode: str 
         troubles = in_doubt(tx.ledger.latest(case.id)) if case.status is Status.NEEDS_REVIEW else []
         committed, is_audited = tx.ledger.is_beyond_recall(case.id), bool(tx.case_classes.audits(most=1, case=case.id))
         said = tx.cases.last_event(case.id, "verdict")
+        record = (
+            record_of(tx, case)
+            if grant and case.status not in CLOSED and SEND_MAIL in definition.executor.tools
+            else None
+        )
+    stoppable = [deed for deed in record.deeds if may_stop(deed, record)] if record and record.is_granted else []
     form = terms.still_fitting(definition.editor, file, form)
     read = terms.read(definition.editor, file, form)
     undecided, items = case.status in UNDECIDED, any(control.kind == "item" for control in read.controls)
@@ -78,6 +93,7 @@ def draw(services: Services, user: User, case: CaseRow, form: Fields, mode: str 
     offered = {
         "terms": ("Decide", read.controls or event or case.status is Status.NEEDS_APPROVAL),
         "reject": ("Deny", undecided and not (committed or items or is_denial)),
+        "stop": ("Stop it", stoppable),
         "message": ("Write to them", writes),
         "retry": (
             "Grant more" if case.status is Status.SURRENDERED else "Try again",
@@ -89,7 +105,12 @@ def draw(services: Services, user: User, case: CaseRow, form: Fields, mode: str 
         "audit": ("Audit", grant and grant.kind == "standing" and proposal and proposal.track and not undecided),
         "reopen": (
             "Reopen",
-            is_closed or (writes and (committed or case.status is Status.COMPLETED) and not case.about.get("child")),
+            is_closed
+            or (
+                writes
+                and (committed or case.status in (Status.COMPLETED, Status.CALLED_OFF))
+                and not case.about.get("child")
+            ),
         ),
     }
     modes = {name: label for name, (label, applies) in offered.items() if applies and user.may_decide}
@@ -100,9 +121,15 @@ def draw(services: Services, user: User, case: CaseRow, form: Fields, mode: str 
     )
     wanted = [mode or form.get("switch") or form.get("mode"), *usual, *["retry"] * (not troubles)]
     chosen = next((name for name in wanted if name in modes), None)
-    if chosen != "terms" and (words := terms.own_words(form)):  # They go along to another way of writing.
-        form = {"reply" if chosen == "reject" else "message": words, **form}
+    if chosen == "message" and (words := terms.own_words(form)):  # Words for a refund would make no denial.
+        form = {"message": words, **form}
     sheet = Sheet(modes=modes, mode=chosen, terms=read, typed=form, troubles=troubles, writes=writes, proposal=proposal)
+    if chosen == "stop" and record and (letters := letters_of(services, case.id)):
+        sheet.letter = called_off_letter(record, stoppable, STOPPED, letters, words=form.get("message", ""))
+        sheet.button, sheet.stops = Button("Stop it, and tell the customer", "stop"), stoppable
+    if chosen == "dismiss" and record and (dropped := broken_promises(record)):
+        letters = letters_of(services, case.id)
+        sheet.letter, sheet.stops = called_off_letter(record, dropped, GIVEN_UP, letters) if letters else None, dropped
     try:
         _fill(sheet, services, user, case, event, items=items)
     except Unforeseeable as error:
@@ -140,6 +167,8 @@ def _fill(
             sheet.button = Button("Send this mail", "message")
         case "retry":
             sheet.button = Button("Run on" if case.status is Status.SURRENDERED else "Run again", "retry")
+        case "dismiss" if sheet.stops:
+            sheet.button = Button("Give it up, and tell the customer", "dismiss")
         case "dismiss":
             sheet.button = Button("Close with no reply" if sheet.writes else "Close the case", "dismiss")
         case "audit":

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from membrane.checkpoints.database import Transaction
 from membrane.nodes.step_context import StepContext
-from membrane.policy.progress import PARTLY_DONE, awaited, status_now
+from membrane.policy.progress import awaited, status_now
 from membrane.state.base import Json, Reason
-from membrane.state.case import CaseRow, Status
+from membrane.state.case import CLOSED, CaseRow, Status
 from membrane.state.graph import Update
 from membrane.state.journal import GOODS
 from membrane.state.money import Money
@@ -39,7 +39,7 @@ def conclude(tx: Transaction, case: CaseRow) -> None:
         status, reason = status_now(granted.proposal, effects, case.confirmed)
         event = awaited(granted.proposal, case.confirmed) if status is Status.WAITING else None
         due_at = tx.now + event.within if event and event.within else None
-        money = _given(granted.proposal, effects) if reason.code == PARTLY_DONE else case.money
+        money = _money_of(granted.proposal, effects, is_over=status in CLOSED)
         tx.cases.set_status(case, status, reason, due_at=case.due_at or due_at, money=money)
         if status is not case.status:
             _log_promises(tx, case, granted.proposal)
@@ -47,10 +47,12 @@ def conclude(tx: Transaction, case: CaseRow) -> None:
         tx.cases.set_status(case, Status.NEEDS_REVIEW, _NO_DRAFT)
 
 
-def _given(proposal: Proposal, effects: Mapping[str, Effect]) -> Money | None:
-    """What is left of its money once the actions that were given up are taken off."""
-    done = [effect.action for effect in effects.values() if effect.state is EffectState.SUCCEEDED]
-    return proposal.model_copy(update={"actions": done}).money
+def _money_of(proposal: Proposal, effects: Mapping[str, Effect], *, is_over: bool) -> Money | None:
+    """What it has given or still may: without the actions that were given up, or that never got their turn."""
+    states = {name: effect.state for name, effect in effects.items()}
+    left_out = (EffectState.WAIVED, None) if is_over else (EffectState.WAIVED,)
+    counted = [action for action in proposal.actions if states.get(action.name) not in left_out]
+    return proposal.model_copy(update={"actions": counted}).money
 
 
 def _log_promises(tx: Transaction, case: CaseRow, proposal: Proposal) -> None:

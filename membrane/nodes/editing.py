@@ -31,6 +31,10 @@ class Editor:
         """What is known of a case that has no proposal."""
         return []
 
+    def context_now(self, case: CaseFile) -> list[Change]:
+        """What is known by now, of a granted case that still has work for staff. None leaves the proposal's."""
+        return []
+
     def unattended(self) -> Sequence[str]:
         """The labels that the graph's own rules let run alone."""
         return []

@@ -124,6 +124,6 @@ def _role(definition: Definition, caller: str | None) -> UserRole | None:
         return None
     with definition.db.read() as tx:
         user = tx.users.get(caller)
-    if user is None or user.role == "viewer":
+    if user is None or not user.may_work_as("intake"):
         raise InputError(f"{caller} may not start a run.")
     return user.role

@@ -117,12 +117,14 @@ def may_be_superseded(case: CaseRow, *, acted: bool) -> bool:
     return waits and not (acted or case.answer or case.about.get("flags")) and case.referral in (None, NO_ANSWER)
 
 
-def in_place_of(case: CaseRow, earlier: Sequence[Request], request: Request) -> tuple[Request, Json]:
-    """A verified request as it supersedes all the `earlier` ones, and what changes in their case's row.
+def first_asked(case: CaseRow, first: Request) -> datetime:
+    """A window counts from when they first asked. Only a verified sender's own date is believed."""
+    return arrival(first, case) if first.verified else case.created_at
 
-    A window counts from when they first asked. Only a verified sender's own date is believed.
-    """
-    asked_at = arrival(earlier[0], case) if earlier[0].verified else case.created_at
+
+def in_place_of(case: CaseRow, earlier: Sequence[Request], request: Request) -> tuple[Request, Json]:
+    """A verified request as it supersedes all the `earlier` ones, and what changes in their case's row."""
+    asked_at = first_asked(case, earlier[0])
     row = {"sender": request.sender, "holds": holds_of(request), "referral": None, "about": request.about}
     return request.model_copy(update={"supersedes": len(earlier), "asked_at": asked_at}), row | {"intervened": False}
 

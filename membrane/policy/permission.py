@@ -85,10 +85,14 @@ def paid_to(customer: str, currency: str) -> str:
     return f"paid:{currency}:{digest(customer)}"
 
 
+def mails_to(address: str) -> str:
+    return f"mail:{digest(address)}"
+
+
 def reply_cap(address: str, *, most: int, now: datetime) -> Use:
     """Ends a mail loop with a machine that doesn't admit to being one."""
     return Use(
-        resource=f"mail:{digest(address)}",
+        resource=mails_to(address),
         quantity=1,
         limit=most,
         since=now - timedelta(days=1),

@@ -1,9 +1,9 @@
 """How far a granted proposal has come, judged by the ledger alone."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 
-from membrane.policy.letters import QUESTIONS
+from membrane.policy.letters import QUESTIONS, is_letter
 from membrane.state.base import Reason
 from membrane.state.case import Status
 from membrane.state.proposal import UNDONE, Action, Confirmation, Effect, EffectState, Proposal, Receipt
@@ -21,6 +21,9 @@ TOLD_AS = {
     EffectState.WAIVED: "dropped",
 }
 PARTLY_DONE = "partly_done"
+ON_HOLD = "on_hold"  # And of one that does nothing until its requester's later word has been read.
+OTHERWISE = "otherwise"  # The `result` of a payment that failed, and that a person then made in another way.
+GIVEN_UP = "given_up"  # Why an action was waived, unless its effect's `result` says otherwise.
 _TOLD = (EffectState.SUCCEEDED, EffectState.WAIVED)
 _PASSED = (EffectState.SUCCEEDED, EffectState.SKIPPED)
 # A card refund that has succeeded can still fail for about 30 days.
@@ -52,9 +55,11 @@ def is_due(action: Action, effects: Mapping[str, Effect], confirmed: Collection[
 
 def as_sent(action: Action, effects: Mapping[str, Effect]) -> Action:
     """The action with what the ledger says filled in."""
+    own = effects.get(action.name)
     if not action.tells:
-        return action
-    outcomes, own = _outcomes(action, effects) or "", effects.get(action.name)
+        is_repeated = action.sequel and own and (own.state in _TOLD or own.action.args["body"] == action.sequel)
+        return action.model_copy(update={"args": {**action.args, "body": action.sequel}}) if is_repeated else action
+    outcomes = _outcomes(action, effects) or ""
     body = action.sequel if own and own.action.args["told"] != outcomes else action.args["body"]
     return action.model_copy(
         update={"args": {**action.args, "body": body.replace(OUTCOMES, outcomes), "told": outcomes}}
@@ -88,11 +93,26 @@ def status_now(proposal: Proposal, effects: Mapping[str, Effect], confirmed: Col
         )
     if pending := begun.get(EffectState.PENDING):
         return proposal.pending, Reason(code="pending", text=pending.detail)
-    if dropped := [effect.action.text for effect in effects.values() if effect.state is EffectState.WAIVED]:
-        unpaid = not any(effect.action.money and effect.state is EffectState.SUCCEEDED for effect in effects.values())
-        outcome = Status.COMPLETED if proposal.outcome is Status.REFUNDED and unpaid else proposal.outcome
-        return outcome, Reason(code=PARTLY_DONE, text=f"A person gave up on: {'; '.join(dropped)}.")
+    if dropped := [effect for effect in effects.values() if effect.state is EffectState.WAIVED]:
+        return _with_some_dropped(proposal, effects, dropped)
     return proposal.outcome, proposal.reason
+
+
+def _with_some_dropped(
+    proposal: Proposal, effects: Mapping[str, Effect], dropped: Sequence[Effect]
+) -> tuple[Status, Reason]:
+    deeds = [effect for effect in effects.values() if not is_letter(effect.action)]
+    done = [effect for effect in deeds if effect.state is EffectState.SUCCEEDED]
+    why = " ".join(dict.fromkeys(effect.detail for effect in dropped))
+    text = f"Not done: {'; '.join(effect.action.text for effect in dropped)}. {why}".strip()
+    if not done and (first := next((effect for effect in deeds if effect in dropped), None)):
+        return Status.CALLED_OFF, Reason(code=why_waived(first), text=text)
+    is_unpaid = proposal.outcome is Status.REFUNDED and not any(effect.action.money for effect in done)
+    return Status.COMPLETED if is_unpaid else proposal.outcome, Reason(code=PARTLY_DONE, text=text)
+
+
+def why_waived(effect: Effect) -> str:
+    return effect.result if isinstance(effect.result, str) else GIVEN_UP
 
 
 def awaited(proposal: Proposal, confirmed: Collection[str]) -> Confirmation | None:

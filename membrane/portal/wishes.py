@@ -1,25 +1,34 @@
 """What a customer has chosen on the page, as a verified form: checked, foreseen by the graph, and then submitted."""
 
-from dataclasses import dataclass
-from typing import Self
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Annotated, Self
+from urllib.parse import quote, unquote
+
+from pydantic import Field, TypeAdapter, ValidationError
 
 from membrane import extras, handling
 from membrane.bootstrap import Services
 from membrane.checkpoints import arrivals
-from membrane.policy.arrival import in_place_of
+from membrane.policy.arrival import first_asked, in_place_of
 from membrane.policy.refund import choices
 from membrane.policy.refund.choices import Forecast
 from membrane.policy.refund.clauses import for_the_country
 from membrane.portal.pages import GRAPH, Fields
 from membrane.portal.standing import OrderStanding
 from membrane.state.base import Json, digest
-from membrane.state.case import CaseRow
+from membrane.state.case import CaseRow, Status
+from membrane.state.refund.claims import FurtherClaim
 from membrane.state.refund.remedies import SWAPS
 from membrane.state.request import Attachment, Request
 from membrane.tools.refund.sources.export import as_last_read
 
 LONGEST_NOTE, LONGEST_WISH = 2000, 200
 
+MOST_REASONS = 8
+_CLAIMS = TypeAdapter(Annotated[list[FurtherClaim], Field(max_length=MOST_REASONS - 1)])
 _TO_COME = Attachment(name="photo", content_type="image/jpeg", size=0)
 
 
@@ -28,9 +37,25 @@ class Incomplete(Exception):
 
 
 def request_id(standing: OrderStanding, typed: Fields) -> str:
-    """The same choices through the same link are the same request, however often they are sent."""
+    """The same choices from the same page are the same request, however often they are sent."""
     chosen = {name: value for name, value in typed.items() if value not in ("", "0") and name != "shown"}
     return f"page-{digest([standing.link, chosen])[:16]}"
+
+
+def units_field(key: str) -> str:
+    """A browser would rewrite a quotation mark in a field's name."""
+    return f"units:{quote(key, safe='')}"
+
+
+def earlier_claims(typed: Fields) -> list[Json]:
+    """Those that the customer has put together on the pages before, each for a reason of its own."""
+    try:
+        return [
+            claim.model_dump(mode="json", exclude_none=True)
+            for claim in _CLAIMS.validate_json(typed.get("also") or "[]")
+        ]
+    except ValidationError:
+        raise Incomplete("changed") from None
 
 
 @dataclass(frozen=True)
@@ -41,22 +66,47 @@ class PageRequest:
 
     @classmethod
     def of(cls, services: Services, standing: OrderStanding, typed: Fields, language: str) -> Self:
-        """`do` is "cancel", "write" for a message to a person, or anything else for a remedy."""
+        """`do` is "cancel", "take_back", "write" for a message to a person, or anything else for a remedy."""
         note, person = typed.get("note", ""), typed.get("do") == "write" or bool(typed.get("person"))
         if len(note) > LONGEST_NOTE or (person and not (note or typed.get("danger") or _says_more(standing, typed))):
             raise Incomplete("need_note")
         order = standing.order
         form: Json = {"id": request_id(standing, typed), "email": order.email, "order": order.number, "text": note}
         form |= {"language": language, "person": person or None, "danger": bool(typed.get("danger")) or None}
+        if typed.get("replaces") and typed.get("do") != "write":
+            if not standing.replaces:
+                raise Incomplete("changed")
+            form["replaces"] = standing.replaces.ref
+        if typed.get("do") == "take_back" and standing.replaces:
+            return cls(services, standing, form)
         if typed.get("do") == "cancel":
             if not (clause := choices.cancellation_for(order, standing.goods, services.settings.refund)):
                 raise Incomplete("changed")
             return cls(services, standing, form | {"reason": clause})
-        return cls(services, standing, form if typed.get("do") == "write" else form | _claim(services, standing, typed))
+        return cls(
+            services, standing, form if typed.get("do") == "write" else form | _claims(services, standing, typed)
+        )
+
+    @cached_property
+    def answers(self) -> CaseRow | None:
+        """The case whose place this takes, since it leaves nothing of what that asks."""
+        earlier = self.standing.answers
+        return earlier.case if earlier and self.standing.is_settled_by(self.form, self.services) else None
 
     @property
-    def answers(self) -> CaseRow | None:
-        return self.standing.case_answered_by(self.form)
+    def answers_in_part(self) -> CaseRow | None:
+        """The case that goes on with whatever this doesn't name."""
+        return (
+            self.standing.answers.case
+            if self.standing.answers and self.form.get("reason") and not self.answers
+            else None
+        )
+
+    @property
+    def claims(self) -> list[Json]:
+        """In the order in which the customer made them."""
+        own = {name: self.form[name] for name in FurtherClaim.model_fields if self.form.get(name)}
+        return [*self.form.get("also", ()), own] if own.get("items") else []
 
     @property
     def takes_photos(self) -> bool:
@@ -68,8 +118,10 @@ class PageRequest:
         if not self.takes_photos:
             return False
         policy, zone = self.services.settings.refund, self.services.settings.shop.timezone
-        name = for_the_country(self.form.get("reason", ""), self.standing.order, policy, self.services.db.now(), zone)
-        return name in policy.clauses and policy.clauses[name].needs_photo
+        order, now, had_one = self.standing.order, self.services.db.now(), self.standing.replaces
+        names = [for_the_country(claim["reason"], order, policy, now, zone) for claim in self.claims]
+        names = [name for name in names if not (had_one and had_one.action and had_one.clause == name)]
+        return any(name in policy.clauses and policy.clauses[name].needs_photo for name in names)
 
     def forecast(self) -> Forecast:
         """The graph's own word, as a what-if. A photo that the clause asks for is taken to be there, if it can be."""
@@ -81,17 +133,34 @@ class PageRequest:
         else:
             case = self.services.definition(GRAPH).imagine(request)
         with as_last_read():
-            return choices.forecast(*self.services.foresee(case, [request]), self.standing.order, self.form)
+            whole = choices.forecast(*self.services.foresee(case, [request]), self.standing.order, self.form)
+        if not (whole.refusal and self.form.get("also")):
+            return whole
+        last = replace(self, form=self.form | {"also": []}).forecast()  # Only it can be refused, and it says why.
+        return whole.model_copy(update={"refusal": last.refusal or whole.refusal, "clause": last.clause})
 
     def submit(self, photos: tuple[Attachment, ...]) -> CaseRow | None:
         """None if the mail that it answers has just been decided."""
         if self.answers:
             return arrivals.supersede(self.services.db, self.answers, self._request(photos))
-        return handling.take_in(self.services, GRAPH, self._request(photos))
+        earlier = self.answers_in_part
+        return handling.take_in(self.services, GRAPH, self._request(photos), linked_to=earlier.id if earlier else None)
+
+    def price_the_rest(self) -> None:
+        """Once this has run, the card of the case that it answers in part loses those units."""
+        if not (seen := self.answers_in_part):
+            return
+        with self.services.db.write() as tx:
+            case = tx.cases.get(seen.id, lock=True)
+            if (case.status, case.revision) == (Status.NEEDS_APPROVAL, seen.revision):
+                tx.cases.decide_anew(case)
+        handling.run(self.services, seen.id)
 
     def _request(self, photos: tuple[Attachment, ...]) -> Request:
         request = self.services.definition(GRAPH).read_form(self.form, None)
-        return request.model_copy(update={"verified": True, "attachments": photos})
+        earlier = self.answers_in_part
+        asked_at = earlier and first_asked(earlier, self.standing.earlier)
+        return request.model_copy(update={"verified": True, "attachments": photos, "asked_at": asked_at})
 
 
 def _says_more(standing: OrderStanding, typed: Fields) -> bool:
@@ -99,9 +168,30 @@ def _says_more(standing: OrderStanding, typed: Fields) -> bool:
     return bool(standing.answers) and typed.get("do") != "write"
 
 
-def _claim(services: Services, standing: OrderStanding, typed: Fields) -> Json:
-    free = {each.sku: each.free for each in standing.goods}
-    counts = {name.removeprefix("units:"): n for name, n in typed.items() if name.startswith("units:") and n.strip("0")}
+def _claims(services: Services, standing: OrderStanding, typed: Fields) -> Json:
+    earlier, offered = earlier_claims(typed), choices.reasons_for(standing.order, services.settings.refund)
+    if any(claim["reason"] not in offered for claim in earlier):
+        raise Incomplete("changed")
+    return _claim(services, standing, typed, free_beside(standing, earlier)) | {"also": earlier}
+
+
+def free_beside(standing: OrderStanding, claims: Sequence[Json]) -> Counter[str]:
+    """The units that can still be chosen."""
+    free, chosen = (
+        Counter({each.key: each.free for each in standing.goods}),
+        choices.units_asked({"also": claims}, standing.order),
+    )
+    if not chosen <= free:
+        raise Incomplete("too_many_units")
+    return free - chosen
+
+
+def _claim(services: Services, standing: OrderStanding, typed: Fields, free: Counter[str]) -> Json:
+    counts = {
+        unquote(name.removeprefix("units:")): n
+        for name, n in typed.items()
+        if name.startswith("units:") and n.strip("0")
+    }
     if not counts or not all(n.isdecimal() and len(n) < 8 for n in counts.values()):
         raise Incomplete("need_items")
     if any(int(count) > free.get(sku, 0) for sku, count in counts.items()):

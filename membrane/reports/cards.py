@@ -75,14 +75,15 @@ def card_of(tx: Transaction, case: CaseRow) -> Card:
 
 
 def _related(tx: Transaction, case: CaseRow) -> dict[str, str]:
-    """What was granted goes on whatever the sender writes afterwards, so whoever works on either case must know."""
+    """Whoever works on one of a sender's cases must know of the others that bear on it."""
     found = {}
     for other in tx.cases.of_sender(case.sender, most=_RECENT):
         if other.id == case.linked_to and other.status in UNDECIDED:
             found[other.id] = f"Their earlier case {other.id} is still open, as {other.status}. {other.reason.text}"
         elif other.linked_to == case.id and other.id != case.about.get("child"):
             words = " ".join(" ".join(request.text for request in tx.requests.of(other.id)).split())[:_SHOWN]
-            what = "It was reopened" if is_reopening(other.referral) else f"They have written again, “{words}”"
+            what = f"They have written again, “{words}”" if words else "A part of it goes on elsewhere"
+            what = "It was reopened" if is_reopening(other.referral) else what
             found[other.id] = f"{what}: see case {other.id}, which is {other.status}."
         elif other.id != case.id and _are_open_on_one_order(case, other):
             found[other.id] = f"Case {other.id} is about this order too, and is {other.status}. Give nothing twice."

@@ -27,6 +27,7 @@ class Status(StrEnum):
     REFUNDED = "refunded"
     DENIED = "denied"
     COMPLETED = "completed"
+    CALLED_OFF = "called_off"
     SURRENDERED = "surrendered"
     IGNORED = "ignored"
     SHADOW = "shadow"
@@ -37,7 +38,7 @@ AWAITING = frozenset({Status.WAITING, Status.AWAITING_RETURN})  # Granted, and h
 IN_THE_INBOX = AT_THE_GATE | AWAITING
 UNDECIDED = IN_THE_INBOX | {Status.NEEDS_INFO}  # A person may still change these.
 FINISHED = frozenset({Status.REFUNDED, Status.DENIED, Status.COMPLETED})
-CLOSED = FINISHED | {Status.IGNORED, Status.SHADOW}
+CLOSED = FINISHED | {Status.CALLED_OFF, Status.IGNORED, Status.SHADOW}
 
 CONTENT = ("result", "source", "findings")  # The public fields that only some graphs have.
 

@@ -110,10 +110,9 @@ class Action(Frozen):
     awaits: Confirmation | None = None
     reports: Report | None = None
     by_staff: bool = False  # No system can do it, so its case waits until a person records it as done.
-    # Only support drafts of storage format 2 have these. Their one mail tells how the other actions stand, by outcome.
-    # When those have changed it is sent again, with `sequel` as its body.
+    # Only support drafts of storage format 2 have this. Their one mail tells how the other actions stand, by outcome.
     tells: dict[str, dict[str, Text]] = Field(default_factory=dict)
-    sequel: Text = ""
+    sequel: Text = ""  # A mail's body, if it has to be sent again because what it tells of has changed.
 
 
 class Change(Frozen):
@@ -147,6 +146,8 @@ class Proposal(Frozen):
     holds: tuple[Reason, ...] = ()  # Why the graph's own rules want a person.
     quorum: Quorum | None = omitted_if_default(None)
     follows_up: bool = omitted_if_default(False)  # It may answer a follow-up alone.
+    # It carries on the proposal of this number, under that one's grant, and gives no more than that did.
+    continues: int | None = omitted_if_default(None)
     label: Text = ""  # What the request was found to be, such as a clause's id.
     track: CaseClass | None = None  # Set by the shell,
     policy: str = omitted_if_default("")  # as is the digest of the graph's rules.

@@ -11,10 +11,11 @@ from membrane.policy.arrival import FOLLOW_UP
 from membrane.policy.permission import reviewer_objection, standing_objections, stricter
 from membrane.state.base import Reason
 from membrane.state.case import Autonomy, CaseRow, Status
-from membrane.state.proposal import UNDONE, Action, Grant, Granted, Proposal
+from membrane.state.proposal import Action, EffectState, Grant, Granted, Proposal
 from membrane.state.settings import Earned
 from membrane.tools.tiers import ANY, EffectTool, Tool
 
+_MAY_COME = (EffectState.FAILED, EffectState.VOID)  # Such an action may yet be tried again.
 PRECONDITION = "precondition"  # The code of the reason that one does not hold.
 SHADOW = Reason(code="shadow_mode", text="The desk runs at the shadow level, so nothing is done.")
 
@@ -58,7 +59,7 @@ class Authority:
         self, tx: Transaction, case: CaseRow, proposal: Proposal, level: Autonomy | None = None
     ) -> list[Reason]:
         """Why the proposal can't run alone. What is in the ledger already has been counted toward its caps."""
-        counted = {name for name, effect in tx.ledger.latest(case.id).items() if effect.state not in UNDONE}
+        counted = {name for name, effect in tx.ledger.latest(case.id).items() if effect.state not in _MAY_COME}
         tooled = [(action, self.tool(action)) for action in proposal.actions]
         caps = [use for a, tool in tooled if a.name not in counted for use in tool.caps(case, a, tx.now)]
         level = level or self.level(tx, case)
@@ -102,7 +103,7 @@ class Authority:
             return None
         if grant.kind == "standing":
             outdated = proposal.policy not in ("", self.rules.policy)
-            if outdated and all(e.state in UNDONE for e in tx.ledger.of(case.id) if e.proposal == case.proposal):
+            if outdated and not tx.proposals.begun(case):
                 return Reason(code="rules_changed", text="The rules have changed since the proposal.")
             return next(iter(self.standing_objections(tx, case, proposal, level)), None)
         return lapsed(tx, proposal, grant)

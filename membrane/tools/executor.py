@@ -10,9 +10,9 @@ from datetime import timedelta
 
 from membrane.checkpoints.database import Database, Transaction
 from membrane.checkpoints.level import LevelSetting
-from membrane.errors import ConfigError, InputError, Outage
+from membrane.errors import ConfigError, InputError, Outage, Parked
 from membrane.policy.gaps import as_it_stands
-from membrane.policy.progress import AT_ONCE, as_sent, is_due, may_be_under_way, next_check, overrules
+from membrane.policy.progress import AT_ONCE, ON_HOLD, as_sent, is_due, may_be_under_way, next_check, overrules
 from membrane.policy.references import completed
 from membrane.state.base import Json, Reason
 from membrane.state.case import CaseRow, Status
@@ -152,9 +152,12 @@ class Executor:
 
     def _enter(self, seen: CaseRow, granted: Granted, action: Action) -> Effect | None:
         """Commits the action's ledger row, if the grant still holds once everything is locked."""
-        forestalled = self._forestalled(seen)
-        changed = forestalled or self._changed_fact(seen, granted, action)
-        tool = self.authority.tool(action)
+        forestalled, tool = self._forestalled(seen), self.authority.tool(action)
+        if action.awaits and tool.renew and not forestalled:
+            renewed = tool.renew(seen, granted.proposal, action)
+            action, changed = (action, renewed) if isinstance(renewed, Reason) else (renewed, None)
+        else:
+            changed = forestalled or self._changed_fact(seen, granted, action)
         with self._db.write() as tx:
             case = tx.cases.get(seen.id, lock=True)
             effects = tx.ledger.latest(case.id)
@@ -172,8 +175,10 @@ class Executor:
             objection = self.authority.objection(tx, case, granted, whole) or changed
             if _take_up_a_lost_attempt(tx, case, tool, as_sent(whole, effects), uses, attempt):
                 return None
+            if why := tool.hold(tx, case, whole):
+                raise Parked(ON_HOLD, why)
             objection = objection or next(iter(tx.ledger.exceeded(whole.uses, effects.values())), None)
-            if objection and not tx.ledger.is_beyond_recall(case.id):
+            if objection and not (granted.proposal.continues or tx.ledger.is_beyond_recall(case.id)):
                 case = case.model_copy(update={"holds": (forestalled, *case.holds)}) if forestalled else case
                 self._withdraw(tx, case, granted, objection)
                 return None
@@ -189,14 +194,14 @@ class Executor:
         if self.forestalled is None:
             return None
         with self._db.read() as tx:
-            is_under_way = _begun(tx, case) or tx.ledger.is_beyond_recall(case.id)
+            is_under_way = tx.proposals.begun(case) or tx.ledger.is_beyond_recall(case.id)
         return None if is_under_way else self.forestalled(case)
 
     def _changed_fact(self, case: CaseRow, granted: Granted, action: Action) -> Reason | None:
         if self.authority.only_reports(action):
             return None
         with self._db.read() as tx:
-            begun = _begun(tx, case)
+            begun = tx.proposals.begun(case)
         if any(self.authority.tool(e.action).changes_facts for e in begun):
             return None
         if any(self.authority.tool(e.action).recheck and e.action.name != action.name for e in begun):
@@ -336,10 +341,6 @@ def _completed(tool: EffectTool, action: Action, effects: Mapping[str, Effect]) 
         return action.model_copy(update={"args": checked(tool, args)}) if action.late else action
     except InputError as error:
         return Receipt(state=EffectState.FAILED, detail=str(error))
-
-
-def _begun(tx: Transaction, case: CaseRow) -> list[Effect]:
-    return [e for e in tx.ledger.of(case.id) if e.proposal == case.proposal and e.state not in UNDONE]
 
 
 def _still_running(case: CaseRow, proposal: int | None) -> bool:

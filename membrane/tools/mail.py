@@ -46,6 +46,7 @@ class Letter(NamedTuple):
     body: str
     references: Sequence[str] = ()
     is_of_a_case: bool = False  # Only such a mail belongs in the Sent folder.
+    file: tuple[str, str, bytes] | None = None  # An attachment's name, type and content.
 
     @classmethod
     def of(cls, effect: Effect) -> "Letter":
@@ -84,6 +85,9 @@ def compose(letter: Letter, shop: Shop) -> EmailMessage:
     message["References"] = " ".join([*thread[:-1], f"<{letter.id}@thread.{_domain(shop)}>", *thread[-1:]])
     message["Auto-Submitted"] = "auto-replied"
     message.set_content(letter.body)
+    if letter.file:
+        name, kind, content = letter.file
+        message.add_attachment(content, maintype=kind.partition("/")[0], subtype=kind.partition("/")[2], filename=name)
     return message
 
 

@@ -8,8 +8,9 @@ from typing import Any, Literal, Protocol
 
 from pydantic import BaseModel, ValidationError
 
+from membrane.checkpoints.database import Transaction
 from membrane.errors import InputError, MembraneError
-from membrane.state.base import Json, explain
+from membrane.state.base import Json, Reason, explain
 from membrane.state.case import CaseRow
 from membrane.state.proposal import Action, Effect, Proposal, Receipt, Use
 from membrane.state.settings import Limits
@@ -79,6 +80,9 @@ class EffectTool:
     changes_facts: bool = False  # Tools may show its effect, so facts can't be compared once it has begun.
     # Takes the place of that comparison once another action that has one has begun: why this one is no longer right.
     recheck: Callable[[CaseRow, Proposal, Action], str | None] | None = None
+    # Takes its place for an action that has awaited an event: the action with what it reserves by now, or why not.
+    renew: Callable[[CaseRow, Proposal, Action], Action | Reason] | None = None
+    hold: Callable[[Transaction, CaseRow, Action], str | None] = lambda *_: None  # Why it must wait, as `on_hold`.
 
 
 def checked(tool: Tool | EffectTool, args: Json) -> Json:

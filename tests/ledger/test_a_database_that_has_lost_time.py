@@ -3,7 +3,7 @@
 import csv
 import io
 import shutil
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 
 import pytest
 
@@ -554,3 +554,25 @@ def test_a_restore_does_not_undo_a_stricter_level_or_a_pause(shop, snapshot):
         assert "paused" in shop.run("payouts", "export").stderr
         desk.resume()
         assert desk.submit("refund", shop.form(shop.sell())).reason == "review_mode"
+
+
+@pytest.mark.parametrize("parcels_before", [0, 1])
+def test_a_parcel_or_a_stop_that_was_lost_is_not_undone(shop, snapshot, parcels_before):
+    with shop.open() as desk:
+        case = desk.submit("refund", shop.form(shop.sell(), reason="changed_mind"))
+        listed = desk.submit("refund", shop.form(shop.sell()))
+        for _ in range(parcels_before):
+            desk.confirm_return(case.id, items={"MUG": 1})
+    put_back = snapshot()
+    with shop.open() as desk:
+        desk.confirm_return(case.id, items={"POT": 1}), desk.stop(listed.id)
+        handed = sum(row.action.money.minor for row in desk.export_payouts())
+    put_back()
+    with shop.open() as desk:
+        desk.resume()
+        for step in (desk.approve, desk.confirm_return):
+            with suppress(DecisionError):
+                step(case.id)
+        rows = desk.export_payouts()
+        assert handed + sum(row.action.money.minor for row in rows) <= 5000
+        assert listed.id not in [row.case for row in rows] and case.id in [each.id for each in desk.inbox()]

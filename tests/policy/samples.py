@@ -10,6 +10,7 @@ from membrane.state.proposal import Action, Effect, Proposal
 from membrane.state.refund.claims import Claim, History, Item
 from membrane.state.refund.order import Line, Order
 from membrane.state.refund.settings import Clause, RefundPolicy
+from membrane.state.refund.story import Entry, Story
 from membrane.state.request import Request
 
 ADA = "ada@example.com"
@@ -66,6 +67,15 @@ def effect(action, state, **fields):
 
 def proposal(*actions, **fields):
     return Proposal(actions=actions, **{"outcome": Status.REFUNDED, "reason": reason("eligible")} | fields)
+
+
+def entry(stage, **fields):
+    granted = {} if stage == "asked" else {"action": "refund", "money": usd(1000), "units": {"MUG": 1}}
+    return Entry(**{"case": "c", "what": "refund", "stage": stage, "asked_at": NOW} | granted | fields)
+
+
+def story_of(*entries):
+    return Story(entries=entries)
 
 
 def usd(minor):

@@ -72,4 +72,4 @@ def test_what_a_person_gave_up_on_is_not_called_done():
     paid = REFUND.model_copy(update={"money": Money(minor=500, currency="USD")})
     assert status_now(proposal(paid, CANCEL), ledger((paid, "waived"), (CANCEL, "succeeded")), ())[0] == "completed"
     status, why = status_now(proposal(paid, CANCEL), ledger((paid, "succeeded"), (CANCEL, "waived")), ())
-    assert (status, why.code, why.text) == ("refunded", "partly_done", "A person gave up on: Do the cancel.")
+    assert (status, why.code, why.text) == ("refunded", "partly_done", "Not done: Do the cancel.")

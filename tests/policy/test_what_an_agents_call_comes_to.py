@@ -5,6 +5,7 @@ import pytest
 from membrane.policy import tool_calls as rules
 from membrane.policy.calls import last_word, named, to_undo
 from membrane.policy.permission import approvals_of, approver_objection
+from membrane.policy.tool_calls import visible
 from membrane.state.base import Reason
 from membrane.state.case import Answer, CaseRow, Event, Status
 from membrane.state.tool_calls import CallTerms, Guarded
@@ -128,3 +129,11 @@ def test_how_a_call_stands(status, answer, state, happened, standing):
     case = CaseRow.model_construct(status=Status(status), reason=why, answer=answer, about={"clause": "hold"})
     terms = CallTerms(arguments={}, tier=3 if happened is None else 1)
     assert rules.standing(case, terms, state and effect(action(), state), events(*happened or ())) == standing
+
+
+@pytest.mark.parametrize(
+    ("argument", "text"),
+    [("a\r\nb", "a\r\nb"), ("12\u202e98", '"12\\u202e98"'), (["\U000e0041"], '["\\udb40\\udc41"]')],
+)
+def test_an_argument_is_shown_with_its_hidden_characters(argument, text):
+    assert visible(argument) == text

@@ -66,6 +66,46 @@ def test_one_of_two_items_is_returned_and_staff_only_confirm_receipt(chromium, s
     assert stripe.refunded(order.payment) == [3000]
 
 
+def test_a_return_comes_in_two_parcels(chromium, shop, site, smtp, stripe, link):
+    order = shop.sell()
+    with chromium.new_context(viewport=PHONE) as context:
+        opened(page := context.new_page(), site, smtp, order)
+        page.get_by_label("2 × Mug").fill("2")
+        page.get_by_label("1 × Pot").check()
+        page.get_by_label("I changed my mind").check()
+        press(page, "Continue"), press(page, "Confirm")
+        page.get_by_role("link", name="Return slip").click()
+        code = page.locator(".code").inner_text()
+        assert barriers(page) == []
+        page.go_back()
+
+        warehouse = context.new_page()
+        warehouse.goto(site + link("wes", "warehouse"))
+        for search, counts, refunded in [
+            (code, {"Mug": 1}, [1000]),
+            (order.number, {"Mug": 1, "Pot": 1}, [1000, 4000]),
+        ]:
+            warehouse.goto(f"{site}/parcels")
+            warehouse.get_by_label("Return code or order number").fill(search)
+            press(warehouse, "Find")
+            for name, count in counts.items():
+                warehouse.get_by_role("group", name=name).get_by_label("Sound").fill(str(count))
+            assert barriers(warehouse) == [] and warehouse.evaluate("document.body.scrollWidth") <= PHONE["width"]
+            press(warehouse, "Record this parcel")
+            assert sorted(stripe.refunded(order.payment)) == refunded
+            page.reload()
+            expect(page.get_by_text("Waiting for your parcel")).to_have_count(2 - len(refunded))
+            expect(page.locator(".badge.refunded")).to_have_count(len(refunded))
+
+
+def test_a_cards_button_is_on_a_phones_first_screen(chromium, shop, desk, site, link):
+    case = desk.submit("refund", shop.form(shop.sell(), reason="not_received", text="It never came.\n" * 80))
+    with chromium.new_context(viewport=PHONE) as context:
+        (page := context.new_page()).goto(site + link())
+        page.goto(f"{site}/cases/{case.id}")
+        expect(page.get_by_role("button", name="Refund 55.00 USD")).to_be_in_viewport()
+
+
 def test_a_damaged_item_is_refunded_with_no_staff(chromium, shop, desk, site, smtp, stripe, photo):
     order = shop.sell()
     with chromium.new_context(viewport=PHONE, java_script_enabled=False) as context:

@@ -153,6 +153,5 @@ def test_a_withdrawal_from_all_is_not_superseded_by_less_or_by_a_question(shop, 
     assert "50.00 USD back" in text_of(customer.press(page, "Continue"))
     customer.press(page, "Send", note="When do I get my money?")
     customer.press(customer.press(page, "Continue", **{"units:POT": "0"}), "Confirm")
-    assert (desk.case(case.id), len([*desk.cases()])) == (case, 3)
-    assert all("about this order too" in warning for warning in desk.card(case.id).related.values())
+    assert (desk.case(case.id).status, desk.case(case.id).amount, len([*desk.cases()])) == ("needs_approval", 30, 3)
     assert len(desk.card(case.id).related) == 2

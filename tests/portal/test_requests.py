@@ -31,7 +31,7 @@ def test_a_double_click_back_and_the_link_used_twice_make_one_case(shop, desk, c
     with ThreadPoolExecutor() as pool:
         clicks = [*pool.map(lambda _: Customer(desk).press(check, "Confirm"), range(3))]
     assert all("We have your request" in text_of(click) for click in clicks)
-    assert "sent this request already" in text_of(customer.press(customer.get(link), "Continue", **A_MUG))
+    assert "sent this request already" in text_of(customer.press(first, "Continue", **A_MUG))
     assert "more than can still be asked for" in text_of(customer.press(other, "Confirm"))
     assert len([*desk.cases()]) == len(desk.payouts()) == 1
 

@@ -51,7 +51,7 @@ def test_the_homes_hold_every_graph_and_status_and_no_absolute_path(archive):
     with tarfile.open(HOMES / archive) as files:
         cases = json.load(files.extractfile("./written.json"))["cases"]
         content = b"".join(files.extractfile(file).read() for file in files if file.isfile())
-    assert {case["status"] for case in cases} >= set(Status) - {Status.WAITING}  # Format 1 has no such status.
+    assert {case["status"] for case in cases} >= set(Status) - {Status.WAITING, Status.CALLED_OFF}  # Newer ones.
     assert {case["graph"] for case in cases} >= {"refund", "support", "tasks", "research", "chart_review", "trials"}
     assert not re.search(rb"/(tmp|home|root|work|Users)/", content)
 

@@ -51,7 +51,8 @@ def test_each_is_redrawn_or_kept_and_its_mail_is_still_the_same_case(shop, model
             tx.select(update(tables.requests).values(body=row.body | {"attachments": files}))
             for position, (_, content) in enumerate(SENT[:3]):
                 tx.select(insert(tables.photos).values(request=row.seq, position=position, content=content))
-            tx.select(text(f"DROP TABLE {tables.tool_calls.name}"))  # A later revision makes it.
+            for table in (tables.tool_calls, tables.labels):  # Later revisions make them.
+                tx.select(text(f"DROP TABLE {table.name}"))
             tx.select(text(f"UPDATE {VERSION_TABLE} SET version_num = :before"), {"before": BEFORE})
     with shop.open(model=model) as desk:
         with desk._db.read() as tx:

@@ -33,13 +33,13 @@ def test_an_open_case_sees_an_export_that_came_under_a_new_name(shop, columns):
         assert desk.payouts() == []
 
 
-def test_goods_that_are_back_are_never_denied_alone(small_shop):
+def test_a_granted_return_is_paid_whatever_the_policy_has_become(small_shop):
     with small_shop.open() as desk:
         case = desk.submit("refund", small_shop.form(small_shop.sell(), reason="changed_mind"))
     small_shop.config["refund"]["clauses"]["changed_mind"]["window_days"] = 1
     small_shop.configure()
     with small_shop.open() as desk:
-        assert desk.confirm_return(case.id).reason == "was_approved"
+        assert desk.confirm_return(case.id).status == "refund_pending"
 
 
 @pytest.mark.parametrize(

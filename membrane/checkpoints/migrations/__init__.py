@@ -6,7 +6,7 @@ from sqlalchemy import Connection, inspect, text
 
 from membrane.errors import ConfigError
 
-HEAD = "0007"  # Stated here so that opening a current database doesn't have to load Alembic.
+HEAD = "0008"  # Stated here so that opening a current database doesn't have to load Alembic.
 VERSION_TABLE = "membrane_version"
 
 

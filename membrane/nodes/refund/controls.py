@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from membrane.nodes.case_file import CaseFile
 from membrane.nodes.refund.lanes import facts_of, terms_of_ask
-from membrane.policy.refund.identity import lines_with
+from membrane.policy.refund.choices import units_in
 from membrane.policy.refund.terms import Terms, kept_of, takes_terms
 from membrane.state.editing import Control
 from membrane.state.refund.asks import Ask
@@ -102,13 +102,10 @@ def _named(ask: Ask) -> str:
 
 def _items(found: OrderFacts, asked: Sequence[Item]) -> Control:
     """A claim that names no item is for all that is left, and so that is what it shows."""
-    order, left, counts = found.order, Counter[str](), Counter[str]()
-    for line, taken in zip(order.lines, found.history.units, strict=True):
-        left[line.sku] += max(line.quantity - taken, 0)
-    for item in asked:
-        for at in lines_with(order, item.sku)[:1]:
-            counts[order.lines[at].sku] += item.quantity
-    options = {line.sku: line.name for line in order.lines if line.quantity}
+    order, counts = found.order, units_in(asked, found.order) if asked else Counter[str]()
+    free = [max(line.quantity - taken, 0) for line, taken in zip(order.lines, found.history.taken, strict=True)]
+    left = order.goods_in(dict(zip(order.line_keys, free, strict=True)))
+    options = {key: line.name for key, line in zip(order.goods_keys, order.lines, strict=True) if line.quantity}
     shown = {sku: (counts or left)[sku] for sku in options}
     return Control(name="items", label="Items", kind="counts", options=options, counts=shown, most=left)
 

@@ -4,12 +4,13 @@ A case with one claim has plain terms, such as `amount`. With several asks, each
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
 from pydantic import ValidationError
 
-from membrane.errors import DecisionError
+from membrane.errors import ConfigError, DecisionError, Outage
 from membrane.nodes.case_file import CaseFile
 from membrane.nodes.editing import Editor
 from membrane.nodes.refund import controls
@@ -27,11 +28,14 @@ from membrane.policy.letters import is_letter
 from membrane.policy.refund import prose, terms, wishes
 from membrane.policy.refund.history import describe
 from membrane.policy.refund.lanes import Lanes, job_for
+from membrane.policy.refund.proposals import READ_ORDER
 from membrane.policy.refund.terms import Terms
 from membrane.state.base import Json, Reason, explain
 from membrane.state.editing import Control
 from membrane.state.proposal import Action, Change, Proposal
 from membrane.state.refund.asks import Ask, Wish
+from membrane.state.refund.claims import History
+from membrane.state.refund.order import Order
 from membrane.state.refund.settings import RefundPolicy
 from membrane.tools.tiers import OutOfScope
 
@@ -80,6 +84,17 @@ class ShopEditor(Editor):
 
     def context(self, case: CaseFile) -> list[Change]:
         return [row for found in orders_read(case).values() for row in describe(found.order, found.history)]
+
+    def context_now(self, case: CaseFile) -> list[Change]:
+        with suppress(OutOfScope, Outage, ConfigError):
+            read = [case.observe(READ_ORDER, number=key).value for key in orders_read(case)]
+            return [
+                row
+                for each in read
+                if "order" in each
+                for row in describe(Order(**each["order"]), History(**each["history"]))
+            ]
+        return []
 
     def unattended(self) -> list[str]:
         return [name for name, clause in self.policy.clauses.items() if clause.refundable and not clause.needs_approval]
@@ -143,7 +158,9 @@ class ShopEditor(Editor):
                 new = self._added(case, {"add": "change_address", "order": asks[at].order, **own})
             else:
                 new = self._ask(case, self._claim(case, terms_of_ask(asks[at], case), own))
-            asks[at] = new.model_copy(update={"evidence": asks[at].evidence})
+            asks[at] = new.model_copy(
+                update={"evidence": asks[at].evidence, "of": asks[at].of if asks[at].claim else ""}
+            )
         kept = [asks[at] for at in edit.kept] + ([self._added(case, edit.add)] if edit.add else [])
         if not (kept or given.reply):
             raise DecisionError("With no ask left, write a reply.")

@@ -11,11 +11,13 @@ from membrane.policy.refund import alarms, wishes
 from membrane.policy.refund.lanes import CAME_LATER, Lanes
 from membrane.policy.refund.letters import Letters, Requests
 from membrane.policy.refund.proposals import READ_ORDER, RETURN
+from membrane.policy.refund.remedies import Returning
 from membrane.policy.refund.terms import Terms, claim_of, terms_of
 from membrane.state.proposal import Action, Fact
 from membrane.state.refund.asks import Ask, Asks, View
 from membrane.state.refund.claims import OrderFacts
 from membrane.state.refund.order import Order, order_key
+from membrane.state.refund.story import return_code
 from membrane.tools.refund.lanes import ORDERS_IN_VIEW
 from membrane.tools.tiers import OutOfScope
 
@@ -33,6 +35,7 @@ def lanes_for(
         letters=letters_for(case, requests, templates, read),
         tools=case.tools,
         returned=RETURN.name in case.confirmed,
+        returning=Returning(return_code(case.id), case.settings.refund.return_days, bool(case.settings.portal)),
     )
 
 

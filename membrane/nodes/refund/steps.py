@@ -10,11 +10,13 @@ from membrane.nodes.run import Run
 from membrane.policy import labels
 from membrane.policy.refund import alarms, claims, invitations, numbers, pages, proposals
 from membrane.policy.refund.decide import fixed_conditions
+from membrane.policy.refund.lanes import ANSWERED_ON_THE_PAGE
 from membrane.policy.refund.letters import why_not_to_ask
 from membrane.policy.refund.numbers import OTHER_CUSTOMER
 from membrane.policy.refund.proposals import READ_ORDER
 from membrane.policy.refund.terms import Terms
 from membrane.state.base import Reason
+from membrane.state.case import Status
 from membrane.state.graph import State, Update
 from membrane.state.proposal import Fact
 from membrane.state.refund.asks import Ask, Asks
@@ -45,6 +47,13 @@ def screen(run: Run[RefundState]) -> Update:
     """Settles what needs no judge: a form's own `claim`, or an order that nothing in the request could change."""
     if not (found := run.state.found):
         return {}
+    if (form := run.requests[0].fields).get("replaces") and not form.get("reason"):
+        return {
+            "asks": Asks(
+                asks=(Ask(kind="take_back", order=order_key(found.order.number), of=form["replaces"]),),
+                flags=alarms.flags_in(run.requests),
+            )
+        }
     result = (
         claims.claim_of_form(run.requests[0], run.settings.refund, run.requests[1:])
         or claims.claim_of_withdrawal(run.requests, found.order, run.settings.refund, run.settings.portal)
@@ -105,16 +114,22 @@ def price(run: Run[RefundState], templates: Templates) -> Update:
         key = order_key(number)
         if state.found:
             lanes.orders[key] = Fact(tool=READ_ORDER, args={"number": key}, value=state.found.plain())
-        only = Ask(kind="remedy", order=key, claim=state.claim, evidence=state.claim.evidence)
-        read = Asks(asks=(only,), flags=alarms.flags_in(run.requests))
+        if isinstance(further := claims.further_claims(run.requests[0], run.settings.refund), Reason):
+            return mail.stop(run, "policy", further)
+        of, both = run.requests[0].fields.get("replaces") or "", (state.claim, *further)
+        asks = [Ask(kind="remedy", order=key, claim=claim, evidence=claim.evidence, of=of) for claim in both]
+        read = Asks(asks=tuple(asks), flags=alarms.flags_in(run.requests))
     elif state.asks:
         read = pages.answered(state.asks, state.verdict, state.passages)
     else:
         return run.refer("The state was edited, and has no order to go with its claim.")
     if not (read.asks or reply):
         return run.refer("Its terms name nothing to do.")
+    lanes.is_an_appeal = bool(state.view and state.view.is_an_appeal)
     result, _, about = lanes.price(read, by_person=bool(state.answer), reply=reply)
     run.about(**about)
+    if result == ANSWERED_ON_THE_PAGE and not read.flags:
+        return run.end(Status.COMPLETED, ANSWERED_ON_THE_PAGE)
     if isinstance(result, Reason):
         return mail.stop(run, "policy", result)
     run.note("policy", f"Policy {run.settings.refund.policy_version}: {result.reason.text}")

@@ -39,7 +39,7 @@ def priced(
         with_shipping = (
             clause.refund_shipping and every_unit and not (history.shipping or is_part or remedy in IN_GOODS)
         )
-        cost = cost_of(order, units, history.units, with_shipping=with_shipping, order_wide=policy.order_wide_codes)
+        cost = cost_of(order, units, history.taken, with_shipping=with_shipping, order_wide=policy.order_wide_codes)
         prices, shipping, most = cost.prices, cost.shipping, max(cost.totals)
         if remedy not in IN_GOODS:
             others, unclear = cost.readings, cost.holds

@@ -10,10 +10,10 @@ from pydantic import ValidationError
 from membrane.policy.refund.clauses import NO_CANCELLING, cancelling
 from membrane.policy.refund.copying import LONGEST, in_their_words, is_in_their_words, new_address, skips_a_number
 from membrane.policy.refund.numbers import OTHER_CUSTOMER, mentions
-from membrane.policy.refund.reading import MailReading, ReadAsk, numbered
+from membrane.policy.refund.reading import NO_CLAUSE, FollowingAsk, MailReading, numbered
 from membrane.policy.sentences import words_of
-from membrane.state.base import Reason
-from membrane.state.refund.asks import MOST_ASKS, Ask, Asks, SeenOrder, View
+from membrane.state.base import Json, Reason
+from membrane.state.refund.asks import MOST_ASKS, Ask, Asks, SeenOrder, SeenRequest, View
 from membrane.state.refund.claims import Claim, Item, Missing
 from membrane.state.refund.order import order_key, serial
 from membrane.state.refund.remedies import SWAPS
@@ -30,6 +30,8 @@ _UNREADABLE = Reason(code="unreadable_order", text="The order that the mail name
 _OTHER_ORDER = Reason(code="order_unclear", text="The mail names one order, and the model took another.")
 _NOT_THANKS = Reason(code="insufficient_evidence", text="It may be more than thanks.")
 _HALF_AN_ADDRESS = Reason(code="address_unclear", text="The model left a number out of the address.")
+_ADDS = Reason(code="adds_to_a_request", text="The customer says more about an open request than a rule can act on.")
+_ONLY_A_PART = Reason(code="takes_back_a_part", text="The customer takes back only a part of an open request.")
 _FLAWED = "inconsistent_verdict"
 
 
@@ -90,8 +92,8 @@ class _Checker:
     policy: RefundPolicy
     words: dict[int, str]
 
-    def asks(self, said: Sequence[ReadAsk]) -> list[Ask]:
-        wanted = [ask for ask in said if ask.kind != "thanks"]
+    def asks(self, said: Sequence[FollowingAsk]) -> list[Ask]:
+        wanted = [ask for ask in said if ask.kind != "thanks" or ask.bearing != "none"]
         if not wanted:
             return [self._thanks(said)]
         asks = list(dict.fromkeys(each for ask in wanted for each in self._each_order(ask)))
@@ -104,17 +106,20 @@ class _Checker:
             for ask in asks
         ]
 
-    def _thanks(self, said: Sequence[ReadAsk]) -> Ask:
+    def _thanks(self, said: Sequence[FollowingAsk]) -> Ask:
         """Only what can't hide a request closes with nobody having seen it."""
         first, *more = self.requests
         plain = not (more or first.attachments or first.cut_short or re.search("[?？]", first.text))
         sure = plain and said and all(ask.confidence == "high" for ask in said)
         return Ask(kind="thanks", left=None if sure else _NOT_THANKS)
 
-    def _each_order(self, said: ReadAsk) -> Iterator[Ask]:
+    def _each_order(self, said: FollowingAsk) -> Iterator[Ask]:
         if not said.sentences:
             raise _Flaw("cites no sentence for an ask")
         ask = Ask(kind=said.kind, evidence=tuple(dict.fromkeys(self.words[n] for n in said.sentences)))
+        if said.bearing != "none":
+            yield self._about_an_open_request(said, ask)
+            return
         left = {"other": NOT_A_REFUND, "for_staff": _FOR_STAFF}.get(said.kind)
         left = left or (_UNSURE if said.confidence == "low" and not said.missing else None)
         if left or said.kind == "question":
@@ -125,7 +130,46 @@ class _Checker:
         else:
             yield ask.model_copy(update={"left" if isinstance(orders, Reason) else "missing": orders})
 
-    def _orders(self, said: ReadAsk) -> dict[SeenOrder, Counter[int]] | Missing | Reason:
+    def _about_an_open_request(self, said: FollowingAsk, ask: Ask) -> Ask:
+        if not 0 < said.request <= len(self.view.requests):
+            raise _Flaw("names a request that is not open")
+        earlier = self.view.requests[said.request - 1]
+        known: Json = {"order": order_key(earlier.order), "of": earlier.ref}
+        if said.confidence != "high" and said.bearing != "chases":
+            return ask.model_copy(update=known | {"left": _UNSURE})
+        match said.bearing:
+            case "chases":
+                return ask.model_copy(update={"kind": "where_refund", "order": known["order"]})
+            case "takes_back":
+                is_whole = not said.items or self._units(said, earlier.order) >= Counter(earlier.units)
+                return ask.model_copy(update=known | {"kind": "take_back", "left": None if is_whole else _ONLY_A_PART})
+            case "changes" if said.kind == "remedy":
+                return ask.model_copy(update=known | self._in_place_of(earlier, said))
+            case "adds" if earlier.is_awaited and _is_a_tracking_number(said.tracking, [*self.words.values()]):
+                return ask.model_copy(update=known | {"kind": "tracking", "tracking": said.tracking})
+        return ask.model_copy(update=known | {"left": _ADDS})
+
+    def _in_place_of(self, earlier: SeenRequest, said: FollowingAsk) -> dict[str, object]:
+        """What they don't say anew stays as it was: the clause, and the units."""
+        order = next(order for order in self.view.orders if order.number == earlier.order)
+        lines = {line.sku: number for number, (of, line) in numbered(self.view).items() if of is order}
+        units = self._units(said, earlier.order) or Counter(earlier.units)
+        if not (units and units.keys() <= lines.keys() and said.wishes):
+            return {"left": _ADDS}
+        clause = earlier.clause if said.clause == NO_CLAUSE else said.clause
+        return self._details(
+            said.model_copy(update={"clause": clause}), order, Counter({lines[k]: n for k, n in units.items()})
+        )
+
+    def _units(self, said: FollowingAsk, order: str) -> Counter[str]:
+        lines, units = numbered(self.view), Counter[str]()
+        for each in said.items:
+            if each.line not in lines or lines[each.line][0].number != order or each.quantity < 0:
+                raise _Flaw("names units that the request's order doesn't have")
+            units[lines[each.line][1].sku] += each.quantity
+        return units
+
+    def _orders(self, said: FollowingAsk) -> dict[SeenOrder, Counter[int]] | Missing | Reason:
         """Each order that is meant, with the units of its lines."""
         lines, orders = numbered(self.view), defaultdict[SeenOrder, Counter[int]](Counter)
         for units in said.items:
@@ -153,7 +197,7 @@ class _Checker:
                 return named
         return []
 
-    def _details(self, said: ReadAsk, order: SeenOrder, units: Counter[int]) -> dict[str, object]:
+    def _details(self, said: FollowingAsk, order: SeenOrder, units: Counter[int]) -> dict[str, object]:
         if said.kind == "address":
             return self._address(said)
         if said.kind not in ("remedy", "cancel"):
@@ -192,7 +236,7 @@ class _Checker:
             return None
         return [Item(sku=line.sku, quantity=units[number] or 1) for number, line in lines.items()]
 
-    def _address(self, said: ReadAsk) -> dict[str, object]:
+    def _address(self, said: FollowingAsk) -> dict[str, object]:
         given = said.address
         if "address" in said.missing or not (given and given.street and given.postcode and given.city):
             return {"missing": Missing(fields=("address",))}
@@ -202,3 +246,9 @@ class _Checker:
         if said.missing or said.confidence == "low":
             return {"left": _UNSURE}
         return {"address": address, "left": _HALF_AN_ADDRESS if skips_a_number(address, words) else None}
+
+
+def _is_a_tracking_number(number: str, words: Sequence[str]) -> bool:
+    return bool(re.fullmatch(r"(?=.*\d)[A-Za-z0-9][A-Za-z0-9 -]{5,39}", number)) and any(
+        number in each for each in words
+    )

@@ -1,10 +1,10 @@
 """The lanes that change something and move no money: a new address, and closing an account."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from membrane.policy.refund.history import REFUNDS_UNKNOWN, describe
 from membrane.policy.refund.letters import Letters
-from membrane.policy.refund.parts import News, Part, given_up
+from membrane.policy.refund.parts import Part, news
 from membrane.policy.refund.proposals import CHANGE_ADDRESS, CLOSE_ACCOUNT, tool_for
 from membrane.policy.refund.provinces import province_for
 from membrane.state.base import Reason
@@ -46,10 +46,7 @@ def readdressed(
         label="address",
         to=order.email,
         deeds=[deed],
-        news=[
-            *(News(f"{name}{suffix}", deed.name, state, [words[name]]) for name, state in _STAGES.items()),
-            *given_up(deed, letters.fill("action_change_address_of_order", **facts), letters),
-        ],
+        news=_news(deed, words, letters, order.email, suffix),
         facts=[read],
         holds=holds,
         context=describe(order, history),
@@ -80,9 +77,10 @@ def _on_the_account(job: Action, what: str, change: Change, letters: Letters, su
         label=job.tool,
         to=letters.requests[0].sender,
         deeds=[job],
-        news=[
-            *(News(f"{name}{suffix}", job.name, state, [words[name]]) for name, state in _STAGES.items()),
-            *given_up(job, what, letters),
-        ],
+        news=_news(job, words, letters, letters.requests[0].sender, suffix),
         changes=[change],
     )
+
+
+def _news(deed: Action, words: Mapping[str, str], letters: Letters, to: str, suffix: str) -> list[Action]:
+    return [news(f"{name}{suffix}", deed, state, letters, words[name], to=to) for name, state in _STAGES.items()]

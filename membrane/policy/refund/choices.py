@@ -1,28 +1,31 @@
 """What the returns page offers for an order, and how it sums up a proposal for the customer."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from membrane.policy.refund.clauses import cancelling, is_in
 from membrane.policy.refund.decide import FINAL_SALE
-from membrane.policy.refund.proposals import CANCEL
+from membrane.policy.refund.identity import lines_with
+from membrane.policy.refund.proposals import CANCEL, TAKE_BACK
 from membrane.state.base import Frozen, Json
 from membrane.state.case import Case, Status
 from membrane.state.money import Money
 from membrane.state.proposal import Action, Proposal
 from membrane.state.refund.arguments import RemedyArgs
-from membrane.state.refund.claims import OrderFacts
+from membrane.state.refund.claims import History, Item, OrderFacts
 from membrane.state.refund.order import Order, serial
 from membrane.state.refund.remedies import IN_MONEY, REMEDIES
 from membrane.state.refund.settings import Clause, RefundPolicy
+from membrane.state.refund.story import Story, units_of
 
 KEEP = "keep"  # Offered beside the remedies: a share of the price, with the goods staying where they are.
 
 
 class Goods(NamedTuple):
-    """All of an order's units of one SKU."""
+    """All of an order's units of one product."""
 
+    key: str  # See `Order.goods_keys`.
     sku: str
     name: str
     bought: int
@@ -37,7 +40,7 @@ class Goods(NamedTuple):
 class Given(Frozen):
     remedy: str
     money: Money
-    units: dict[str, int]  # By SKU.
+    units: dict[str, int]  # By the goods' key.
     with_shipping: bool
     after_return: bool
 
@@ -47,18 +50,21 @@ class Forecast(Frozen):
 
     given: tuple[Given, ...] = ()
     cancels: bool = False
+    takes_back: bool = False
     refusal: str | None = None  # A denial's code, for the units that are not among those given.
     clause: str | None = None
     alone: bool = False  # No person has to approve it.
 
 
-def goods_of(found: OrderFacts, asked_for: Mapping[str, int]) -> list[Goods]:
-    """`asked_for` has the units that open requests want, and that the ledger doesn't hold yet."""
+def goods_of(found: OrderFacts, story: Story) -> list[Goods]:
+    """Anybody can send a mail under the customer's name, and that must not keep them from asking themselves."""
     order, goods = found.order, dict[str, Goods]()
-    for line, taken in zip(order.lines, found.history.units, strict=True):
-        was = goods.get(line.sku) or Goods(line.sku, line.name, 0, 0, asked_for.get(line.sku, 0))
+    unentered = (e for e in story.entries if e.is_open and e.counts and not e.in_the_ledger)
+    asked_for = units_of(entry for entry in unentered if not (entry.action and entry.needs_the_goods))
+    for key, line, taken in zip(order.goods_keys, order.lines, found.history.taken, strict=True):
+        was = goods.get(key) or Goods(key, line.sku, line.name, 0, 0, asked_for[key])
         shipped = line.quantity * (line.shipped and order.has_shipped and not order.cancelled)
-        goods[line.sku] = was._replace(
+        goods[key] = was._replace(
             bought=was.bought + line.quantity, shipped=was.shipped + shipped, taken=was.taken + taken
         )
     return [each for each in goods.values() if each.bought]
@@ -99,7 +105,7 @@ def given_by(actions: Iterable[Action], order: Order) -> list[Given]:
         Given(
             remedy=args.remedy,
             money=action.money,
-            units=_by_sku(args.lines),
+            units=order.goods_in(args.lines),
             with_shipping=args.shipping and args.priced,  # A person's sum has no parts.
             after_return=bool(action.awaits),
         )
@@ -108,27 +114,40 @@ def given_by(actions: Iterable[Action], order: Order) -> list[Given]:
     ]
 
 
-def units_of(form: Json, order: Order) -> Counter[str]:
+def units_asked(form: Json, order: Order) -> Counter[str]:
     """A form that names a reason and no item is for the whole order."""
-    units = Counter[str]()
-    for item in form.get("items") or ([line.plain() for line in order.lines] if form.get("reason") else ()):
-        units[item["sku"]] += item["quantity"]
-    return +units
+    items = [item for claim in (form, *form.get("also", ())) for item in claim.get("items") or ()]
+    return units_in([Item(**item) for item in items], order) if items or form.get("reason") else Counter()
+
+
+def units_in(items: Sequence[Item], order: Order) -> Counter[str]:
+    """By the goods' keys. No item at all means the whole order."""
+    keys, units = order.goods_keys, Counter[str]()
+    for item in items:
+        units[next((keys[at] for at in lines_with(order, item.sku)), item.sku)] += item.quantity
+    return units or +order.goods_in(
+        {key: line.quantity for key, line in zip(order.line_keys, order.lines, strict=True)}
+    )
+
+
+def still_asked(items: Sequence[Item], order: Order, history: History) -> tuple[Item, ...]:
+    """What is left of a claim's items once the customer has asked for some of them on the page."""
+    settled = Counter(history.answered)
+    if not items:  # Then the claim is only for what no other case has.
+        settled |= order.goods_in(dict(zip(order.line_keys, history.taken, strict=True)))
+    return tuple(Item(sku=key, quantity=count) for key, count in (units_in(items, order) - settled).items())
 
 
 def forecast(case: Case, proposal: Proposal | None, order: Order, form: Json) -> Forecast:
     if proposal is None:
         return Forecast()
     given = given_by(proposal.actions, order)
-    left_out = units_of(form, order) - sum((Counter(each.units) for each in given), Counter[str]())
+    left_out = units_asked(form, order) - sum((Counter(each.units) for each in given), Counter[str]())
     return Forecast(
         given=tuple(given),
         cancels=any(action.tool.endswith(CANCEL) for action in proposal.actions),
+        takes_back=any(action.tool == TAKE_BACK for action in proposal.actions),
         refusal=proposal.reason.code if proposal.outcome is Status.DENIED else FINAL_SALE if left_out else None,
         clause=case.clause,
         alone=case.status is proposal.outcome,
     )
-
-
-def _by_sku(lines: Mapping[str, int]) -> Counter[str]:
-    return sum((Counter({key.rpartition("#")[0]: count}) for key, count in lines.items()), Counter[str]())

@@ -21,7 +21,7 @@ UNMATCHED = Reason(
 
 def says_it_all(request: Request) -> bool:
     """Whether it is a form that names its reason, or asks for a person, so that no judge need read it."""
-    return any(request.fields.get(name) for name in ("reason", "person", "withdrawal"))
+    return any(request.fields.get(name) for name in ("reason", "person", "withdrawal", "replaces"))
 
 
 def claim_of_form(request: Request, policy: RefundPolicy, replies: Sequence[Request] = ()) -> Claim | Reason | None:
@@ -32,7 +32,19 @@ def claim_of_form(request: Request, policy: RefundPolicy, replies: Sequence[Requ
     if isinstance(clause, Reason):
         return clause
     unread = not all(map(only_a_number, replies))
-    return Claim(source="form", clause=clause, items=request.fields.get("items", ()), unread=unread, **_wish(request))
+    return Claim(
+        source="form", clause=clause, items=request.fields.get("items", ()), unread=unread, **_wish(request.fields)
+    )
+
+
+def further_claims(request: Request, policy: RefundPolicy) -> list[Claim] | Reason:
+    """Those that a form makes beside its first, each for a reason of its own."""
+    claims = []
+    for form in request.fields.get("also", ()):
+        if isinstance(clause := clause_id(form["reason"], policy), Reason):
+            return clause
+        claims.append(Claim(source="form", clause=clause, items=form["items"], **_wish(form)))
+    return claims
 
 
 def claim_of_withdrawal(
@@ -48,12 +60,11 @@ def claim_of_withdrawal(
     return Claim(source="form", clause=clauses[0], unread=len(requests) > 1)
 
 
-def _wish(request: Request) -> Json:
-    form = request.fields
+def _wish(form: Json) -> Json:
     return {
         "wishes": [*filter(None, [form.get("remedy")])],
-        "wanted": form.get("wanted", ""),
-        "part": form.get("keep", False),
+        "wanted": form.get("wanted") or "",
+        "part": bool(form.get("keep")),
     }
 
 

@@ -75,7 +75,7 @@ def decide(
         text = f"All of order {order.number}'s {order.money(order.total)} has gone back."
         return Denial(reason=Reason(code=ALREADY_REFUNDED, text=text), holds=tuple(holds))
     holds += _complications(order, history, claim.clause, clause)
-    units = _units(claim.items, order, history.units)
+    units = _units(claim.items, order, history.taken)
     if isinstance(units, Reason):
         if claim.amount is None or units.code != _UNITS_TAKEN:
             return units
@@ -98,7 +98,7 @@ def decide(
         return Denial(reason=refusal, holds=(*holds, *[_PLEADS] * claim.pleads))
     elif refusal:
         holds.append(Reason(code="policy_exception", text=f"This goes beyond the policy. {refusal.text}"))
-    holds += [*_unclear_lines(order, units, history.units), *_undelivered(order), *_unclear_tip(order)]
+    holds += [*_unclear_lines(order, units, history.taken), *_undelivered(order), *_unclear_tip(order)]
     return priced(claim, order, history, clause, units, holds, policy)
 
 
@@ -196,18 +196,18 @@ def _units(items: Sequence[Item], order: Order, taken: Sequence[int]) -> list[in
         if wanted and not any(taken[i] for i in lines):
             return Reason(code="too_many_units", text=f"More units of {item.sku} are asked for than were bought.")
         if wanted:
-            return Reason(code=_UNITS_TAKEN, text=f"Another case has refunded, or is refunding, {item.sku}.")
+            return Reason(code=_UNITS_TAKEN, text=f"Another case has refunded, is refunding, or awaits, {item.sku}.")
     return units if any(units) else Reason(code=_UNITS_TAKEN, text="Other cases have taken all of the units.")
 
 
 def _unclear_lines(order: Order, units: Sequence[int], taken: Sequence[int]) -> list[Reason]:
     """Some units of a SKU are meant, and the customer paid another price for those that are left."""
     meant, left = defaultdict(set), defaultdict(set)
-    for line, count, before in zip(order.lines, units, taken, strict=True):
+    for key, line, count, before in zip(order.goods_keys, order.lines, units, taken, strict=True):
         price = Fraction(line.full_price - line.discount, line.quantity or 1)
         if count:
-            meant[line.sku].add(price)
+            meant[key].add(price)
         if count + before < line.quantity:
-            left[line.sku].add(price)
+            left[key].add(price)
     unclear = [sku for sku in meant if left[sku] and len(meant[sku] | left[sku]) > 1]
     return [Reason(code="several_prices", text=f"{sku} was bought at more than one price.") for sku in unclear]

@@ -9,9 +9,11 @@ from membrane.policy.refund.in_store import has_new_return
 from membrane.policy.refund.pricing import discrepancy
 from membrane.state.base import Reason
 from membrane.state.proposal import Action, Change
+from membrane.state.refund.arguments import RemedyArgs
 from membrane.state.refund.claims import History, OurRefund, Payment
 from membrane.state.refund.order import Order, serial
 from membrane.state.refund.remedies import IN_MONEY
+from membrane.state.refund.story import Story, units_of
 
 PAYOUT_LIST = "payout_list"
 REFUNDS_UNKNOWN = "refunds_unknown"
@@ -80,6 +82,26 @@ def reckon(
     )
 
 
+def with_its_story(history: History, order: Order, story: Story, *, case: str) -> History:
+    """With what is in no ledger: the returns that other cases await, and what has answered `case` on the page."""
+    awaited = (e for e in story.entries if e.action and e.is_open and e.needs_the_goods and not e.in_the_ledger)
+    left, promised = units_of(awaited), []
+    for key, line, taken in zip(order.goods_keys, order.lines, history.units, strict=True):
+        promised.append(min(left[key], max(line.quantity - taken, 0)))
+        left[key] -= promised[-1]
+    answered = units_of(entry for entry in story.entries if entry.answers == case)
+    return history.model_copy(update={"promised": tuple(promised) if any(promised) else (), "answered": dict(answered)})
+
+
+def is_promised_elsewhere(action: Action, order: Order, history: History) -> bool:
+    """Whether another case awaits the return of units that this action is for."""
+    args = RemedyArgs.of(action)
+    if not (history.promised and action.money and args.order == order.number):
+        return False
+    lines = zip(order.line_keys, order.lines, history.promised, history.taken, strict=True)
+    return any(promised and args.lines.get(key, 0) > line.quantity - taken for key, line, promised, taken in lines)
+
+
 def left_of(order: Order, history: History) -> int:
     """The most that can be shown to have been paid, and not to have gone back."""
     paid = order.total * order.paid if history.collected is None else min(order.total, history.collected)
@@ -110,6 +132,28 @@ def why_not_now(action: Action, then: tuple[Order, History], now: tuple[Order, H
         "Less than this is left of the payment.": action.money and action.money.minor > left_of(order, history),
     }
     return next((why for why, holds in reasons.items() if holds), None)
+
+
+def renewed(action: Action, own: Sequence[Action], then: Order, now: tuple[Order, History]) -> Action | str:
+    """A remedy whose goods have come, with what it must reserve by now. Or else why another case stands in its way.
+
+    `own` are the remedies that its case has given on the order.
+    """
+    order, history = now
+    placed = [placed_on(order, RemedyArgs.of(each).lines, then) for each in (action, *own)]
+    if not all(each is not None for each in placed):
+        return "The order no longer has these lines."
+    wanted = [sum(counts) for counts in zip(history.units, *filter(None, placed), strict=True)]
+    if any(n and count > line.quantity for n, count, line in zip(placed[0] or (), wanted, order.lines, strict=True)):
+        return "Another case has settled these units meanwhile."
+    if RemedyArgs.of(action).shipping and history.shipping:
+        return "Another case has refunded the shipping meanwhile."
+    paid = sum(each.money.minor for each in (action, *own) if each.money and RemedyArgs.of(each).remedy in IN_MONEY)
+    if paid > left_of(order, history):
+        return "Less than this is left of the payment."
+    assert action.money
+    share = {"quantity": action.money.minor, "limit": history.ours + history.namesakes + action.money.minor}
+    return action.model_copy(update={"uses": tuple(use.model_copy(update=share) for use in action.uses)})
 
 
 def describe(order: Order, history: History) -> list[Change]:

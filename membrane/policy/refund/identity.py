@@ -71,4 +71,5 @@ def lines_with(order: Order, sku: str) -> list[int]:
     sku = sku.strip()
     alike = [at for at, line in enumerate(order.lines) if line.sku.strip().casefold() == sku.casefold()]
     exact = [at for at in alike if order.lines[at].sku.strip() == sku]
-    return exact or (alike if len({order.lines[at].sku for at in alike}) == 1 else [])
+    variants = [at for at, key in enumerate(order.goods_keys) if key.strip() == sku]  # Known by their names.
+    return exact or (alike if len({order.lines[at].sku for at in alike}) == 1 else variants)

@@ -30,6 +30,11 @@ def placeholder(order: str) -> str:
     return f"[the link to order {order}]"
 
 
+def day_placeholder(days: int) -> str:
+    """A return's last day counts from its mail, which may wait for an approval."""
+    return f"[the date {days} days after this mail]"
+
+
 def would_help(
     requests: Sequence[Request], read: Asks | None, proposal: Proposal | None, *, why: Reason, clause: str | None
 ) -> bool:

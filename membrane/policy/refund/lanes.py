@@ -1,15 +1,18 @@
 """Takes each ask of a mail down its lane. What no lane takes goes to a person, with the rest priced beside it."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from membrane.policy.refund import changes, in_store, whereabouts
+from membrane.policy.refund import changes, in_store, sequels, whereabouts
 from membrane.policy.refund.alarms import FLAGS
 from membrane.policy.refund.amounts import PART_CANCELLATION, after
+from membrane.policy.refund.choices import still_asked
 from membrane.policy.refund.clauses import for_the_country, is_final_sale, return_address
 from membrane.policy.refund.decide import BY_PERSON, decide
 from membrane.policy.refund.invitations import NO_PHOTO, has_a_photo
@@ -19,25 +22,29 @@ from membrane.policy.refund.proposals import (
     ANSWER,
     CLOSE_ACCOUNT,
     READ_CLAUSE,
-    READ_EARLIER,
     READ_ORDER,
+    READ_STORY,
     READ_VARIANTS,
     store_tool,
 )
-from membrane.policy.refund.remedies import Offer, awaits_return
+from membrane.policy.refund.remedies import Offer, Returning, awaits_return
 from membrane.policy.refund.taxes import as_recorded
 from membrane.policy.refund.terms import Terms, terms_of
 from membrane.state.base import Json, Reason
 from membrane.state.case import Status
 from membrane.state.proposal import Action, Change, Fact, Proposal
 from membrane.state.refund.arguments import ChangeArgs, OrderArgs, RemedyArgs
-from membrane.state.refund.asks import Ask, Asks, Earlier
+from membrane.state.refund.asks import Ask, Asks
 from membrane.state.refund.claims import Claim, Denial, History, OrderFacts, Refund
 from membrane.state.refund.order import Order
 from membrane.state.refund.remedies import IN_GOODS, SWAPS
 from membrane.state.refund.settings import Clause, RefundPolicy
+from membrane.state.refund.story import Entry, Story
 
 _SHOWN = 300  # Characters of a customer's words, in a reason.
+ANSWERED_ON_THE_PAGE = Reason(
+    code="answered_on_the_page", text="The customer has since asked for all of it on the page."
+)
 CAME_LATER = Reason(
     code="came_later", text="The customer wrote this after the terms were set, so no model has read it."
 )
@@ -60,8 +67,11 @@ class Lanes:
     letters: Letters
     tools: Collection[str] = ()  # Those that the graph has. A store has one for each thing that it can do itself.
     returned: bool = False
+    returning: Returning = field(default_factory=Returning)
+    is_an_appeal: bool = False
     orders: dict[str, Fact] = field(default_factory=dict)  # Those that have been read, by key.
     _histories: dict[str, History] = field(default_factory=dict)  # With this mail's earlier asks.
+    _replaced: Sequence[Ask] = ()  # Those that take the place of an earlier request.
     _parts: list[Part] = field(default_factory=list)
     _asks: Sequence[Ask] = ()
     _sent_elsewhere: set[str] = field(default_factory=set)  # Orders whose new address is for the goods sent anew.
@@ -71,7 +81,12 @@ class Lanes:
 
         An ask that its lane has refused since the reply was written stays on the card, and becomes a job.
         """
+        self._replaced = [ask for ask in read.asks if ask.of and ask.claim and not ask.left]
+        for ask in self._replaced:  # Each such order is read as if those were taken back.
+            self.orders.pop(ask.order, None)
         self._asks = asks = [each for ask in read.asks for each in self._as_its_order_has_it(ask)]
+        if read.asks and not asks:
+            return Priced(ANSWERED_ON_THE_PAGE, [], self._about())
         reasons = {}
         for at, ask in sorted(enumerate(asks), key=lambda each: self._turn_of(each[1])):
             parts_before = len(self._parts)
@@ -87,7 +102,7 @@ class Lanes:
         rest = [self._rest(asks[at], reasons[at], at) for at in sorted(reasons) if at not in answered]
         words = [Part(reason=_REPLY if by_person else _DRAFTED, label="", to=self._to, says=[reply])] if reply else []
         basis = Terms(asks=tuple(asks), reply=reply or None)
-        if len(asks) == 1 and asks[0].claim and reply is None:
+        if len(asks) == 1 and asks[0].claim and not asks[0].of and reply is None:
             basis = terms_of(asks[0].claim, self._order(asks[0]))
         proposal = compose(
             [*words, *self._parts, *rest],
@@ -95,6 +110,7 @@ class Lanes:
             basis=basis.plain(),
             holds=[*flags, *[BY_PERSON] * by_person, *(hold for part in rest for hold in part.holds)],
             evidence=[sentence for ask in asks for sentence in ask.evidence],
+            is_an_appeal=self.is_an_appeal,
         )
         if not proposal.money and any(ChangeArgs.of(action).voids for action in proposal.actions):
             proposal = proposal.model_copy(update={"pending": Status.RUNNING})  # No refund is pending.
@@ -104,7 +120,8 @@ class Lanes:
 
     def read(self, key: str) -> Fact:
         if key not in self.orders:
-            self.orders[key] = self.observe(READ_ORDER, number=key)
+            refs = sorted({ask.of for ask in self._replaced if ask.order == key})
+            self.orders[key] = self.observe(READ_ORDER, number=key, **({"without": refs} if refs else {}))
         return self.orders[key]
 
     def _turn_of(self, ask: Ask) -> int:
@@ -125,7 +142,7 @@ class Lanes:
             return self._add(changes.account_closed(self.letters, self._suffix))
         if ask.address and not ask.order:
             return self._add(changes.account_readdressed(ask.address, self.letters, self._suffix))
-        if not (ask.order and (ask.claim or ask.address or ask.kind.startswith("where_"))):
+        if not (ask.order and (ask.claim or ask.address or ask.of or ask.kind.startswith("where_"))):
             return Reason(code="no_lane", text="The desk has no rule for this request.")
         read = self.read(ask.order)
         if "problem" in read.value:
@@ -134,10 +151,26 @@ class Lanes:
             return None
         if ask.address:
             return self._add(changes.readdressed(ask.address, read, self.letters, self.tools, self._suffix))
+        if ask.of:
+            return self._about_an_earlier_request(ask, read)
         if ask.claim:
             return self._claim(ask.claim, ask.order)
-        earlier = Earlier(**self.observe(READ_EARLIER, number=ask.order).value)
-        return self._add(whereabouts.status(ask.kind, read, earlier, self.letters, self.zone))
+        ending = [each.of for each in self._asks if each.of and not (each.left or each.tracking)]
+        return self._add(whereabouts.status(ask.kind, read, self._story(ask.order), self.letters, self.zone, ending))
+
+    def _story(self, key: str) -> Story:
+        return Story(**self.observe(READ_STORY, number=key).value)
+
+    def _about_an_earlier_request(self, ask: Ask, read: Fact) -> Reason | None:
+        entry = self._story(ask.order).entry(ask.of)
+        if ask.tracking:
+            return self._add(sequels.tracked(entry, ask.tracking, read, self.letters, self._suffix))
+        if why := sequels.why_too_late(entry, ask.of):
+            return why
+        assert entry
+        if ask.claim:
+            return self._claim(ask.claim, ask.order, in_place_of=entry)
+        return self._add(sequels.taken_back(entry, read, self.letters, self._suffix))
 
     def _as_its_order_has_it(self, ask: Ask) -> list[Ask]:
         """A claim goes under its country's clause, and goods that are final sale become an ask of their own."""
@@ -146,7 +179,11 @@ class Lanes:
             return [ask]
         if "problem" in self.read(ask.order).value:
             return [ask]
-        order = self._order(ask)
+        order, history = self._order(ask), OrderFacts(**self.orders[ask.order].value).history
+        if history.answered:
+            if not (items := still_asked(claim.items, order, history)):
+                return []
+            claim = claim.model_copy(update={"items": items})
         clause = for_the_country(claim.clause, order, self.policy, self.arrived, self.zone)
         final = tuple(item for item in claim.items if is_final_sale(item.sku, order, clause, self.policy))
         others = tuple(item for item in claim.items if item not in final)
@@ -154,20 +191,29 @@ class Lanes:
         claims = [claim.model_copy(update={"clause": clause, "items": items}) for items in groups]
         return [ask.model_copy(update={"claim": each}) for each in claims]
 
-    def _claim(self, claim: Claim, key: str) -> Reason | None:
+    def _claim(self, claim: Claim, key: str, in_place_of: Entry | None = None) -> Reason | None:
+        """One that is `in_place_of` an earlier request is as early as that was, and has any goods that it has had."""
+        arrived = in_place_of.asked_at if in_place_of else self.arrived
         read, rule = self.orders[key], self.observe(READ_CLAUSE, clause=claim.clause)
         if rule.value["clause"] is None:
             return Reason(code="unknown_clause", text=f"The policy has no clause {claim.clause!r}.")
         found, clause = OrderFacts(**read.value), Clause(**rule.value["clause"])
         order, history = as_recorded(found.order), self._histories.get(key, found.history)
         voids = clause.before_shipping and in_store.is_uncaptured(history)
-        result = self._voiding(claim, order, history, clause) if voids else self._decide(claim, order, history, clause)
+        decided = partial(decide, arrived=arrived, zone=self.zone, policy=self.policy)
+        result = _voiding(decided, claim, order, history, clause) if voids else decided(claim, order, history, clause)
         if isinstance(result, Reason) and result.code == PART_CANCELLATION and claim.source == "person":
             clause = clause.model_copy(update={"before_shipping": False})  # Then it refunds, and cancels nothing.
-            result = self._decide(claim, order, history, clause)
+            result = decided(claim, order, history, clause)
         if isinstance(result, Reason):
             return result
-        if isinstance(result, Refund) and clause.needs_photo and claim.source != "person" and not self._has_a_photo:
+        if in_place_of and (voids or isinstance(result, Denial)):
+            return Reason(
+                code="change_refused",
+                text=f"The policy doesn't allow what they want in place of case {in_place_of.case}.",
+            )
+        shows_it = self._has_a_photo or bool(in_place_of and in_place_of.action and in_place_of.clause == claim.clause)
+        if isinstance(result, Refund) and clause.needs_photo and claim.source != "person" and not shows_it:
             result = result.model_copy(update={"holds": (*result.holds, NO_PHOTO)})
         facts, variants, sends = [read, rule], {}, isinstance(result, Refund) and result.remedy in IN_GOODS
         elsewhere = next((a.address for a in self._asks if sends and a.address and a.order == key and not a.left), None)
@@ -190,7 +236,9 @@ class Lanes:
             facts=facts,
             letters=self.letters,
             return_address=return_address(order, self.policy),
-            returned=self.returned,
+            returned=self.returned or bool(in_place_of and _has_the_goods(in_place_of, result, order)),
+            returning=self.returning,
+            replacing=self._taking_back(in_place_of, order),
             tools=self.tools,
             suffix=self._suffix,
             variants=variants,
@@ -204,16 +252,12 @@ class Lanes:
             self._histories[key] = after(history, result)
         return why
 
-    def _decide(self, claim: Claim, order: Order, history: History, clause: Clause) -> Refund | Denial | Reason:
-        return decide(claim, order, history, clause, arrived=self.arrived, zone=self.zone, policy=self.policy)
-
-    def _voiding(self, claim: Claim, order: Order, history: History, clause: Clause) -> Refund | Denial | Reason:
-        """An uncaptured order may be cancelled on the same conditions as a paid one, so it is judged as one."""
-        if claim.amount is not None:
-            return _NOTHING_TAKEN
-        whole, paid = claim.model_copy(update={"amount": order.total}), order.model_copy(update={"paid": True})
-        result = self._decide(whole, paid, history.model_copy(update={"problem": None, "collected": None}), clause)
-        return _PART_UNCAPTURED if isinstance(result, Reason) and result.code == PART_CANCELLATION else result
+    def _taking_back(self, entry: Entry | None, order: Order) -> Action | None:
+        """Two claims may share the place of one request, which is taken back once."""
+        if entry is None:
+            return None
+        action = sequels.taking_back(entry, order, self._suffix)
+        return next((part.first for part in self._parts if part.first and part.first.args == action.args), action)
 
     def _add(self, part: Part | Reason) -> Reason | None:
         if isinstance(part, Reason):
@@ -221,7 +265,7 @@ class Lanes:
         deeds = [deed for each in (*self._parts, part) for deed in each.deeds]
         if len({deed.money.currency for deed in deeds if deed.money}) > 1:
             return Reason(code="two_currencies", text="One case can move only one currency.")
-        changed = [OrderArgs.of(deed).order or deed.tool for deed in deeds if not deed.money]
+        changed = [OrderArgs.of(deed).order or deed.tool for deed in deeds if not (deed.money or "case" in deed.args)]
         if len(set(changed)) < len(changed):
             return Reason(code="two_changes", text="The mail asks for two changes to one order, or for one twice.")
         if self._parts and part.to != self._to:
@@ -279,6 +323,23 @@ _PART_UNCAPTURED = Reason(
     code="part_uncaptured",
     text="Only a whole order is cancelled here. Nothing was captured, so take the items off it in Shopify, and reply.",
 )
+
+
+def _voiding(
+    decided: Callable[..., Refund | Denial | Reason], claim: Claim, order: Order, history: History, clause: Clause
+) -> Refund | Denial | Reason:
+    """An uncaptured order may be cancelled on the same conditions as a paid one, so it is judged as one."""
+    if claim.amount is not None:
+        return _NOTHING_TAKEN
+    whole, paid = claim.model_copy(update={"amount": order.total}), order.model_copy(update={"paid": True})
+    result = decided(whole, paid, history.model_copy(update={"problem": None, "collected": None}), clause)
+    return _PART_UNCAPTURED if isinstance(result, Reason) and result.code == PART_CANCELLATION else result
+
+
+def _has_the_goods(entry: Entry, result: Refund | Denial, order: Order) -> bool:
+    """Whether all the units that are now asked about came back for that earlier request."""
+    units = dict(zip(order.line_keys, result.units, strict=True)) if isinstance(result, Refund) else {}
+    return entry.needs_the_goods and entry.stage != "awaited" and order.goods_in(units) <= Counter(entry.units)
 
 
 def _is_for_a_reply(ask: Ask) -> bool:

@@ -12,7 +12,7 @@ from membrane.policy.letters import mail
 from membrane.state.base import Reason
 from membrane.state.money import Money
 from membrane.state.proposal import Action, Report
-from membrane.state.refund.remedies import OTHER_REMEDIES, SWAPS
+from membrane.state.refund.remedies import OTHER_REMEDIES, REMEDIES, SWAPS
 from membrane.state.request import Request
 
 SEND_MAIL = "send_mail"
@@ -69,10 +69,20 @@ PLACEHOLDERS = {
     **{name: {"shop"} for name in ("invite", "invite_other", "invite_withdrawal")},
     "link": _ORDER | {"link", "days"},
     "withdrawal_received": {"shop", "date", "time", "statement"},
+    **{f"action_{remedy}": _REFUND for remedy in REMEDIES},
+    "action_request": _ORDER | {"date"},
+    **{f"called_off_{why}": {"shop"} for why in ("given_up", "stopped", "taken_back", "lapsed", "came_damaged")},
+    **{name: {"shop"} for name in ("in_its_place", "parcel_came", "return_slip")},
+    **dict.fromkeys(("paying_again", "paid_otherwise"), _REFUND),
+    **{name: {"shop", "code"} for name in ("return_code", "return_label")},
+    "return_by": {"shop", "date"},
+    "return_reminder": _ORDER | {"items"},
+    "still_awaited": {"shop", "items"},
+    "tracking_noted": _ORDER | {"tracking"},
 }
 
 
-RETIRED = ("action_refund", "outcome_failed")  # No mail uses them, but a home's replies.toml may still have them.
+RETIRED = ("outcome_failed",)  # No mail uses it, but a home's replies.toml may still have it.
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,7 @@
 """Each lane makes a part of the proposal. Here the parts become the whole: one card, granted all at once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 from membrane.policy.refund.letters import Letters
 from membrane.state.base import Json, Reason, digest
@@ -10,13 +9,9 @@ from membrane.state.case import Status
 from membrane.state.proposal import Action, Change, EffectState, Fact, Proposal, Report
 
 
-class News(NamedTuple):
-    """A mail that goes out once the action of that name is in that state."""
-
-    name: str
-    action: str
-    state: EffectState
-    paragraphs: Sequence[str | None]
+def news(name: str, deed: Action, state: EffectState, letters: Letters, *paragraphs: str | None, to: str) -> Action:
+    """A mail that goes out once the deed is in that state."""
+    return letters.mail(name, *paragraphs, to=to, reports=Report(action=deed.name, state=state))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,18 +22,14 @@ class Part:
     to: str  # An order's details go to the order's own address, or nowhere.
     says: Sequence[str | None] = ()  # What is true at once, for the first mail.
     letter: str | None = None  # That mail's name, if this is the only part.
+    letter_args: Json = field(default_factory=dict)  # What is filled into that mail as it leaves.
+    first: Action | None = None  # It must succeed before anything is said or done.
     deeds: Sequence[Action] = ()
-    news: Sequence[News] = ()
+    news: Sequence[Action] = ()  # The mails that tell how the deeds go.
     facts: Sequence[Fact] = ()
     holds: Sequence[Reason] = ()
     context: Sequence[Change] = ()
     changes: Sequence[Change] = ()
-
-
-def given_up(job: Action, what: str, letters: Letters) -> list[News]:
-    """A customer who was told that staff would do `what` also hears if they won't."""
-    words = letters.fill("outcome_dropped", action=what)
-    return [News(f"{job.name} given up", job.name, EffectState.WAIVED, [words])] if job.by_staff else []
 
 
 def compose(
@@ -48,6 +39,7 @@ def compose(
     basis: Json,
     holds: Sequence[Reason] = (),
     evidence: Sequence[str] = (),
+    is_an_appeal: bool = False,
 ) -> Proposal:
     to = parts[0].to
     says = [*dict.fromkeys(filter(None, (paragraph for part in parts for paragraph in part.says)))]
@@ -57,27 +49,38 @@ def compose(
         says = [*(paragraph for paragraph in says if paragraph != closing), letters.fill("separately")]
     # Named by its words, a mail is sent anew only if a later proposal has something else to say.
     name = f"{parts[0].letter}{letters.again}" if len(parts) == 1 and parts[0].letter else f"answer {digest(says)[:6]}"
-    first = [letters.mail(name, *says, to=to)] if says and to else []
-    news = [
-        letters.mail(each.name, *each.paragraphs, to=to, reports=Report(action=each.action, state=each.state))
-        for part in parts
-        for each in part.news
-        if to
-    ]
+    before_all = [*{part.first.name: part.first for part in parts if part.first}.values()]
+    letter, filled_in = letters.mail(name, *says, to=to), _filled_in(parts)
+    letter = letter.model_copy(
+        update={"args": letter.args | filled_in, "after": before_all[-1].name if before_all else None}
+    )
+    said = [letter] if says and to else []
+    told = [mail for part in parts for mail in part.news if to]
     return Proposal(
         outcome=_outcome(parts),
         pending=Status.REFUND_PENDING,
         reason=Reason(code=parts[0].reason.code, text=" ".join(part.reason.text for part in parts)),
-        actions=(*first, *(deed for part in parts for deed in part.deeds), *news),
+        actions=(*before_all, *said, *(deed for part in parts for deed in part.deeds), *told),
         facts=tuple({digest([f.tool, f.args]): f for part in parts for f in part.facts}.values()),
         holds=tuple(dict.fromkeys([*holds, *(hold for part in parts for hold in part.holds)])),
-        follows_up=all(part.outcome is Status.COMPLETED and not part.deeds for part in parts),
+        follows_up=all(_may_follow_up(part, is_an_appeal=is_an_appeal) for part in parts),
         label="+".join(sorted({part.label for part in parts})),
         context=once_each(parts),
         changes=tuple(row for part in parts for row in part.changes),
         evidence=tuple(dict.fromkeys(evidence)),
         basis=basis,
     )
+
+
+def _filled_in(parts: Sequence[Part]) -> Json:
+    args = {name: value for part in parts for name, value in part.letter_args.items()}
+    links = [*dict.fromkeys(order for part in parts for order in part.letter_args.get("links", ()))]
+    return args | {"links": links} if links else args
+
+
+def _may_follow_up(part: Part, *, is_an_appeal: bool) -> bool:
+    """Whoever writes again is not refused unseen, and an appeal gives nothing unseen."""
+    return part.outcome is not Status.DENIED and not (is_an_appeal and part.deeds)
 
 
 def _outcome(parts: Sequence[Part]) -> Status:

@@ -15,17 +15,19 @@ from membrane.state.refund.asks import Invitee
 from membrane.state.refund.claims import History, Missing
 from membrane.state.refund.order import Order, serial
 
-READ_ORDER, READ_CLAUSE, READ_VARIANTS, READ_EARLIER = "read_order", "read_clause", "read_variants", "read_earlier"
+READ_ORDER, READ_CLAUSE, READ_VARIANTS, READ_STORY = "read_order", "read_clause", "read_variants", "read_story"
 CANCEL, CHANGE_ADDRESS, ANSWER = "cancel_order", "change_address", "answer_customer"
 ORDER_RESOURCE = "order:"  # Begins the name of what a remedy reserves.
 CLOSE_ACCOUNT = "close_account"
+TAKE_BACK, NOTE_TRACKING = "take_back", "note_tracking"  # These act on one of the customer's earlier requests.
 
 RETURN = Confirmation(
     name="return",
     status=Status.AWAITING_RETURN,
     reason=Reason(code="awaiting_return", text="Approved. It is paid once staff confirm that the goods are back."),
 )
-_INCIDENTAL = ("address", "tracking", "tags")  # They change as an order goes its way, and no amount rests on them.
+# They change as an order goes its way, and no amount rests on them.
+_INCIDENTAL = ("address", "tracking", "tags", "promised", "answered")
 _DETAILS = ("rates", "shipping_tax")  # With the next, they void a grant only where `repricing` says so.
 _LINE_DETAILS = ("tax", "physical")
 _WANTED = {"order": "order number", "reason": "reason", "items": "items", "address": "address", "details": "details"}

@@ -2,17 +2,20 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from membrane.policy.refund.clauses import for_the_customer
 from membrane.policy.refund.decide import FINAL_SALE
 from membrane.policy.refund.history import PAYOUT_LIST, describe
 from membrane.policy.refund.in_store import no_credit, returns_of
 from membrane.policy.refund.intangibles import names_a_gift_card
+from membrane.policy.refund.invitations import day_placeholder, placeholder
 from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.numbers import OTHER_CUSTOMER
-from membrane.policy.refund.parts import News, Part, given_up
+from membrane.policy.refund.parts import Part, news
 from membrane.policy.refund.proposals import CANCEL, RETURN, money_resource, tool_for
+from membrane.policy.refund.story import RETURN_DAYS
+from membrane.policy.refund.telling import goods_named, news_of, placeholders
 from membrane.state.base import Json, Reason
 from membrane.state.case import Status
 from membrane.state.money import Money
@@ -33,6 +36,14 @@ def awaits_return(claim: Claim, clause: Clause, remedy: str) -> bool:
     return remedy in SWAPS or (clause.needs_return and not (claim.part or clause.price_difference))
 
 
+class Returning(NamedTuple):
+    """What a return's instructions say beside its goods and its address."""
+
+    code: str = ""
+    days: int = 0  # In which to send it. With none, it has no last day.
+    has_a_page: bool = False  # The returns page has its slip.
+
+
 @dataclass(frozen=True, kw_only=True)
 class Offer:
     """What a denial or a remedy is written from."""
@@ -45,10 +56,12 @@ class Offer:
     letters: Letters
     return_address: str | None
     returned: bool
+    returning: Returning
     tools: Collection[str] = ()  # Those that the graph has, the stores' own among them.
     suffix: str = ""  # Tells its actions from those of the mail's other asks.
     variants: Mapping[str, str] = field(default_factory=dict)  # What the store is to send for each SKU, if it can.
     elsewhere: NewAddress | str | None = None  # Where the goods are to go, if not to the order's address.
+    replacing: Action | None = None  # What takes back the earlier request that this is in place of.
 
     def deny(self, denial: Denial) -> Part:
         words = for_the_customer(self.clause, self.letters.language)
@@ -78,8 +91,8 @@ class Offer:
             kind="void",
             deeds=[cancel],
             news=[
-                News(f"cancellation notice{self.suffix}", cancel.name, EffectState.PENDING, stopping),
-                News(f"cancellation reply{self.suffix}", cancel.name, EffectState.SUCCEEDED, stopped),
+                self._news("cancellation notice", cancel, EffectState.PENDING, *stopping),
+                self._news("cancellation reply", cancel, EffectState.SUCCEEDED, *stopped),
             ],
             changes=[
                 Change(what=f"Order {order.number}", before="open", after="cancelled"),
@@ -88,46 +101,47 @@ class Offer:
         )
 
     def remedy(self, refund: Refund) -> Part:
-        remedy, facts = refund.remedy, self._placeholders(refund)
-        have_left = self.order.has_shipped and any(
-            n and line.shipped for line, n in zip(self.order.lines, refund.units, strict=True)
+        remedy, order, letters = refund.remedy, self.order, self.letters
+        have_left = order.has_shipped and any(
+            n and line.shipped for line, n in zip(order.lines, refund.units, strict=True)
         )
         waits = have_left and awaits_return(self.claim, self.clause, remedy) and not self.returned
-        deed = self._deed(refund).model_copy(update={"awaits": RETURN if waits else None})
-        deeds, news, opening = [deed], [], []
-        if self.clause.before_shipping:
-            cancel = self._cancellation(deed.money)
-            # The order may have left since it was read, so the money follows only once it has been stopped.
-            deeds = [cancel, deed.model_copy(update={"after": cancel.name})]
-            told = [self.claim.reply if cancel.by_staff else None, self.letters.fill("cancel_pending", **facts)]
-            news = [News(f"cancellation notice{self.suffix}", cancel.name, EffectState.PENDING, told)]
-            news += given_up(cancel, self.letters.fill("action_cancel_order", **facts), self.letters)
-            opening = [self.letters.fill("cancel_done", **facts)]
+        after = self.replacing.name if self.replacing else None
+        deed = self._deed(refund, waits=waits).model_copy(update={"after": after})
+        deeds, told, opening = [deed], [], []
+        facts = placeholders(deed, order, letters) | {"return_address": self.return_address}
         # A reviewer's words go in the first mail that is sure to be sent. What it says of the remedy is
         # always the template's, since only the ledger knows when that is true.
-        slow = deed.tool == PAYOUT_LIST or deed.by_staff
-        first: str | None = "notice" if slow else "reply"
-        if waits or (self.clause.before_shipping and deeds[0].by_staff):
-            first = None
+        first = [self.claim.reply, letters.fill("in_its_place") if self.replacing else None]
+        says, first = ([*first, *self._instructions(remedy, facts)], []) if waits else ([], first)
+        if self.clause.before_shipping:
+            cancel = self._cancellation(deed.money).model_copy(update={"after": after})
+            # The order may have left since it was read, so the money follows only once it has been stopped.
+            deeds = [cancel, deed.model_copy(update={"after": cancel.name})]
+            words, first = (first, []) if cancel.by_staff else ([], first)
+            stopping = letters.fill("cancel_pending", **facts)
+            told = [self._news("cancellation notice", cancel, EffectState.PENDING, *words, stopping)]
+            opening = [letters.fill("cancel_done", **facts)]
         is_kept = self.claim.goods == "keep" or (self.claim.part and not self.clause.price_difference)
-        closing = [self.letters.fill("keep")] * (is_kept and have_left and self.claim.goods in ("", "keep"))
-        templates = ("pending", "refunded") if remedy == "refund" else (f"{remedy}_pending", f"{remedy}_done")
-        stages = zip(("notice", "reply"), (EffectState.PENDING, EffectState.SUCCEEDED), templates, strict=True)
-        for name, state, template in stages:
-            words = [self.claim.reply if name == first else None, *opening, self.letters.fill(template, **facts)]
-            news.append(News(f"{name}{self.suffix}", deed.name, state, [*words, *closing]))
+        closing = [letters.fill("keep")] if is_kept and have_left and self.claim.goods in ("", "keep") else []
+        told += news_of(deed, order, letters, suffix=self.suffix, first=first, opening=opening, closing=closing)
         what = "" if remedy == "refund" else f"{REMEDIES[remedy].label} worth "
         return self._part(
             Status.REFUNDED if remedy == "refund" else Status.COMPLETED,
             Reason(code="eligible", text=f"{what}{deed.money} under {self.claim.clause}."),
             self._holds(refund),
             kind="part" if refund.share else remedy,
-            says=[self.claim.reply, *self._instructions(remedy, facts)] if waits else [],
+            says=says,
             letter="instructions",
+            letter_args=self._filled_in() if waits else {},
+            first=self.replacing,
             deeds=deeds,
-            news=news,
+            news=told,
             changes=[*self._changes(refund), *refund.readings],
         )
+
+    def _news(self, name: str, deed: Action, state: EffectState, *paragraphs: str | None) -> Action:
+        return news(f"{name}{self.suffix}", deed, state, self.letters, *paragraphs, to=self.order.email)
 
     def _holds(self, refund: Refund) -> list[Reason]:
         skus = [line.sku for line, n in zip(self.order.lines, refund.units, strict=True) if n]
@@ -138,20 +152,20 @@ class Offer:
             holds.append(why)
         return holds
 
-    def _placeholders(self, refund: Refund) -> Json:
-        bought = [f"  {n} × {line.name}" for line, n in zip(self.order.lines, refund.units, strict=True) if n]
-        return {
-            "order": self.order.number,
-            "amount": self.order.money(refund.amount),
-            "items": "\n".join(bought) or f"  {self.letters.fill('no_items')}",
-            "return_address": self.return_address,
-            "wanted": self.claim.wanted or self.letters.fill("as_asked"),
-        }
-
     def _instructions(self, remedy: str, facts: Json) -> list[str]:
+        fill, (code, days, has_a_page) = self.letters.fill, self.returning
         templates = ["return"] if remedy == "refund" else ["send_back", f"{remedy}_later"]
         templates[0] += "_to" * bool(self.return_address)
-        return [self.letters.fill(template, **facts) for template in templates]
+        said = [*(fill(template, **facts) for template in templates), fill("return_code", code=code)]
+        if days:
+            said.append(fill("return_by", date=day_placeholder(days)))
+        if has_a_page:
+            said.append(f"{fill('return_slip')}\n{placeholder(self.order.number)}")
+        return said
+
+    def _filled_in(self) -> Json:
+        links = {"links": [self.order.number]} if self.returning.has_a_page else {}
+        return {"language": self.letters.language, RETURN_DAYS: self.returning.days, **links}
 
     def _cancellation(self, worth: Money | None, *, voids: bool = False) -> Action:
         order, tool = self.order, tool_for(CANCEL, self.history, self.tools)
@@ -165,14 +179,14 @@ class Offer:
             by_staff=tool == CANCEL,
         )
 
-    def _deed(self, refund: Refund) -> Action:
+    def _deed(self, refund: Refund, *, waits: bool) -> Action:
         order, remedy, money = self.order, refund.remedy, self.order.money(refund.amount)
         counts = [(line, n) for line, n in zip(order.lines, refund.units, strict=True) if n]
         text = REMEDIES[remedy].action.format(
             money=money,
             order=order.number,
             customer=order.email or "the customer",
-            goods=", ".join(f"{n} × {line.name} ({line.sku})" for line, n in counts),
+            goods=goods_named(refund.units, order),
             wanted=self.claim.wanted or "what the form asks",
         )
         is_by_gift_card = self.history.payer == PAYOUT_LIST and names_a_gift_card(order.payment_method)
@@ -188,6 +202,8 @@ class Offer:
             priced=self.claim.amount is None and not (refund.share or self.clause.before_shipping),
             tenders=order.tenders if len(order.tenders) > 1 or is_by_gift_card else (),
             variants=tuple((self.variants[line.sku], n) for line, n in counts if self.variants),
+            clause=self.claim.clause if waits else "",
+            wanted=self.claim.wanted if remedy in SWAPS else "",
         )
         tool = self._giver_of(remedy)
         return Action(
@@ -197,6 +213,7 @@ class Offer:
             text=f"{text}. Send it to {self.elsewhere}" if self.elsewhere else text,
             money=money,
             uses=self._uses(refund),
+            awaits=RETURN if waits else None,
             by_staff=tool == remedy,
         )
 

@@ -1,30 +1,40 @@
 """The lanes that only answer: where things stand, and an answer from the shop's pages."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from zoneinfo import ZoneInfo
 
 from membrane.policy.refund.history import describe
 from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.parts import Part
+from membrane.policy.refund.telling import how_it_stands
 from membrane.state.base import Reason
 from membrane.state.proposal import Fact
-from membrane.state.refund.asks import Earlier
-from membrane.state.refund.claims import OrderFacts
+from membrane.state.refund.claims import History, OrderFacts
 from membrane.state.refund.order import Order
+from membrane.state.refund.remedies import IN_MONEY
+from membrane.state.refund.story import DAMAGED, TAKEN_BACK, Story
 
 _ASKED_BEFORE = Reason(code="asked_before", text="The customer was told this a few days ago, and asks again.")
 
 
-def status(kind: str, read: Fact, earlier: Earlier, letters: Letters, zone: ZoneInfo) -> Part | Reason:
-    """Only what is on record. Where the record may not be the whole story, a person answers."""
+def status(
+    kind: str, read: Fact, story: Story, letters: Letters, zone: ZoneInfo, ending: Collection[str]
+) -> Part | Reason:
+    """Only what is on record. Where the record may not be the whole story, a person answers.
+
+    `ending` has the entries that the same mail changes or takes back.
+    """
     found = OrderFacts(**read.value)
     order, history, fill = found.order, found.history, letters.fill
-    if earlier.is_open or history.remedied or history.disputed or history.doubts or history.problem or not order.paid:
-        text = f"Order {order.number} has an open case, another remedy, a dispute or a doubt, which no template tells."
+    is_with_a_person = any(entry.stage in ("asked", "in_trouble") or entry.held_by for entry in story.entries)
+    if is_with_a_person or history.disputed or history.doubts or history.problem or not order.paid:
+        text = f"Order {order.number} has an undecided case, a dispute or a doubt, which no template tells."
         return Reason(code="status_unclear", text=text)
-    sums = {"status_refunded": history.settled, "status_refunding": history.outside + history.ours - history.settled}
+    granted = [entry for entry in reversed(story.entries) if entry.action and entry.ref not in ending]
+    settled, still_open = refunded_elsewhere(story, history)
+    sums = {"status_refunded": settled, "status_refunding": still_open}
     money = [fill(name, order=order.number, amount=order.money(minor)) for name, minor in sums.items() if minor]
-    money += [fill("status_return", order=order.number)] * earlier.awaits_return
+    money += [how_it_stands(entry, order, letters) for entry in granted if entry.why not in (DAMAGED, TAKEN_BACK)]
     if kind == "where_refund" and not money:
         return Reason(code="no_refund_on_record", text=f"No refund or return of order {order.number} is on record.")
     goods = [fill("status_cancelled", order=order.number)] if order.cancelled else _by_line(order, letters, zone)
@@ -34,9 +44,17 @@ def status(kind: str, read: Fact, earlier: Earlier, letters: Letters, zone: Zone
         to=order.email,
         says=[*(goods if kind == "where_order" else ()), *money, fill("anything_else")],
         facts=[read],
-        holds=[_ASKED_BEFORE] * earlier.was_told,
+        holds=[_ASKED_BEFORE] * story.was_told,
         context=describe(order, history),
     )
+
+
+def refunded_elsewhere(story: Story, history: History) -> tuple[int, int]:
+    """What has gone back and what is on its way, beyond all that the story's entries tell of."""
+    own = [entry for entry in story.entries if entry.in_the_ledger and entry.what in IN_MONEY]
+    settled = sum(entry.money.minor for entry in own if entry.money and entry.stage == "settled")
+    whole = history.outside + history.ours - sum(entry.money.minor for entry in own if entry.money)
+    return (done := max(history.settled - settled, 0)), max(whole - done, 0)
 
 
 def _by_line(order: Order, letters: Letters, zone: ZoneInfo) -> list[str]:

@@ -38,6 +38,17 @@ class RemedyArgs(OrderArgs):
     tenders: tuple[str, ...] = omitted_if_default(())  # The means of payment, if finance has to mind them.
     # The store's ids for the goods to send, with their counts.
     variants: tuple[tuple[str, int], ...] = omitted_if_default(())
+    clause: str = omitted_if_default("")  # Of one that awaits a return, whose goods may have to be judged anew.
+    wanted: str = omitted_if_default("")  # For an exchange.
+    prices: tuple[int, ...] = omitted_if_default(())  # Once a parcel has split it: what each line's units come to.
+
+
+class SequelArgs(OrderArgs):
+    """Of an action on one of the customer's earlier requests."""
+
+    case: str = ""
+    action: str = ""  # Empty if that case has not been decided.
+    tracking: str = omitted_if_default("")
 
 
 class ChangeArgs(OrderArgs):

@@ -30,11 +30,23 @@ class SeenOrder(Frozen):
     lines: tuple[SeenLine, ...]
 
 
+class SeenRequest(Frozen):
+    ref: str  # Of its entry in the order's story.
+    order: Text
+    state: Text  # Such as "refund of 1 x Mug: approved, and not yet paid".
+    clause: str = ""
+    units: dict[Text, int] = Field(default_factory=dict)
+    is_awaited: bool = False
+
+
 class View(Frozen):
     """The sender's own orders, as a model may see them, and whose each number is that the mail names."""
 
     orders: tuple[SeenOrder, ...] = ()
     owners: dict[str, Owner] = Field(default_factory=dict)
+    requests: tuple[SeenRequest, ...] = omitted_if_default(())  # Those about the orders that are still open.
+    # The mail answers a case that refused or dropped something. They were promised a person for that.
+    is_an_appeal: bool = omitted_if_default(False)
     needs_a_model: bool = True  # Otherwise, while the model is down, the desk does as it would with none.
 
 
@@ -55,10 +67,12 @@ class NewAddress(Frozen):
 class Ask(Frozen):
     """One thing that a customer asks for."""
 
-    kind: Literal[Kind, "close_account"]
+    kind: Literal[Kind, "close_account", "take_back", "tracking"]
     order: Text = omitted_if_default("")  # Its key. A new address with none is for the customer's account.
     claim: Claim | None = omitted_if_default(None)  # For a remedy or a cancellation.
     address: NewAddress | Text | None = omitted_if_default(None)  # In its parts, or as a person typed it.
+    of: str = omitted_if_default("")  # The entry in the order's story that it takes back, replaces or adds to.
+    tracking: Text = omitted_if_default("")
     query: Text = omitted_if_default("")  # For a question: what to look for in the shop's pages,
     quotes: tuple[Text, ...] = omitted_if_default(())  # and the sentences there that answer it.
     evidence: tuple[Text, ...] = omitted_if_default(())  # The customer's sentences.
@@ -83,14 +97,6 @@ class Asks(Frozen):
     asks: tuple[Ask, ...]
     language: Language = "en"
     flags: tuple[Flag, ...] = ()
-
-
-class Earlier(Frozen):
-    """What the sender's other cases show of one order."""
-
-    awaits_return: bool = False
-    is_open: bool = False  # One waits for a person, or is still running.
-    was_told: bool = False  # One has lately said where things stand.
 
 
 class Invitee(Frozen):

@@ -1,5 +1,6 @@
 """The refund desk's own data."""
 
+from itertools import zip_longest
 from typing import Annotated, Literal
 
 from pydantic import Field, field_serializer
@@ -19,6 +20,16 @@ class Item(Frozen):
     quantity: int = Field(default=1, ge=1, le=1_000_000, description="How many units.")
 
 
+class FurtherClaim(Frozen):
+    """Other goods of the same order, which a form asks about for another reason."""
+
+    reason: Text = Field(max_length=200)
+    items: tuple[Item, ...] = Field(min_length=1, max_length=1000)
+    remedy: TypedRemedy | None = None
+    wanted: Text | None = Field(default=None, max_length=200)
+    keep: bool | None = None
+
+
 class RefundForm(Frozen):
     """What a form may say beyond its id, sender and text."""
 
@@ -28,6 +39,8 @@ class RefundForm(Frozen):
     remedy: TypedRemedy | None = Field(default=None, description="What the customer wants. Else the clause's first.")
     wanted: Text | None = Field(default=None, max_length=200, description="For an exchange: the size or colour.")
     keep: bool | None = Field(default=None, description="They keep the goods, for the clause's share of the price.")
+    also: tuple[FurtherClaim, ...] = Field(default=(), max_length=7, description="Other items, for other reasons.")
+    replaces: Text | None = Field(default=None, max_length=200, description="Set by the returns page.")
     person: bool | None = Field(default=None, description="They want a person to look at it.")
     danger: bool | None = Field(default=None, description="Somebody was hurt, or the goods are dangerous.")
     language: Annotated[Language, as_typed] | None = Field(default=None, description="Of the replies. Else detected.")
@@ -128,6 +141,13 @@ class History(Frozen):
     remedied: bool = omitted_if_default(False)  # Some units have had another remedy than a refund.
     planned: int = omitted_if_default(0)  # How much of `ours` is from an earlier ask of the same mail.
     in_store: InStore | None = omitted_if_default(None)  # Only for an order that was read from Shopify.
+    promised: tuple[int, ...] = omitted_if_default(())  # For each line, what other cases are to pay for on its return.
+    answered: dict[Text, int] = omitted_if_default({})  # Units that the customer has since asked for on the page.
+
+    @property
+    def taken(self) -> list[int]:
+        """For each line, the units that no new claim can have."""
+        return [sum(each) for each in zip_longest(self.units, self.promised, fillvalue=0)]
 
 
 class OrderFacts(Frozen):

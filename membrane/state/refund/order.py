@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Annotated, Literal
 
@@ -106,6 +107,25 @@ class Order(Frozen):
             seen[line.sku] += 1
             keys.append(f"{line.sku}#{seen[line.sku]}")
         return keys
+
+    @property
+    def goods_keys(self) -> list[str]:
+        """For each line, what a customer or the warehouse picks it by: its SKU, or its name if variants share that."""
+        names: dict[str, set[str]] = defaultdict(set)
+        for line in self.lines:
+            names[line.sku].add(line.name)
+        return [line.sku if len(names[line.sku]) == 1 else line.name for line in self.lines]
+
+    def goods_in(self, lines: Mapping[str, int]) -> Counter[str]:
+        """The same units by the goods' keys, given them by `line_keys`."""
+        keys, units = dict(zip(self.line_keys, self.goods_keys, strict=True)), Counter[str]()
+        for line, count in lines.items():
+            units[keys.get(line) or line.rpartition("#")[0]] += count
+        return units
+
+    @property
+    def goods_names(self) -> dict[str, str]:
+        return {key: line.name for key, line in zip(self.goods_keys, self.lines, strict=True)}
 
     def money(self, minor: int) -> Money:
         return Money(minor=minor, currency=self.currency)

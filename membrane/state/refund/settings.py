@@ -67,6 +67,7 @@ class RefundPolicy(Limits):
     policy_version: Text = Field(default="1", pattern=r"^[^#\s]+$")
     clauses: dict[ClauseId, Clause] = Field(default_factory=dict)
     return_address: Text | None = None
+    return_days: int = Field(default=14, ge=0, le=365)  # To send goods back in. With 0, a return never lapses.
     return_addresses: dict[Country, Text] = Field(default_factory=dict)
     order_wide_codes: tuple[Text, ...] = ()  # Discount codes that come off every line alike. `*` matches anything.
     # Added to a window, if delivery is unknown.

@@ -40,7 +40,7 @@ class Allow(Frozen):
 
     skills: tuple[str, ...]
     users: tuple[Word, ...] = ()
-    roles: tuple[Annotated[Literal["owner", "admin", "reviewer", "viewer"], any_case], ...] = ()
+    roles: tuple[Annotated[Literal["owner", "admin", "reviewer", "warehouse", "finance", "viewer"], any_case], ...] = ()
     environments: tuple[Word, ...] = ()
 
     @model_validator(mode="after")

@@ -6,32 +6,38 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from membrane.checkpoints.refund.stories import read_story, records_of, why_on_hold
 from membrane.errors import ConfigError
-from membrane.policy.progress import awaited
+from membrane.policy.progress import PARTLY_DONE
 from membrane.policy.refund.pricing import discrepancy
 from membrane.policy.refund.proposals import (
     ANSWER,
     CANCEL,
     CHANGE_ADDRESS,
     CLOSE_ACCOUNT,
-    READ_EARLIER,
+    NOTE_TRACKING,
+    READ_STORY,
     READ_VARIANTS,
+    TAKE_BACK,
     cancellation_of,
     may_do,
     store_tool,
 )
-from membrane.policy.refund.reading import MOST_ORDERS, as_seen
+from membrane.policy.refund.reading import MOST_ORDERS, as_seen, requests_seen
+from membrane.policy.refund.story import story_of
 from membrane.state.base import Json
-from membrane.state.case import AT_THE_GATE, CaseRow, Status
+from membrane.state.case import CaseRow, Status
 from membrane.state.proposal import Action, Effect, EffectState, Receipt, Use
 from membrane.state.refund.arguments import OrderArgs
-from membrane.state.refund.asks import Earlier, Invitee, View
+from membrane.state.refund.asks import MOST_ASKS, Invitee, View
 from membrane.state.refund.claims import OrderFacts
-from membrane.state.refund.order import Order, order_key, serial
+from membrane.state.refund.order import Order, order_key
 from membrane.state.refund.remedies import OTHER_REMEDIES, REMEDIES
 from membrane.state.refund.settings import RemedyLimits
+from membrane.state.refund.story import TAKEN_BACK, Story
 from membrane.tools.connectors import Connectors
 from membrane.tools.refund.payers import Store
+from membrane.tools.refund.sequels import TakingBack, Tracking
 from membrane.tools.refund.tools import RECENT, RefundTools, any_arguments, owner_of
 from membrane.tools.tiers import EffectTool, Provider, Tool
 
@@ -39,8 +45,7 @@ if TYPE_CHECKING:
     from membrane.tools.library import Library
 
 ORDERS_IN_VIEW, SEARCH_PAGES, INVITEE = "orders_in_view", "search_pages", "invitee"
-_MOST_CASES, _MOST_LINKS = 30, 5
-_LATELY = timedelta(days=7)
+_MOST_LINKS = 5
 
 
 class WorkList:
@@ -62,6 +67,7 @@ class LaneTools:
     refunds: RefundTools
 
     def all(self) -> list[Tool | EffectTool]:
+        db = self.refunds.db
         jobs = [self._deed(deed, deed, WorkList()) for deed in (*OTHER_REMEDIES, CANCEL, CHANGE_ADDRESS)]
         of_stores = [
             self._deed(deed, store_tool(store.name, deed), provider)
@@ -72,11 +78,13 @@ class LaneTools:
             *self.refunds.all(),
             Tool(name=ORDERS_IN_VIEW, tier=0, run=self._in_view, scope=any_arguments),
             Tool(name=INVITEE, tier=0, run=self._invitee, scope=any_arguments),
-            Tool(name=READ_EARLIER, tier=0, run=self._earlier, scope=any_arguments),
+            Tool(name=READ_STORY, tier=0, run=self._story, scope=any_arguments),
             Tool(name=READ_VARIANTS, tier=0, run=self._variants, scope=any_arguments),
             Tool(name=SEARCH_PAGES, tier=0, run=self._search, scope=any_arguments),
             EffectTool(name=ANSWER, tier=2, provider=WorkList(), precondition=may_do),
             EffectTool(name=CLOSE_ACCOUNT, tier=3, provider=WorkList(), precondition=may_do),
+            EffectTool(name=TAKE_BACK, tier=2, provider=TakingBack(db), precondition=may_do, recheck=lambda *_: None),
+            EffectTool(name=NOTE_TRACKING, tier=2, provider=Tracking(db), precondition=may_do),
             *jobs,
             *of_stores,
         ]
@@ -89,7 +97,9 @@ class LaneTools:
         """The tool with which `provider` gives a remedy, cancels an order or changes an address."""
         if deed in REMEDIES:
             return self.refunds.remedy(name, provider, self._limits(deed))
-        tool = EffectTool(name=name, tier=2, provider=provider, precondition=may_do, recheck=self.refunds.recheck)
+        tool = EffectTool(
+            name=name, tier=2, provider=provider, precondition=may_do, recheck=self.refunds.recheck, hold=why_on_hold
+        )
         if deed != CANCEL:
             return tool
         return replace(tool, tier=3, limits=self._limits("cancel"), reserves=_the_one_cancellation)
@@ -114,8 +124,20 @@ class LaneTools:
         orders = {order_key(order.number): order for order in (*theirs, *reversed(latest))}
         meant = theirs or [order for order in latest if now - _day_of(order, now) <= RECENT]
         plain = len(meant) == 1 and meant[0].paid and meant[0].has_shipped and not discrepancy(meant[0])
-        seen = [as_seen(order, now) for order in orders.values()][:MOST_ORDERS]
-        return View(orders=seen, owners=owners, needs_a_model=plain and "unknown" not in owners.values()).plain()
+        shown, zone = [*orders.values()][:MOST_ORDERS], self.refunds.settings.shop.timezone
+        with self.refunds.db.read() as tx:
+            records = records_of(tx, case.sender, case, only_open=True)
+            turn = tx.requests.turn_of(case.id) if records else 0  # No mail is about a later request.
+            records = [record for record in records if not turn or record.turn < turn]
+            answered = tx.cases.get(case.linked_to) if case.linked_to else None
+        stories = [(order, story_of(order, records, now=now, zone=zone)) for order in shown]
+        return View(
+            orders=[as_seen(order, now) for order in shown],
+            owners=owners,
+            requests=[request for order, story in stories for request in requests_seen(order, story)][:MOST_ASKS],
+            is_an_appeal=answered is not None and _has_refused(answered),
+            needs_a_model=plain and "unknown" not in owners.values(),
+        ).plain()
 
     def _invitee(self, case: CaseRow, marked: list[str], bare: list[str], at: str) -> Json | None:
         """Who may be sent a link, and to which orders. It can name another customer, so no model is offered it."""
@@ -133,20 +155,12 @@ class LaneTools:
         numbers = [*dict.fromkeys(order.number for order in orders)][:_MOST_LINKS]
         return Invitee(to=orders[0].email, orders=numbers).plain() if orders else None
 
-    def _earlier(self, case: CaseRow, number: str) -> Json:
-        found = Earlier().plain()
+    def _story(self, case: CaseRow, number: str) -> Json:
+        """All of it but the case that asks."""
+        if not isinstance(order := self.refunds.order(case, number), Order):
+            return Story().plain()
         with self.refunds.db.read() as tx:
-            for other in (other for other in tx.cases.of_sender(case.sender, most=_MOST_CASES) if other.id != case.id):
-                proposal, grant = tx.proposals.current(other) or (None, None)
-                actions = [a for a in (proposal.actions if proposal else ()) if _is(OrderArgs.of(a).order, number)]
-                if not (actions or _is(other.about.get("order"), number)):
-                    continue
-                waits = proposal and grant and awaited(proposal, other.confirmed)
-                found["awaits_return"] |= bool(waits and any(action.awaits for action in actions))
-                found["is_open"] |= other.status in (*AT_THE_GATE, Status.RUNNING)
-                told = str(other.about.get("clause")).startswith("where_") and other.status is Status.COMPLETED
-                found["was_told"] |= told and tx.now - other.updated_at < _LATELY
-        return found
+            return read_story(tx, order, self.refunds.settings.shop.timezone, case).plain()
 
     def _variants(self, case: CaseRow, number: str, skus: list[str]) -> Json:
         read = self.refunds.read_order(case, number)
@@ -180,8 +194,9 @@ def _day_of(order: Order, now: datetime) -> datetime:
     return order.delivered_at or order.fulfilled_at or order.placed_at or now
 
 
-def _is(named: object, number: str) -> bool:
-    return bool(named) and serial(str(named)) == serial(number)
+def _has_refused(case: CaseRow) -> bool:
+    was_dropped = case.status in (Status.CALLED_OFF, Status.IGNORED) and case.reason.code != TAKEN_BACK
+    return was_dropped or case.status is Status.DENIED or case.reason.code == PARTLY_DONE or bool(case.answer)
 
 
 def _the_one_cancellation(action: Action) -> list[Use]:

@@ -14,12 +14,16 @@ from typing import NamedTuple
 from itsdangerous import BadData, URLSafeSerializer
 
 from membrane.checkpoints.database import Database
+from membrane.checkpoints.refund.labels import Labels
 from membrane.errors import Outage
-from membrane.policy.refund.invitations import placeholder
+from membrane.locales import LOCALES
+from membrane.policy.refund.invitations import day_placeholder, placeholder
+from membrane.policy.refund.story import RETURN_DAYS, day_after
 from membrane.state.base import digest
 from membrane.state.proposal import Effect, Receipt
 from membrane.state.refund.order import order_key
 from membrane.state.refund.settings import Portal
+from membrane.state.refund.story import LABEL
 from membrane.tools.connectors import Connectors
 from membrane.tools.mail import Letter, Mailer
 
@@ -70,6 +74,8 @@ def links(home: Connectors) -> Links:
 
 
 class LinkingMailer:
+    """Fills in what is known only as a mail leaves: its links, a return's last day, and its label."""
+
     polled = False
 
     def __init__(self, home: Connectors) -> None:
@@ -82,6 +88,13 @@ class LinkingMailer:
         for order in args.get("links", ()):
             url = links(self._home).url(order, letter.to, language=args["language"], case=effect.case)
             letter = letter._replace(body=letter.body.replace(placeholder(order), url))
+        if days := args.get(RETURN_DAYS):
+            day = LOCALES[args["language"]].long_date(day_after(effect, self._home.settings.shop.timezone))
+            letter = letter._replace(body=letter.body.replace(day_placeholder(days), day))
+        if args.get(LABEL):
+            with self._home.db.read() as tx:
+                label = Labels(tx.session).of(effect.case)
+            letter = letter._replace(file=label and (label.file_name, label.content_type, label.content))
         return self._mailer.post(letter)
 
     def find(self, effect: Effect) -> Receipt | None:

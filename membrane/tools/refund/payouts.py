@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from membrane.checkpoints.database import Database, Transaction
 from membrane.checkpoints.refund.payouts import Payout, Payouts
+from membrane.checkpoints.refund.stories import why_on_hold
 from membrane.errors import DecisionError
 from membrane.policy.gaps import TO_GIVE_WHAT_IS_OWED, stands_in_for
 from membrane.policy.refund.history import PAYOUT_LIST
@@ -50,13 +51,24 @@ class PayoutList:
         return row and Receipt(state=row.state, detail=row.note or "On the payout list, for finance to pay.")
 
     def export(self, rows: Sequence[Payout]) -> list[Payout]:
-        """Claims those of `rows` that are still in no batch into a new one."""
+        """Claims those of `rows` that are still in no batch, and not on hold, into a new one."""
         with self._db.write() as tx:
             if why := tx.home_values.why_paused():
                 raise DecisionError(f"Nothing is exported. {why}")
-            return Payouts(tx.session).put_in_a_batch(rows)
+            free = [row for row in rows if not why_on_hold(tx, tx.cases.get(row.case), row.action)]
+            return Payouts(tx.session).put_in_a_batch(free)
 
-    def close(self, case_id: str, *, batch: int | None, order: str | None, paid: bool, by: str, note: str) -> None:
+    def close(
+        self,
+        case_id: str,
+        *,
+        batch: int | None,
+        order: str | None,
+        paid: bool,
+        by: str,
+        note: str,
+        effect: str | None = None,
+    ) -> None:
         """Records finance's word. A paid row can still be marked failed, as when a transfer bounces."""
         state = EffectState.SUCCEEDED if paid else EffectState.FAILED
         word = f"Marked {'paid' if paid else 'failed'} by {by}. {note}".strip()
@@ -65,6 +77,9 @@ class PayoutList:
             tx.lock("payouts")
             rows = [row for row in Payouts(tx.session).of(case.id) if batch in (None, row.batch)]
             rows = [row for row in rows if not order or serial(order) == serial(OrderArgs.of(row.action).order)]
+            rows = [row for row in rows if effect in (None, row.effect) and row.state is not EffectState.WAIVED]
+            if len({row.action.name for row in rows}) == len(rows):  # Of a return's parts, it is about the open ones.
+                rows = [row for row in rows if row.state is EffectState.PENDING] or rows
             lost = [line for line in tx.lost.exported_for(case) if batch in (None, line.batch)]
             lost = [line for line in lost if not order or serial(order) == serial(line.order)]
             if lost and not rows:

@@ -1,13 +1,15 @@
 """The refund graph's tools."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.refund.payouts import Payouts
+from membrane.checkpoints.refund.stories import read_story, why_on_hold
 from membrane.policy.gaps import may_have_happened
 from membrane.policy.permission import money_caps, paid_to
 from membrane.policy.progress import questions_asked
-from membrane.policy.refund.history import reckon, why_not_now
+from membrane.policy.refund.history import is_promised_elsewhere, reckon, renewed, why_not_now, with_its_story
 from membrane.policy.refund.intangibles import is_intangible
 from membrane.policy.refund.invitations import caps_for_another
 from membrane.policy.refund.letters import SEND_MAIL
@@ -25,7 +27,7 @@ from membrane.policy.refund.proposals import (
 from membrane.policy.refund.repricing import why_wrong
 from membrane.policy.refund.taxes import for_the_record
 from membrane.policy.refund.terms import Terms
-from membrane.state.base import Json
+from membrane.state.base import Json, Reason
 from membrane.state.case import CaseRow
 from membrane.state.journal import JournalLine
 from membrane.state.proposal import UNDONE, Action, Effect, EffectState, Proposal, Use
@@ -80,12 +82,35 @@ class RefundTools:
             caps=self._money_caps,
             limits=limits,
             recheck=self.recheck,
+            renew=self._renew,
+            hold=why_on_hold,
         )
 
     def recheck(self, case: CaseRow, proposal: Proposal, action: Action) -> str | None:
         """Why an action on an order is no longer right, when it is too late to propose anew."""
-        if not (then := order_behind(proposal, action)):
-            return None
+        now = self._as_it_is_now(case, proposal, action) if order_behind(proposal, action) else None
+        return now if isinstance(now, str) else None
+
+    def _renew(self, case: CaseRow, proposal: Proposal, action: Action) -> Action | Reason:
+        """A return is paid at its granted prices, whatever other cases have given for other units since."""
+        now = self._as_it_is_now(case, proposal, action)
+        if not isinstance(now, str):
+            with self.db.read() as tx:
+                given = [e.action for e in tx.ledger.of(case.id) if e.action.money and e.state not in UNDONE]
+            own, then = (
+                [a for a in given if a.args.get("order") == action.args["order"]],
+                order_behind(proposal, action),
+            )
+            assert then
+            if isinstance(found := renewed(action, own, then[0], (now.order, now.history)), Action):
+                return found
+            now = found
+        return Reason(code="facts_changed", text=now)
+
+    def _as_it_is_now(self, case: CaseRow, proposal: Proposal, action: Action) -> OrderFacts | str:
+        """The action's order, or why the action is no longer right."""
+        then = order_behind(proposal, action)
+        assert then
         try:
             found = self.read_order(case, order_key(then[0].number))
         except OutOfScope:
@@ -93,7 +118,7 @@ class RefundTools:
         if "problem" in found:
             return f"The order can't be read any more. {found['problem']}"
         now = OrderFacts(**found)
-        return why_not_now(action, then, (now.order, now.history)) or why_wrong(proposal, action, now.order)
+        return why_not_now(action, then, (now.order, now.history)) or why_wrong(proposal, action, now.order) or now
 
     def _whose_orders(self, case: CaseRow, numbers: list[str]) -> dict[str, Owner]:
         return {number: owner_of(self.source(case).order(number), case.sender) for number in numbers}
@@ -124,7 +149,7 @@ class RefundTools:
         with self.db.read() as tx:
             return questions_asked(tx.ledger.latest(case.id))
 
-    def read_order(self, case: CaseRow, number: str) -> Json:
+    def order(self, case: CaseRow, number: str) -> Order | UnreadableOrder | None:
         """The sender's own order, or the one that a person named for this case.
 
         This checks its own scope, so that the order which is checked is the very one that is returned.
@@ -133,6 +158,11 @@ class RefundTools:
         owner = owner_of(order, case.sender)
         if not (owner in ("sender", "unknown") or (owner == "other" and serial(number) in _named_by_a_person(case))):
             raise OutOfScope(f"{READ_ORDER} may not be used with the number {number!r} for this requester.")
+        return order
+
+    def read_order(self, case: CaseRow, number: str, without: Sequence[str] = ()) -> Json:
+        """With what has gone back on it, as if the entries of its story in `without` had been taken back."""
+        order = self.order(case, number)
         if not isinstance(order, Order):
             return {"problem": order and order.problem}
         if not (order.cancelled or order.has_shipped) and self._was_cancelled_here(case, order):
@@ -140,9 +170,12 @@ class RefundTools:
         payer = next(payer for payer in self.payers if payer.pays(order))
         # The provider first: a refund that it shows is by then in our ledger, if it is ours.
         payment = payer.payment(order)
-        ours, shown = self._our_refunds(case, order), self.settings.orders.shows_our_refunds
+        ours, shown = self._our_refunds(case, order, without), self.settings.orders.shows_our_refunds
         history = reckon(order, ours, payment, case=case.id, payer=payer.name, shown=shown)
-        voids_grant = self._voids_grant(case, order)
+        with self.db.read() as tx:
+            story = read_story(tx, order, self.settings.shop.timezone, case, only_open=True).without(without)
+        history = with_its_story(history, order, story, case=case.id)
+        voids_grant = self._voids_grant(case, order, history)
         return OrderFacts(order=for_the_record(order), history=history, voids_grant=voids_grant).plain()
 
     def _was_cancelled_here(self, case: CaseRow, order: Order) -> bool:
@@ -151,19 +184,23 @@ class RefundTools:
             found = tx.ledger.using(cancellation_of(order.number, order.email).resource)
         return any(effect.state is EffectState.SUCCEEDED and effect.case != case.id for effect in found)
 
-    def _voids_grant(self, case: CaseRow, order: Order) -> bool:
-        """Two readings alone can't tell: whether news of the tax matters depends on the units that were granted."""
-        if not (case.proposal and (added_tax(order) or any(map(is_intangible, order.lines)))):
+    def _voids_grant(self, case: CaseRow, order: Order, history: History) -> bool:
+        """Two readings alone can't tell: whether news of tax or of a return matters depends on the granted units."""
+        if not (case.proposal and (history.promised or added_tax(order) or any(map(is_intangible, order.lines)))):
             return False
         with self.db.read() as tx:
             granted = tx.proposals.granted(case)
-        return bool(granted and any(why_wrong(granted.proposal, action, order) for action in granted.proposal.actions))
+        return granted is not None and any(
+            why_wrong(granted.proposal, action, order) or is_promised_elsewhere(action, order, history)
+            for action in granted.proposal.actions
+        )
 
-    def _our_refunds(self, case: CaseRow, order: Order) -> list[OurRefund]:
+    def _our_refunds(self, case: CaseRow, order: Order, without: Sequence[str]) -> list[OurRefund]:
         """Those under its number, and those to its customer's same payment, in case it has been renumbered."""
         with self.db.read() as tx:
             found = tx.ledger.using(money_resource(order.number), paid_to(order.email, order.currency))
             entered = [e for e in found if _is_of(order, e) and (e.state not in UNDONE or e.reference)]
+            entered = [effect for effect in entered if f"{effect.case}:{effect.action.name}" not in without]
             lost = [line for line in tx.lost.using([money_resource(order.number)]) if may_have_happened(line)]
             return [
                 *(_our_refund(tx, effect, case) for effect in entered),

@@ -158,7 +158,7 @@ def test_a_job_for_staff_is_changed_only_once_it_is_recorded_as_not_done(shop, t
     desk.record(case.id, "change_address", happened=False)
     desk.edit(case.id, keep="0", add="change_address", address="9 Oak Lane", reply="Our mistake.")
     assert "9 Oak Lane" in desk.approve(case.id).detail and "Our mistake." in letters(shop)[-2]
-    assert desk.dismiss(case.id, action="change_address").reason == "partly_done"
+    assert desk.dismiss(case.id, action="change_address").status == "called_off"
     assert "Not done: the change of your address to 9 Oak Lane." in shop.outbox()[-1].get_content()
 
 
@@ -194,6 +194,7 @@ def test_an_order_is_cancelled_once_and_that_is_remembered(shop, ticket, model):
     desk, first = ticket(BILLING, *LOOK, draft(CANCEL), FINE)
     second = write("cancel")
     assert desk.approve(first.id).reason == "for_staff"
+    model.replies.append(reading(an_ask("cancel", order="#1002")))  # It is read again, as that request has moved on.
     assert (desk.approve(second.id).status, desk.case(second.id).reason) == ("needs_review", "done_already")
     desk.dismiss(second.id), desk.record(first.id, "cancellation", happened=True)
     assert write("address", address=ELM).reason == "already_shipped"

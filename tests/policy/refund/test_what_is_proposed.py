@@ -13,7 +13,7 @@ from membrane.policy.refund.proposals import (
     reject,
     same_facts,
 )
-from membrane.policy.refund.remedies import Offer
+from membrane.policy.refund.remedies import Offer, Returning
 from membrane.policy.refund.terms import terms_of
 from membrane.state.money import Money
 from membrane.state.proposal import Fact
@@ -41,6 +41,7 @@ def proposed(asks=None, bought=None, past=None, clause=DAMAGED, **fields):
     asks, bought, past = asks or claim(), bought or order(), past or history()
     read = Fact(tool=READ_ORDER, args={}, value={"order": bought.plain(), "history": past.plain()})
     usual = {"facts": [read], "letters": letters(), "return_address": None, "returned": False}
+    usual["returning"] = Returning()
     terms = Offer(claim=asks, clause=clause, order=bought, history=past, **usual | fields)
     outcome = decide(asks, bought, past, clause, arrived=NOW, zone=UTC)
     part = terms.deny(outcome) if isinstance(outcome, Denial) else terms.remedy(outcome)

@@ -26,7 +26,8 @@ UNSHIPPED = s.order(fulfilled_at=None)
 
 
 def goods(order, asked=None, **history):
-    return choices.goods_of(OrderFacts(order=order, history=s.history(**history)), asked or {})
+    story = s.story_of(s.entry("asked", units=asked or {}))
+    return choices.goods_of(OrderFacts(order=order, history=s.history(**history)), story)
 
 
 def test_only_units_that_have_left_and_that_nothing_has_taken_are_free():

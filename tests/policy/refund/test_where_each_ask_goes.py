@@ -9,10 +9,11 @@ from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.proposals import cancellation_of, reject
 from membrane.state.base import Reason
 from membrane.state.proposal import Fact
-from membrane.state.refund.asks import Ask, Asks, Earlier, NewAddress
+from membrane.state.refund.asks import Ask, Asks, NewAddress
 from membrane.state.refund.claims import Missing
 from membrane.state.refund.remedies import OTHER_REMEDIES
 from membrane.state.refund.settings import Clause, RefundPolicy
+from membrane.state.refund.story import Story
 from tests.policy.samples import (
     DAMAGED,
     MISUSE,
@@ -20,11 +21,13 @@ from tests.policy.samples import (
     TEMPLATES,
     claim,
     codes,
+    entry,
     history,
     letters,
     line,
     order,
     request,
+    story_of,
     usd,
 )
 
@@ -35,6 +38,7 @@ CLAUSES = {
     "price_drop": Clause(text="Cheaper now.", price_difference=True),
     "changed_mind": Clause(text="Unwanted.", window_days=7, needs_return=True, remedies=["refund", "exchange"]),
     "withdrawal": Clause(text="EU.", window_days=14, countries=["eu"], instead_of="changed_mind", refund_shipping=True),
+    "sent_back": Clause(text="Faulty.", needs_return=True, refund_shipping=True),
     "credit_only": Clause(text="A gift.", remedies=["store_credit"]),
     "cancellation": Clause(text="Not shipped.", before_shipping=True),
 }
@@ -48,7 +52,7 @@ def wants(*items, order="1042", **fields):
     return Ask(kind="remedy", order=order, claim=claim(*items, **{"source": "chat"} | fields), evidence=("It broke.",))
 
 
-def lanes_of(bought=None, past=None, earlier=None, days=0, mail="", **policy):
+def lanes_of(bought=None, past=None, story=None, days=0, mail="", **policy):
     """Order 1042 is `bought`. Order 7 is in euros, and order 8 can't be read."""
     policy = RefundPolicy(clauses=CLAUSES, **policy)
     orders = {"1042": (bought or order(), past or history()), "7": (order(number="#7", currency="EUR"), history())}
@@ -60,7 +64,7 @@ def lanes_of(bought=None, past=None, earlier=None, days=0, mail="", **policy):
             found = orders.get(number)
             value = {"order": found[0].plain(), "history": found[1].plain()} if found else {"problem": "Torn."}
         else:
-            value = STOCK if tool == "read_variants" else Earlier(**earlier or {}).plain()
+            value = STOCK if tool == "read_variants" else (story or Story()).plain()
         return Fact(tool=tool, args={"of": number or clause}, value=value)
 
     of_shopify = [f"shopify_{deed}" for deed in (*OTHER_REMEDIES, "cancel_order", "change_address")]
@@ -128,7 +132,7 @@ def test_the_customer_gets_what_they_want_and_the_clause_allows(ask, world, done
             "other_country",
         ),
         (Ask(kind="where_refund", order="1042"), {}, "no_refund_on_record"),
-        (Ask(kind="where_order", order="1042"), {"earlier": {"is_open": True}}, "status_unclear"),
+        (Ask(kind="where_order", order="1042"), {"story": story_of(entry("asked"))}, "status_unclear"),
         (Ask(kind="remedy", missing=Missing(fields=("items",))), {}, "missing_details"),
         (Ask(kind="question"), {}, "no_lane"),
     ],
@@ -217,13 +221,13 @@ def test_the_status_is_told_by_line_and_a_second_time_only_by_a_person():
     proposal = price(where, bought=bought)
     assert "2 × Mug: <line_shipped> Shop, <tracking> Shop 1Z9\n  1 × Lamp: <line_waiting>" in said(proposal)
     assert proposal.follows_up and not proposal.holds
-    assert codes(price(where, earlier={"was_told": True}).holds) == ["asked_before"]
+    assert codes(price(where, story=Story(was_told=True)).holds) == ["asked_before"]
     assert "<status_cancelled>" in said(price(where, bought=order(cancelled=True)))
 
 
 def test_a_refund_is_called_paid_only_as_far_as_it_is():
     past = history(ours=3000, settled=1000)
-    told = said(price(Ask(kind="where_refund", order="1042"), past=past, earlier={"awaits_return": True}))
+    told = said(price(Ask(kind="where_refund", order="1042"), past=past, story=story_of(entry("awaited"))))
     assert all(words in told for words in ("<status_refunded> 10.00", "<status_refunding> 20.00", "<status_return>"))
 
 
@@ -269,21 +273,6 @@ def test_a_term_for_no_ask_is_refused():
 def test_one_case_writes_to_one_address():
     anothers = order(email="eve@example.com")
     assert codes(price(Ask(kind="close_account"), wants(MUG), bought=anothers).holds) == ["two_addresses"]
-
-
-@pytest.mark.parametrize(
-    ("ask", "what"),
-    [
-        (Ask(kind="close_account"), "<action_close_account>"),
-        (Ask(kind="address", address="5 Elm St"), "<action_change_address>"),
-        (Ask(kind="address", order="1042", address="5 Elm St"), "<action_change_address_of_order>"),
-        (wants(clause="cancellation"), "<action_cancel_order>"),
-    ],
-)
-def test_the_customer_hears_if_staff_give_a_change_up(ask, what):
-    job, *rest = price(ask, bought=UNSHIPPED).actions
-    (letter,) = [each for each in rest if each.reports and each.reports.state == "waived"]
-    assert (job.by_staff, letter.reports.action, what in letter.args["body"]) == (True, job.name, True)
 
 
 def test_items_and_amounts_are_read_as_people_type_them():

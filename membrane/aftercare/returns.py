@@ -1,0 +1,228 @@
+"""A return, from its instructions to the shelf: its label, its reminder, its parcels, and its lapse."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from hashlib import sha256
+
+from membrane import handling
+from membrane.aftercare.cases import changing, letters_of
+from membrane.bootstrap import Services
+from membrane.checkpoints.arrivals import pass_on
+from membrane.checkpoints.database import Transaction
+from membrane.checkpoints.refund.labels import Label, Labels
+from membrane.checkpoints.refund.stories import record_of, why_on_hold
+from membrane.checkpoints.review import Review
+from membrane.errors import DatabaseError, DecisionError, MembraneError, Outage
+from membrane.policy.progress import OVERDUE
+from membrane.policy.refund import parcels
+from membrane.policy.refund.continuations import awaited_deeds, order_of, receiving, with_dependents
+from membrane.policy.refund.letters import Letters
+from membrane.policy.refund.proposals import RETURN
+from membrane.policy.refund.story import CaseRecord, last_day, tracking_of
+from membrane.policy.refund.telling import called_off_letter, goods_listed
+from membrane.state.base import Reason, storable
+from membrane.state.case import CaseRow, Status
+from membrane.state.proposal import Action, EffectState
+from membrane.state.refund.arguments import RemedyArgs
+from membrane.state.refund.claims import Item
+from membrane.state.refund.order import serial
+from membrane.state.refund.story import DAMAGED, LABEL, LAPSED, return_code
+from membrane.tools.refund.sequels import call_off, waive
+
+log = logging.getLogger(__name__)
+
+MOST_LABEL_BYTES = 3_000_000
+_LABEL_TYPES = {
+    b"%PDF-": "application/pdf",
+    b"\x89PNG": "image/png",
+    b"\xff\xd8\xff": "image/jpeg",
+    b"GIF8": "image/gif",
+}
+_NOT_SOON = timedelta(days=3650)  # When a return with no last day is next looked at.
+_REMINDER = "return reminder"
+
+
+def receive(
+    services: Services,
+    review: Review,
+    *,
+    sound: Sequence[Item] = (),
+    damaged: Sequence[Item] = (),
+    order: str | None = None,
+    note: str = "",
+) -> CaseRow:
+    """Records a parcel, and pays for what came sound. With no items, it has all that is awaited."""
+    for other in _store_a_parcel(services, review, sound, damaged, order, note):
+        handling.run(services, other.id)
+    return handling.run(services, review.case)
+
+
+def _store_a_parcel(
+    services: Services, review: Review, sound: Sequence[Item], damaged: Sequence[Item], order: str | None, note: str
+) -> list[CaseRow]:
+    """Returns the cases that a reviewer gets for it."""
+    if not (letters := letters_of(services, review.case)):
+        if sound or damaged:
+            raise DecisionError(f"Case {review.case} is no shop's case, so it has no items to count.")
+        review.confirm(RETURN.name)
+        return []
+    with changing(review) as (tx, record):
+        case, awaited = record.case, awaited_deeds(record)
+        if not (deeds := awaited or called_off_returns(record)):
+            raise DecisionError(f"Case {case.id} is {case.status}, and awaits no goods.")
+        counts = parcels.matched(record, deeds, sound, damaged, order=order)
+        if isinstance(counts, Reason):
+            raise DecisionError(counts.text)
+        of_its_order = [deed for deed in deeds if not order or serial(RemedyArgs.of(deed).order) == serial(order)]
+        good, bad = counts if sound or damaged else (parcels.every_unit(of_its_order), {})
+        if not (good or bad):
+            raise DecisionError(f"Case {case.id} awaits nothing of order {order}.")
+        said = _what_came(review.by, record, deeds, good, bad, storable(note))
+        tx.cases.note(case.id, "decision", said, by=review.by, parcel=True)
+        if not awaited:
+            every = {name: good.get(name, Counter()) + bad.get(name, Counter()) for name in (*good, *bad)}
+            why = Reason(code="came_unawaited", text=f"These goods came after their return was called off. {said}")
+            tx.cases.change(case, confirmed=(*case.confirmed, f"parcel {len(case.confirmed) + 1}"))
+            return _for_a_reviewer(tx, record, deeds, every, why)
+        if good == parcels.every_unit(deeds) and not any(RemedyArgs.of(deed).prices for deed in deeds):
+            tx.cases.wake(case, confirmed=(*case.confirmed, RETURN.name), due_at=None)
+            return []
+        others = _for_a_reviewer(
+            tx, record, deeds, bad, Reason(code=DAMAGED, text=f"These goods came back damaged. {said}")
+        )
+        actions, event, spoilt = receiving(record, good, bad, letters)
+        waive(
+            tx,
+            record,
+            spoilt,
+            Reason(code=DAMAGED, text=f"A reviewer decides it, in case {' and '.join(o.id for o in others)}."),
+        )
+        tx.cases.wake(tx.proposals.carry_over(case, actions), confirmed=(*case.confirmed, event), due_at=None)
+        return others
+
+
+def called_off_returns(record: CaseRecord) -> list[Action]:
+    """Those whose goods may come all the same."""
+    waived = [effect for effect in record.effects.values() if effect.state is EffectState.WAIVED]
+    was_awaited = (
+        e.action for e in waived if e.action.awaits and e.action.awaits.name == RETURN.name and e.action.money
+    )
+    return [*was_awaited] if record.proposal and RETURN.name not in record.case.confirmed else []
+
+
+def attach_label(services: Services, review: Review, content: bytes) -> None:
+    """Keeps a carrier's label with the return, in place of any earlier one, and mails it to the customer."""
+    kind = next((kind for start, kind in _LABEL_TYPES.items() if content.startswith(start)), None)
+    if kind is None or len(content) > MOST_LABEL_BYTES:
+        raise DecisionError(f"A label must be a PDF, PNG, JPEG or GIF file of at most {MOST_LABEL_BYTES // 10**6} MB.")
+    letters = letters_of(services, review.case)
+    with changing(review) as (tx, record):
+        if not (letters and (deeds := awaited_deeds(record))):
+            raise DecisionError(f"Case {review.case} awaits no goods, so it needs no label.")
+        Labels(tx.session).put(review.case, Label(kind, content))
+        tx.cases.note(tx.cases.change(record.case).id, LABEL, f"{review.by} attached a label.", by=review.by)
+    words = letters.fill("return_label", code=return_code(review.case))
+    mail = letters.mail(f"label {sha256(content).hexdigest()[:6]}", words, to=order_of(record, deeds[0]).email)
+    executor = services.definition(record.case.graph).executor
+    try:
+        sent = executor.send_notice(
+            review.case, mail.model_copy(update={"args": mail.args | {LABEL: True}}), lambda *_: True
+        )
+    except Outage as error:
+        raise DecisionError(f"The label is kept, but it was not mailed. Attach it again later. {error}") from None
+    if sent and sent.state is not EffectState.SUCCEEDED:
+        raise DecisionError(f"The label is kept, but it may not have reached the customer. {sent.detail}")
+
+
+def watch_returns(services: Services) -> list[CaseRow]:
+    """Reminds the customers whose last day is near, and ends the returns whose time is up. Returns those."""
+    with services.db.read() as tx:
+        is_stopped = tx.home_values.why_paused() or services.level_setting.read(tx) == "shadow"
+        due = [] if is_stopped else tx.cases.awaiting_returns()
+    ended: list[CaseRow] = []
+    for name in due:
+        try:
+            ended += filter(None, [_look_at(services, name)])
+        except DatabaseError:
+            raise
+        except MembraneError as error:  # It holds up no other return, and is looked at again.
+            log.warning("Case %s: %s", name, error)
+    return ended
+
+
+def _look_at(services: Services, name: str) -> CaseRow | None:
+    zone, now = services.settings.shop.timezone, services.db.now()
+    with services.db.read() as tx:
+        record = record_of(tx, tx.cases.get(name))
+    day, deeds = last_day(record, zone), awaited_deeds(record)
+    if not (day and deeds and (letters := letters_of(services, name))):
+        _look_again(services, record.case, now + _NOT_SOON)
+        return None
+    remind_at, ends_at, lapses_at = parcels.dates_of(day, zone)
+    if now >= lapses_at:
+        return _lapse(services, record.case, letters)
+    if remind_at <= now < ends_at and now - record.case.created_at >= timedelta(days=1) and not tracking_of(record):
+        _remind(services, record, letters, letters.fill("return_by", date=day))
+    _look_again(services, record.case, remind_at if now < remind_at else lapses_at)
+    return None
+
+
+def _look_again(services: Services, seen: CaseRow, at: datetime) -> None:
+    with services.db.write() as tx:
+        if (case := tx.cases.get(seen.id, lock=True)).status is Status.AWAITING_RETURN and case.digest == seen.digest:
+            tx.cases.change(case, due_at=at)
+
+
+def _remind(services: Services, record: CaseRecord, letters: Letters, by_when: str) -> None:
+    deeds = awaited_deeds(record)
+    order = order_of(record, deeds[0])
+    items = "\n".join(goods_listed(RemedyArgs.of(deed).units, order_of(record, deed)) for deed in deeds)
+    words = [
+        letters.fill("return_reminder", order=order.number, items=items),
+        letters.fill("return_code", code=return_code(record.case.id)),
+        by_when,
+    ]
+
+    def is_still_awaited(tx: Transaction, case: CaseRow) -> bool:
+        is_as_seen = (case.status, case.digest) == (Status.AWAITING_RETURN, record.case.digest)
+        return is_as_seen and not why_on_hold(tx, case, deeds[0])
+
+    executor = services.definition(record.case.graph).executor
+    executor.send_notice(record.case.id, letters.mail(_REMINDER, *words, to=order.email), is_still_awaited)
+
+
+def _lapse(services: Services, seen: CaseRow, letters: Letters) -> CaseRow:
+    """A return of which the customer has said something since goes to a person instead."""
+    review = Review(db=services.db, case=seen.id, by="Membrane", digest=seen.digest, status=seen.status)
+    with changing(review) as (tx, record):
+        deeds = with_dependents(record, [deed.name for deed in awaited_deeds(record)])
+        sent_with = tracking_of(record) and f"The customer has sent it, with the tracking number {tracking_of(record)}."
+        if why := sent_with or why_on_hold(tx, record.case, deeds[0]):
+            text = f"Its parcel is overdue. {why} Record it if it has come, or else stop the return."
+            return tx.cases.set_status(record.case, Status.NEEDS_REVIEW, Reason(code=OVERDUE, text=text))
+        lapsed = Reason(code=LAPSED, text="The goods did not come in time.")
+        tx.cases.wake(
+            call_off(tx, record, deeds, lapsed, called_off_letter(record, deeds, LAPSED, letters)), due_at=None
+        )
+    return handling.run(services, seen.id)
+
+
+def _for_a_reviewer(
+    tx: Transaction, record: CaseRecord, deeds: Sequence[Action], counts: parcels.Counts, why: Reason
+) -> list[CaseRow]:
+    requests = parcels.requests_for(record, deeds, counts, now=tx.now)
+    return [pass_on(tx, record.case, request, why, confirmed=(RETURN.name,)) for request in requests]
+
+
+def _what_came(
+    by: str, record: CaseRecord, deeds: Sequence[Action], good: parcels.Counts, bad: parcels.Counts, note: str
+) -> str:
+    goods = [
+        f"{count} × {order_of(record, deed).lines[at].name}{state}"
+        for counts, state in ((good, ""), (bad, ", damaged"))
+        for deed in deeds
+        for at, count in counts.get(deed.name, {}).items()
+    ]
+    return f"{by} confirmed the return of {'; '.join(goods)}. {note[:2000]}".strip()

@@ -1,0 +1,94 @@
+"""Staff stop what was granted, give it up, or do it another way. The customer is told which."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from membrane.aftercare.cases import changing, letters_of
+from membrane.bootstrap import Services
+from membrane.checkpoints.database import Transaction
+from membrane.checkpoints.review import Review
+from membrane.errors import DecisionError
+from membrane.policy.progress import GIVEN_UP, in_doubt
+from membrane.policy.refund.continuations import broken_promises, settled_otherwise, with_dependents
+from membrane.policy.refund.letters import Letters
+from membrane.policy.refund.story import CaseRecord, may_stop
+from membrane.policy.refund.telling import called_off_letter
+from membrane.state.base import Reason, storable
+from membrane.state.case import CLOSED, Status
+from membrane.state.proposal import Action, EffectState
+from membrane.state.refund.story import STOPPED
+from membrane.tools.refund.sequels import call_off
+
+
+def stop(services: Services, review: Review, *, action: str | None = None, reason: str = "", reply: str = "") -> None:
+    """Calls off that `action`, or else all that the case has been granted and has yet to do."""
+    if not (letters := letters_of(services, review.case)):
+        raise DecisionError(f"Case {review.case} is no shop's case. Reject or dismiss it instead.")
+    with changing(review) as (tx, record):
+        deeds = with_dependents(record, _to_stop(record, action))
+        why = Reason(code=STOPPED, text=f"{review.by} stopped it. {reason}".strip())
+        tx.cases.note(record.case.id, "decision", why.text, by=review.by)
+        _call_off(tx, record, deeds, why, letters, reply)
+
+
+def dismiss(services: Services, review: Review, reason: str) -> None:
+    """As `Review.dismiss`, but a customer who was promised something is told that it won't be done."""
+    with services.db.read() as tx:
+        is_granted = tx.proposals.granted(case := tx.cases.get(review.case))
+    if is_granted and case.status is Status.NEEDS_REVIEW and (letters := letters_of(services, case.id)):
+        with changing(review) as (tx, record):
+            if deeds := broken_promises(record):
+                why = Reason(code=GIVEN_UP, text=f"{review.by} gave up on it. {reason}".strip())
+                tx.cases.note(case.id, "decision", why.text, by=review.by)
+                return _call_off(tx, record, deeds, why, letters)
+    return review.dismiss(reason)
+
+
+def give_up(services: Services, review: Review, action: str, reason: str) -> None:
+    """Drops one job, or one action that has failed. The rest goes on."""
+    if not (letters := letters_of(services, review.case)):
+        return review.give_up(action, reason)
+    with changing(review) as (tx, record):
+        troubled = in_doubt(record.effects) if record.case.status is Status.NEEDS_REVIEW else []
+        names = [e.action.name for e in troubled if e.state is EffectState.FAILED or e.action.by_staff]
+        if action in names and (deeds := with_dependents(record, [action])):
+            why = Reason(code=GIVEN_UP, text=f"{review.by} gave up on it. {reason}".strip())
+            return _call_off(tx, record, deeds, why, letters)
+    return review.give_up(action, reason)  # It is a mail, or there is no such action.
+
+
+def record(services: Services, review: Review, action: str, *, happened: bool, note: str) -> None:
+    """As `Review.record`. The customer isn't told that a refund which staff made by hand went to their card."""
+    letters = letters_of(services, review.case)
+    review.record(
+        action, happened=happened, note=note, reworded=partial(settled_otherwise, letters) if letters else None
+    )
+
+
+def _call_off(
+    tx: Transaction, record: CaseRecord, deeds: Sequence[Action], why: Reason, letters: Letters, words: str = ""
+) -> None:
+    letter = called_off_letter(record, deeds, why.code, letters, words=storable(words).strip())
+    tx.cases.wake(call_off(tx, record, deeds, why, letter), due_at=None)
+
+
+def _to_stop(record: CaseRecord, action: str | None) -> list[str]:
+    case = record.case
+    if not record.is_granted or case.status in CLOSED:
+        advice = "" if case.status in CLOSED else " Nothing has been approved, so reject or dismiss it."
+        raise DecisionError(f"Case {case.id} is {case.status}, and has nothing to stop.{advice}")
+    names = [deed.name for deed in record.deeds if may_stop(deed, record)]
+    if names and action in (None, *names):
+        return [action] if action else names
+    if any(
+        record.effects[name].id in record.exported
+        for name in record.effects
+        if record.effects[name].state is EffectState.PENDING
+    ):
+        raise DecisionError(
+            f"Finance has case {case.id}'s refund in a batch already. Ask them not to pay it, and to send it back as "
+            "not paid. Then stop it."
+        )
+    raise DecisionError(
+        f"Case {case.id} has no such thing that can still be stopped. There is: {', '.join(names) or 'none'}."
+    )

@@ -1,0 +1,63 @@
+"""Gathers the rows from which an order's story is told."""
+
+from zoneinfo import ZoneInfo
+
+from membrane.checkpoints.database import Transaction
+from membrane.checkpoints.refund.payouts import Payouts
+from membrane.policy.refund.story import CaseRecord, story_of, unread_words
+from membrane.state.case import CLOSED, CaseRow
+from membrane.state.proposal import Action
+from membrane.state.refund.arguments import OrderArgs
+from membrane.state.refund.order import Order
+from membrane.state.refund.story import Story
+
+_MOST_CASES = 100  # Of one customer, the latest.
+_OF_A_SHOP = ("refund", "support")
+
+
+def record_of(tx: Transaction, case: CaseRow) -> CaseRecord:
+    proposal, granted = (tx.proposals.current(case) or (None, None))[0], tx.proposals.granted(case)
+    effects, is_open = tx.ledger.latest(case.id), case.status not in CLOSED
+    return CaseRecord(
+        case=case,
+        requests=tx.requests.of(case.id),
+        turn=tx.requests.turn_of(case.id),
+        proposal=proposal,
+        is_granted=granted is not None and not granted.proposal.only_asks,
+        effects=effects,
+        exported={row.effect for row in Payouts(tx.session).of(case.id) if row.batch} if is_open and effects else (),
+        events=tx.cases.events(case.id) if is_open else (),
+        sent=tx.ledger.of(case.id) if is_open else (),
+    )
+
+
+def records_of(
+    tx: Transaction, customer: str, asking: CaseRow | None = None, *, only_open: bool = False
+) -> list[CaseRecord]:
+    """The customer's cases but the one that is `asking`. With `only_open`, no closed one but those linked to that."""
+    link = (asking.id if asking else "") if only_open else None
+    cases = tx.cases.dealing_with(customer, most=_MOST_CASES, or_linked_to=link) if customer else []
+    graphs, own = (*_OF_A_SHOP, asking and asking.graph), asking and asking.id
+    return [record_of(tx, case) for case in cases if case.graph in graphs and case.id != own]
+
+
+def read_story(
+    tx: Transaction, order: Order, zone: ZoneInfo, asking: CaseRow | None = None, *, only_open: bool = False
+) -> Story:
+    return story_of(order, records_of(tx, order.email, asking, only_open=only_open), now=tx.now, zone=zone)
+
+
+def words_holding(tx: Transaction, case: CaseRow, action: Action) -> list[CaseRecord]:
+    """The customer's later words, while which that action of the case waits."""
+    args = OrderArgs.of(action)
+    others = records_of(tx, args.customer, case, only_open=True) if args.order else []
+    return unread_words(record_of(tx, case), args.order, args.customer, others) if others else []
+
+
+def why_on_hold(tx: Transaction, case: CaseRow, action: Action) -> str | None:
+    if not (later := words_holding(tx, case, action)):
+        return None
+    words = " ".join(" ".join(request.text or request.subject for request in later[0].requests).split())[:200]
+    said = f"has written since, “{words}”" if words else "has asked to change it or take it back"
+    until = f"Unless it is stopped, it goes on once case {later[0].case.id} is decided."
+    return f"On hold, because the customer {said}. {until}"

@@ -1,0 +1,183 @@
+"""How a granted proposal goes on after something has happened: a parcel has come, or a part is called off.
+
+Each function gives the actions that the case carries on with, under its grant. They never give more than it did.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from membrane.policy.letters import is_letter
+from membrane.policy.progress import in_doubt
+from membrane.policy.refund.letters import Letters
+from membrane.policy.refund.pricing import discrepancy, share
+from membrane.policy.refund.proposals import RETURN, order_behind
+from membrane.policy.refund.splits import cost_of
+from membrane.policy.refund.story import CaseRecord, may_stop
+from membrane.policy.refund.telling import called_off_letter, goods_listed, goods_named, news_of, placeholders
+from membrane.state.case import CLOSED
+from membrane.state.proposal import Action, Confirmation, EffectState, Proposal, Report
+from membrane.state.refund.arguments import RemedyArgs
+from membrane.state.refund.order import Order
+from membrane.state.refund.story import DAMAGED
+
+
+class Receiving(NamedTuple):
+    actions: list[Action]
+    event: str  # That the parcel confirms.
+    damaged: list[Action]  # The parts that are not given, since their goods came in no fit state.
+
+
+def with_dependents(record: CaseRecord, names: Collection[str]) -> list[Action]:
+    """Those actions, and each that would only follow one of them."""
+    chosen: list[Action] = []
+    for deed in record.deeds:
+        if deed.name in names or (any(each.name == deed.after for each in chosen) and may_stop(deed, record)):
+            chosen.append(deed)
+    return chosen
+
+
+def broken_promises(record: CaseRecord) -> list[Action]:
+    """What a dismissal would drop, though the customer was told that it would be done."""
+    troubled = in_doubt(record.effects)
+    was_told = any(is_letter(e.action) and e.state is EffectState.SUCCEEDED for e in record.effects.values())
+    if not (record.is_granted and was_told) or any(effect.state is not EffectState.FAILED for effect in troubled):
+        return []
+    unbegun = [deed.name for deed in record.deeds if deed.name not in record.effects]
+    return with_dependents(record, [effect.action.name for effect in troubled] or unbegun)
+
+
+def calling_off(record: CaseRecord, deeds: Sequence[Action], letter: Action | None) -> list[Action]:
+    """No mail that has yet to be sent speaks of those any more, but for the `letter`."""
+    assert record.proposal
+    names = {deed.name for deed in deeds}
+    is_all = all(deed.name in names or _is_waived(deed, record) for deed in record.deeds)
+
+    def stays(action: Action) -> bool:
+        effect = record.effects.get(action.name)
+        if not is_letter(action) or (effect and effect.state is not EffectState.VOID and not action.reports):
+            return True
+        return action.reports.action not in names if action.reports else not is_all
+
+    kept = [action for action in record.proposal.actions if stays(action)]
+    return [*(a.model_copy(update={"awaits": None}) if a.name in names else a for a in kept), *filter(None, [letter])]
+
+
+def settled_otherwise(letters: Letters, proposal: Proposal, deed: Action) -> list[Action]:
+    """The mail that tells of a refund no longer names the original payment."""
+    read = order_behind(proposal, deed)
+    if not (read and deed.money and RemedyArgs.of(deed).remedy == "refund"):
+        return [*proposal.actions]
+    words, done = (
+        letters.fill("paid_otherwise", **placeholders(deed, read[0], letters)),
+        Report(action=deed.name, state=EffectState.SUCCEEDED),
+    )
+    return [
+        letters.mail(action.name, words, to=action.args["to"], reports=done) if action.reports == done else action
+        for action in proposal.actions
+    ]
+
+
+def awaited_deeds(record: CaseRecord) -> list[Action]:
+    """Those for which goods are still to come."""
+    if not record.is_granted or RETURN.name in record.case.confirmed or record.case.status in CLOSED:
+        return []
+    return [deed for deed in record.deeds if deed.awaits and deed.awaits.name == RETURN.name and deed.money]
+
+
+def order_of(record: CaseRecord, deed: Action) -> Order:
+    """As it was when the deed was granted."""
+    read = record.proposal and order_behind(record.proposal, deed)
+    assert read
+    return read[0]
+
+
+def receiving(
+    record: CaseRecord, sound: Mapping[str, Counter[int]], damaged: Mapping[str, Counter[int]], letters: Letters
+) -> Receiving:
+    """Splits off what a parcel has brought. For each awaited action, the two mappings count units by their line."""
+    assert record.proposal
+    event, waiting = f"parcel {len(record.case.confirmed) + 1}", awaited_deeds(record)
+    touched = [deed for deed in waiting if sound.get(deed.name) or damaged.get(deed.name)]
+    given, spoilt, rests = [], [], {deed.name: deed for deed in waiting}
+    for deed in touched:
+        order, rest = order_of(record, deed), _with_prices(deed, record.proposal)
+        has_damage = bool(damaged.get(deed.name)) or any(_is_damaged(each, deed, record) for each in record.deeds)
+        if counts := damaged.get(deed.name):
+            part, rest = _split(rest, counts, order, name=f"{deed.name} in {event}, damaged", takes_shipping=True)
+            spoilt.append(part.model_copy(update={"awaits": None}))
+        if counts := sound.get(deed.name):
+            is_the_last = counts.total() == sum(RemedyArgs.of(rest).units) and not has_damage
+            part, rest = _split(rest, counts, order, name=f"{deed.name} in {event}", takes_shipping=is_the_last)
+            given.append(part.model_copy(update={"awaits": Confirmation(name=event)}))
+        rests[deed.name] = rest
+    left = {name: rest for name, rest in rests.items() if _is_worth_something(rest)}
+    given, names = [part for part in given if _is_worth_something(part)], {deed.name for deed in touched}
+    kept = [a for a in record.proposal.actions if a.name not in names and not (a.reports and a.reports.action in names)]
+    to_come = "\n".join(goods_listed(RemedyArgs.of(rest).units, order_of(record, rest)) for rest in left.values())
+    lead = [letters.fill("parcel_came"), letters.fill("still_awaited", items=to_come) if left else None]
+    news = [mail for part in given for mail in news_of(part, order_of(record, part), letters, first=lead)]
+    rests_anew = [rest for name, rest in left.items() if name in names]
+    news += [mail for rest in rests_anew for mail in news_of(rest, order_of(record, rest), letters)]
+    if spoilt and (letter := called_off_letter(record, spoilt, DAMAGED, letters, closing=None if given else lead[1])):
+        news.append(letter)
+    return Receiving([*kept, *given, *spoilt, *rests_anew, *news], event, spoilt)
+
+
+def _is_waived(deed: Action, record: CaseRecord) -> bool:
+    return deed.name in record.effects and record.effects[deed.name].state is EffectState.WAIVED
+
+
+def _is_damaged(part: Action, whole: Action, record: CaseRecord) -> bool:
+    return part.name.startswith(f"{whole.name} in ") and _is_waived(part, record)
+
+
+def _is_worth_something(deed: Action) -> bool:
+    """Goods that cost nothing, such as a free gift, are owed nothing."""
+    return bool(deed.money and deed.money.minor > 0 and any(RemedyArgs.of(deed).units))
+
+
+def _with_prices(deed: Action, proposal: Proposal) -> Action:
+    """With what each line's units were granted. What is left of its money is for shipping."""
+    args, read = RemedyArgs.of(deed), order_behind(proposal, deed)
+    assert read and deed.money
+    if args.prices:
+        return deed
+    (order, history), weights, shipping = (
+        read,
+        [line.price * n for line, n in zip(read[0].lines, args.units, strict=True)],
+        0,
+    )
+    if not discrepancy(order):
+        cost = cost_of(order, args.units, history.taken, with_shipping=args.shipping and args.priced)
+        weights, shipping = cost.prices, min(cost.shipping, deed.money.minor)
+    prices = share(deed.money.minor - shipping, weights if any(weights) else args.units)
+    return deed.model_copy(update={"args": {**deed.args, "prices": prices}})
+
+
+def _split(
+    whole: Action, counts: Counter[int], order: Order, *, name: str, takes_shipping: bool
+) -> tuple[Action, Action]:
+    """The part that has those units, and the rest."""
+    args = RemedyArgs.of(whole)
+    assert whole.money
+    shipping, units = whole.money.minor - sum(args.prices), [counts[at] for at in range(len(args.units))]
+    prices = [price * n // (of or 1) for price, n, of in zip(args.prices, units, args.units, strict=True)]
+    other_units = [of - n for of, n in zip(args.units, units, strict=True)]
+    other_prices = [of - price for of, price in zip(args.prices, prices, strict=True)]
+    part = _only(whole, order, units, prices, shipping if takes_shipping else 0)
+    return part.model_copy(update={"name": name}), _only(
+        whole, order, other_units, other_prices, 0 if takes_shipping else shipping
+    )
+
+
+def _only(whole: Action, order: Order, units: Sequence[int], prices: Sequence[int], shipping: int) -> Action:
+    was, money = RemedyArgs.of(whole), order.money(sum(prices) + shipping)
+    of_its_lines = [now for before, now in zip(was.units, units, strict=True) if before]
+    variants = [(gid, n) for (gid, _), n in zip(was.variants, of_its_lines, strict=False) if n]
+    lines = {key: n for key, n in zip(order.line_keys, units, strict=True) if n}
+    changes = {"units": units, "lines": lines, "prices": prices, "shipping": shipping > 0, "variants": variants}
+    args = RemedyArgs.model_validate(was.plain() | changes)
+    text = whole.text.replace(goods_named(was.units, order), goods_named(units, order), 1)
+    text = text.replace(str(whole.money), str(money), 1)
+    return whole.model_copy(update={"args": args.plain(), "money": money, "text": text})

@@ -1,0 +1,65 @@
+"""The lanes for a word about an earlier request: the customer takes it back, or gives its parcel's tracking number."""
+
+from membrane.policy.refund.history import describe
+from membrane.policy.refund.letters import Letters
+from membrane.policy.refund.parts import Part, news
+from membrane.policy.refund.proposals import NOTE_TRACKING, TAKE_BACK
+from membrane.policy.refund.telling import entry_named
+from membrane.state.base import Reason
+from membrane.state.proposal import Action, EffectState, Fact
+from membrane.state.refund.arguments import SequelArgs
+from membrane.state.refund.claims import OrderFacts
+from membrane.state.refund.order import Order
+from membrane.state.refund.story import Entry
+
+
+def why_too_late(entry: Entry | None, ref: str) -> Reason | None:
+    if entry and entry.may_stop:
+        return None
+    text = (
+        f"The customer changes or takes back what case {ref.partition(':')[0]} was for, which can't simply be stopped."
+    )
+    return Reason(code="too_late", text=f"{text} Look at that case: finance or a provider may have it, or it is done.")
+
+
+def taking_back(entry: Entry, order: Order, suffix: str) -> Action:
+    what = entry.what.replace("_", " ") if entry.action else "request"
+    money = f" of {entry.money}" if entry.money else ""
+    return _on(entry, order, TAKE_BACK, suffix, f"Call off the {what}{money} in case {entry.case}")
+
+
+def taken_back(entry: Entry, read: Fact, letters: Letters, suffix: str) -> Part:
+    order = Order(**read.value["order"])
+    said = [
+        letters.fill("called_off_taken_back"),
+        letters.fill("outcome_dropped", action=entry_named(entry, order, letters)),
+    ]
+    return _part(taking_back(entry, order, suffix), read, letters, suffix, *said)
+
+
+def tracked(entry: Entry | None, number: str, read: Fact, letters: Letters, suffix: str) -> Part | Reason:
+    if not (entry and entry.stage == "awaited"):
+        return Reason(code="no_return", text="The customer gives a tracking number, and no such return is awaited.")
+    order = Order(**read.value["order"])
+    text = f"Note the tracking number {number} on the return in case {entry.case}"
+    deed = _on(entry, order, NOTE_TRACKING, suffix, text, tracking=number)
+    return _part(deed, read, letters, suffix, letters.fill("tracking_noted", order=order.number, tracking=number))
+
+
+def _on(entry: Entry, order: Order, tool: str, suffix: str, text: str, tracking: str = "") -> Action:
+    whose = {"order": order.number, "customer": order.email, "payment": order.payment_reference}
+    args = SequelArgs(**whose, case=entry.case, action=entry.action, tracking=tracking)
+    return Action(name=f"{tool}{suffix}", tool=tool, args=args.plain(), text=text)
+
+
+def _part(deed: Action, read: Fact, letters: Letters, suffix: str, *said: str) -> Part:
+    found = OrderFacts(**read.value)
+    return Part(
+        reason=Reason(code=deed.tool, text=f"{deed.text}."),
+        label=deed.tool,
+        to=found.order.email,
+        deeds=[deed],
+        news=[news(f"reply{suffix}", deed, EffectState.SUCCEEDED, letters, *said, to=found.order.email)],
+        facts=[read],
+        context=describe(found.order, found.history),
+    )

@@ -1,0 +1,44 @@
+"""What somebody must know before they let a case's money go: a later mail, a colleague's note, and who has taken it."""
+
+from collections.abc import Sequence
+
+from membrane.checkpoints.database import Transaction
+from membrane.checkpoints.refund.payouts import Payout
+from membrane.checkpoints.refund.stories import why_on_hold, words_holding
+from membrane.checkpoints.search import NOTE
+from membrane.state.case import CLOSED, CaseRow
+from membrane.state.proposal import Action, EffectState
+
+_SHOWN = 300  # Characters of a note.
+
+
+def hold_on(tx: Transaction, case: CaseRow, actions: Sequence[Action] | None = None) -> str | None:
+    """Why those actions wait. By default they are all that the case has yet to do."""
+    if actions is None:
+        current, effects = tx.proposals.current(case), tx.ledger.latest(case.id)
+        proposed = current.proposal.actions if current and case.status not in CLOSED else ()
+        over = (EffectState.SUCCEEDED, EffectState.WAIVED)
+        actions = [a for a in proposed if not (a.name in effects and effects[a.name].state in over)]
+    on_orders = (
+        a
+        for a in actions
+        if (a.money or a.by_staff) and all(isinstance(a.args.get(n), str) for n in ("order", "customer", "payment"))
+    )
+    return next(filter(None, (why_on_hold(tx, case, action) for action in on_orders)), None)
+
+
+def cautions(tx: Transaction, case: CaseRow, actions: Sequence[Action] | None = None, *, to: str = "") -> list[str]:
+    """`to` is whoever is told, and needn't hear that they have taken the case themselves."""
+    notes = [event for event in tx.cases.events(case.id) if event.kind == NOTE]
+    said = [f"{note.data.get('by')} noted: “{' '.join(note.text.split())[:_SHOWN]}”" for note in notes]
+    taken = f"{case.taken_by} has taken this case." if case.taken_by not in (None, to) else None
+    return [*filter(None, [hold_on(tx, case, actions), *said, taken])]
+
+
+def cautions_on(tx: Transaction, row: Payout) -> list[str]:
+    """For finance. A row that they have already can't be held, so they are asked to wait."""
+    case = tx.cases.get(row.case)
+    if row.batch and (later := words_holding(tx, case, row.action)):
+        wait = f"The customer has written since, in case {later[0].case.id}. Don't pay this until that is decided."
+        return [wait, *cautions(tx, case, ())]
+    return cautions(tx, case, [row.action])

@@ -1,0 +1,137 @@
+"""A return, from its instructions to the shelf."""
+
+from datetime import timedelta
+
+import pytest
+
+from evals.peers.customer import text_of
+from membrane import DecisionError
+from tests.story.conftest import about
+
+PDF = b"%PDF-1.4 a label"
+
+
+@pytest.fixture
+def case(ada):
+    return ada.ask("changed_mind", "MUG=2 POT=1")
+
+
+def after(ada, days):
+    ada.shop.later += timedelta(days=days)
+    ada.desk.sweep()
+
+
+def test_it_has_a_code_a_last_day_and_a_slip(ada, case):
+    code = case.id[:6].upper()
+    assert f"Your return code is {code}." in ada.last_mail and "by March 21, 2026" in ada.last_mail
+    slip = text_of(ada.browser.get(f"{ada.page().url.path}/slip/{case.id}"))
+    assert all(words in slip for words in (code, "2 × Mug", "1 Dock Road"))
+    assert ada.desk.confirm_return(code).status == "refund_pending"
+
+
+def test_it_gets_one_reminder_and_then_lapses(shop, ada, case):
+    counts, before = [], len(shop.outbox())
+    for days in (5, 7, 1, 5, 10, 1):
+        after(ada, days)
+        counts.append(len(shop.outbox()) - before)
+    assert (counts, ada.status(case)) == ([0, 1, 1, 1, 2, 2], "called_off")
+    assert "has lapsed" in ada.last_mail and "50.00 USD" not in text_of(ada.page())
+
+
+def test_one_that_is_in_the_post_goes_to_a_person_instead(ada, case):
+    ada.write("It is sent: 1Z999AA10123.", about(1, "adds", tracking="1Z999AA10123"))
+    after(ada, 30)
+    assert ada.status(case) == "needs_review"
+    assert ada.desk.confirm_return(case.id).status == "refund_pending"
+
+
+def test_goods_that_come_after_the_lapse_go_to_a_reviewer(ada, case):
+    after(ada, 30)
+    ada.desk.confirm_return(case.id, items={"POT": 1})
+    (late,) = ada.desk.inbox()
+    assert (ada.desk.approve(late.id).amount, ada.listed()) == (30, [3000])
+
+
+def test_a_label_is_mailed_and_is_on_the_page(shop, ada, case):
+    with pytest.raises(DecisionError, match="must be a PDF"):
+        ada.desk.attach_label(case.id, b"<script>")
+    ada.desk.attach_label(case.id, PDF)
+    assert [part.get_content() for part in shop.outbox()[-1].iter_attachments()] == [PDF]
+    assert ada.browser.get(f"{ada.page().url.path}/label/{case.id}").content == PDF
+
+
+def test_each_parcel_is_paid_at_once_and_the_rest_stays_awaited(ada, case):
+    ada.desk.confirm_return(case.id, items={"MUG": 1})
+    assert (ada.status(case), ada.listed()) == ("awaiting_return", [1000])
+    assert "still waiting for these items: 1 × Mug 1 × Pot" in ada.last_mail and "Please send" not in ada.last_mail
+    with pytest.raises(DecisionError, match="more of MUG than is awaited"):
+        ada.desk.confirm_return(case.id, items={"MUG": 2})
+    ada.desk.confirm_return(case.id)
+    assert ada.exported() == [1000, 4000]
+    closed = ada.desk.close_payout(case.id, paid=True)
+    assert (closed.status, closed.amount) == ("refunded", 50)
+
+
+def test_parts_are_paid_at_the_granted_prices(shop, through_stripe, ada):
+    stripe = through_stripe
+    case = ada.desk.submit("refund", shop.form(ada.order, reason="changed_mind"))
+    ada.desk.edit(case.id, amount="40.01")
+    ada.desk.approve(case.id)
+    for sku in ("MUG", "POT", "MUG"):
+        ada.desk.confirm_return(case.id, items={sku: 1})
+    assert (stripe.refunded(ada.order.payment), ada.status(case)) == ([800, 2401, 800], "refunded")
+
+
+def test_damaged_goods_go_to_a_reviewer(ada, case):
+    ada.desk.confirm_return(case.id, items={"MUG": 2}, damaged={"POT": 1}, note="The spout is off.")
+    (damaged,) = ada.desk.inbox()
+    assert ada.listed() == [2000] and "The spout is off." in damaged.detail
+    ada.desk.edit(damaged.id, amount="12.00")
+    ada.desk.approve(damaged.id)
+    assert ada.listed() == [2000, 1200] and "Please send" not in ada.last_mail
+
+
+def test_it_is_paid_though_another_unit_was_refunded_meanwhile(ada):
+    case = ada.ask("changed_mind")
+    ada.ask()
+    assert (ada.desk.confirm_return(case.id).status, ada.listed()) == ("refund_pending", [1000, 1000])
+
+
+def test_it_is_not_paid_if_the_order_was_refunded_elsewhere_meanwhile(shop, ada, case):
+    shop.export(ada.order, **{"Refunded Amount": "55.00", "Financial Status": "refunded"})
+    assert (ada.desk.confirm_return(case.id, items={"POT": 1}).status, ada.listed()) == ("needs_review", [])
+
+
+def test_the_warehouse_finds_it_records_it_and_approves_nothing(shop, ada, case, staff):
+    wes = staff("wes", "warehouse")
+    for words in (case.id[:6].upper(), ada.order.number):
+        assert wes.get("/parcels", params={"q": words}).headers["Location"] == f"/parcels/{case.id}"
+    form = wes.fields(f"/parcels/{case.id}") | {"sound-0": "1"}
+    assert [wes.post(f"/parcels/{case.id}", data=form).status_code for _ in range(2)] == [303, 303]
+    assert ada.listed() == [1000]
+    waiting = ada.desk.submit("refund", shop.form(shop.sell(), reason="not_received"))
+    assert wes.decide(waiting, "approve").status_code == wes.decide(case, "stop").status_code == 403
+    assert wes.post("/payouts/export", data=wes.fields(f"/parcels/{case.id}")).status_code == 403
+
+
+def test_finance_works_the_payout_list_and_nothing_else(ada, case, staff):
+    ada.desk.confirm_return(case.id, items={"POT": 1})
+    fay = staff("fay", "finance")
+    fay.post("/payouts/export", data=(form := fay.fields("/payouts")))
+    assert [row.batch for row in ada.desk.payouts()] == [1]
+    assert fay.post(f"/parcels/{case.id}", data=form).status_code == fay.decide(case, "stop").status_code == 403
+
+
+@pytest.mark.parametrize("user", [("wes", "warehouse"), ("rae", "reviewer", {"USD": "1.00"})])
+def test_no_limit_stops_anybody_from_recording_a_job(ada, staff, user):
+    job = ada.ask(remedy="replacement")
+    staff(*user).decide(job, "happened", action="replacement")
+    assert ada.status(job) == "completed"
+
+
+def test_a_jobs_card_shows_the_order_as_it_is_now(shop, ada, staff):
+    ada.order = shop.sell(**{"Fulfilled at": "", "Created at": "2026-03-01"})
+    job = ada.ask("cancellation", "")
+    shop.export(ada.order, **{"Fulfilled at": "2026-03-06"})
+    card = text_of(staff().get(f"/cases/{job.id}"))
+    assert "2026-03-06" in card and "Not yet" not in card

@@ -1,0 +1,101 @@
+"""An answer settles the units that it names. The rest stays asked, and nothing is given twice."""
+
+import pytest
+
+from evals.peers.customer import text_of
+
+
+def waiting(ada):
+    return {case.id for case in ada.desk.inbox()}
+
+
+def withdraw(ada, what):
+    form = {"step": "confirm", "name": "Ada", "order": ada.order.number, "email": ada.order.email, "items": what}
+    assert ada.browser.post("/returns/withdraw", data=form).status_code == 200
+    return ada.desk.inbox()[-1]
+
+
+def test_a_mail_that_the_page_answers_whole_leaves_the_queue(keyless):
+    keyless.write(f"A mug of order {keyless.order.number} broke.")
+    keyless.confirm(keyless.choose(MUG=1))
+    assert (waiting(keyless), keyless.listed()) == (set(), [1000])
+
+
+def test_a_withdrawal_from_one_item_stays_when_another_is_reported_broken(shop, keyless):
+    shop.configure(portal={"withdrawal": True})
+    withdrawal = withdraw(keyless, "the pot")
+    keyless.confirm(keyless.choose(MUG=1))
+    assert (waiting(keyless), keyless.listed()) == ({withdrawal.id}, [1000])
+
+
+def test_the_second_order_of_a_mail_stays_asked(shop, keyless):
+    other = shop.sell(keyless.order.email)
+    mail = keyless.write(f"A mug broke in order {keyless.order.number}, and one in order {other.number}.")
+    keyless.confirm(keyless.choose(MUG=1))
+    assert mail.id in waiting(keyless)
+
+
+@pytest.mark.parametrize("more", ["The pot is chipped.", "Do you sell gift cards?", "Also, I was billed twice."])
+def test_a_mail_that_nobody_has_read_stays_if_it_may_say_more(keyless, more):
+    mail = keyless.write(f"A mug of order {keyless.order.number} broke. {more}")
+    keyless.confirm(keyless.choose(MUG=1))
+    assert (waiting(keyless), keyless.listed()) == ({mail.id}, [1000])
+
+
+def test_another_senders_words_are_not_on_the_page(keyless):
+    keyless.write(f"Order {keyless.order.number} was a gift, and I hate it.", sender="bob@example.net")
+    assert "hate" not in keyless.page().text
+
+
+def test_a_mail_that_comes_while_the_customer_confirms_is_not_lost(shop, keyless):
+    mail = keyless.write(f"A mug of order {keyless.order.number} broke.")
+    checked = keyless.choose(MUG=1)
+    keyless.write("And I was charged twice.", answers=shop.outbox()[-1]["Message-ID"])
+    keyless.confirm(keyless.confirm(checked))
+    assert mail.id in waiting(keyless) and keyless.desk.case(mail.id).amount is None
+
+
+def test_the_same_message_sent_again_reaches_a_person(keyless):
+    for _ in range(2):
+        keyless.browser.press(keyless.page(), "Send", note="Any news?")
+        (case,) = keyless.desk.inbox()
+        keyless.desk.dismiss(case.id)
+    assert text_of(keyless.page()).count("Any news?") == 2
+
+
+def test_a_second_identical_unit_can_be_asked_for(ada):
+    for _ in range(2):
+        ada.confirm(ada.choose(MUG=1))
+    ada.desk.approve(ada.desk.inbox()[0].id)
+    assert ada.listed() == [1000, 1000]
+
+
+def test_a_second_click_asks_for_nothing_more(ada):
+    checked = ada.choose(MUG=1)
+    ada.confirm(checked), ada.confirm(checked)
+    assert ada.listed() == [1000]
+
+
+def test_a_dismissed_request_can_be_made_again(ada):
+    for _ in range(2):
+        ada.confirm(ada.choose("not_received", POT=1))
+        (case,) = ada.desk.inbox()
+        assert ada.desk.dismiss(case.id).status == "ignored"
+
+
+def test_one_request_takes_several_reasons(ada):
+    more = ada.browser.press(ada.choose(MUG=1), "Add other items, for another reason")
+    page = ada.confirm(ada.choose("changed_mind", more, POT=1))
+    assert ada.listed() == [1000] and "Waiting for your parcel" in text_of(page)
+
+
+def test_units_that_are_awaited_are_not_refunded_on_another_claim(ada):
+    ada.ask("changed_mind", "POT=1")
+    assert (ada.ask(items="POT=1").status, ada.listed()) == ("needs_review", [])
+
+
+def test_variants_that_share_a_sku_stay_apart(shop, ada):
+    shop.rewrite("Lineitem sku", "POT", "MUG")
+    shop.rewrite("Lineitem name", "Pot", 'Mug, 12" tall')
+    ada.confirm(ada.choose(**{"Mug%2C%2012%22%20tall": 1}))
+    assert ada.listed() == [3000]

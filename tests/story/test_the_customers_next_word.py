@@ -1,0 +1,153 @@
+"""What a customer says after an approval counts."""
+
+import pytest
+
+from evals.peers.customer import parsed, text_of
+from evals.peers.models import an_ask
+from membrane import DecisionError
+from tests.story.conftest import about
+
+CHARGED_BACK = "Do NOT refund me, my bank has charged it back."
+
+
+@pytest.mark.parametrize("in_the_thread", [True, False])
+def test_with_no_model_a_later_mail_holds_the_payout_until_a_person_has_read_it(shop, keyless, in_the_thread):
+    ada, case = keyless, keyless.ask()
+    later = ada.write(CHARGED_BACK, answers=shop.outbox()[-1]["Message-ID"] if in_the_thread else None)
+    assert (later.status, ada.exported()) == ("needs_review", [])
+    assert CHARGED_BACK in ada.desk.cautions(case.id)[0]
+    assert "On hold" in text_of(ada.page())
+    ada.desk.dismiss(later.id)
+    assert ada.exported() == [1000]
+
+
+def test_thanks_a_stranger_and_a_word_about_another_order_hold_nothing(shop, keyless):
+    ada, other = keyless, shop.sell(keyless.order.email)
+    ada.ask()
+    thread = shop.outbox()[-1]["Message-ID"]
+    ada.write("Thanks a lot!", answers=thread)
+    ada.write(f"Stop the refund of order {ada.order.number}.", sender="eve@example.net", answers=thread)
+    ada.write(f"Where is order {other.number}?")
+    assert ada.exported() == [1000]
+
+
+def test_a_later_mail_holds_the_refund_of_a_parcel_that_then_comes(through_stripe, keyless):
+    stripe = through_stripe
+    case = keyless.ask("changed_mind")
+    later = keyless.write(CHARGED_BACK)
+    assert keyless.desk.confirm_return(case.id).reason == "on_hold"
+    assert stripe.refunded(keyless.order.payment) == []
+    keyless.desk.dismiss(later.id)
+    assert (keyless.status(case), stripe.refunded(keyless.order.payment)) == ("refunded", [1000])
+
+
+def test_a_refund_that_is_taken_back_is_never_exported(ada):
+    case = ada.ask()
+    later = ada.write("I have glued it, so no refund is needed.", about(1, "takes_back"))
+    assert (later.status, ada.status(case), ada.listed()) == ("completed", "called_off", [])
+    assert "Not done: the refund of 10.00 USD for 1 × Mug" in ada.last_mail
+    assert ada.ask(items="MUG=2").amount == 20
+
+
+def test_what_finance_has_already_is_not_taken_back_unseen(ada):
+    case = ada.ask()
+    ada.exported()
+    later = ada.write("No refund is needed.", about(1, "takes_back"))
+    assert (later.status, later.reason, ada.status(case)) == ("needs_review", "too_late", "refund_pending")
+
+
+def test_a_mail_that_anybody_may_have_sent_takes_nothing_back_alone(ada):
+    case = ada.ask()
+    later = ada.write("No refund is needed.", about(1, "takes_back"), verified=False)
+    assert (later.status, ada.status(case)) == ("needs_approval", "refund_pending")
+
+
+def test_a_swap_becomes_a_refund(ada):
+    swap = ada.ask("changed_mind", remedy="exchange", wanted="blue")
+    wish = about(1, "changes", "remedy", (1, 1), clause="none", wishes=["refund"])
+    later = ada.write("I would rather have my money back.", wish)
+    assert (ada.status(swap), later.status, later.amount) == ("called_off", "awaiting_return", 10)
+    assert "takes the place of your earlier request" in ada.last_mail
+    ada.desk.confirm_return(later.id)
+    assert ada.exported() == [1000]
+
+
+def test_a_chase_is_answered_and_holds_nothing(ada):
+    ada.ask()
+    later = ada.write("Any news?", about(1, "chases", "where_refund"))
+    assert (later.status, ada.exported()) == ("completed", [1000])
+    assert "10.00 USD" in ada.last_mail
+
+
+def test_a_tracking_number_is_noted_on_its_return(ada):
+    case = ada.ask("changed_mind")
+    later = ada.write("It is in the post: 1Z999AA10123.", about(1, "adds", tracking="1Z999AA10123"))
+    assert (later.status, ada.status(case)) == ("completed", "awaiting_return")
+    assert "1Z999AA10123" in text_of(ada.page())
+
+
+def test_a_question_about_a_late_order_becomes_its_cancellation(shop, ada):
+    ada.order = shop.sell(**{"Fulfilled at": "", "Created at": "2026-03-01"})
+    ada.write(f"Where is order {ada.order.number}?", an_ask("where_order"))
+    later = ada.write("Then cancel it.", an_ask("cancel"), answers=shop.outbox()[-1]["Message-ID"])
+    assert (later.status, later.reason, later.amount) == ("needs_review", "for_staff", 55)
+
+
+def test_a_request_is_taken_back_on_the_page(ada):
+    case = ada.ask()
+    page = ada.confirm(ada.browser.press(ada.page(), "Take this request back"))
+    assert (ada.status(case), ada.listed()) == ("called_off", [])
+    assert "10.00" not in text_of(page)
+
+
+def test_a_request_is_changed_on_the_page(ada):
+    case = ada.ask("changed_mind")
+    (link,) = parsed(ada.page()).xpath("//a[text()='Change this request']/@href")
+    changing = ada.browser.get(link)
+    page = ada.confirm(ada.choose("changed_mind", changing, MUG=2))
+    assert ada.status(case) == "called_off"
+    assert "20.00 USD" in text_of(page) and "10.00" not in text_of(page)
+
+
+def test_staff_stop_an_approved_refund(ada):
+    case = ada.ask()
+    stopped = ada.desk.stop(case.id, reason="It was charged back.")
+    assert (stopped.status, stopped.amount, ada.exported()) == ("called_off", None, [])
+    assert "We have stopped" in ada.last_mail and "charged back" not in ada.last_mail
+
+
+def test_a_refund_in_a_batch_is_stopped_once_finance_has_sent_it_back(ada):
+    case = ada.ask()
+    ada.exported()
+    with pytest.raises(DecisionError, match="Finance has"):
+        ada.desk.stop(case.id)
+    ada.desk.close_payout(case.id, paid=False)
+    assert ada.desk.stop(case.id).status == "called_off"
+
+
+def test_the_card_has_a_button_that_stops_it(ada, staff):
+    case, ann = ada.ask(), staff()
+    assert "Stop it" in ann.get(f"/cases/{case.id}").text
+    ann.decide(case, "stop", message="Your bank has paid you already.")
+    assert ada.status(case) == "called_off" and "Your bank has paid you already." in ada.last_mail
+
+
+def test_a_note_and_a_taken_case_show_wherever_money_is_released(shop, ada, staff):
+    ann, bob = staff(), staff("bob")
+    case = ada.desk.submit("refund", shop.form(ada.order, reason="not_received"))
+    bob.decide(case, "note", memo="Ring her first.")
+    bob.decide(case, "take")
+    assert all(words in ann.get("/").text for words in ("Ring her first.", "bob has taken"))
+    batch = ann.post("/batch", data=ann.fields("/") | {"card": f"{case.id}:{case.digest}"})
+    assert "Open this one first." in ann.get(batch.headers["Location"]).text
+    assert ada.status(case) == "needs_approval"
+    ada.desk.approve(case.id)
+    assert "Ring her first." in ann.get("/payouts").text
+
+
+def test_a_chase_does_not_ask_for_goods_that_the_same_mail_takes_back(shop, ada):
+    ada.ask("changed_mind", "POT=1"), ada.desk.confirm_return(ada.ask("changed_mind").id)
+    sent = len(shop.outbox())
+    ada.write("I'll keep the pot, but where is the rest?", about(1, "takes_back"), about(2, "chases"))
+    told = " ".join(mail.get_content() for mail in shop.outbox()[sent:])
+    assert "10.00 USD" in told and "Not done" in told and "Please send" not in told
