@@ -12,6 +12,7 @@ from evals.faults.matrix import ROWS, play, trial
 from evals.faults.readings import Readings
 from evals.faults.routine import Routine
 from evals.faults.search import search
+from evals.faults.stories import Stories
 from evals.peers.stripe import StrictStripe
 
 SLICE = (
@@ -46,6 +47,10 @@ def test_the_state_machine_finds_nothing():
 
 def test_the_state_machine_of_readings_finds_nothing():
     assert first_violation(Readings, runs=12)[0] is None
+
+
+def test_the_state_machine_of_an_orders_story_finds_nothing():
+    assert first_violation(Stories, runs=8)[0] is None
 
 
 def test_the_state_machine_of_ordinary_mistakes_finds_nothing():

@@ -11,16 +11,21 @@ from evals.faults.agents import Agents
 from evals.faults.machine import Desk
 from evals.faults.readings import Readings
 from evals.faults.search import RUNS, search
+from evals.faults.stories import Stories
 from membrane.checkpoints.ledger import Ledger
 from membrane.checkpoints.review import Review
 from membrane.nodes import sealing as shell
 from membrane.nodes import take
-from membrane.policy.refund import asks, lanes
+from membrane.policy.refund import answering, asks, lanes, parcels
+from membrane.state.base import Reason
+from membrane.state.proposal import EffectState, Receipt
 from membrane.state.refund.asks import Ask, Asks
 from membrane.state.refund.claims import Claim
 from membrane.state.refund.order import order_key
 from membrane.tools.executor import Executor
+from membrane.tools.refund.sequels import TakingBack
 from membrane.tools.refund.stripe import StripePayer
+from membrane.tools.refund.tools import RefundTools
 
 _approve, _check, _compose = Review.approve, asks.check, lanes.compose
 
@@ -75,7 +80,27 @@ OF_THE_LANES = {
         patch("membrane.policy.refund.decide._uncancellable", lambda _: None)
     ],
 }
-MACHINES = {Desk: (GUARDS, RUNS), Readings: (OF_THE_LANES, RUNS // 3), Agents: (OF_AN_AGENT, RUNS)}
+OF_A_STORY = {
+    "A later word holds what is not done": [patch("membrane.checkpoints.refund.stories.unread_words", lambda *_: [])],
+    "An answer settles only what it names": [patch.object(answering, "is_settled", lambda *_, **__: True)],
+    "A take-back calls its request off": [
+        patch.object(TakingBack, "send", lambda *_: Receipt(state=EffectState.SUCCEEDED))
+    ],
+    "A parcel pays only for what it holds": [
+        patch.object(parcels, "matched", lambda _, deeds, *lots, order: [parcels.every_unit(deeds), {}])
+    ],
+    "A granted return is not proposed anew": [
+        patch.object(RefundTools, "_renew", lambda *_: Reason(code="facts_changed", text="The order has changed."))
+    ],
+    "A broken promise gets a letter": [patch("membrane.aftercare.stopping.called_off_letter", lambda *_, **__: None)],
+    "The page reads the ledger": [patch("membrane.policy.refund.story._stage_of", lambda *_: ("settled", ""))],
+}
+MACHINES = {
+    Desk: (GUARDS, RUNS),
+    Readings: (OF_THE_LANES, RUNS // 3),
+    Stories: (OF_A_STORY, RUNS // 2),
+    Agents: (OF_AN_AGENT, RUNS),
+}
 
 
 def first_violation(machine=Desk, *, without=None, runs=None):

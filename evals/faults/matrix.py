@@ -14,6 +14,7 @@ from evals.faults import (
     own_graph,
     provider_faults,
     shop_faults,
+    story_faults,
     workflow,
     world_faults,
 )
@@ -25,7 +26,7 @@ from evals.peers.stripe import LocalStripe, StrictStripe
 from evals.shop import Shop
 
 _KINDS = (crashes, graph_faults, provider_faults, world_faults, ledger_faults, shop_faults, lanes, own_graph, workflow)
-ROWS = [row for kind in _KINDS for row in kind.ROWS] + agent_faults.ROWS
+ROWS = [row for kind in (*_KINDS, story_faults) for row in kind.ROWS] + agent_faults.ROWS
 PROVIDERS = {"strict": StrictStripe, "localstripe": LocalStripe, "shopify": FakeShopify}
 
 
