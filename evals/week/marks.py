@@ -37,7 +37,7 @@ def _deeds(mail, card):
             yield {"do": "cancel", "order": order}
         elif action.tool == "change_address":
             yield {"do": "address", "order": order, "text": action.text}
-        elif action.money and not action.after:
+        elif action.money and not str(action.after).startswith("cancellation"):
             items = {key.rpartition("#")[0]: count for key, count in action.args["lines"].items()}
             lines = next(each["lines"] for each in mail["orders"] if each["number"] == order)
             price = sum(Decimal(line["price"]) * items.get(line["sku"], 0) for line in lines)
