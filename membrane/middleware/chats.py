@@ -55,6 +55,7 @@ def begin_turn(guard: Keeper, state: Json, runtime: Runtime[Any]) -> tuple[Json,
         above = [step.partition(":")[0] for step in config["configurable"].get("checkpoint_ns", "").split("|")[:-1]]
         update[CONVERSATION] = "|".join(above) or uuid.uuid4().hex
     mended = list(_mended(guard, thread_of(config), messages))
+    _owe_this_branch_its_news(guard, thread_of(config), messages)
     if mended != messages:
         update["messages"] = [RemoveMessage(id=REMOVE_ALL_MESSAGES), *mended]
     name = guard.name_of_run(state, config, runtime)
@@ -192,6 +193,22 @@ def _pass_on(guard: Keeper, record: CallRecord, messages: Sequence[BaseMessage],
             if not tx.requests.cases_with(TOOL_CALLS, said.sender, said.id):
                 tx.requests.add(case.id, TOOL_CALLS, said, counts=False)
                 tx.cases.change(case)
+
+
+def _owe_this_branch_its_news(guard: Keeper, thread: str, messages: Sequence[BaseMessage]) -> None:
+    """An edit or a fork may have dropped a call's late outcome, and left the word that it waits."""
+    waiting = {each.tool_call_id for each in messages if isinstance(each, ToolMessage) and results.says_to_wait(each)}
+    if not waiting:
+        return
+    heard = " ".join(e.tool_call_id for e in messages if isinstance(e, ToolMessage) and e.tool_call_id not in waiting)
+    asking = [e for e in messages if isinstance(e, AIMessage) and any(call["id"] in waiting for call in e.tool_calls)]
+    with guard.db.read() as tx:
+        rows = [row for message in asking for row in tx.tool_calls.of_message(thread, message.id or "")]
+        rows = [row for row in rows if row.origin.call in waiting and not row.is_open and row.case not in heard]
+        rows = [row for row in rows if tx.cases.get(row.case).reason.code != "replaced"]
+    for row in rows:
+        with guard.db.write() as tx:
+            tx.tool_calls.change(row, told=Standing.WAITING, is_open=True)
 
 
 def _mended(guard: Keeper, thread: str, messages: Sequence[BaseMessage]) -> Iterator[BaseMessage]:

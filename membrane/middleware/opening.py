@@ -7,15 +7,15 @@ from pydantic import SecretStr
 
 from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.tool_calls import call_off
-from membrane.errors import ConfigError
+from membrane.errors import ConfigError, Outage
 from membrane.middleware import results
 from membrane.middleware.arguments import Misfit, plain
 from membrane.middleware.calls import GuardedCall, as_if_in, call_of
-from membrane.middleware.interception import Invocation
+from membrane.middleware.interception import Invocation, unswallowable
 from membrane.middleware.options import Options
 from membrane.middleware.places import AGENT, Place, last_heard, messages_in
 from membrane.middleware.questions import description_of
-from membrane.middleware.requesters import OUTERMOST, Requester, likeness
+from membrane.middleware.requesters import OUTERMOST, STRANGER, Requester, likeness
 from membrane.middleware.runs import Turn
 from membrane.middleware.tools import ToolRunner
 from membrane.middleware.transcripts import may_hold_a_result, transcript
@@ -84,6 +84,9 @@ def new_call(guard: "Keeper", invocation: Invocation, place: Place, options: Opt
     with as_if_in(own):
         if options.when and not options.when(guard.request_for(invocation, place, arguments, turn and turn.requester)):
             return own
+        if not inherited and place.top.runtime.config["configurable"].get(STRANGER):
+            why = "somebody else has resumed this turn. Its author can go on with it, by agent.invoke(None, thread)"
+            raise unswallowable(Outage(f"{tool.name} has not been asked for yet: {why}."))
         requester = inherited or Requester.of(invocation.config, guard.name_in(invocation, place))
         guard.undo_what_is_rejected()
         return _open(guard, invocation, place, options, requester, arguments)

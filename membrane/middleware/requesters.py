@@ -31,6 +31,7 @@ from membrane.state.base import Json, digest, storable
 ANYBODY = "the agent"  # The requester's name where the application gives none.
 
 RESUMER = "__membrane_resumer"  # In `configurable`: who began a run that goes on as somebody else.
+STRANGER = "__membrane_stranger"  # And there: the run is the turn of somebody else, as whom it can't go on.
 OUTERMOST = "outermost"  # Kept with a sub-agent's call: its parent's values, if they differ from its own.
 
 _USER = "langgraph_auth_user"

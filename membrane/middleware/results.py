@@ -16,9 +16,10 @@ from membrane.state.base import Json, storable
 from membrane.state.case import Status
 from membrane.state.proposal import EffectState
 from membrane.state.tool_calls import Standing
-from membrane.tools.tiers import MOST_KEPT, Declined
+from membrane.tools.tiers import Declined
 
 _SERDE = JsonPlusSerializer()
+_MOST_KEPT = 50_000_000  # Bytes. A late call's result reaches its agent only from here.
 _TEXT = 20_000  # Characters, which are all that stays of a larger result.
 _CUT_OFF = "was cut off before it gave its result, and may not have finished."
 _LATER = "You will be given the outcome when there is one. Do not call it again, and do not say that it is done."
@@ -36,7 +37,7 @@ def stored(result: Any, writes: Sequence[tuple[str, Any]] = ()) -> Json:
     text = messages[0].text if messages else "Done." if isinstance(result, Command) else str(result)
     kept: Json = {"writes": _packed([*writes])} if writes else {}
     with suppress(Exception):
-        if len((whole := _packed(result))[1]) <= MOST_KEPT * 4 // 3:
+        if len((whole := _packed(result))[1]) <= _MOST_KEPT * 4 // 3:
             return kept | {"text": storable(text[:_TEXT]), "whole": whole}
     return kept | {"text": storable(text[:_TEXT]) + " [The rest was not kept.]" * (len(text) > _TEXT)}
 
@@ -67,6 +68,10 @@ def again(kept: Json | None, call: ToolCall, *, is_the_same_call: bool) -> Any:
         if is_the_same_call or not isinstance(result, Command):
             return changed(result, lambda message: message.model_copy(update={"tool_call_id": call["id"], "id": None}))
     return told(call, kept["text"] if kept else "It has been done.", "success")
+
+
+def says_to_wait(message: BaseMessage) -> bool:
+    return isinstance(message, ToolMessage) and isinstance(message.content, str) and message.content.endswith(_LATER)
 
 
 def noting(notice: str, result: Any) -> Any:

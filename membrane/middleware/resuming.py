@@ -34,12 +34,12 @@ from membrane.middleware.places import (
 )
 from membrane.middleware.questions import answer_late
 from membrane.middleware.records import CallRecord
-from membrane.middleware.requesters import NOBODY, OUTERMOST, RESUMER, Requester
+from membrane.middleware.requesters import NOBODY, OUTERMOST, RESUMER, STRANGER, Requester
 from membrane.middleware.sweeping import run_if_approved
 from membrane.nodes.internals import build_server_info, coerce_context, ensure_config, keys
 from membrane.state.base import Json, digest
 from membrane.state.tool_calls import ASIDE, FINISH, WAKE, CallRow, Standing
-from membrane.tools.awaiting import awaited_on
+from membrane.tools.awaiting import awaited_on, finished
 
 StateOf = Callable[[RunnableConfig], StateSnapshot]
 
@@ -71,7 +71,7 @@ def extend_graphs() -> None:
 
     async def guarded(graph: Agent, input: Any, config: RunnableConfig, more: Json) -> AsyncIterator[Any]:
         wait_for = partial(awaited_on, asyncio.get_running_loop())
-        start = _Start(graph, lambda of: wait_for(graph.aget_state(of)), input, config, more)
+        start = _Start(graph, lambda of: wait_for(graph.aget_state(of)), input, config, more, wait_for)
         refusal, asked = None, config.get("metadata", {})
         case = None if keys.CONFIG_KEY_TASK_ID in config.get("configurable", {}) else asked.get(FINISH)
         try:
@@ -172,6 +172,7 @@ class _Start:
     input: Any
     config: RunnableConfig
     more: Json
+    wait_for: Callable[[Any], Any] = finished  # Runs an async tool.
     requester: Requester | None = None  # Whom it goes on as, if that isn't whoever has begun it.
 
     def prepared(self) -> tuple[Any, RunnableConfig, Json]:
@@ -183,7 +184,7 @@ class _Start:
         for guard in _guards_of(self.graph) if (is_resumed or woken) and thread_of(whole) else ():
             with guard.db.read() as tx:
                 rows = tx.tool_calls.open_on(thread_of(whole))
-            if not self.requester and (rows or (self.input is None and _guard_of(self.graph))):
+            if not self.requester and (rows or _guard_of(self.graph)):
                 self._resume(guard, whole, rows, woken)
         return self.input, self.config, self.more
 
@@ -195,7 +196,8 @@ class _Start:
         runtime = DEFAULT_RUNTIME.override(context=context, server_info=server, store=self.graph.store)
         whole = {**whole, "configurable": {**given, keys.CONFIG_KEY_RUNTIME: runtime}}
         now = Requester.of(whole, "")
-        if rows and all(row.told is None and now.is_as_kept(_outermost_in(row.kept or {})) for row in rows):
+        is_as_asked = all(row.told is None and now.is_as_kept(_outermost_in(row.kept or {})) for row in rows)
+        if rows and is_as_asked and _guard_of(self.graph):
             return
         snapshot, came_with_an_answer = None, self.input is not None
         if keys.CONFIG_KEY_TASK_ID in given:  # It is a node of another graph, whose checkpoint is known.
@@ -209,11 +211,18 @@ class _Start:
         if snapshot and _guard_of(self.graph):
             left = [row for row in rows if row.told and is_of_conversation(row, state, whole, self.graph)]
             woken = woken or self._wake(guard, left, now, snapshot)
+        elif snapshot:  # Such a graph has no turn in which to tell of them, so the approved ones run as in a sweep.
+            left = [row for row in rows if row.origin.checkpoint not in places]
+            self._take_late_answers(guard, left, now, snapshot)
+            for each in left:
+                run_if_approved(guard, self.graph, each.case, self.wait_for)
         own = (row for row in rows if row.case == woken or (not woken and row.origin.checkpoint in places))
         if row := next(own, None):
             is_bare = self.input is None and not came_with_an_answer
             has_a_say = (is_bare and _has_written(now, state)) or (not woken and _brings_words(self.input, state, row))
             self._go_on_as_the_requester_of(guard, row, now, only_if_own=has_a_say)
+        elif snapshot and snapshot.interrupts and state.get(AUTHORS, [""])[-1] not in ("", digest(now.name)):
+            self.config = _with(self.config, {STRANGER: True})  # It waits for another middleware's question.
         elif snapshot and self.input is None and not given.get("checkpoint_id"):
             _refuse_anothers_turn(snapshot, now, is_an_approver=came_with_an_answer)
 
@@ -225,13 +234,9 @@ class _Start:
 
     def _wake(self, guard: Keeper, left: Sequence[CallRow], now: Requester, snapshot: StateSnapshot) -> str | None:
         """For calls whose questions went with their steps. An answer to one still counts, and its news gets a turn."""
-        db, answers, is_idle = guard.db, getattr(self.input, "resume", None), not snapshot.next
-        with db.read() as tx:
+        answered, is_idle = self._take_late_answers(guard, left, now, snapshot), not snapshot.next
+        with guard.db.read() as tx:
             records = [CallRecord.read(tx, row.case) for row in left]
-        unused = dict(answers) if isinstance(answers, dict) else {}
-        answered = [record for record in records if answer_late(db, record, unused, now)]
-        if answered:
-            self.input = replace(self.input, resume=unused) if unused and not is_idle else None
         news = [record for record in records if record.standing not in (Standing.WAITING, record.row.told)]
         if _has_written(now, snapshot.values):
             news = [record for record in news if record.case.sender == now.name]
@@ -240,6 +245,18 @@ class _Start:
         self.input = {"messages": []}
         self.config = {**self.config, "metadata": {**self.config.get("metadata", {}), WAKE: record.case.id}}
         return record.case.id
+
+    def _take_late_answers(
+        self, guard: Keeper, left: Sequence[CallRow], now: Requester, snapshot: StateSnapshot
+    ) -> list[CallRecord]:
+        """Takes them out of the input. Returns the calls that they were for."""
+        if not isinstance(answers := getattr(self.input, "resume", None), dict):
+            return []
+        with guard.db.read() as tx:
+            records, unused = [CallRecord.read(tx, row.case) for row in left], dict(answers)
+        if answered := [record for record in records if answer_late(guard.db, record, unused, now)]:
+            self.input = replace(self.input, resume=unused) if unused and snapshot.next else None
+        return answered
 
     def _go_on_as_the_requester_of(self, guard: Keeper, row: CallRow, now: Requester, *, only_if_own: bool) -> None:
         with guard.db.read() as tx:

@@ -5,7 +5,7 @@ from threading import Lock
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import before_model
+from langchain.agents.middleware import HumanInTheLoopMiddleware, before_model
 from langchain_core.tools import tool
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
@@ -15,7 +15,7 @@ from langgraph.types import Command
 from evals.peers.agents import Obedient
 from membrane.middleware import Outage
 from membrane.policy.tool_calls import visible
-from tests.middleware.office import ADA, BOB
+from tests.middleware.office import ADA, BOB, BOSS
 from tests.middleware.test_whose_call_it_is import Connected
 
 pytestmark = pytest.mark.parametrize("shop", ["sqlite"], indirect=True)
@@ -84,3 +84,44 @@ def test_a_card_shows_hidden_characters_and_an_edit_keeps_them(office, desk, use
     assert shown == visible(user) and shown.isascii() and shown.isprintable()
     desk.edit("call_0", user=shown.replace('"', '"a', 1)), desk.approve("call_0"), office.send(None)
     assert office.ran == [(f"a{user}", ADA)]
+
+
+def test_whoever_answers_another_middlewares_question_is_no_requester(office, desk):
+    office.deploy({"approvals": 2}, before=[HumanInTheLoopMiddleware({"reset": True})]), office.ask()
+    with pytest.raises(Outage, match="somebody else has resumed"):
+        office.send(Command(resume={"decisions": [{"type": "approve"}]}), BOSS)
+    office.send(None)
+    assert desk.card("call_0").requests[0].sender == "ada"
+
+
+@pytest.mark.parametrize(("answer", "runs"), [("approve", 1), ("reject", 0)])
+def test_a_late_answer_counts_where_the_agent_is_a_node(office, desk, answer, runs):
+    guard = office.guard({"reset": True})
+    graph = StateGraph(MessagesState).add_node("agent", create_agent(Obedient(), [office.reset], middleware=[guard]))
+    office.graph = graph.add_edge(START, "agent").compile(office.saver)
+    (pause,) = office.ask()
+    office.say("Hello?")
+    if answer == "reject":
+        desk.approve("call_0")
+    office.send(Command(resume={pause.id: {"type": answer}}), BOSS)
+    assert len(office.ran) == runs and (guard.sweep(office.graph), len(office.ran)) == ([], runs)
+
+
+def test_a_fork_from_before_a_late_outcome_hears_it_too(office, desk):
+    office.deploy(), office.ask(), office.say("Any news?"), desk.approve("call_0")
+    before = office.graph.get_state(office.on("ada")).config
+    office.say("And now?")
+    said = office.graph.invoke({"messages": [("user", "And now, please?")]}, before, context=ADA)["messages"]
+    assert (len(office.ran), sum("s3cret-1" in each.text for each in said if each.type == "tool")) == (1, 1)
+    office.say("Thanks.")
+    assert sum("s3cret-1" in each.text for each in office.messages() if each.type == "tool") == 1
+
+
+def test_a_sweep_keeps_a_large_result_whole(office, desk):
+    def reset(user: str) -> str:
+        """Resets a password."""
+        return "x" * 300_000
+
+    guard = office.deploy(True, reset)
+    office.ask(), desk.approve("call_0"), guard.sweep(), office.send(None)
+    assert "x" * 300_000 in office.messages()[2].text
