@@ -8,7 +8,13 @@ from email.message import Message
 from membrane.errors import InputError
 from membrane.intake.mail.decoding import decode_words
 from membrane.intake.mail.headers import address_in, syntax
-from membrane.intake.mail.signs import complains, has_a_voice, names_a_problem_or_a_remedy, reads_like_a_notice
+from membrane.intake.mail.signs import (
+    complains,
+    goes_beyond_a_notice,
+    has_a_voice,
+    names_a_problem_or_a_remedy,
+    reads_like_a_notice,
+)
 from membrane.policy.arrival import ROBOT, WEBSITE
 
 _REPORT = "a bounce, or a delivery or read report"
@@ -59,6 +65,7 @@ _FORMS_SUBJECT = re.compile(
 )
 ADDRESS = re.compile(r"[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})+")
 SEARCHED = 10_000  # Characters of a mail, for addresses.
+_BUYERS_NOTE = re.compile(r"\bnotes?:\s*(.+)", re.IGNORECASE)
 _BOUNCER = re.compile(r"(mailer-daemon|postmaster)[@+]")
 # A form's mail is made by a program and may say so. It is still no reply and no report.
 _TRUE_OF_A_FORM = re.compile(r"auto-generated|bulk$|all\b", re.IGNORECASE)
@@ -91,13 +98,14 @@ def may_be_a_persons(mail: Message, text: str, sender: str, shop_address: str) -
     if _REPORT in sure.values():
         return False
     if _NOTICE in sure.values():
-        return has_a_voice(text)
+        return has_a_voice(text) or any(map(names_a_problem_or_a_remedy, _BUYERS_NOTE.findall(text)))
     if sender == shop_address.lower():
         return complains(text)
     # A person can type any subject or words, and a ticket system may call their words an automatic reply.
     # So it takes a program's own sign, and a second that agrees: the subject, or else the words.
     is_a_programs = bool(_BOUNCER.match(sender)) or any(name != "Subject" for name, _, _ in _signs(mail))
-    return names_a_problem_or_a_remedy(text) or not (is_a_programs and ("Subject" in sure or reads_like_a_notice(text)))
+    is_a_notice = reads_like_a_notice(text) or ("Subject" in sure and not goes_beyond_a_notice(text))
+    return names_a_problem_or_a_remedy(text) or not (is_a_programs and is_a_notice)
 
 
 def is_for_many(why_automated: str | None) -> bool:

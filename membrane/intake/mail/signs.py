@@ -4,7 +4,8 @@ import re
 
 _TROUBLE = (
     r"broken?|damaged|cracked|faulty|defect\w*|missing|wrong|leak\w*|never (came|arrived)|chargeback|dispute"
-    r"|not received|opened a (case|claim)|(over|double.?)charged|charged (me )?twice|injur\w+|lawyer"
+    r"|(not|n.t) (yet )?(received|arrived|come|turned up)|never (turned|showed) up|still waiting"
+    r"|opened a (case|claim)|(over|double.?)charged|charged (me )?twice|injur\w+|lawyer"
     r"|kaputt|beschädigt|defekt|fehlt|fehlen|falsche?\w?|zerbrochen|cassée?s?|abîmée?s?|endommagée?s?|manque|manquant\w*"
     r"|rot[oa]s?|dañad[oa]s?|falta|rott[oaie]|danneggiat[oaie]|manca|kapot|beschadigd|ontbreekt"
 )
@@ -84,10 +85,14 @@ def _asks_something(text: str) -> bool:
     return any(not _PUT_TO_THE_READER.search(question) for question in _QUESTION.findall(text))
 
 
+def goes_beyond_a_notice(text: str) -> bool:
+    return bool(_BEYOND_A_NOTICE.search(text))
+
+
 def reads_like_a_notice(text: str) -> bool:
     """Of an absence, of a mail's receipt or of its delivery, and of nothing else."""
     is_one = not text.strip() or _NOBODY_THERE.search(text) or _RECEIPT.search(text)
-    return bool(is_one) and not _BEYOND_A_NOTICE.search(text)
+    return bool(is_one) and not goes_beyond_a_notice(text)
 
 
 def reads_like_a_newsletter(text: str) -> bool:

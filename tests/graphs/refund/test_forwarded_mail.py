@@ -149,6 +149,13 @@ def test_thanks_above_a_remark_in_our_own_mail_are_more_than_thanks(small_shop, 
             {"subject": "Auto-reply: Hi", "Auto_Submitted": "auto-replied"},
         ),
         ("support@shop.example", f"From: {ADA}\n\nA mug came broken.", {"to": "owner@mail.example", "subject": "Mug"}),
+        (ADA, "Away. Send it to my office instead.", {"subject": "Auto-reply: Hi", "Auto_Submitted": "auto-replied"}),
+        (
+            "ann@work.example",
+            "It has still not arrived.\nUnsubscribe here.",
+            {"List_Unsubscribe": "<mailto:a@b.example>"},
+        ),
+        ("wordpress@shop.example", "Note: cancel this one.", {"subject": "[Kiln]: New order #1001", "Reply_To": ADA}),
         ("no-reply@pay.example", "A buyer has opened a case.", {"Auto_Submitted": "auto-generated"}),
     ],
 )
