@@ -79,7 +79,7 @@ def run(services: Services, case: str) -> CaseRow:
     """Runs the case until it rests, and then those of its sender's cases that were waiting for that."""
     row = _run(services, case)
     with services.db.read() as tx:
-        others = tx.cases.dealing_with(row.sender, most=_RECENT, or_linked_to="") if "@" in row.sender else []
+        others = tx.cases.dealing_with(row.sender, most=_RECENT, only_open=True) if "@" in row.sender else []
     for other in others:
         if other.id != row.id and other.reason.code == ON_HOLD:
             _run(services, other.id)

@@ -144,6 +144,8 @@ class Stories(RuleBasedStateMachine):
             return
         count = min(count, int(parsed(page).xpath(f"//input[@name='units:{sku}']")[0].get("max", 1)))
         typed = {f"units:{each}": str(count * (each == sku)) for each in BOUGHT}
+        mails = [case for case in self.desk.inbox() if case.status == "needs_review"]
+        typed["is_all"] = "yes" if all(self.about(case) == {sku} for case in mails) else "no"
         check = self.browser.press(page, "Continue", reason=clause, **typed, **{f"remedy:{clause}": remedy})
         if ">Confirm<" in check.text and "We have your request" in self.browser.press(check, "Confirm").text:
             self.note_the_wish(sku, count, wish)

@@ -54,7 +54,9 @@ def _ask(customer, link, ask, read):
     page, claim = customer.get(link), ask.claim
     words = {name.rpartition("page_")[2]: text for name, (text, _) in _wordings(parsed(page).get("lang"))}
     more = any(other.kind not in ("remedy", "cancel", "where_order", "where_refund") for other in read.asks)
-    typed = {"person": "yes", "note": "See my mail."} if more or "person" in read.flags else {}
+    is_all = not more and ask is [other for other in read.asks if other.claim][-1]
+    typed = {"is_all": "yes" if is_all else "no"}
+    typed |= {"person": "yes", "note": "See my mail."} if "person" in read.flags else {}
     typed |= {"danger": "yes"} if "safety" in read.flags else {}
     if ask.kind == "cancel" and words["cancel"] in _buttons(page):
         typed |= {"do": "write", "note": "Only some of it."} if _is_part_of(page, claim) else {}

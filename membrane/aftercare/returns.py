@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from hashlib import sha256
 
@@ -17,7 +18,15 @@ from membrane.checkpoints.review import Review
 from membrane.errors import DatabaseError, DecisionError, MembraneError, Outage
 from membrane.policy.progress import OVERDUE
 from membrane.policy.refund import parcels
-from membrane.policy.refund.continuations import awaited_deeds, order_of, receiving, with_dependents
+from membrane.policy.refund.continuations import (
+    LATE,
+    awaited_deeds,
+    called_off_returns,
+    order_of,
+    receiving,
+    split_off,
+    with_dependents,
+)
 from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.proposals import RETURN
 from membrane.policy.refund.story import CaseRecord, last_day, tracking_of
@@ -28,7 +37,7 @@ from membrane.state.proposal import Action, EffectState
 from membrane.state.refund.arguments import RemedyArgs
 from membrane.state.refund.claims import Item
 from membrane.state.refund.order import serial
-from membrane.state.refund.story import DAMAGED, LABEL, LAPSED, return_code
+from membrane.state.refund.story import CHANGED, DAMAGED, LABEL, LAPSED, return_code
 from membrane.tools.refund.sequels import call_off, waive
 
 log = logging.getLogger(__name__)
@@ -54,9 +63,22 @@ def receive(
     note: str = "",
 ) -> CaseRow:
     """Records a parcel, and pays for what came sound. With no items, it has all that is awaited."""
-    for other in _store_a_parcel(services, review, sound, damaged, order, note):
+    review = replace(review, case=_in_its_place(services, review.case))
+    others = _store_a_parcel(services, review, sound, damaged, order, note)
+    case = handling.run(services, review.case)
+    for other in others:
         handling.run(services, other.id)
-    return handling.run(services, review.case)
+    return case
+
+
+def _in_its_place(services: Services, name: str) -> str:
+    """A parcel may bear the code of a request that the customer has changed since."""
+    with services.db.read() as tx:
+        while not awaited_deeds(record := record_of(tx, tx.cases.get(name))):
+            if not (newer := [event.data[CHANGED] for event in record.events if CHANGED in event.data]):
+                break
+            name = newer[-1]
+    return name
 
 
 def _store_a_parcel(
@@ -80,36 +102,24 @@ def _store_a_parcel(
         if not (good or bad):
             raise DecisionError(f"Case {case.id} awaits nothing of order {order}.")
         said = _what_came(review.by, record, deeds, good, bad, storable(note))
-        tx.cases.note(case.id, "decision", said, by=review.by, parcel=True)
-        if not awaited:
-            every = {name: good.get(name, Counter()) + bad.get(name, Counter()) for name in (*good, *bad)}
+        every = {name: good.get(name, Counter()) + bad.get(name, Counter()) for name in (*good, *bad)}
+        late = {} if awaited else {LATE: {name: [*units.elements()] for name, units in every.items()}}
+        tx.cases.note(case.id, "decision", said, by=review.by, parcel=True, **late)
+        if late:
             why = Reason(code="came_unawaited", text=f"These goods came after their return was called off. {said}")
             tx.cases.change(case, confirmed=(*case.confirmed, f"parcel {len(case.confirmed) + 1}"))
-            return _for_a_reviewer(tx, record, deeds, every, why)
+            parts = [split_off(record, deed, every[deed.name])[0] for deed in deeds if deed.name in every]
+            return _for_a_reviewer(tx, record, parts, review.by, why)
         if good == parcels.every_unit(deeds) and not any(RemedyArgs.of(deed).prices for deed in deeds):
             tx.cases.wake(case, confirmed=(*case.confirmed, RETURN.name), due_at=None)
             return []
-        others = _for_a_reviewer(
-            tx, record, deeds, bad, Reason(code=DAMAGED, text=f"These goods came back damaged. {said}")
-        )
         actions, event, spoilt = receiving(record, good, bad, letters)
-        waive(
-            tx,
-            record,
-            spoilt,
-            Reason(code=DAMAGED, text=f"A reviewer decides it, in case {' and '.join(o.id for o in others)}."),
-        )
+        why = Reason(code=DAMAGED, text=f"These goods came back damaged. {said}")
+        others = _for_a_reviewer(tx, record, spoilt, review.by, why)
+        passed_on = f"A reviewer decides it, in case {' and '.join(other.id for other in others)}."
+        waive(tx, record, spoilt, Reason(code=DAMAGED, text=passed_on))
         tx.cases.wake(tx.proposals.carry_over(case, actions), confirmed=(*case.confirmed, event), due_at=None)
         return others
-
-
-def called_off_returns(record: CaseRecord) -> list[Action]:
-    """Those whose goods may come all the same."""
-    waived = [effect for effect in record.effects.values() if effect.state is EffectState.WAIVED]
-    was_awaited = (
-        e.action for e in waived if e.action.awaits and e.action.awaits.name == RETURN.name and e.action.money
-    )
-    return [*was_awaited] if record.proposal and RETURN.name not in record.case.confirmed else []
 
 
 def attach_label(services: Services, review: Review, content: bytes) -> None:
@@ -210,10 +220,10 @@ def _lapse(services: Services, seen: CaseRow, letters: Letters) -> CaseRow:
 
 
 def _for_a_reviewer(
-    tx: Transaction, record: CaseRecord, deeds: Sequence[Action], counts: parcels.Counts, why: Reason
+    tx: Transaction, record: CaseRecord, parts: Sequence[Action], by: str, why: Reason
 ) -> list[CaseRow]:
-    requests = parcels.requests_for(record, deeds, counts, now=tx.now)
-    return [pass_on(tx, record.case, request, why, confirmed=(RETURN.name,)) for request in requests]
+    asked = (parcels.asked_again(record, part, by=by, now=tx.now) for part in parts)
+    return [pass_on(tx, record.case, form, why, answer=terms, confirmed=(RETURN.name,)) for form, terms in asked]
 
 
 def _what_came(

@@ -19,6 +19,8 @@ from membrane.state.proposal import Action, EffectState
 from membrane.state.refund.story import STOPPED
 from membrane.tools.refund.sequels import call_off
 
+_MAY_OWE = (Status.NEEDS_REVIEW, Status.AWAITING_RETURN)
+
 
 def stop(services: Services, review: Review, *, action: str | None = None, reason: str = "", reply: str = "") -> None:
     """Calls off that `action`, or else all that the case has been granted and has yet to do."""
@@ -35,7 +37,7 @@ def dismiss(services: Services, review: Review, reason: str) -> None:
     """As `Review.dismiss`, but a customer who was promised something is told that it won't be done."""
     with services.db.read() as tx:
         is_granted = tx.proposals.granted(case := tx.cases.get(review.case))
-    if is_granted and case.status is Status.NEEDS_REVIEW and (letters := letters_of(services, case.id)):
+    if is_granted and case.status in _MAY_OWE and (letters := letters_of(services, case.id)):
         with changing(review) as (tx, record):
             if deeds := broken_promises(record):
                 why = Reason(code=GIVEN_UP, text=f"{review.by} gave up on it. {reason}".strip())

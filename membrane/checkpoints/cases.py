@@ -28,7 +28,7 @@ _WROTE_TO = select(effects.c.case).join(reservations).where(reservations.c.resou
 _SENT = select(cases.c.id).where(cases.c.sender == bindparam("address"))
 _DEALING = ALL.where(cases.c.id.in_(_SENT.union(_WROTE_TO))).order_by(cases.c.seq.desc()).limit(bindparam("most"))
 _IS_OPEN = and_(*(cases.c.status != status for status in sorted(CLOSED)))
-_STILL_DEALING = _DEALING.where(_IS_OPEN | (cases.c.linked_to == bindparam("link")))
+_STILL_DEALING = _DEALING.where(_IS_OPEN)
 _VERDICT = select(verdicts.c.body).where(verdicts.c.case == bindparam("case"), verdicts.c.question == bindparam("key"))
 _RUNNABLE = Reason(code="queued", text="Waiting to be run. If this lasts, run `membrane sweep`.")
 _WOKEN: Json = {"status": Status.RUNNING, "reason": _RUNNABLE, "setbacks": 0}
@@ -96,13 +96,10 @@ class Cases(Rows):
         query = ALL.where(cases.c.sender == sender).order_by(cases.c.seq.desc()).limit(most)
         return [CaseRow(**row) for row in self._sql.execute(query).mappings()]
 
-    def dealing_with(self, address: str, *, most: int, or_linked_to: str | None = None) -> list[CaseRow]:
-        """Those that it sent, or that have written to it, newest first.
-
-        With `or_linked_to`, only the open ones, and those that are linked to that case.
-        """
-        asked = {"address": address, "mails": mails_to(address), "most": most, "link": or_linked_to}
-        found = self._sql.execute(_DEALING if or_linked_to is None else _STILL_DEALING, asked)
+    def dealing_with(self, address: str, *, most: int, only_open: bool) -> list[CaseRow]:
+        """Those that it sent, or that have written to it, newest first."""
+        asked = {"address": address, "mails": mails_to(address), "most": most}
+        found = self._sql.execute(_STILL_DEALING if only_open else _DEALING, asked)
         return [CaseRow(**row) for row in found.mappings()]
 
     def runnable(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Iterator, Sequence
+from zoneinfo import ZoneInfo
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse
@@ -16,6 +17,7 @@ from membrane.policy.letters import is_letter
 from membrane.policy.progress import awaited
 from membrane.policy.quotes import locate
 from membrane.policy.refund.proposals import RETURN
+from membrane.policy.refund.story import dated
 from membrane.reports.cards import Card, card_of
 from membrane.reports.chart_review import reviews
 from membrane.reports.refund.cautions import hold_on
@@ -106,7 +108,7 @@ def render(
         sheet=drawn,
         once=secrets.token_hex(8),
         carried={name: text for name, text in terms.typed_in(drawn.typed).items() if name.startswith(terms.PREFIX)},
-        conversation=[*_conversation(shown, events)],
+        conversation=[*_conversation(shown, events, services.settings.shop.timezone)],
         hints={} if proposal else hints,
         evidence=(proposal and proposal.evidence) or [hint or ""],
         hold=hold if hold != case.reason.text else None,
@@ -138,7 +140,7 @@ def has_report(case: CaseRow) -> bool:
     return isinstance(result, dict) and "report" in result and "findings" in case.about
 
 
-def _conversation(card: Card, events: Sequence[Event]) -> Iterator[tuple[str, Said | Effect | Event]]:
+def _conversation(card: Card, events: Sequence[Event], zone: ZoneInfo) -> Iterator[tuple[str, Said | Effect | Event]]:
     """In the order of the record. Each of our mails is the ledger's own copy of it."""
     requests = iter(card.requests)
     mails = {e.id: e for e in card.effects if is_letter(e.action) and e.action.tool != SAVE_DRAFT}
@@ -148,5 +150,6 @@ def _conversation(card: Card, events: Sequence[Event]) -> Iterator[tuple[str, Sa
         elif event.kind == NOTE:
             yield "note", event
         elif (mail := mails.pop(event.data.get("effect", ""), None)) and mail.state is not EffectState.VOID:
-            yield "mail", mail
+            as_sent = mail.action.model_copy(update={"args": mail.action.args | {"body": dated(mail, zone)}})
+            yield "mail", mail.model_copy(update={"action": as_sent})
     yield from (("request", request) for request in requests)

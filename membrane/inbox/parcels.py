@@ -9,7 +9,7 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response, UploadFi
 from fastapi.responses import RedirectResponse
 
 from membrane import aftercare
-from membrane.aftercare.returns import MOST_LABEL_BYTES, called_off_returns
+from membrane.aftercare.returns import MOST_LABEL_BYTES
 from membrane.bootstrap import Services
 from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.refund.stories import record_of
@@ -21,7 +21,7 @@ from membrane.inbox.forms import Posted, only_once
 from membrane.inbox.pages import page
 from membrane.inbox.queue import index
 from membrane.inbox.terms import Fields
-from membrane.policy.refund.continuations import awaited_deeds
+from membrane.policy.refund.continuations import awaited_deeds, called_off_returns
 from membrane.policy.refund.parcels import Awaited, goods_awaited
 from membrane.policy.refund.story import CaseRecord, last_day, tracking_of
 from membrane.reports.refund.cautions import cautions

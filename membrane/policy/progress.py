@@ -57,7 +57,8 @@ def as_sent(action: Action, effects: Mapping[str, Effect]) -> Action:
     """The action with what the ledger says filled in."""
     own = effects.get(action.name)
     if not action.tells:
-        is_repeated = action.sequel and own and (own.state in _TOLD or own.action.args["body"] == action.sequel)
+        same = own if own and action.sequel and own.action.sequel == action.sequel else None
+        is_repeated = same and (same.state in _TOLD or same.action.args["body"] == action.sequel)
         return action.model_copy(update={"args": {**action.args, "body": action.sequel}}) if is_repeated else action
     outcomes = _outcomes(action, effects) or ""
     body = action.sequel if own and own.action.args["told"] != outcomes else action.args["body"]
@@ -79,7 +80,9 @@ def status_now(proposal: Proposal, effects: Mapping[str, Effect], confirmed: Col
     if trouble := begun.get(EffectState.UNKNOWN) or begun.get(EffectState.FAILED):
         verb = "may or may not have happened" if trouble.state is EffectState.UNKNOWN else "failed"
         text = f'"{trouble.action.text}" {verb}. {trouble.detail}'
-        return Status.NEEDS_REVIEW, Reason(code=f"{trouble.action.name}_{trouble.state}", text=text)
+        return Status.NEEDS_REVIEW, Reason(
+            code=f"{trouble.action.name.partition(' in ')[0]}_{trouble.state}", text=text
+        )
     if blocked := begun.get(EffectState.BLOCKED):
         return Status.NEEDS_REVIEW, Reason(code=f"{blocked.action.name}_blocked", text=blocked.detail)
     if EffectState.SENDING in begun or any(is_due(a, effects, confirmed) for a in proposal.actions):
@@ -101,7 +104,7 @@ def status_now(proposal: Proposal, effects: Mapping[str, Effect], confirmed: Col
 def _with_some_dropped(
     proposal: Proposal, effects: Mapping[str, Effect], dropped: Sequence[Effect]
 ) -> tuple[Status, Reason]:
-    deeds = [effect for effect in effects.values() if not is_letter(effect.action)]
+    deeds = [effect for effect in effects.values() if not (is_letter(effect.action) or effect.action.only_prepares)]
     done = [effect for effect in deeds if effect.state is EffectState.SUCCEEDED]
     why = " ".join(dict.fromkeys(effect.detail for effect in dropped))
     text = f"Not done: {'; '.join(effect.action.text for effect in dropped)}. {why}".strip()

@@ -87,7 +87,7 @@ def more(request: Request, services: Parts, link: Linked, typed: Typed) -> Respo
         claims = PageRequest.of(services, standing, typed, words_for(request).language).claims
     except Incomplete as problem:
         return _order(request, services, standing, typed, 400, problem=str(problem))
-    kept = {name: typed[name] for name in ("note", "danger", "person") if name in typed}
+    kept = {name: typed[name] for name in ("note", "danger", "person", "is_all") if name in typed}
     return _order(request, services, standing, kept | {"also": json.dumps(claims)})
 
 

@@ -14,6 +14,7 @@ from membrane.policy.refund.story import CaseRecord, story_of
 from membrane.policy.refund.whereabouts import refunded_elsewhere
 from membrane.portal.pages import GRAPH, Refusal
 from membrane.state.base import Json, digest
+from membrane.state.refund.asks import Asks
 from membrane.state.refund.claims import OrderFacts
 from membrane.state.refund.order import Order, serial
 from membrane.state.refund.story import DAMAGED, Entry, Story, units_of
@@ -31,6 +32,7 @@ class OrderStanding:
     story: Story
     request_ids: set[str]  # Of all that the customer has sent.
     answers: CaseRecord | None  # The undecided request that one from the page would answer.
+    read: Asks | None  # A model's reading of that.
     replaces: Entry | None  # The open request that the customer is changing, or taking back.
     refunded: int  # By other hands than the desk's.
     is_behind: bool  # A newer export is being read, so the order may have changed.
@@ -63,6 +65,7 @@ class OrderStanding:
             story=story,
             request_ids={request.id for record in records for request in record.requests},
             answers=answers,
+            read=last_read(services.definition(answers.case.graph).file(answers.case)) if answers else None,
             replaces=replaces,
             refunded=refunded_elsewhere(story.without(without), found.history)[0],
             is_behind=behind.is_set(),
@@ -78,6 +81,10 @@ class OrderStanding:
     def earlier(self) -> Request:
         assert self.answers
         return self.answers.requests[0]
+
+    @property
+    def answers_what_is_unread(self) -> bool:
+        return self.answers is not None and answering.is_unread(self.answers, self.read)
 
     @property
     def mark(self) -> str:
@@ -97,7 +104,7 @@ class OrderStanding:
         if not self.answers:
             return {}
         file = services.definition(self.answers.case.graph).file(self.answers.case)
-        read, form = last_read(file), file.requests[0].fields
+        read, form = self.read, file.requests[0].fields
         asks = [ask for ask in (read.asks if read else ()) if serial(ask.order) in ("", serial(self.order.number))]
         if claim := next((ask.claim for ask in asks if ask.claim), None):
             remedy = choices.KEEP if claim.part else next(iter(claim.wishes), None)
@@ -112,17 +119,17 @@ class OrderStanding:
             | ({"items": every_unit} if self.earlier.fields.get("withdrawal") == "whole" else {})
         )
 
-    def is_settled_by(self, form: Json, services: Services) -> bool:
+    def is_settled_by(self, form: Json, services: Services, *, is_said_to_be_all: bool) -> bool:
         """Whether that form, with the page's earlier ones, leaves nothing of the request that it answers."""
         if not (self.answers and form.get("reason") and (portal := services.settings.portal)):
             return False
         case = self.answers.case
-        named = choices.units_asked(form, self.order) + units_of(e for e in self.story.entries if e.answers == case.id)
-        read = last_read(services.definition(case.graph).file(case))
+        is_whole = self.earlier.fields.get("withdrawal") == "whole"  # That was never for what other requests have.
+        others = (e for e in self.story.entries if e.answers == case.id or (is_whole and e.action and e.stands))
+        named = choices.units_asked(form, self.order) + units_of(others)
         withdraws = any(claim["reason"] == portal.withdrawal_clause for claim in (form, *form.get("also", ())))
-        return answering.is_settled(
-            self.answers, read, self.order, named, by_a_withdrawal=withdraws or not self.order.has_shipped
-        )
+        how = {"by_a_withdrawal": withdraws or not self.order.has_shipped, "is_said_to_be_all": is_said_to_be_all}
+        return answering.is_settled(self.answers, self.read, self.order, named, **how)
 
 
 def _general(clause: str | None, services: Services) -> str | None:

@@ -63,6 +63,7 @@ class PageRequest:
     services: Services
     standing: OrderStanding
     form: Json
+    is_all: bool = False  # The customer says that the mail which this answers asked for nothing else.
 
     @classmethod
     def of(cls, services: Services, standing: OrderStanding, typed: Fields, language: str) -> Self:
@@ -70,7 +71,7 @@ class PageRequest:
         note, person = typed.get("note", ""), typed.get("do") == "write" or bool(typed.get("person"))
         if len(note) > LONGEST_NOTE or (person and not (note or typed.get("danger") or _says_more(standing, typed))):
             raise Incomplete("need_note")
-        order = standing.order
+        order, is_all = standing.order, typed.get("is_all") == "yes"
         form: Json = {"id": request_id(standing, typed), "email": order.email, "order": order.number, "text": note}
         form |= {"language": language, "person": person or None, "danger": bool(typed.get("danger")) or None}
         if typed.get("replaces") and typed.get("do") != "write":
@@ -82,16 +83,15 @@ class PageRequest:
         if typed.get("do") == "cancel":
             if not (clause := choices.cancellation_for(order, standing.goods, services.settings.refund)):
                 raise Incomplete("changed")
-            return cls(services, standing, form | {"reason": clause})
-        return cls(
-            services, standing, form if typed.get("do") == "write" else form | _claims(services, standing, typed)
-        )
+            return cls(services, standing, form | {"reason": clause}, is_all)
+        claims = {} if typed.get("do") == "write" else _claims(services, standing, typed)
+        return cls(services, standing, form | claims, is_all)
 
     @cached_property
     def answers(self) -> CaseRow | None:
         """The case whose place this takes, since it leaves nothing of what that asks."""
-        earlier = self.standing.answers
-        return earlier.case if earlier and self.standing.is_settled_by(self.form, self.services) else None
+        is_settled = self.standing.is_settled_by(self.form, self.services, is_said_to_be_all=self.is_all)
+        return self.standing.answers.case if self.standing.answers and is_settled else None
 
     @property
     def answers_in_part(self) -> CaseRow | None:

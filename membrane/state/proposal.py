@@ -110,6 +110,7 @@ class Action(Frozen):
     awaits: Confirmation | None = None
     reports: Report | None = None
     by_staff: bool = False  # No system can do it, so its case waits until a person records it as done.
+    only_prepares: bool = omitted_if_default(False)  # For another action. By itself it gives the requester nothing.
     # Only support drafts of storage format 2 have this. Their one mail tells how the other actions stand, by outcome.
     tells: dict[str, dict[str, Text]] = Field(default_factory=dict)
     sequel: Text = ""  # A mail's body, if it has to be sent again because what it tells of has changed.

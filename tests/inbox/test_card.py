@@ -86,7 +86,7 @@ def test_an_edited_return_tells_the_customer_the_new_amount(page, desk, card, su
     shown = grant(page, "Refund 40.00 USD once the goods are back")
     card(case)
     grant(page, "The goods are back: pay 40.00 USD")
-    assert sent()[1:] == shown
+    assert [re.sub(r"\w+ \d+, \d{4}", "[the date 14 days after this mail]", each) for each in sent()[1:]] == shown
     assert ("50.00" in sent()[0], "40.00" in shown[0], "The box was torn." in shown[0]) == (True, True, True)
 
 
@@ -133,18 +133,17 @@ def test_a_drafts_refund_keeps_its_items_under_another_clause_and_beside_an_adde
     assert (str(desk.case(case.id).amount), desk.case(case.id).reason) == ("10.00", "for_staff")
 
 
-def test_one_of_two_jobs_can_be_given_up_and_closing_sends_nothing(page, desk, ticket, card, sent):
+def test_one_of_two_jobs_can_be_given_up_and_the_customer_is_told(page, desk, ticket, card, sent):
     case = ticket(CANCEL, MOVE)
     grant(page, re.compile("Cancel order"))
     page.goto("/?view=jobs")
     expect(page.locator(".rows")).to_contain_text("5 Elm Street")
     card(case)
-    expect(page.locator("#outcome")).to_contain_text("only if that job is given up")
     press(page, "It won't be done")
-    way(page, "Close")
-    before = sent()
-    grant(page, "Close with no reply")
-    assert (desk.case(case.id).reason, sent()) == ("partly_done", before)
+    assert "Not done: the cancellation" in sent()[-1]
+    card(case)
+    press(page, "It is done")
+    assert desk.case(case.id).reason == "partly_done"
 
 
 def test_a_tasks_corrected_recipient_gets_the_mail(page, desk, card, smtp, sent):

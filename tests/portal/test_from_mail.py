@@ -15,7 +15,7 @@ on_sqlite = pytest.mark.parametrize("shop", ["sqlite"], indirect=True)
 
 def answer(desk, mail, **chosen):
     customer = Customer(desk)
-    check = customer.press(customer.get(links_in(mail)[0]), "Continue", **{"units:MUG": "1"} | chosen)
+    check = customer.press(customer.get(links_in(mail)[0]), "Continue", **{"units:MUG": "1", "is_all": "yes"} | chosen)
     return customer.press(check, "Confirm")
 
 
@@ -84,7 +84,7 @@ def test_the_window_counts_from_the_mail_and_a_refusal_can_be_accepted(shop, key
     answer(keyless, first)
     customer = Customer(keyless)
     check = customer.press(
-        customer.get(links_in(second)[0]), "Continue", reason="customer_damage", **{"units:MUG": "1"}
+        customer.get(links_in(second)[0]), "Continue", reason="customer_damage", is_all="yes", **{"units:MUG": "1"}
     )
     customer.press(check, "I understand. Close my request")
     assert [keyless.case(case.id).status for case in cases] == ["refund_pending", "denied"]
@@ -121,9 +121,9 @@ def test_a_mail_without_the_photo_that_its_clause_needs_gets_a_link(shop, desk, 
 
 
 @on_sqlite
-def test_another_link_leaves_an_earlier_mail_with_its_person(shop, keyless):
+def test_a_mail_that_asks_something_else_stays_with_its_person(shop, keyless):
     order = shop.sell()
     case = keyless.submit("support", shop.mail(order.email, "Do you have gift cards?"))
     Customer(keyless).post("/returns", data={"order": order.number, "email": order.email})
-    answer(keyless, shop.outbox()[-1], reason="damaged_in_transit")
+    answer(keyless, shop.outbox()[-1], reason="damaged_in_transit", is_all="no")
     assert (keyless.inbox(), len(keyless.payouts())) == ([case], 1)

@@ -32,8 +32,8 @@ class Dealings:
             links = links_in(self.shop.outbox()[-1])
         return self.browser.get(links[-1])
 
-    def choose(self, reason="damaged_in_transit", page=None, **units):
-        typed = {f"units:{sku}": str(count) for sku, count in units.items()}
+    def choose(self, reason="damaged_in_transit", page=None, is_all="yes", **units):
+        typed = {"is_all": is_all} | {f"units:{sku}": str(count) for sku, count in units.items()}
         return self.browser.press(page or self.page(), "Continue", reason=reason, **typed)
 
     def confirm(self, page):

@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from evals.peers.customer import text_of
+from evals.peers.models import an_ask, reading
 from membrane import DecisionError
 from tests.story.conftest import about
 
@@ -135,3 +136,55 @@ def test_a_jobs_card_shows_the_order_as_it_is_now(shop, ada, staff):
     shop.export(ada.order, **{"Fulfilled at": "2026-03-06"})
     card = text_of(staff().get(f"/cases/{job.id}"))
     assert "2026-03-06" in card and "Not yet" not in card
+
+
+TO_CREDIT = about(1, "changes", "remedy", clause="none", wishes=["store_credit"], items=[])
+
+
+def test_goods_that_come_while_a_change_waits_are_not_asked_for_again(ada, case):
+    change = ada.write("Credit, please.", TO_CREDIT, verified=False)
+    ada.desk.confirm_return(case.id)
+    ada.model.replies.append(reading(TO_CREDIT))
+    ada.desk.approve(change.id)
+    assert (ada.desk.approve(change.id).reason, ada.listed()) == ("for_staff", [])
+    assert "Please send" not in ada.last_mail
+
+
+def test_nor_are_those_of_an_exchange_that_was_given_up(ada):
+    swap = ada.ask("changed_mind", remedy="exchange", wanted="blue")
+    ada.desk.dismiss(ada.desk.confirm_return(swap.id).id, action="exchange")
+    both = ada.write("Then refund both mugs.", an_ask("remedy", (1, 2), clause="changed_mind"))
+    assert ada.desk.dismiss(both.id) and both.reason == "partly_back"
+    assert [ada.ask("changed_mind").status for _ in range(2)] == ["refund_pending", "awaiting_return"]
+
+
+def test_a_changed_return_keeps_its_code_and_its_tracking_number(ada, case):
+    ada.write("It is sent: 1Z999AA10123.", about(1, "adds", tracking="1Z999AA10123"))
+    change = ada.write("Credit, please.", TO_CREDIT)
+    assert "You changed this" in text_of(ada.page())
+    after(ada, 27)
+    assert ada.status(change) == "needs_review"
+    assert (ada.desk.confirm_return(case.id).id, ada.desk.case(change.id).reason) == (change.id, "for_staff")
+
+
+def test_damaged_goods_keep_their_share_of_the_grant(shop, ada):
+    case = ada.desk.submit("refund", shop.form(ada.order, reason="changed_mind"))
+    ada.desk.edit(case.id, amount="25.00"), ada.desk.approve(case.id)
+    ada.desk.confirm_return(case.id, items={"MUG": 2}, damaged={"POT": 1})
+    ada.desk.approve(ada.desk.inbox()[0].id)
+    assert ada.listed() == [1000, 1500]
+
+
+def test_shipping_is_paid_though_damaged_goods_came_first(shop, ada):
+    case = ada.desk.submit("refund", shop.form(ada.order))
+    ada.desk.edit(case.id, goods="return"), ada.desk.approve(case.id)
+    ada.desk.confirm_return(case.id, damaged={"POT": 1})
+    ada.desk.approve(next(ada.desk.cases("needs_approval")).id), ada.desk.confirm_return(case.id)
+    assert ada.listed() == [3500, 2000]
+
+
+def test_a_late_parcel_is_recorded_once(ada):
+    ada.desk.stop((case := ada.ask("changed_mind")).id)
+    ada.desk.confirm_return(case.id)
+    with pytest.raises(DecisionError, match="awaits no goods"):
+        ada.desk.confirm_return(case.id)

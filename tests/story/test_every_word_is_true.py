@@ -83,3 +83,17 @@ def test_an_over_long_note_approves_nothing(shop, ada, staff):
     case = ada.desk.submit("refund", shop.form(ada.order, reason="not_received"))
     assert "Nothing was done" in staff().decide(case, "approve", memo="x" * 50_000).text
     assert ada.status(case) == "needs_approval"
+
+
+def test_a_refund_in_place_of_a_failed_job_is_no_second_try(ada):
+    job = ada.ask(remedy="replacement")
+    ada.desk.record(job.id, "replacement", happened=False), ada.desk.edit(job.id, remedy="refund")
+    ada.desk.approve(job.id)
+    assert "We have approved a refund" in ada.last_mail
+
+
+def test_a_bounce_after_word_of_payment_is_followed_by_word_of_the_other_way(ada):
+    case = ada.ask()
+    ada.exported(), ada.desk.close_payout(case.id, paid=True), ada.desk.close_payout(case.id, paid=False)
+    ada.desk.record(case.id, "refund", happened=True)
+    assert "settled it in another" in ada.last_mail

@@ -35,10 +35,11 @@ def test_the_second_order_of_a_mail_stays_asked(shop, keyless):
     assert mail.id in waiting(keyless)
 
 
-@pytest.mark.parametrize("more", ["The pot is chipped.", "Do you sell gift cards?", "Also, I was billed twice."])
-def test_a_mail_that_nobody_has_read_stays_if_it_may_say_more(keyless, more):
-    mail = keyless.write(f"A mug of order {keyless.order.number} broke. {more}")
-    keyless.confirm(keyless.choose(MUG=1))
+@pytest.mark.parametrize("is_all", ["no", ""])
+def test_a_mail_that_nobody_has_read_stays_unless_its_writer_says_that_this_is_all(keyless, is_all):
+    mail = keyless.write(f"A mug of order {keyless.order.number} broke. Also, I was billed twice.")
+    assert "Is this all that you asked for" in text_of(keyless.page())
+    keyless.confirm(keyless.choose(MUG=1, is_all=is_all))
     assert (waiting(keyless), keyless.listed()) == ({mail.id}, [1000])
 
 

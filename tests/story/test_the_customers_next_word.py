@@ -151,3 +151,33 @@ def test_a_chase_does_not_ask_for_goods_that_the_same_mail_takes_back(shop, ada)
     ada.write("I'll keep the pot, but where is the rest?", about(1, "takes_back"), about(2, "chases"))
     told = " ".join(mail.get_content() for mail in shop.outbox()[sent:])
     assert "10.00 USD" in told and "Not done" in told and "Please send" not in told
+
+
+def test_the_refund_of_a_cancelled_order_is_not_taken_back_unseen(shop, ada):
+    ada.order = shop.sell(**{"Fulfilled at": "", "Created at": "2026-03-01"})
+    ada.desk.record(ada.ask("cancellation", "").id, "cancellation", happened=True)
+    assert "Take this request back" not in text_of(ada.page())
+    assert (ada.write("Don't cancel!", about(1, "takes_back")).reason, ada.listed()) == ("too_late", [5500])
+
+
+def test_nor_is_that_of_goods_which_are_here(ada):
+    ada.desk.confirm_return(ada.ask("changed_mind").id)
+    assert (ada.write("I want it after all.", about(1, "takes_back")).reason, ada.listed()) == ("goods_here", [1000])
+
+
+@pytest.mark.parametrize("decision", ["edit", "stop", "reject", "dismiss"])
+def test_asking_anew_does_not_undo_what_staff_have_decided(shop, ada, decision):
+    case = ada.desk.submit("refund", shop.form(ada.order, items=[{"sku": "POT"}]))
+    if decision == "edit":
+        ada.desk.edit(case.id, amount="10.00"), ada.desk.approve(case.id)
+        again = ada.write("Credit, please.", about(1, "changes", "remedy", (2, 1), wishes=["store_credit"]))
+    else:
+        getattr(ada.desk, decision)(ada.desk.approve(case.id).id if decision == "stop" else case.id)
+        again = ada.write("The pot broke.", an_ask("remedy", (2, 1)))
+    assert (again.status, again.reason) == ("needs_approval", "earlier_decision")
+
+
+def test_a_refused_take_back_is_not_called_a_refused_refund(ada):
+    ada.ask()
+    ada.desk.reject(ada.write("No refund is needed.", about(1, "takes_back"), verified=False).id)
+    assert "refund" not in ada.last_mail and ada.exported() == [1000]

@@ -6,7 +6,7 @@ from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.refund.payouts import Payouts
 from membrane.policy.refund.story import CaseRecord, story_of, unread_words
 from membrane.state.case import CLOSED, CaseRow
-from membrane.state.proposal import Action
+from membrane.state.proposal import Action, EffectState
 from membrane.state.refund.arguments import OrderArgs
 from membrane.state.refund.order import Order
 from membrane.state.refund.story import Story
@@ -18,6 +18,7 @@ _OF_A_SHOP = ("refund", "support")
 def record_of(tx: Transaction, case: CaseRow) -> CaseRecord:
     proposal, granted = (tx.proposals.current(case) or (None, None))[0], tx.proposals.granted(case)
     effects, is_open = tx.ledger.latest(case.id), case.status not in CLOSED
+    has_events = is_open or any(effect.state is EffectState.WAIVED for effect in effects.values())
     return CaseRecord(
         case=case,
         requests=tx.requests.of(case.id),
@@ -26,7 +27,7 @@ def record_of(tx: Transaction, case: CaseRow) -> CaseRecord:
         is_granted=granted is not None and not granted.proposal.only_asks,
         effects=effects,
         exported={row.effect for row in Payouts(tx.session).of(case.id) if row.batch} if is_open and effects else (),
-        events=tx.cases.events(case.id) if is_open else (),
+        events=tx.cases.events(case.id) if has_events else (),
         sent=tx.ledger.of(case.id) if is_open else (),
     )
 
@@ -34,17 +35,14 @@ def record_of(tx: Transaction, case: CaseRow) -> CaseRecord:
 def records_of(
     tx: Transaction, customer: str, asking: CaseRow | None = None, *, only_open: bool = False
 ) -> list[CaseRecord]:
-    """The customer's cases but the one that is `asking`. With `only_open`, no closed one but those linked to that."""
-    link = (asking.id if asking else "") if only_open else None
-    cases = tx.cases.dealing_with(customer, most=_MOST_CASES, or_linked_to=link) if customer else []
+    """The customer's cases but the one that is `asking`."""
+    cases = tx.cases.dealing_with(customer, most=_MOST_CASES, only_open=only_open) if customer else []
     graphs, own = (*_OF_A_SHOP, asking and asking.graph), asking and asking.id
     return [record_of(tx, case) for case in cases if case.graph in graphs and case.id != own]
 
 
-def read_story(
-    tx: Transaction, order: Order, zone: ZoneInfo, asking: CaseRow | None = None, *, only_open: bool = False
-) -> Story:
-    return story_of(order, records_of(tx, order.email, asking, only_open=only_open), now=tx.now, zone=zone)
+def read_story(tx: Transaction, order: Order, zone: ZoneInfo, asking: CaseRow | None = None) -> Story:
+    return story_of(order, records_of(tx, order.email, asking), now=tx.now, zone=zone)
 
 
 def words_holding(tx: Transaction, case: CaseRow, action: Action) -> list[CaseRecord]:

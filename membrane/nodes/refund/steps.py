@@ -5,7 +5,7 @@ from dataclasses import replace
 from membrane.intake.refund.language import language_of
 from membrane.nodes.refund import mail
 from membrane.nodes.refund.invitations import invitee
-from membrane.nodes.refund.lanes import Templates, asks_of_terms, lanes_for, letters_for
+from membrane.nodes.refund.lanes import Templates, asks_of_terms, lanes_for, last_read, letters_for
 from membrane.nodes.run import Run
 from membrane.policy import labels
 from membrane.policy.refund import alarms, claims, invitations, numbers, pages, proposals
@@ -151,6 +151,9 @@ def ask(run: Run[RefundState], templates: Templates) -> Update:
 def decline(run: Run[State], templates: Templates, template: str = "rejected") -> Update:
     answer, letters = run.state.answer, letters_for(run.file, run.requests, templates)
     assert answer
+    read = last_read(run.file)
+    if run.requests[0].fields.get("replaces") or (read and any(ask.of for ask in read.asks)):
+        template = "declined"  # The earlier request stands, and may well be a refund.
     return {"proposal": proposals.reject(letters, by=answer.by, template=template, **answer.fields)}
 
 

@@ -12,12 +12,6 @@ from membrane.state.proposal import UNDONE
 from membrane.state.refund.asks import Asks
 from membrane.state.refund.order import Order, serial
 
-# In a mail that no model has read: a question, or a further point.
-_SOMETHING_ELSE = re.compile(
-    r"\?|\b(also|too|another|besides|secondly|ps|auch|außerdem|aussi|également|también|además|anche|inoltre|ook)\b",
-    re.IGNORECASE,
-)
-
 
 def to_answer(records: Sequence[CaseRecord], order: Order, *, invited_by: str) -> CaseRecord | None:
     """The undecided case that has invited the order's customer to the page, whichever link they have come by.
@@ -35,8 +29,20 @@ def to_answer(records: Sequence[CaseRecord], order: Order, *, invited_by: str) -
     return next((record for record in waiting if record.case.id == invited_by), waiting[0] if waiting else None)
 
 
+def is_unread(record: CaseRecord, read: Asks | None) -> bool:
+    """Whether it has words of which no claim was made, so that only their writer knows all that they ask."""
+    has_claims = read is not None and (len(read.asks) > 1 or any(ask.claim for ask in read.asks))
+    return not (has_claims or record.requests[0].fields.get("withdrawal") or record.requests[0].fields.get("reason"))
+
+
 def is_settled(
-    record: CaseRecord, read: Asks | None, order: Order, named: Counter[str], *, by_a_withdrawal: bool
+    record: CaseRecord,
+    read: Asks | None,
+    order: Order,
+    named: Counter[str],
+    *,
+    by_a_withdrawal: bool,
+    is_said_to_be_all: bool,
 ) -> bool:
     """Whether those units are all that the case asks about. `read` is a model's reading of it, if there is one."""
     first, *later = record.requests
@@ -46,12 +52,12 @@ def is_settled(
     if not all(map(only_a_number, later)):
         return False
     if extent := first.fields.get("withdrawal"):
-        withdrawn = units_in((), order) if extent == "whole" else _goods_named_in(_items_of(first.text, order), order)
+        withdrawn = units_in((), order) if extent == "whole" else _goods_named_in(first.text, order)
         return bool(withdrawn) and withdrawn <= named and (by_a_withdrawal or extent == "whole")
-    if read is None or (len(read.asks) == 1 and not read.asks[0].claim):
-        said = f"{first.subject}\n{first.text}"
-        says_more = _SOMETHING_ELSE.search(said) or _goods_named_in(said, order).keys() - named.keys()
-        return units_asked(first.fields, order) <= named and not (says_more and read is None)
+    if is_unread(record, read):
+        return is_said_to_be_all
+    if read is None:
+        return units_asked(first.fields, order) <= named
     claims = [ask.claim for ask in read.asks if ask.claim and serial(ask.order) == serial(order.number)]
     asked = sum((units_in(claim.items, order) for claim in claims), Counter[str]())
     return len(claims) == len(read.asks) and asked <= named
@@ -62,13 +68,9 @@ def _has_invited(record: CaseRecord, order: Order) -> bool:
     return any(args.get("to") == order.email and order.number in args.get("links", ()) for args in mails)
 
 
-def _items_of(withdrawal: str, order: Order) -> str:
-    return withdrawal.partition(order.number.lstrip("#"))[2].split("\n")[0]
-
-
-def _goods_named_in(text: str, order: Order) -> Counter[str]:
-    """Every unit of each product that shares a word with it. Too many only leave the case to a person."""
-    said = set(re.findall(r"\w{3,}", text.casefold()))
+def _goods_named_in(statement: str, order: Order) -> Counter[str]:
+    """Every unit of each product that shares a word with it. Too many only leave the withdrawal to a person."""
+    said = set(re.findall(r"\w{3,}", statement.partition(order.number.lstrip("#"))[2].split("\n")[0].casefold()))
     whole, names = units_in((), order), order.goods_names
     words = {key: re.findall(r"\w{3,}", f"{key} {names[key]}".casefold()) for key in whole}
     return Counter(

@@ -8,18 +8,20 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from membrane.policy.letters import is_letter
-from membrane.policy.progress import in_doubt
+from membrane.policy.progress import in_doubt, why_waived
 from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.pricing import discrepancy, share
 from membrane.policy.refund.proposals import RETURN, order_behind
 from membrane.policy.refund.splits import cost_of
-from membrane.policy.refund.story import CaseRecord, may_stop
+from membrane.policy.refund.story import CaseRecord, has_come, may_stop
 from membrane.policy.refund.telling import called_off_letter, goods_listed, goods_named, news_of, placeholders
 from membrane.state.case import CLOSED
 from membrane.state.proposal import Action, Confirmation, EffectState, Proposal, Report
 from membrane.state.refund.arguments import RemedyArgs
 from membrane.state.refund.order import Order
-from membrane.state.refund.story import DAMAGED
+from membrane.state.refund.story import CHANGED, DAMAGED
+
+LATE = "late"  # In the event of a parcel that nothing awaited: for each action, the line of each unit in it.
 
 
 class Receiving(NamedTuple):
@@ -59,8 +61,12 @@ def calling_off(record: CaseRecord, deeds: Sequence[Action], letter: Action | No
             return True
         return action.reports.action not in names if action.reports else not is_all
 
-    kept = [action for action in record.proposal.actions if stays(action)]
-    return [*(a.model_copy(update={"awaits": None}) if a.name in names else a for a in kept), *filter(None, [letter])]
+    def ended(deed: Action) -> Action:
+        goods = {"goods": "came"} if has_come(deed, record) else {}
+        return deed.model_copy(update={"awaits": None, "args": deed.args | goods})
+
+    kept = [ended(action) if action.name in names else action for action in record.proposal.actions if stays(action)]
+    return [*kept, *filter(None, [letter])]
 
 
 def settled_otherwise(letters: Letters, proposal: Proposal, deed: Action) -> list[Action]:
@@ -73,7 +79,9 @@ def settled_otherwise(letters: Letters, proposal: Proposal, deed: Action) -> lis
         Report(action=deed.name, state=EffectState.SUCCEEDED),
     )
     return [
-        letters.mail(action.name, words, to=action.args["to"], reports=done) if action.reports == done else action
+        letters.mail(f"{action.name} otherwise", words, to=action.args["to"], reports=done)
+        if action.reports == done
+        else action
         for action in proposal.actions
     ]
 
@@ -83,6 +91,25 @@ def awaited_deeds(record: CaseRecord) -> list[Action]:
     if not record.is_granted or RETURN.name in record.case.confirmed or record.case.status in CLOSED:
         return []
     return [deed for deed in record.deeds if deed.awaits and deed.awaits.name == RETURN.name and deed.money]
+
+
+def called_off_returns(record: CaseRecord) -> list[Action]:
+    """What may still come of each, all the same. The goods of one that was changed are the newer request's."""
+    rests = []
+    for deed in record.deeds:
+        was = effect if (effect := record.effects.get(deed.name)) and effect.state is EffectState.WAIVED else None
+        if was and was.action.awaits == RETURN and why_waived(was) != CHANGED and not RemedyArgs.of(deed).goods:
+            late = (Counter(event.data.get(LATE, {}).get(deed.name, ())) for event in record.events)
+            rests.append(split_off(record, deed, sum(late, Counter[int]()))[1])
+    return [rest for rest in rests if any(RemedyArgs.of(rest).units)]
+
+
+def split_off(record: CaseRecord, deed: Action, counts: Counter[int]) -> tuple[Action, Action]:
+    """The part of a remedy that is for those units, at their granted prices, and the rest."""
+    assert record.proposal
+    is_all = counts.total() == sum(RemedyArgs.of(deed).units)
+    whole, order = _with_prices(deed, record.proposal), order_of(record, deed)
+    return _split(whole, counts, order, name=deed.name, takes_shipping=is_all)
 
 
 def order_of(record: CaseRecord, deed: Action) -> Order:

@@ -146,6 +146,9 @@ def _complications(order: Order, history: History, name: str, clause: Clause) ->
     if earlier := history.outside + history.ours - history.planned:
         text = f"{order.money(earlier)} of this order has been refunded or is being refunded."
         holds.append(Reason(code="earlier_refund", text=text))
+    if history.overruled:
+        text = f"Staff have changed, refused or stopped an earlier request. See case {', '.join(history.overruled)}."
+        holds.append(Reason(code="earlier_decision", text=text))
     if clause.needs_approval:
         holds.append(Reason(code="clause_needs_approval", text=f"The clause {name} always needs approval."))
     return holds

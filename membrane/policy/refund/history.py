@@ -2,7 +2,7 @@
 Each refund must count once. Where they leave that open, it counts twice, so that too much is never paid."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from membrane.policy.refund.identity import COUNTED, Kinship, kinship, placed_on
 from membrane.policy.refund.in_store import has_new_return
@@ -82,15 +82,29 @@ def reckon(
     )
 
 
-def with_its_story(history: History, order: Order, story: Story, *, case: str) -> History:
-    """With what is in no ledger: the returns that other cases await, and what has answered `case` on the page."""
+def with_its_story(
+    history: History, order: Order, whole: Story, *, case: str, without: Collection[str] = ()
+) -> History:
+    """With what is in no ledger, such as the returns that other cases await, and what has answered `case` on the page.
+
+    The entries in `without` count as taken back.
+    """
+    story = whole.without(without)
     awaited = (e for e in story.entries if e.action and e.is_open and e.needs_the_goods and not e.in_the_ledger)
     left, promised = units_of(awaited), []
     for key, line, taken in zip(order.goods_keys, order.lines, history.units, strict=True):
         promised.append(min(left[key], max(line.quantity - taken, 0)))
         left[key] -= promised[-1]
-    answered = units_of(entry for entry in story.entries if entry.answers == case)
-    return history.model_copy(update={"promised": tuple(promised) if any(promised) else (), "answered": dict(answered)})
+    came = units_of(entry for entry in whole.entries if entry.goods == "came")
+    ended = (entry for entry in whole.entries if entry.ref in without or not entry.stands)
+    return history.model_copy(
+        update={
+            "promised": tuple(promised) if any(promised) else (),
+            "answered": dict(units_of(entry for entry in story.entries if entry.answers == case)),
+            "shelved": dict(came - units_of(entry for entry in story.entries if entry.goods and entry.stands)),
+            "overruled": tuple(dict.fromkeys(entry.case for entry in ended if entry.by_a_person)),
+        }
+    )
 
 
 def is_promised_elsewhere(action: Action, order: Order, history: History) -> bool:

@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 from membrane.policy.refund import changes, in_store, sequels, whereabouts
 from membrane.policy.refund.alarms import FLAGS
 from membrane.policy.refund.amounts import PART_CANCELLATION, after
-from membrane.policy.refund.choices import still_asked
+from membrane.policy.refund.choices import still_asked, units_in
 from membrane.policy.refund.clauses import for_the_country, is_final_sale, return_address
 from membrane.policy.refund.decide import BY_PERSON, decide
 from membrane.policy.refund.invitations import NO_PHOTO, has_a_photo
@@ -168,6 +168,10 @@ class Lanes:
         if why := sequels.why_too_late(entry, ask.of):
             return why
         assert entry
+        in_its_place = (each.claim for each in self._asks if each.of == ask.of and each.claim)
+        units = sum((units_in(claim.items, self._order(ask)) for claim in in_its_place), Counter[str]())
+        if why := sequels.why_not_without_its_goods(entry, units):
+            return why
         if ask.claim:
             return self._claim(ask.claim, ask.order, in_place_of=entry)
         return self._add(sequels.taken_back(entry, read, self.letters, self._suffix))
@@ -192,7 +196,7 @@ class Lanes:
         return [ask.model_copy(update={"claim": each}) for each in claims]
 
     def _claim(self, claim: Claim, key: str, in_place_of: Entry | None = None) -> Reason | None:
-        """One that is `in_place_of` an earlier request is as early as that was, and has any goods that it has had."""
+        """One that is `in_place_of` an earlier request is as early as that was."""
         arrived = in_place_of.asked_at if in_place_of else self.arrived
         read, rule = self.orders[key], self.observe(READ_CLAUSE, clause=claim.clause)
         if rule.value["clause"] is None:
@@ -215,6 +219,11 @@ class Lanes:
         shows_it = self._has_a_photo or bool(in_place_of and in_place_of.action and in_place_of.clause == claim.clause)
         if isinstance(result, Refund) and clause.needs_photo and claim.source != "person" and not shows_it:
             result = result.model_copy(update={"holds": (*result.holds, NO_PHOTO)})
+        wanted = _units_to_come(claim, clause, result, order)
+        if (shelved := wanted & Counter(history.shelved)) and shelved != wanted and claim.source != "person":
+            return Reason(
+                code="partly_back", text=f"Of these goods, {', '.join(shelved)} came back for an earlier request."
+            )
         facts, variants, sends = [read, rule], {}, isinstance(result, Refund) and result.remedy in IN_GOODS
         elsewhere = next((a.address for a in self._asks if sends and a.address and a.order == key and not a.left), None)
         if elsewhere:
@@ -236,7 +245,8 @@ class Lanes:
             facts=facts,
             letters=self.letters,
             return_address=return_address(order, self.policy),
-            returned=self.returned or bool(in_place_of and _has_the_goods(in_place_of, result, order)),
+            returned=self.returned,
+            is_shelved=bool(shelved) and shelved == wanted,
             returning=self.returning,
             replacing=self._taking_back(in_place_of, order),
             tools=self.tools,
@@ -256,7 +266,7 @@ class Lanes:
         """Two claims may share the place of one request, which is taken back once."""
         if entry is None:
             return None
-        action = sequels.taking_back(entry, order, self._suffix)
+        action = sequels.taking_back(entry, order, self._suffix, is_replaced=True)
         return next((part.first for part in self._parts if part.first and part.first.args == action.args), action)
 
     def _add(self, part: Part | Reason) -> Reason | None:
@@ -336,10 +346,10 @@ def _voiding(
     return _PART_UNCAPTURED if isinstance(result, Reason) and result.code == PART_CANCELLATION else result
 
 
-def _has_the_goods(entry: Entry, result: Refund | Denial, order: Order) -> bool:
-    """Whether all the units that are now asked about came back for that earlier request."""
-    units = dict(zip(order.line_keys, result.units, strict=True)) if isinstance(result, Refund) else {}
-    return entry.needs_the_goods and entry.stage != "awaited" and order.goods_in(units) <= Counter(entry.units)
+def _units_to_come(claim: Claim, clause: Clause, result: Refund | Denial, order: Order) -> Counter[str]:
+    if isinstance(result, Refund) and awaits_return(claim, clause, result.remedy):
+        return +order.goods_in(dict(zip(order.line_keys, result.units, strict=True)))
+    return Counter()
 
 
 def _is_for_a_reply(ask: Ask) -> bool:

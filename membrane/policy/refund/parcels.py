@@ -10,11 +10,14 @@ from membrane.policy.arrival import arrival
 from membrane.policy.refund.continuations import order_of
 from membrane.policy.refund.identity import lines_with
 from membrane.policy.refund.story import RETURNED, CaseRecord
+from membrane.policy.refund.terms import Terms
 from membrane.state.base import Reason, digest
+from membrane.state.case import Answer
 from membrane.state.proposal import Action
 from membrane.state.refund.arguments import RemedyArgs
 from membrane.state.refund.claims import Item
 from membrane.state.refund.order import serial
+from membrane.state.refund.remedies import IN_MONEY
 from membrane.state.request import Request
 
 REMINDED_BEFORE = timedelta(days=3)  # Its last day.
@@ -66,29 +69,25 @@ def matched(
     return [{name: +units for name, units in counts.items() if +units} for counts in found]
 
 
-def requests_for(record: CaseRecord, deeds: Sequence[Action], counts: Counts, *, now: datetime) -> list[Request]:
-    """For each action, a form that asks for the same again for those units. It is as early as the customer's own."""
-    forms, first = [], record.requests[0]
-    for deed in (deed for deed in deeds if counts.get(deed.name)):
-        order, args = order_of(record, deed), RemedyArgs.of(deed)
-        units = order.goods_in({order.line_keys[at]: count for at, count in counts[deed.name].items()})
-        items = [Item(sku=key, quantity=count).plain() for key, count in units.items()]
-        fields = {"order": order.number, "reason": _clause_of(record, deed), "items": items, RETURNED: True}
-        fields |= {"remedy": args.remedy, "wanted": args.wanted, "language": _language_of(record)}
-        forms.append(
-            Request(
-                id=f"{RETURNED}-{digest([record.case.id, record.case.confirmed, deed.name])[:16]}",
-                sender=order.email or first.sender,
-                channel="form",
-                verified=True,
-                received_at=now,
-                asked_at=arrival(first, record.case),
-                text="",
-                fields=fields,
-                about={"order": order.number},
-            )
-        )
-    return forms
+def asked_again(record: CaseRecord, part: Action, *, by: str, now: datetime) -> tuple[Request, Answer]:
+    """A form for that part of a return, as early as the customer's own, and terms that give what it was granted."""
+    order, args, first = order_of(record, part), RemedyArgs.of(part), record.requests[0]
+    items = [Item(sku=key, quantity=count).plain() for key, count in order.goods_in(args.lines).items()]
+    wish = {"order": order.number, "items": items, "remedy": args.remedy, "wanted": args.wanted}
+    request = Request(
+        id=f"{RETURNED}-{digest([record.case.id, record.case.confirmed, part.name])[:16]}",
+        sender=order.email or first.sender,
+        channel="form",
+        verified=True,
+        received_at=now,
+        asked_at=arrival(first, record.case),
+        text="",
+        fields=wish | {"reason": _clause_of(record, part), "language": _language_of(record), RETURNED: True},
+        about={"order": order.number},
+    )
+    amount = part.money.amount if part.money and part.money.minor and args.remedy in IN_MONEY else None
+    terms = Terms.model_validate(wish | {"clause": _clause_of(record, part), "amount": amount, "goods": "return"})
+    return request, Answer(by=by, fields=terms.plain())
 
 
 def dates_of(last_day: date, zone: ZoneInfo) -> tuple[datetime, datetime, datetime]:

@@ -27,7 +27,7 @@ RETURN = Confirmation(
     reason=Reason(code="awaiting_return", text="Approved. It is paid once staff confirm that the goods are back."),
 )
 # They change as an order goes its way, and no amount rests on them.
-_INCIDENTAL = ("address", "tracking", "tags", "promised", "answered")
+_INCIDENTAL = ("address", "tracking", "tags", "promised", "answered", "overruled")
 _DETAILS = ("rates", "shipping_tax")  # With the next, they void a grant only where `repricing` says so.
 _LINE_DETAILS = ("tax", "physical")
 _WANTED = {"order": "order number", "reason": "reason", "items": "items", "address": "address", "details": "details"}
@@ -125,7 +125,7 @@ def same_facts(then: Json, now: Json) -> bool:
     return not now.get("voids_grant") and all(
         _figures(name, now[part].get(name)) == _figures(name, value)
         for part in ("order", "history")
-        for name, value in then[part].items()
+        for name, value in ({"shelved": None} | then[part]).items()
         if name not in (*_INCIDENTAL, *_DETAILS)
     )
 

@@ -20,7 +20,7 @@ from membrane.state.base import Json, Reason
 from membrane.state.case import Status
 from membrane.state.money import Money
 from membrane.state.proposal import Action, Change, EffectState, Fact, Use
-from membrane.state.refund.arguments import ChangeArgs, RemedyArgs
+from membrane.state.refund.arguments import ChangeArgs, RemedyArgs, Whence
 from membrane.state.refund.asks import NewAddress
 from membrane.state.refund.claims import Claim, Denial, History, Refund
 from membrane.state.refund.order import Order
@@ -60,6 +60,7 @@ class Offer:
     tools: Collection[str] = ()  # Those that the graph has, the stores' own among them.
     suffix: str = ""  # Tells its actions from those of the mail's other asks.
     variants: Mapping[str, str] = field(default_factory=dict)  # What the store is to send for each SKU, if it can.
+    is_shelved: bool = False  # Its goods have come back for an earlier request.
     elsewhere: NewAddress | str | None = None  # Where the goods are to go, if not to the order's address.
     replacing: Action | None = None  # What takes back the earlier request that this is in place of.
 
@@ -105,7 +106,7 @@ class Offer:
         have_left = order.has_shipped and any(
             n and line.shipped for line, n in zip(order.lines, refund.units, strict=True)
         )
-        waits = have_left and awaits_return(self.claim, self.clause, remedy) and not self.returned
+        waits = have_left and awaits_return(self.claim, self.clause, remedy) and not (self.returned or self.is_shelved)
         after = self.replacing.name if self.replacing else None
         deed = self._deed(refund, waits=waits).model_copy(update={"after": after})
         deeds, told, opening = [deed], [], []
@@ -142,6 +143,11 @@ class Offer:
 
     def _news(self, name: str, deed: Action, state: EffectState, *paragraphs: str | None) -> Action:
         return news(f"{name}{self.suffix}", deed, state, self.letters, *paragraphs, to=self.order.email)
+
+    def _whence(self, remedy: str) -> Whence:
+        if self.returned and awaits_return(self.claim, self.clause, remedy):
+            return "came"
+        return "shelf" if self.is_shelved or self.claim.goods == "back" else ""
 
     def _holds(self, refund: Refund) -> list[Reason]:
         skus = [line.sku for line, n in zip(self.order.lines, refund.units, strict=True) if n]
@@ -203,6 +209,7 @@ class Offer:
             tenders=order.tenders if len(order.tenders) > 1 or is_by_gift_card else (),
             variants=tuple((self.variants[line.sku], n) for line, n in counts if self.variants),
             clause=self.claim.clause if waits else "",
+            goods=self._whence(remedy),
             wanted=self.claim.wanted if remedy in SWAPS else "",
         )
         tool = self._giver_of(remedy)

@@ -1,5 +1,8 @@
 """The lanes for a word about an earlier request: the customer takes it back, or gives its parcel's tracking number."""
 
+from collections import Counter
+from typing import Any
+
 from membrane.policy.refund.history import describe
 from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.parts import Part, news
@@ -22,10 +25,19 @@ def why_too_late(entry: Entry | None, ref: str) -> Reason | None:
     return Reason(code="too_late", text=f"{text} Look at that case: finance or a provider may have it, or it is done.")
 
 
-def taking_back(entry: Entry, order: Order, suffix: str) -> Action:
+def why_not_without_its_goods(entry: Entry, still_asked: Counter[str]) -> Reason | None:
+    """Otherwise the shop would keep both the goods and the money."""
+    text = (
+        f"The customer takes back what case {entry.case} was for, and its goods are here. Settle what becomes of them."
+    )
+    return Reason(code="goods_here", text=text) if entry.goods and not Counter(entry.units) <= still_asked else None
+
+
+def taking_back(entry: Entry, order: Order, suffix: str, *, is_replaced: bool = False) -> Action:
     what = entry.what.replace("_", " ") if entry.action else "request"
     money = f" of {entry.money}" if entry.money else ""
-    return _on(entry, order, TAKE_BACK, suffix, f"Call off the {what}{money} in case {entry.case}")
+    text = f"Call off the {what}{money} in case {entry.case}"
+    return _on(entry, order, TAKE_BACK, suffix, text, is_replaced=is_replaced)
 
 
 def taken_back(entry: Entry, read: Fact, letters: Letters, suffix: str) -> Part:
@@ -46,10 +58,10 @@ def tracked(entry: Entry | None, number: str, read: Fact, letters: Letters, suff
     return _part(deed, read, letters, suffix, letters.fill("tracking_noted", order=order.number, tracking=number))
 
 
-def _on(entry: Entry, order: Order, tool: str, suffix: str, text: str, tracking: str = "") -> Action:
+def _on(entry: Entry, order: Order, tool: str, suffix: str, text: str, **more: Any) -> Action:
     whose = {"order": order.number, "customer": order.email, "payment": order.payment_reference}
-    args = SequelArgs(**whose, case=entry.case, action=entry.action, tracking=tracking)
-    return Action(name=f"{tool}{suffix}", tool=tool, args=args.plain(), text=text)
+    args = SequelArgs(**whose, case=entry.case, action=entry.action, **more)
+    return Action(name=f"{tool}{suffix}", tool=tool, args=args.plain(), text=text, only_prepares=args.is_replaced)
 
 
 def _part(deed: Action, read: Fact, letters: Letters, suffix: str, *said: str) -> Part:

@@ -9,19 +9,32 @@ from datetime import date, datetime, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+from membrane.locales import LOCALES
 from membrane.policy.arrival import arrival, is_reopening
 from membrane.policy.letters import is_letter
 from membrane.policy.progress import GIVEN_UP, OTHERWISE, why_waived
 from membrane.policy.refund.choices import units_asked
 from membrane.policy.refund.history import PAYOUT_LIST
+from membrane.policy.refund.invitations import day_placeholder
 from membrane.policy.refund.numbers import mentions
-from membrane.policy.refund.proposals import ANSWER, CANCEL, CHANGE_ADDRESS, RETURN, TAKE_BACK
+from membrane.policy.refund.proposals import ANSWER, CANCEL, CHANGE_ADDRESS, TAKE_BACK
 from membrane.state.base import Json
 from membrane.state.case import CLOSED, CaseRow, Event, Status
 from membrane.state.proposal import UNDONE, Action, Effect, EffectState, Proposal
 from membrane.state.refund.arguments import ChangeArgs, OrderArgs, RemedyArgs
 from membrane.state.refund.order import Order, serial
-from membrane.state.refund.story import ADDRESS, CANCELLATION, LABEL, MESSAGE, TRACKING, WITHDRAWAL, Entry, Stage, Story
+from membrane.state.refund.story import (
+    ADDRESS,
+    CANCELLATION,
+    LABEL,
+    MESSAGE,
+    STOPPED,
+    TRACKING,
+    WITHDRAWAL,
+    Entry,
+    Stage,
+    Story,
+)
 from membrane.state.request import Request
 
 RETURN_DAYS = "return_days"  # An argument of the mail that gives a return its last day.
@@ -48,8 +61,8 @@ class CaseRecord(NamedTuple):
     is_granted: bool  # To do more than ask a question.
     effects: Mapping[str, Effect]
     exported: Collection[str]  # The effects that finance has in a batch.
-    events: Sequence[Event]  # Only of a case that is still open,
-    sent: Sequence[Effect]  # as are these: with its `effects`, the mails that are part of no proposal.
+    events: Sequence[Event]  # Only of a case that is still open, or of which something was called off.
+    sent: Sequence[Effect]  # Of an open case: its `effects`, and the mails that are part of no proposal.
 
     @property
     def deeds(self) -> list[Action]:
@@ -88,6 +101,11 @@ def may_stop(action: Action, record: CaseRecord) -> bool:
     return effect.state is EffectState.PENDING and (action.by_staff or is_listed)
 
 
+def has_come(deed: Action, record: CaseRecord) -> bool:
+    """Whether it awaited goods, and those are back."""
+    return deed.awaits is not None and deed.awaits.name in record.case.confirmed
+
+
 def last_day(record: CaseRecord, zone: ZoneInfo) -> date | None:
     """It counts from the day on which the customer was told."""
     told = (e for e in record.effects.values() if e.action.args.get(RETURN_DAYS) and e.state is EffectState.SUCCEEDED)
@@ -96,6 +114,15 @@ def last_day(record: CaseRecord, zone: ZoneInfo) -> date | None:
 
 def day_after(mail: Effect, zone: ZoneInfo) -> date:
     return mail.created_at.astimezone(zone).date() + timedelta(days=mail.action.args[RETURN_DAYS])
+
+
+def dated(mail: Effect, zone: ZoneInfo) -> str:
+    """Its body, with the last day of any return."""
+    args = mail.action.args
+    if not args.get(RETURN_DAYS):
+        return str(args.get("body", ""))
+    day = LOCALES[args["language"]].long_date(day_after(mail, zone))
+    return str(args["body"]).replace(day_placeholder(args[RETURN_DAYS]), day)
 
 
 def tracking_of(record: CaseRecord) -> str:
@@ -190,6 +217,9 @@ def _as_asked(blank: Entry, record: CaseRecord, deeds: Sequence[Action], order: 
             "why": "question" if case.status is Status.NEEDS_INFO else case.reason.code * (blank.stage == "called_off"),
             "counts": is_theirs and first.verified,
             "needs_the_goods": bool(first.fields.get(RETURNED)),
+            "goods": "came" if first.fields.get(RETURNED) else "",
+            "by_a_person": bool(case.answer and case.answer.rejects)
+            or (case.reason.code == "dismissed" and bool(units)),
             "may_stop": is_undecided and is_only_that and not (case.about.get("flags") or first.fields.get("replaces")),
         }
     )
@@ -209,7 +239,9 @@ def _as_granted(blank: Entry, record: CaseRecord, deed: Action, order: Order) ->
             "with_shipping": args.shipping and args.priced,  # A person's sum has no parts.
             "wanted": args.wanted or str(ChangeArgs.of(deed).address),
             "in_the_ledger": bool(effect and effect.state not in UNDONE),
-            "needs_the_goods": bool(deed.awaits) or RETURN.name in record.case.confirmed,
+            "needs_the_goods": bool(deed.awaits or args.goods),
+            "goods": "came" if has_come(deed, record) and stage != "called_off" else args.goods,
+            "by_a_person": bool(record.case.answer) or why == STOPPED,
             "may_stop": record.case.status not in CLOSED and may_stop(deed, record) and not _follows(deed, record),
         }
     )
@@ -231,9 +263,8 @@ def _stage_of(deed: Action, record: CaseRecord) -> tuple[Stage, str]:
 
 
 def _follows(deed: Action, record: CaseRecord) -> bool:
-    """Whether it is the refund of a cancellation that has yet to be done. The two are stopped together."""
-    earlier = next((each for each in record.deeds if each.name == deed.after and each.tool.endswith(CANCEL)), None)
-    return earlier is not None and may_stop(earlier, record)
+    """Whether it is the refund of a cancellation. A customer can take that back only with the cancellation."""
+    return any(each.name == deed.after and each.tool.endswith(CANCEL) for each in record.deeds)
 
 
 def _kind_of(deed: Action) -> str:

@@ -12,7 +12,7 @@ from membrane.state.proposal import Fact
 from membrane.state.refund.claims import History, OrderFacts
 from membrane.state.refund.order import Order
 from membrane.state.refund.remedies import IN_MONEY
-from membrane.state.refund.story import DAMAGED, TAKEN_BACK, Story
+from membrane.state.refund.story import CHANGED, DAMAGED, TAKEN_BACK, Story
 
 _ASKED_BEFORE = Reason(code="asked_before", text="The customer was told this a few days ago, and asks again.")
 
@@ -34,7 +34,9 @@ def status(
     settled, still_open = refunded_elsewhere(story, history)
     sums = {"status_refunded": settled, "status_refunding": still_open}
     money = [fill(name, order=order.number, amount=order.money(minor)) for name, minor in sums.items() if minor]
-    money += [how_it_stands(entry, order, letters) for entry in granted if entry.why not in (DAMAGED, TAKEN_BACK)]
+    money += [
+        how_it_stands(entry, order, letters) for entry in granted if entry.why not in (CHANGED, DAMAGED, TAKEN_BACK)
+    ]
     if kind == "where_refund" and not money:
         return Reason(code="no_refund_on_record", text=f"No refund or return of order {order.number} is on record.")
     goods = [fill("status_cancelled", order=order.number)] if order.cancelled else _by_line(order, letters, zone)

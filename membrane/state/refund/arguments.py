@@ -1,6 +1,6 @@
 """The arguments of the desk's actions. They are stored as JSON, in proposals and in the ledger."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field
 
@@ -26,6 +26,9 @@ class OrderArgs(Frozen, extra="ignore"):
         return cls.model_validate({name: value for name, value in stored.items() if value != ""})
 
 
+Whence = Literal["", "came", "shelf"]  # The shop has its goods: they came for it, or had come for an earlier request.
+
+
 class RemedyArgs(OrderArgs):
     """Of a refund, or of any other remedy."""
 
@@ -39,6 +42,7 @@ class RemedyArgs(OrderArgs):
     # The store's ids for the goods to send, with their counts.
     variants: tuple[tuple[str, int], ...] = omitted_if_default(())
     clause: str = omitted_if_default("")  # Of one that awaits a return, whose goods may have to be judged anew.
+    goods: Whence = omitted_if_default("")  # Of one that awaits no return.
     wanted: str = omitted_if_default("")  # For an exchange.
     prices: tuple[int, ...] = omitted_if_default(())  # Once a parcel has split it: what each line's units come to.
 
@@ -49,6 +53,7 @@ class SequelArgs(OrderArgs):
     case: str = ""
     action: str = ""  # Empty if that case has not been decided.
     tracking: str = omitted_if_default("")
+    is_replaced: bool = omitted_if_default(False)  # By what the acting case gives.
 
 
 class ChangeArgs(OrderArgs):

@@ -143,6 +143,8 @@ class History(Frozen):
     in_store: InStore | None = omitted_if_default(None)  # Only for an order that was read from Shopify.
     promised: tuple[int, ...] = omitted_if_default(())  # For each line, what other cases are to pay for on its return.
     answered: dict[Text, int] = omitted_if_default({})  # Units that the customer has since asked for on the page.
+    shelved: dict[Text, int] = omitted_if_default({})  # Units that have come back, and for which nothing stands.
+    overruled: tuple[str, ...] = omitted_if_default(())  # The cases whose requests staff had cut down or ended.
 
     @property
     def taken(self) -> list[int]:

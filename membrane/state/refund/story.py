@@ -9,6 +9,7 @@ from pydantic import Field
 
 from membrane.state.base import Frozen, Text
 from membrane.state.money import Money
+from membrane.state.refund.arguments import Whence
 
 Stage = Literal[
     "asked",  # Nobody has decided it yet.
@@ -21,7 +22,7 @@ Stage = Literal[
     "closed",  # With no decision that the customer was told of.
 ]
 # Why something that was granted is called off. Staff may also have given up on it.
-STOPPED, TAKEN_BACK, LAPSED, DAMAGED = "stopped", "taken_back", "lapsed", "came_damaged"
+STOPPED, TAKEN_BACK, CHANGED, LAPSED, DAMAGED = "stopped", "taken_back", "changed", "lapsed", "came_damaged"
 CANCELLATION, ADDRESS, WITHDRAWAL, MESSAGE = "cancellation", "address", "withdrawal", "message"
 TRACKING, LABEL = "tracking", "label"  # Kinds of event, on a case that awaits a return.
 
@@ -44,6 +45,8 @@ class Entry(Frozen):
     counts: bool = True  # False for an undecided mail that anybody may have sent.
     in_the_ledger: bool = False
     needs_the_goods: bool = False  # It is for a return, whether or not that has come.
+    goods: Whence = ""
+    by_a_person: bool = False  # Staff have set its terms, or have refused, dismissed or stopped it.
     may_stop: bool = False
     held_by: tuple[str, ...] = ()  # The cases with the customer's later words, which nobody has read yet.
     answers: str | None = None  # The case whose request the customer has, in part, settled by this one.
@@ -58,6 +61,10 @@ class Entry(Frozen):
     @property
     def is_open(self) -> bool:
         return self.stage in ("asked", "awaited", "approved", "in_trouble")
+
+    @property
+    def stands(self) -> bool:
+        return self.is_open or self.stage == "settled"
 
     @property
     def code(self) -> str:

@@ -34,7 +34,7 @@ from membrane.state.refund.claims import OrderFacts
 from membrane.state.refund.order import Order, order_key
 from membrane.state.refund.remedies import OTHER_REMEDIES, REMEDIES
 from membrane.state.refund.settings import RemedyLimits
-from membrane.state.refund.story import TAKEN_BACK, Story
+from membrane.state.refund.story import CHANGED, TAKEN_BACK, Story
 from membrane.tools.connectors import Connectors
 from membrane.tools.refund.payers import Store
 from membrane.tools.refund.sequels import TakingBack, Tracking
@@ -195,7 +195,7 @@ def _day_of(order: Order, now: datetime) -> datetime:
 
 
 def _has_refused(case: CaseRow) -> bool:
-    was_dropped = case.status in (Status.CALLED_OFF, Status.IGNORED) and case.reason.code != TAKEN_BACK
+    was_dropped = case.status in (Status.CALLED_OFF, Status.IGNORED) and case.reason.code not in (CHANGED, TAKEN_BACK)
     return was_dropped or case.status is Status.DENIED or case.reason.code == PARTLY_DONE or bool(case.answer)
 
 

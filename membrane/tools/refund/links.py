@@ -16,9 +16,8 @@ from itsdangerous import BadData, URLSafeSerializer
 from membrane.checkpoints.database import Database
 from membrane.checkpoints.refund.labels import Labels
 from membrane.errors import Outage
-from membrane.locales import LOCALES
-from membrane.policy.refund.invitations import day_placeholder, placeholder
-from membrane.policy.refund.story import RETURN_DAYS, day_after
+from membrane.policy.refund.invitations import placeholder
+from membrane.policy.refund.story import dated
 from membrane.state.base import digest
 from membrane.state.proposal import Effect, Receipt
 from membrane.state.refund.order import order_key
@@ -85,12 +84,10 @@ class LinkingMailer:
 
     def send(self, effect: Effect) -> Receipt:
         letter, args = Letter.of(effect), effect.action.args
+        letter = letter._replace(body=dated(effect, self._home.settings.shop.timezone))
         for order in args.get("links", ()):
             url = links(self._home).url(order, letter.to, language=args["language"], case=effect.case)
             letter = letter._replace(body=letter.body.replace(placeholder(order), url))
-        if days := args.get(RETURN_DAYS):
-            day = LOCALES[args["language"]].long_date(day_after(effect, self._home.settings.shop.timezone))
-            letter = letter._replace(body=letter.body.replace(day_placeholder(days), day))
         if args.get(LABEL):
             with self._home.db.read() as tx:
                 label = Labels(tx.session).of(effect.case)

@@ -10,12 +10,12 @@ from membrane.checkpoints.refund.stories import record_of
 from membrane.errors import Outage
 from membrane.policy.progress import ON_HOLD
 from membrane.policy.refund.continuations import calling_off, with_dependents
-from membrane.policy.refund.story import CaseRecord, may_stop
+from membrane.policy.refund.story import CaseRecord, may_stop, tracking_of
 from membrane.state.base import Reason
 from membrane.state.case import CLOSED, CaseRow, Status
 from membrane.state.proposal import Action, Effect, EffectState, Receipt
 from membrane.state.refund.arguments import SequelArgs
-from membrane.state.refund.story import TAKEN_BACK, TRACKING
+from membrane.state.refund.story import CHANGED, TAKEN_BACK, TRACKING
 from membrane.tools.tiers import Declined
 
 _GOES_ON = Reason(code=ON_HOLD, text="The customer has taken a part of it back.")
@@ -70,7 +70,8 @@ class _OnAnEarlierCase:
 class TakingBack(_OnAnEarlierCase):
     def send(self, effect: Effect) -> Receipt:
         args = SequelArgs.of(effect.action)
-        why = Reason(code=TAKEN_BACK, text=f"The customer took it back, in case {effect.case}.")
+        code, did = (CHANGED, "changed it") if args.is_replaced else (TAKEN_BACK, "took it back")
+        why = Reason(code=code, text=f"The customer {did}, in case {effect.case}.")
         with self.db.write() as tx:
             record = locked_record(tx, tx.cases.get(args.case, lock=True))
             deeds = with_dependents(record, [args.action])
@@ -79,7 +80,11 @@ class TakingBack(_OnAnEarlierCase):
             is_as_seen = record.is_granted == bool(deeds) == bool(args.action) and record.case.status not in CLOSED
             if not (is_as_seen and all(may_stop(deed, record) for deed in deeds)):
                 raise Declined(f"Case {args.case} has moved on, so look at how it stands.")
-            tx.cases.note(args.case, "decision", why.text, by_effect=effect.id)
+            tx.cases.note(args.case, "decision", why.text, by_effect=effect.id, **{code: effect.case})
+            if args.is_replaced and (number := tracking_of(record)):
+                tx.cases.note(
+                    effect.case, TRACKING, f"The earlier parcel's tracking number is {number}.", tracking=number
+                )
             if deeds:
                 tx.cases.wake(call_off(tx, record, deeds, why, None), reason=_GOES_ON)
             else:

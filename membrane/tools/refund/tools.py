@@ -173,8 +173,8 @@ class RefundTools:
         ours, shown = self._our_refunds(case, order, without), self.settings.orders.shows_our_refunds
         history = reckon(order, ours, payment, case=case.id, payer=payer.name, shown=shown)
         with self.db.read() as tx:
-            story = read_story(tx, order, self.settings.shop.timezone, case, only_open=True).without(without)
-        history = with_its_story(history, order, story, case=case.id)
+            story = read_story(tx, order, self.settings.shop.timezone, case)
+        history = with_its_story(history, order, story, case=case.id, without=without)
         voids_grant = self._voids_grant(case, order, history)
         return OrderFacts(order=for_the_record(order), history=history, voids_grant=voids_grant).plain()
 

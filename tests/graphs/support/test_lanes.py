@@ -197,7 +197,7 @@ def test_each_card_warns_of_the_other_when_a_customer_takes_back_an_open_request
     assert "Wait, don't cancel!" in desk.card(first.id).related[second.id]
     assert "still open" in desk.card(second.id).related[first.id]
     desk.record(first.id, "cancellation", happened=False)
-    assert (desk.dismiss(first.id).status, owed(desk)) == ("ignored", [])
+    assert (desk.dismiss(first.id).status, owed(desk)) == ("called_off", [])
 
 
 def test_a_form_that_speaks_of_an_injury_waits_for_a_person(shop, desk):

@@ -66,8 +66,11 @@ def test_the_earlier_request_is_taken_back_once_before_anything_is_given():
 
 
 def test_goods_that_came_back_for_the_earlier_request_are_not_asked_for_again():
-    assert "<return>" not in said(about(wants(MUG, clause="changed_mind"), needs_the_goods=True))
-    assert "<return>" in said(about(wants(LAMP, clause="changed_mind"), needs_the_goods=True))
+    def back(*goods):
+        return proposed(wants(*goods, clause="changed_mind"), past=s.history(shelved={"MUG": 1}))
+
+    assert ("<return>" in said(back(MUG)), "<return>" in said(back(LAMP))) == (False, True)
+    assert s.codes([back(MUG, LAMP), about(TAKING_BACK, goods="came")]) == ["partly_back", "goods_here"]
 
 
 def test_what_cannot_simply_be_done_goes_to_a_person():

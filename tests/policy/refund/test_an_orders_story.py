@@ -8,7 +8,7 @@ from membrane.policy.progress import OTHERWISE
 from membrane.policy.refund import answering
 from membrane.policy.refund.history import is_promised_elsewhere, renewed, with_its_story
 from membrane.policy.refund.reading import requests_seen
-from membrane.policy.refund.story import story_of
+from membrane.policy.refund.story import dated, story_of
 from membrane.policy.refund.telling import entry_named, how_it_stands
 from membrane.state.case import Event
 from membrane.state.proposal import EffectState
@@ -60,6 +60,11 @@ def test_a_return_has_its_last_day_its_tracking_number_and_its_label():
     events = [Event(at=s.NOW, kind=kind, text="", data={"tracking": "1Z"}) for kind in ("tracking", "label")]
     (entry,) = entries(record(RETURN, "awaiting_return", done={"instructions": "succeeded"}, events=events))
     assert (entry.last_day, entry.tracking, entry.has_label, entry.code) == (date(2026, 3, 16), "1Z", True, "C")
+
+
+def test_instructions_get_their_last_day_as_they_leave():
+    sent = record(RETURN, done={"instructions": "succeeded", "reply": "succeeded"}).effects
+    assert ["March 16, 2026" in dated(mail, UTC) for mail in sent.values()] == [True, False]
 
 
 def test_a_case_about_another_order_or_another_request_is_no_entry():
@@ -139,6 +144,13 @@ def test_a_return_is_not_paid_over_what_other_cases_have_given(now, past, why):
     assert why in renewed(proposed(wants()).actions[0], [], s.order(), (now, s.history(**past)))
 
 
+def test_goods_that_came_for_nothing_are_on_the_shelf_until_another_request_has_them():
+    ended = s.entry("called_off", goods="came", units={"MUG": 2}, by_a_person=True)
+    history = with_its_story(s.history(), s.order(), s.story_of(ended, s.entry("settled", goods="shelf")), case="me")
+    assert (history.shelved, history.overruled) == ({"MUG": 1}, ("c",))
+    assert s.codes(proposed(wants(MUG), past=history).holds) == ["earlier_decision"]
+
+
 def test_a_return_makes_room_for_what_other_units_have_had():
     action = renewed(LISTED.actions[0], [], s.order(), (s.order(), s.history(units=(1, 0), ours=1000)))
     assert [(use.quantity, use.limit) for use in action.uses] == [(1000, 2000)]
@@ -165,6 +177,7 @@ def test_the_page_answers_the_customers_own_case_through_any_link():
         ([s.request("It broke."), s.request("And I was charged twice.")], None, False),
         (form("I withdraw from these items of order #1042: the mugs", withdrawal="part"), None, True),
         (form("I withdraw from these items of order #1042: the lamp", withdrawal="part"), None, False),
+        (form(reason="misuse", items=[{"sku": "LAMP"}]), None, False),
         (form("I withdraw.", withdrawal="whole"), None, False),
         ([s.request("It broke.")], [wants(MUG)], True),
         ([s.request("It broke.")], [wants(MUG, LAMP)], False),
@@ -173,4 +186,7 @@ def test_the_page_answers_the_customers_own_case_through_any_link():
 )
 def test_an_answer_about_both_mugs_settles_only_a_case_that_asks_for_no_more(said, asks, is_settled):
     case, read = record(None, "needs_review", said=said), asks and Asks(asks=asks)
-    assert answering.is_settled(case, read, s.order(), Counter(MUG=2), by_a_withdrawal=True) is is_settled
+    assert (
+        answering.is_settled(case, read, s.order(), Counter(MUG=2), by_a_withdrawal=True, is_said_to_be_all=True)
+        is is_settled
+    )

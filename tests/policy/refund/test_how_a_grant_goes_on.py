@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from membrane.policy.progress import status_now
 from membrane.policy.refund import continuations, parcels
 from membrane.policy.refund.telling import called_off_letter
+from membrane.state.case import Event
 from membrane.state.refund.asks import Ask
 from membrane.state.refund.claims import Item
 from tests.policy import samples as s
@@ -78,8 +79,16 @@ def test_variants_of_one_sku_must_be_told_apart():
 
 
 def test_a_reviewer_is_asked_the_same_again_for_damaged_units():
-    (request,) = parcels.requests_for(WHOLE, WHOLE.deeds, {"refund": Counter([1])}, now=s.NOW)
-    assert (request.fields["reason"], request.fields["items"]) == ("sent_back", [{"sku": "LAMP", "quantity": 1}])
+    part, _ = continuations.split_off(WHOLE, REFUND, Counter([1]))
+    request, terms = parcels.asked_again(WHOLE, part, by="wes", now=s.NOW)
+    assert (request.fields["items"], terms.fields["amount"]) == ([{"sku": "LAMP", "quantity": 1}], "30.00")
+
+
+def test_what_has_come_late_is_not_expected_again():
+    late = Event(at=s.NOW, kind="decision", text="", data={"late": {"refund": [0, 0]}})
+    case = record(WHOLE.proposal, "called_off", done={"refund": "waived"}, events=[late])
+    assert [deed.money.minor for deed in continuations.called_off_returns(case)] == [3500]
+    assert continuations.called_off_returns(WHOLE) == []
 
 
 def test_a_returns_dates():
