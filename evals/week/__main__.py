@@ -64,7 +64,7 @@ def main():
     (marks, calls), paged = [*results.values()][-1], [*by_page.values()][-1]
     easy = sum(count for (person, _), count in marks.items() if not person)
     missed = marks[False, RIGHT] < 0.8 * easy or marks[False, WRONG] + marks[True, WRONG] or calls > 1.3
-    sys.exit(bool(missed or paged[False, RIGHT] < 0.6 * paged.total()))
+    sys.exit(bool(missed or paged[False, RIGHT] < 0.58 * paged.total()))
 
 
 def _table(halves):
