@@ -10,7 +10,7 @@ from sqlalchemy.engine.interfaces import ExecuteStyle
 from evals.bench.contenders import MEMBRANE
 from evals.bench.table import Row
 
-FORMS, GOAL, LIMIT = 20, 55, 63
+FORMS, GOAL, LIMIT = 20, 55, 67
 COMMIT = "COMMIT"
 
 

@@ -81,9 +81,12 @@ def taken_back_as_its_parcel_comes(t):
     order = t.sell()
     case = _granted(t, order, reason="changed_mind")
     t.together((_take_back, _taking_back(t, order, case)), (call_desk, "confirm_return", [case.id], {}))
+    for waiting in t.desk("cases", "needs_review", "needs_approval"):  # With the goods here, a person settles it.
+        t.desk("dismiss", waiting.id)
     t.recover()
     if not any("Not done" in mail.get_content() for mail in t.shop.outbox()):
         t.allow(t.ask(order))
+        t.expect("unpaid", t.paid())
 
 
 _row = partial(Row, baselines=False, providers=("strict",))
