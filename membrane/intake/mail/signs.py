@@ -39,6 +39,13 @@ _BEYOND_A_NOTICE = re.compile(
     r"|pacco|ordine|maar|pakket\w*)\b",
     re.IGNORECASE,
 )
+_WHOM_TO_ASK = re.compile(
+    r"@|\b([ck]onta[ck]?t\w*|urgen\w*|dringend\w*|colleague|[ck]oll[eè]g\w*|vertret\w+|call|phone|reach|wenden|e?-?mails?"
+    r"|messag\w+|nachricht\w*|mensaje\w*|bericht\w*|reply|respon\w+|\w*antwo\w+|répond\w*|thanks?|dank\w*"
+    r"|patience|inconvenience|confidential\w*|recipient)\b",
+    re.IGNORECASE,
+)
+_PLAIN_WORD = re.compile(r"(?<!\S)[a-zß-ÿ'’]+[,.!]?(?!\S)")  # A signature has few.
 # A customer receives things too, so these words count only beside one for a mail.
 _RECEIVED = r"receiv\w+|(un)?deliver\w+|erhalten|reçue?|recibido|ricevut[oa]|ontvangen"
 _A_MAIL = (
@@ -86,7 +93,10 @@ def _asks_something(text: str) -> bool:
 
 
 def goes_beyond_a_notice(text: str) -> bool:
-    return bool(_BEYOND_A_NOTICE.search(text))
+    """Whether it speaks of an order, or has any sentence that isn't one of those that notices have."""
+    sentences = (each for each in re.split(r"[.!?]\s+(?=[^\W\d])|\n\s*\n", text) if len(_PLAIN_WORD.findall(each)) > 2)
+    usual = (_NOBODY_THERE, _RECEIPT, _WHOM_TO_ASK)
+    return bool(_BEYOND_A_NOTICE.search(text)) or not all(any(sign.search(s) for sign in usual) for s in sentences)
 
 
 def reads_like_a_notice(text: str) -> bool:

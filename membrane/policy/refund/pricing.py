@@ -81,8 +81,8 @@ def price_units(order: Order, units: Sequence[int], taken: Sequence[int]) -> lis
 
 
 def _first(count: int, quantity: int, paid: int) -> int:
-    each, spare = divmod(paid, quantity or 1)
-    return each * count + min(count, spare)
+    """Rounded up, so that it is never a cent from their exact share, however many they are."""
+    return -(-paid * count // (quantity or 1))
 
 
 def line_totals(order: Order) -> list[int]:

@@ -24,7 +24,8 @@ def is_from_one(home: Connectors, mail: Request) -> bool:
         return True  # It is from a person's address, and only a server's header speaks against it.
     source = connect.source(home, connect.source_name(home))
     whole = f"{mail.subject}\n;{(mail.full_text or mail.text)[:SEARCHED]}"
-    if has_a_voice(whole) or source.of_customer(mail.sender):
+    is_a_voicemail = any(each.content_type.startswith("audio/") for each in mail.attachments)
+    if is_a_voicemail or has_a_voice(whole) or source.of_customer(mail.sender):
         return True
     named = dict.fromkeys(ADDRESS.findall(whole.lower()))
     if any(source.of_customer(address) for address in list(named)[:_MOST_ADDRESSES]):

@@ -156,6 +156,7 @@ def test_thanks_above_a_remark_in_our_own_mail_are_more_than_thanks(small_shop, 
             {"List_Unsubscribe": "<mailto:a@b.example>"},
         ),
         ("wordpress@shop.example", "Note: cancel this one.", {"subject": "[Kiln]: New order #1001", "Reply_To": ADA}),
+        (ADA, "Away until May. The mug had a chip in it.", {"subject": "Auto-reply: Hi", "X_Autoreply": "yes"}),
         ("no-reply@pay.example", "A buyer has opened a case.", {"Auto_Submitted": "auto-generated"}),
     ],
 )

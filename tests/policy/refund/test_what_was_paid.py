@@ -100,3 +100,8 @@ def test_refunding_unit_by_unit_in_any_order_returns_exactly_what_was_paid(purch
     assert paid == paid_for_lines(bought)
     assert sum(paid) == goods
     assert refunded == goods + bought.shipping * with_shipping
+
+
+@pytest.mark.parametrize(("count", "before", "price"), [(500, 0, 3248), (500, 500, 3247), (37, 0, 241)])
+def test_a_part_of_many_cheap_units_gets_only_its_share_of_the_spare_cents(count, before, price):
+    assert price_units(order(line("LABEL", 1000, 6), shipping=0, tax=495), [count], [before]) == [price]
