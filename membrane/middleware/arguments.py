@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from decimal import Decimal
-from typing import Any
+from typing import Any, get_args
 
 from langchain_core.tools import BaseTool, Tool
 from pydantic import BaseModel, ValidationError
@@ -44,6 +44,7 @@ class Signature:
         }
         names = self.parameters.get("properties", ())
         arguments = plain({name: v for name, v in (parsed | sums).items() if name in given or name in names})
+        arguments = dict(_with_sorted_sets(arguments, parsed))
         if dropped := [".".join(map(str, path)) for path in _unknown(tool, whole, given) if not _has(arguments, path)]:
             raise Misfit(self._takes_no(dropped[0]))
         return arguments
@@ -68,9 +69,34 @@ class Signature:
 
 def completed(tool: BaseTool, given: Json, shown: Json) -> Json:
     """What to give the tool, so that it makes no default of its own that may differ from the one that was `shown`."""
-    fields = getattr(tool.args_schema, "model_fields", {})
-    made = [name for name, field in fields.items() if field.default_factory and name in shown]
-    return {name: shown[name] for name in made} | given
+    return dict(_with_defaults(tool.args_schema, given, shown))
+
+
+def _with_defaults(kind: Any, given: Any, shown: Any) -> Any:
+    if isinstance(given, list) and isinstance(shown, list) and len(given) == len(shown):
+        return [_with_defaults(kind, *pair) for pair in zip(given, shown, strict=True)]
+    if not (isinstance(given, dict) and isinstance(shown, dict) and (fields := _fields_in(kind))):
+        return given
+    made = {name: shown[name] for name, field in fields.items() if field.default_factory and name in shown}
+    kinds = {name: fields[name].annotation if name in fields else kind for name in given}
+    return made | {name: _with_defaults(kinds[name], value, shown.get(name)) for name, value in given.items()}
+
+
+def _fields_in(kind: Any) -> Json:
+    """Those of a model, or of each model that a list, a mapping or a union may hold."""
+    inner = {name: field for each in get_args(kind) for name, field in _fields_in(each).items()}
+    return dict(getattr(kind, "model_fields", inner))
+
+
+def _with_sorted_sets(shown: Any, parsed: Any) -> Any:
+    """Each process has its own order for a set."""
+    if isinstance(shown, list) and isinstance(parsed, set | frozenset):
+        return sorted(shown, key=canonical)
+    if isinstance(shown, list) and isinstance(parsed, list | tuple):
+        return [*map(_with_sorted_sets, shown, parsed)]
+    if isinstance(shown, dict) and isinstance(parsed, dict | BaseModel):
+        return {name: _with_sorted_sets(value, dict(parsed).get(name)) for name, value in shown.items()}
+    return shown
 
 
 def plain(arguments: Json) -> Json:

@@ -79,6 +79,7 @@ class LateOutcomes:
             self._run.without_open_calls.add(self._graph)
         self.messages: list[BaseMessage] = []
         self._lates: list[Late] = []
+        self._handoff: Command[Any] | None = None  # To a node of the graph that the agent is part of.
         if due := self._due():
             self._message, self._lates = put_again(due)
             self.messages.append(self._message)
@@ -92,6 +93,8 @@ class LateOutcomes:
 
     def hear(self, output: Any) -> None:
         messages, writes = parts_of(output)
+        commands = (each for each in (output if isinstance(output, list) else [output]) if isinstance(each, Command))
+        self._handoff = next((each for each in commands if each.graph == Command.PARENT and each.goto), self._handoff)
         self.messages += messages
         # These calls were not made side by side, so a key with no reducer takes the latest value.
         channels = self.config["configurable"][AGENT].channels
@@ -108,6 +111,8 @@ class LateOutcomes:
         """For the start of a turn, with that `update`."""
         self._account_for_the_intercepted()
         self._note_as_heard()
+        if self._handoff:
+            return replace(self._handoff, update=[("messages", self.messages), *self.writes])
         writes = [*update.items(), *([("messages", self.messages)] if self.messages else []), *self.writes]
         return Command(update=writes) if writes else None
 

@@ -147,11 +147,17 @@ def _refuse_anothers_turn(snapshot: StateSnapshot, now: Requester, *, is_an_appr
     """A turn that an error or a stop has cut off would go on with the context of whoever resumes it."""
     author = snapshot.values.get(AUTHORS, [""])[-1]
     may_be_anothers = author != digest(now.name) if author else is_an_approver and now.context is not None
-    if snapshot.next and not snapshot.interrupts and may_be_anothers:
+    if snapshot.next and not _waits_for_another_question(snapshot) and may_be_anothers:
         raise Outage(
             "This thread has an unfinished turn, which only its author can resume, with their own context. Any "
             "approval still holds: its call runs at their next turn, or at the next guard.sweep()."
         )
+
+
+def _waits_for_another_question(snapshot: StateSnapshot) -> bool:
+    """Such as another middleware's. One of a guard's may still be listed though its call is through."""
+    asked = (each.value for task in snapshot.tasks if task.name in snapshot.next for each in task.interrupts)
+    return any(not (isinstance(value, dict) and value.get("type") == "tool_approval") for value in asked)
 
 
 def _has_written(now: Requester, state: Json) -> bool:
@@ -221,9 +227,13 @@ class _Start:
             is_bare = self.input is None and not came_with_an_answer
             has_a_say = (is_bare and _has_written(now, state)) or (not woken and _brings_words(self.input, state, row))
             self._go_on_as_the_requester_of(guard, row, now, only_if_own=has_a_say)
-        elif snapshot and snapshot.interrupts and state.get(AUTHORS, [""])[-1] not in ("", digest(now.name)):
-            self.config = _with(self.config, {STRANGER: True})  # It waits for another middleware's question.
-        elif snapshot and self.input is None and not given.get("checkpoint_id"):
+        elif (
+            snapshot
+            and _waits_for_another_question(snapshot)
+            and state.get(AUTHORS, [""])[-1] not in ("", digest(now.name))
+        ):
+            self.config = _with(self.config, {STRANGER: True})
+        elif snapshot and not (woken or given.get("checkpoint_id")):
             _refuse_anothers_turn(snapshot, now, is_an_approver=came_with_an_answer)
 
     def _lineage(self, snapshot: StateSnapshot) -> Iterator[str]:

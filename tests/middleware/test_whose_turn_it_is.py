@@ -2,15 +2,18 @@
 
 from datetime import timedelta
 from threading import Lock
+from uuid import UUID, uuid4
 
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, before_model
+from langchain_core.messages import ToolMessage
 from langchain_core.tools import tool
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.prebuilt import ToolNode
+from langgraph.prebuilt import ToolNode, ToolRuntime
 from langgraph.runtime import get_runtime
 from langgraph.types import Command
+from pydantic import BaseModel, Field
 
 from evals.peers.agents import Obedient
 from membrane.middleware import Outage
@@ -125,3 +128,46 @@ def test_a_sweep_keeps_a_large_result_whole(office, desk):
     guard = office.deploy(True, reset)
     office.ask(), desk.approve("call_0"), guard.sweep(), office.send(None)
     assert "x" * 300_000 in office.messages()[2].text
+
+
+def test_an_answer_that_is_sent_again_after_an_error_does_not_take_the_turn_over(office, seen):
+    def fails_once(state, runtime):
+        seen.append(runtime.context)
+        if len(seen) == 2:
+            raise ConnectionError
+
+    office.deploy(after=[before_model(fails_once)])
+    (pause,) = office.ask()
+    for error in (ConnectionError, Outage):
+        with pytest.raises(error):
+            office.send(Command(resume={pause.id: {"type": "approve"}}), BOSS)
+    assert "s3cret-1" in office.send(None) and seen == [ADA] * 3
+
+
+def test_a_late_handoff_is_made(office, desk, seen):
+    def reset(user: str, runtime: ToolRuntime) -> Command:
+        """Hands over."""
+        done = ToolMessage("Handed over.", tool_call_id=runtime.tool_call_id)
+        return Command(goto="treasury", graph=Command.PARENT, update={"messages": [done]})
+
+    agent = create_agent(Obedient(), [reset], middleware=[office.guard({"reset": True})])
+    graph = StateGraph(MessagesState).add_node("agent", agent).add_node("treasury", lambda state: seen.append(1))
+    office.graph = graph.add_edge(START, "agent").compile(office.saver)
+    office.ask(), office.say("Hello?"), desk.approve("call_0"), office.say("And now?")
+    assert seen == [1]
+
+
+def test_a_nested_default_and_a_set_run_as_they_were_shown(office, desk, seen):
+    class Grant(BaseModel):
+        groups: set[str]
+        ticket: UUID = Field(default_factory=uuid4)
+
+    def reset(grants: list[Grant]) -> str:
+        """Grants access."""
+        seen.append(str(grants[0].ticket))
+        return "Done."
+
+    office.deploy(True, reset)
+    (pause,) = office.ask(grants=[{"groups": [*"zyxwvuts"]}])
+    (shown,) = pause.value["args"]["grants"]
+    assert (shown["groups"], office.answer(), seen) == ([*"stuvwxyz"], "Done.", [shown["ticket"]])
