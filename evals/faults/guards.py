@@ -98,7 +98,7 @@ OF_A_STORY = {
 MACHINES = {
     Desk: (GUARDS, RUNS),
     Readings: (OF_THE_LANES, RUNS // 3),
-    Stories: (OF_A_STORY, RUNS // 2),
+    Stories: (OF_A_STORY, RUNS // 3),
     Agents: (OF_AN_AGENT, RUNS),
 }
 

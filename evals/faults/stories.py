@@ -62,8 +62,8 @@ class Stories(RuleBasedStateMachine):
         self.handed, self.paid, self.done = {}, {}, Counter()  # Finance's rows, those that it has paid, and jobs.
         self.shelf, self.letters_seen = Counter(), 0
 
-    @initialize(by_card=st.booleans(), level=st.sampled_from(["auto", "review"]), wish=wishes)
-    def open_the_shop(self, by_card, level, wish):
+    @initialize(by_card=st.booleans(), level=st.sampled_from(["auto", "review"]), wish=wishes, count=st.integers(1, 2))
+    def open_the_shop(self, by_card, level, wish, count):
         self.shop = shop = Shop(Path(self.open.enter_context(tempfile.TemporaryDirectory())))
         self.stripe = self.open.enter_context(CarelessStripe()) if by_card else None
         if by_card:
@@ -80,7 +80,7 @@ class Stories(RuleBasedStateMachine):
         self.browser = Customer(self.desk)
         self.browser.post("/returns", data={"order": self.order.number, "email": self.order.email})
         self.link = links_in(shop.outbox()[0])[0]
-        self.ask_on_the_page("MUG", 2, wish, is_the_newest_link=False)
+        self.ask_on_the_page("MUG", count, wish, is_the_newest_link=False)
         self.approve(0)
 
     def teardown(self):
@@ -167,6 +167,12 @@ class Stories(RuleBasedStateMachine):
         self.browser.post("/returns/withdraw", data=form | {"order": self.order.number, "email": self.order.email})
         if len(list(self.desk.cases())) > cases:
             self.note_the_wish(sku, 1, "refund")
+
+    @precondition(lambda self: "POT" not in self.ever_asked)
+    @rule(wish=wishes, is_the_newest_link=st.booleans())
+    def withdraw_from_one_and_report_another(self, wish, is_the_newest_link):
+        self.withdraw("POT")
+        self.ask_on_the_page("MUG", 1, wish, is_the_newest_link)
 
     @with_a_case(*OPEN)
     @rule(back=picks)

@@ -13,7 +13,7 @@ from membrane.bootstrap import Services
 from membrane.checkpoints.arrivals import pass_on
 from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.refund.labels import Label, Labels
-from membrane.checkpoints.refund.stories import record_of, why_on_hold
+from membrane.checkpoints.refund.stories import record_of, records_of, why_on_hold
 from membrane.checkpoints.review import Review
 from membrane.errors import DatabaseError, DecisionError, MembraneError, Outage
 from membrane.policy.progress import OVERDUE
@@ -37,7 +37,7 @@ from membrane.state.proposal import Action, EffectState
 from membrane.state.refund.arguments import RemedyArgs
 from membrane.state.refund.claims import Item
 from membrane.state.refund.order import serial
-from membrane.state.refund.story import CHANGED, DAMAGED, LABEL, LAPSED, return_code
+from membrane.state.refund.story import DAMAGED, LABEL, LAPSED, return_code
 from membrane.tools.refund.sequels import call_off, waive
 
 log = logging.getLogger(__name__)
@@ -72,13 +72,18 @@ def receive(
 
 
 def _in_its_place(services: Services, name: str) -> str:
-    """A parcel may bear the code of a request that the customer has changed since."""
+    """A parcel may bear the code of a return that was called off, and whose goods a newer case awaits."""
     with services.db.read() as tx:
-        while not awaited_deeds(record := record_of(tx, tx.cases.get(name))):
-            if not (newer := [event.data[CHANGED] for event in record.events if CHANGED in event.data]):
-                break
-            name = newer[-1]
-    return name
+        if awaited_deeds(old := record_of(tx, tx.cases.get(name))):
+            return name
+        others = records_of(tx, old.case.sender, old.case, only_open=True)
+    ended = [effect.action for effect in old.effects.values() if effect.state is EffectState.WAIVED]
+    goods = _goods_of([deed for deed in ended if deed.awaits == RETURN])
+    return next((other.case.id for other in others if goods & _goods_of(awaited_deeds(other))), name)
+
+
+def _goods_of(deeds: Sequence[Action]) -> set[tuple[str, str]]:
+    return {(serial(args.order), line) for args in map(RemedyArgs.of, deeds) for line in args.lines}
 
 
 def _store_a_parcel(

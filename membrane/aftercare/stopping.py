@@ -9,9 +9,9 @@ from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.review import Review
 from membrane.errors import DecisionError
 from membrane.policy.progress import GIVEN_UP, in_doubt
-from membrane.policy.refund.continuations import broken_promises, settled_otherwise, with_dependents
+from membrane.policy.refund.continuations import broken_promises, settled_otherwise, stoppable, with_dependents
 from membrane.policy.refund.letters import Letters
-from membrane.policy.refund.story import CaseRecord, may_stop
+from membrane.policy.refund.story import CaseRecord
 from membrane.policy.refund.telling import called_off_letter
 from membrane.state.base import Reason, storable
 from membrane.state.case import CLOSED, Status
@@ -79,7 +79,7 @@ def _to_stop(record: CaseRecord, action: str | None) -> list[str]:
     if not record.is_granted or case.status in CLOSED:
         advice = "" if case.status in CLOSED else " Nothing has been approved, so reject or dismiss it."
         raise DecisionError(f"Case {case.id} is {case.status}, and has nothing to stop.{advice}")
-    names = [deed.name for deed in record.deeds if may_stop(deed, record)]
+    names = [deed.name for deed in stoppable(record)]
     if names and action in (None, *names):
         return [action] if action else names
     if any(

@@ -97,6 +97,7 @@ def dismiss(
 ) -> None:
     """Close the case. The customer hears of it only if they were promised something."""
     with Desk.open(home) as desk:
+        _warn_of(desk, case)
         print_decided(desk.dismiss(case, by=by, reason=reason, action=action), as_json=as_json)
 
 

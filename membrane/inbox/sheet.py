@@ -17,9 +17,8 @@ from membrane.inbox.outcome import headline, released
 from membrane.inbox.terms import Fields, TermsForm
 from membrane.policy.permission import approvals_of, approver_objection, reviewer_objection
 from membrane.policy.progress import FOR_STAFF, GIVEN_UP, OVERDUE, awaited, in_doubt
-from membrane.policy.refund.continuations import broken_promises
+from membrane.policy.refund import continuations
 from membrane.policy.refund.letters import SEND_MAIL
-from membrane.policy.refund.story import may_stop
 from membrane.policy.refund.telling import called_off_letter
 from membrane.state.base import Json, digest
 from membrane.state.case import AWAITING, CLOSED, UNDECIDED, Answer, Case, CaseRow, Status
@@ -74,7 +73,7 @@ def draw(services: Services, user: User, case: CaseRow, form: Fields, mode: str 
             if grant and case.status not in CLOSED and SEND_MAIL in definition.executor.tools
             else None
         )
-    stoppable = [deed for deed in record.deeds if may_stop(deed, record)] if record and record.is_granted else []
+    stoppable = continuations.stoppable(record) if record else []
     form = terms.still_fitting(definition.editor, file, form)
     read = terms.read(definition.editor, file, form)
     undecided, items = case.status in UNDECIDED, any(control.kind == "item" for control in read.controls)
@@ -127,7 +126,7 @@ def draw(services: Services, user: User, case: CaseRow, form: Fields, mode: str 
     if chosen == "stop" and record and (letters := letters_of(services, case.id)):
         sheet.letter = called_off_letter(record, stoppable, STOPPED, letters, words=form.get("message", ""))
         sheet.button, sheet.stops = Button("Stop it, and tell the customer", "stop"), stoppable
-    if chosen == "dismiss" and record and (dropped := broken_promises(record)):
+    if chosen == "dismiss" and record and (dropped := continuations.broken_promises(record)):
         letters = letters_of(services, case.id)
         sheet.letter, sheet.stops = called_off_letter(record, dropped, GIVEN_UP, letters) if letters else None, dropped
     try:

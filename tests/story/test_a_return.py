@@ -188,3 +188,30 @@ def test_a_late_parcel_is_recorded_once(ada):
     ada.desk.confirm_return(case.id)
     with pytest.raises(DecisionError, match="awaits no goods"):
         ada.desk.confirm_return(case.id)
+
+
+@pytest.mark.parametrize("items", [{"MUG": 1}, {"MUG": 2, "POT": 1}])
+def test_a_take_back_that_a_parcel_has_overtaken_is_decided_anew(ada, case, items):
+    word = ada.write("Never mind.", about(1, "takes_back"), verified=False)
+    ada.desk.confirm_return(case.id, items=items)
+    ada.model.replies.append(reading(about(1, "takes_back")))
+    assert ada.desk.approve(word.id).status in ("needs_approval", "needs_review")
+    assert "Not done" not in ada.last_mail and ada.listed() == []
+
+
+def test_damaged_goods_that_wait_for_a_reviewer_are_no_other_claims(ada):
+    ada.desk.confirm_return(ada.ask("changed_mind", "POT=1").id, damaged={"POT": 1})
+    assert (ada.write("The pot came broken.", an_ask("remedy", (2, 1))).reason, ada.listed()) == ("units_taken", [])
+
+
+def test_a_parcel_with_the_code_of_a_return_that_was_taken_back_counts_for_the_next(ada):
+    first = ada.ask("changed_mind")
+    ada.write("Never mind.", about(1, "takes_back"))
+    second = ada.ask("changed_mind")
+    assert (ada.desk.confirm_return(first.id).id, ada.listed()) == (second.id, [1000])
+
+
+def test_shipping_is_not_paid_once_the_other_goods_are_no_longer_refunded(ada):
+    mugs, pot = ada.ask(items="MUG=2"), ada.ask(items="POT=1")
+    ada.desk.stop(mugs.id)
+    assert (pot.amount, ada.exported(), ada.status(pot)) == (35, [], "needs_review")

@@ -16,7 +16,7 @@ def test_with_no_model_a_later_mail_holds_the_payout_until_a_person_has_read_it(
     later = ada.write(CHARGED_BACK, answers=shop.outbox()[-1]["Message-ID"] if in_the_thread else None)
     assert (later.status, ada.exported()) == ("needs_review", [])
     assert CHARGED_BACK in ada.desk.cautions(case.id)[0]
-    assert "On hold" in text_of(ada.page())
+    assert "On hold" in text_of(ada.page()) and "stop it first" in ada.desk.cautions(later.id)[0]
     ada.desk.dismiss(later.id)
     assert ada.exported() == [1000]
 

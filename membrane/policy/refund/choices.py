@@ -60,7 +60,7 @@ def goods_of(found: OrderFacts, story: Story) -> list[Goods]:
     """Anybody can send a mail under the customer's name, and that must not keep them from asking themselves."""
     order, goods = found.order, dict[str, Goods]()
     unentered = (e for e in story.entries if e.is_open and e.counts and not e.in_the_ledger)
-    asked_for = units_of(entry for entry in unentered if not (entry.action and entry.needs_the_goods))
+    asked_for = units_of(entry for entry in unentered if not entry.needs_the_goods)
     for key, line, taken in zip(order.goods_keys, order.lines, found.history.taken, strict=True):
         was = goods.get(key) or Goods(key, line.sku, line.name, 0, 0, asked_for[key])
         shipped = line.quantity * (line.shipped and order.has_shipped and not order.cancelled)

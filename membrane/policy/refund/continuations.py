@@ -11,7 +11,7 @@ from membrane.policy.letters import is_letter
 from membrane.policy.progress import in_doubt, why_waived
 from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.pricing import discrepancy, share
-from membrane.policy.refund.proposals import RETURN, order_behind
+from membrane.policy.refund.proposals import ANSWER, RETURN, order_behind
 from membrane.policy.refund.splits import cost_of
 from membrane.policy.refund.story import CaseRecord, has_come, may_stop
 from membrane.policy.refund.telling import called_off_letter, goods_listed, goods_named, news_of, placeholders
@@ -39,6 +39,11 @@ def with_dependents(record: CaseRecord, names: Collection[str]) -> list[Action]:
     return chosen
 
 
+def stoppable(record: CaseRecord) -> list[Action]:
+    """What a stop calls off. An answer that the customer was promised is still owed."""
+    return [deed for deed in record.deeds if record.is_granted and deed.tool != ANSWER and may_stop(deed, record)]
+
+
 def broken_promises(record: CaseRecord) -> list[Action]:
     """What a dismissal would drop, though the customer was told that it would be done."""
     troubled = in_doubt(record.effects)
@@ -53,7 +58,7 @@ def calling_off(record: CaseRecord, deeds: Sequence[Action], letter: Action | No
     """No mail that has yet to be sent speaks of those any more, but for the `letter`."""
     assert record.proposal
     names = {deed.name for deed in deeds}
-    is_all = all(deed.name in names or _is_waived(deed, record) for deed in record.deeds)
+    is_all = all(deed.name in names or deed.tool == ANSWER or _is_waived(deed, record) for deed in record.deeds)
 
     def stays(action: Action) -> bool:
         effect = record.effects.get(action.name)

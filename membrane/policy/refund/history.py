@@ -90,7 +90,7 @@ def with_its_story(
     The entries in `without` count as taken back.
     """
     story = whole.without(without)
-    awaited = (e for e in story.entries if e.action and e.is_open and e.needs_the_goods and not e.in_the_ledger)
+    awaited = (e for e in story.entries if e.is_open and e.needs_the_goods and not e.in_the_ledger)
     left, promised = units_of(awaited), []
     for key, line, taken in zip(order.goods_keys, order.lines, history.units, strict=True):
         promised.append(min(left[key], max(line.quantity - taken, 0)))
@@ -130,6 +130,7 @@ def why_not_now(action: Action, then: tuple[Order, History], now: tuple[Order, H
     (was, before), (order, history) = then, now
     paid = [(each.currency, each.total, each.payment_reference) for each in (was, order)]
     known = {doubt.text if doubt.code == _OLDER_EXPORT else doubt.code for doubt in before.doubts}
+    is_not_the_last = RemedyArgs.of(action).shipping and sum(history.taken) < sum(before.taken)
     reasons = {
         "The order now shows a refund that was made elsewhere.": history.outside > before.outside,
         "The order has been cancelled.": order.cancelled > was.cancelled and not action.after,
@@ -139,6 +140,7 @@ def why_not_now(action: Action, then: tuple[Order, History], now: tuple[Order, H
         "The order now has another total or payment.": paid[0] != paid[1],
         "The order no longer adds up.": bool(discrepancy(order)) > bool(discrepancy(was)),
         "Shopify now shows another return.": has_new_return(action, before, history),
+        "Its shipping was for the order's last goods, and others are no longer refunded.": is_not_the_last,
         "The payment is now disputed.": history.disputed > before.disputed,
         history.problem.text if history.problem else "": history.problem not in (None, before.problem),
         **{doubt.text: doubt.text not in known for doubt in history.doubts if doubt.code == _OLDER_EXPORT},

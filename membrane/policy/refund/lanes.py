@@ -72,6 +72,7 @@ class Lanes:
     orders: dict[str, Fact] = field(default_factory=dict)  # Those that have been read, by key.
     _histories: dict[str, History] = field(default_factory=dict)  # With this mail's earlier asks.
     _replaced: Sequence[Ask] = ()  # Those that take the place of an earlier request.
+    _stories: list[Fact] = field(default_factory=list)  # Of the requests that it calls off.
     _parts: list[Part] = field(default_factory=list)
     _asks: Sequence[Ask] = ()
     _sent_elsewhere: set[str] = field(default_factory=set)  # Orders whose new address is for the goods sent anew.
@@ -112,6 +113,7 @@ class Lanes:
             evidence=[sentence for ask in asks for sentence in ask.evidence],
             is_an_appeal=self.is_an_appeal,
         )
+        proposal = proposal.model_copy(update={"facts": (*proposal.facts, *self._stories)})
         if not proposal.money and any(ChangeArgs.of(action).voids for action in proposal.actions):
             proposal = proposal.model_copy(update={"pending": Status.RUNNING})  # No refund is pending.
         if by_person and basis.asks is not None:  # It is no example of any one clause.
@@ -162,7 +164,8 @@ class Lanes:
         return Story(**self.observe(READ_STORY, number=key).value)
 
     def _about_an_earlier_request(self, ask: Ask, read: Fact) -> Reason | None:
-        entry = self._story(ask.order).entry(ask.of)
+        story = self.observe(READ_STORY, number=ask.order, of=ask.of.partition(":")[0])
+        entry = Story(**story.value).entry(ask.of)
         if ask.tracking:
             return self._add(sequels.tracked(entry, ask.tracking, read, self.letters, self._suffix))
         if why := sequels.why_too_late(entry, ask.of):
@@ -172,6 +175,7 @@ class Lanes:
         units = sum((units_in(claim.items, self._order(ask)) for claim in in_its_place), Counter[str]())
         if why := sequels.why_not_without_its_goods(entry, units):
             return why
+        self._stories.append(story)
         if ask.claim:
             return self._claim(ask.claim, ask.order, in_place_of=entry)
         return self._add(sequels.taken_back(entry, read, self.letters, self._suffix))

@@ -27,10 +27,9 @@ def why_too_late(entry: Entry | None, ref: str) -> Reason | None:
 
 def why_not_without_its_goods(entry: Entry, still_asked: Counter[str]) -> Reason | None:
     """Otherwise the shop would keep both the goods and the money."""
-    text = (
-        f"The customer takes back what case {entry.case} was for, and its goods are here. Settle what becomes of them."
-    )
-    return Reason(code="goods_here", text=text) if entry.goods and not Counter(entry.units) <= still_asked else None
+    where = "here" if entry.goods else "in the post" if entry.tracking else ""
+    text = f"The customer takes back what case {entry.case} was for, and its goods are {where}. Settle that."
+    return Reason(code="goods_here", text=text) if where and not Counter(entry.units) <= still_asked else None
 
 
 def taking_back(entry: Entry, order: Order, suffix: str, *, is_replaced: bool = False) -> Action:

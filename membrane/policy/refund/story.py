@@ -82,6 +82,12 @@ def story_of(order: Order, records: Sequence[CaseRecord], *, now: datetime, zone
     return Story(entries=tuple(entries), was_told=any(now - case.updated_at < _LATELY for case in told))
 
 
+def stands_as_it_did(then: Json, now: Json) -> bool:
+    """Whether a word that was about a story `then` still means the same."""
+    was, has = ([(e.ref, e.stage, e.units, e.goods, e.may_stop) for e in Story(**each).entries] for each in (then, now))
+    return was == has
+
+
 def is_about(record: CaseRecord, number: str) -> bool:
     return serial(number) in _orders_of(record) and not record.case.about.get("child")
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 from membrane.policy.letters import is_letter
-from membrane.policy.progress import OTHERWISE
 from membrane.policy.refund.history import PAYOUT_LIST
 from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.proposals import CANCEL, CHANGE_ADDRESS, CLOSE_ACCOUNT, order_behind
@@ -109,13 +108,7 @@ def how_it_stands(entry: Entry, order: Order, letters: Letters) -> str:
     if entry.stage == "awaited":
         by_when = [fill("return_by", date=entry.last_day)] if entry.last_day and not entry.tracking else []
         return " ".join([fill("status_return", order=order.number), *by_when])
-    if entry.what != "refund":
-        return fill("outcome_done" if entry.stage == "settled" else "outcome_pending", action=named)
-    if entry.why == OTHERWISE:
-        return fill("outcome_done", action=named)
-    return fill(
-        "status_refunded" if entry.stage == "settled" else "status_refunding", order=order.number, amount=entry.money
-    )
+    return fill("outcome_done" if entry.stage == "settled" else "outcome_pending", action=named)
 
 
 def _named(deed: Action, proposal: Proposal, letters: Letters) -> str | None:

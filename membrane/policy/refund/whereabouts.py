@@ -14,6 +14,7 @@ from membrane.state.refund.order import Order
 from membrane.state.refund.remedies import IN_MONEY
 from membrane.state.refund.story import CHANGED, DAMAGED, TAKEN_BACK, Story
 
+_OF_REFUNDS = {"settled": "status_refunded", "approved": "status_refunding"}
 _ASKED_BEFORE = Reason(code="asked_before", text="The customer was told this a few days ago, and asks again.")
 
 
@@ -32,11 +33,14 @@ def status(
         return Reason(code="status_unclear", text=text)
     granted = [entry for entry in reversed(story.entries) if entry.action and entry.ref not in ending]
     settled, still_open = refunded_elsewhere(story, history)
-    sums = {"status_refunded": settled, "status_refunding": still_open}
-    money = [fill(name, order=order.number, amount=order.money(minor)) for name, minor in sums.items() if minor]
-    money += [
-        how_it_stands(entry, order, letters) for entry in granted if entry.why not in (CHANGED, DAMAGED, TAKEN_BACK)
-    ]
+    sums = {"settled": settled, "approved": still_open}
+    refunds = [entry for entry in granted if entry.what == "refund" and entry.stage in sums and not entry.why]
+    for entry in refunds:
+        sums[entry.stage] += entry.money.minor if entry.money else 0
+    told = [fill(_OF_REFUNDS[stage], order=order.number, amount=order.money(n)) for stage, n in sums.items() if n]
+    others = (entry for entry in granted if entry not in refunds and entry.why not in (CHANGED, DAMAGED, TAKEN_BACK))
+    # One paragraph, since a letter says no paragraph twice, and two entries may read alike.
+    money = "\n\n".join([*told, *(how_it_stands(entry, order, letters) for entry in others)])
     if kind == "where_refund" and not money:
         return Reason(code="no_refund_on_record", text=f"No refund or return of order {order.number} is on record.")
     goods = [fill("status_cancelled", order=order.number)] if order.cancelled else _by_line(order, letters, zone)
@@ -44,7 +48,7 @@ def status(
         reason=Reason(code=kind, text=f"The customer is told how order {order.number} stands."),
         label=kind,
         to=order.email,
-        says=[*(goods if kind == "where_order" else ()), *money, fill("anything_else")],
+        says=[*(goods if kind == "where_order" else ()), money, fill("anything_else")],
         facts=[read],
         holds=[_ASKED_BEFORE] * story.was_told,
         context=describe(order, history),

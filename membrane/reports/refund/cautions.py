@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.refund.payouts import Payout
-from membrane.checkpoints.refund.stories import why_on_hold, words_holding
+from membrane.checkpoints.refund.stories import records_of, why_on_hold, words_holding
 from membrane.checkpoints.search import NOTE
-from membrane.state.case import CLOSED, CaseRow
+from membrane.policy.refund.continuations import stoppable
+from membrane.state.case import CLOSED, CaseRow, Status
 from membrane.state.proposal import Action, EffectState
 
 _SHOWN = 300  # Characters of a note.
@@ -27,12 +28,26 @@ def hold_on(tx: Transaction, case: CaseRow, actions: Sequence[Action] | None = N
     return next(filter(None, (why_on_hold(tx, case, action) for action in on_orders)), None)
 
 
+def holds_up(tx: Transaction, case: CaseRow) -> str | None:
+    """For a later word. Whoever closes it lets the earlier case go on, whatever they have told the customer."""
+    is_a_word = case.status is Status.NEEDS_REVIEW and "@" in case.sender
+    earlier = records_of(tx, case.sender, case, only_open=True) if is_a_word else []
+    for record in earlier:
+        if (deeds := stoppable(record)) and case.id in [e.case.id for e in words_holding(tx, record.case, deeds[0])]:
+            return (
+                f"Case {record.case.id} goes on once this is decided: {deeds[0].text}. If it shouldn't, stop it first."
+            )
+    return None
+
+
 def cautions(tx: Transaction, case: CaseRow, actions: Sequence[Action] | None = None, *, to: str = "") -> list[str]:
     """`to` is whoever is told, and needn't hear that they have taken the case themselves."""
     notes = [event for event in tx.cases.events(case.id) if event.kind == NOTE]
     said = [f"{note.data.get('by')} noted: “{' '.join(note.text.split())[:_SHOWN]}”" for note in notes]
     taken = f"{case.taken_by} has taken this case." if case.taken_by not in (None, to) else None
-    return [*filter(None, [hold_on(tx, case, actions), *said, taken])]
+    return [
+        *filter(None, [hold_on(tx, case, actions) or (actions is None and holds_up(tx, case)) or None, *said, taken])
+    ]
 
 
 def cautions_on(tx: Transaction, row: Payout) -> list[str]:

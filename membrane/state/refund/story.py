@@ -79,7 +79,8 @@ class Story(Frozen):
         return next((entry for entry in self.entries if entry.ref == ref), None)
 
     def without(self, refs: Iterable[str]) -> "Story":
-        return self.model_copy(update={"entries": tuple(e for e in self.entries if e.ref not in refs)})
+        left_out = set(refs)
+        return self.model_copy(update={"entries": tuple(e for e in self.entries if e.ref not in left_out)})
 
 
 def units_of(entries: Iterable[Entry]) -> Counter[str]:

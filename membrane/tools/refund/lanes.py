@@ -24,7 +24,7 @@ from membrane.policy.refund.proposals import (
     store_tool,
 )
 from membrane.policy.refund.reading import MOST_ORDERS, as_seen, requests_seen
-from membrane.policy.refund.story import story_of
+from membrane.policy.refund.story import stands_as_it_did, story_of
 from membrane.state.base import Json
 from membrane.state.case import CaseRow, Status
 from membrane.state.proposal import Action, Effect, EffectState, Receipt, Use
@@ -78,7 +78,7 @@ class LaneTools:
             *self.refunds.all(),
             Tool(name=ORDERS_IN_VIEW, tier=0, run=self._in_view, scope=any_arguments),
             Tool(name=INVITEE, tier=0, run=self._invitee, scope=any_arguments),
-            Tool(name=READ_STORY, tier=0, run=self._story, scope=any_arguments),
+            Tool(name=READ_STORY, tier=0, run=self._story, scope=any_arguments, same=stands_as_it_did),
             Tool(name=READ_VARIANTS, tier=0, run=self._variants, scope=any_arguments),
             Tool(name=SEARCH_PAGES, tier=0, run=self._search, scope=any_arguments),
             EffectTool(name=ANSWER, tier=2, provider=WorkList(), precondition=may_do),
@@ -155,12 +155,13 @@ class LaneTools:
         numbers = [*dict.fromkeys(order.number for order in orders)][:_MOST_LINKS]
         return Invitee(to=orders[0].email, orders=numbers).plain() if orders else None
 
-    def _story(self, case: CaseRow, number: str) -> Json:
-        """All of it but the case that asks."""
+    def _story(self, case: CaseRow, number: str, of: str = "") -> Json:
+        """All of it but the case that asks, or only what the case `of` has in it."""
         if not isinstance(order := self.refunds.order(case, number), Order):
             return Story().plain()
         with self.refunds.db.read() as tx:
-            return read_story(tx, order, self.refunds.settings.shop.timezone, case).plain()
+            story = read_story(tx, order, self.refunds.settings.shop.timezone, case)
+        return story.without(entry.ref for entry in story.entries if of not in ("", entry.case)).plain()
 
     def _variants(self, case: CaseRow, number: str, skus: list[str]) -> Json:
         read = self.refunds.read_order(case, number)

@@ -16,7 +16,7 @@ from membrane.state.refund.arguments import OrderArgs
 from membrane.state.refund.order import Order, serial
 from membrane.tools.refund.payers import Made
 
-MAY_BE_LISTED = "CHECK: an earlier batch may have a row with this id. If so, do not pay twice."
+MAY_BE_LISTED = "CHECK: an earlier batch may have a row with this id, or for this order. If so, do not pay twice."
 
 
 class PayoutList:

@@ -80,7 +80,7 @@ class TakingBack(_OnAnEarlierCase):
             is_as_seen = record.is_granted == bool(deeds) == bool(args.action) and record.case.status not in CLOSED
             if not (is_as_seen and all(may_stop(deed, record) for deed in deeds)):
                 raise Declined(f"Case {args.case} has moved on, so look at how it stands.")
-            tx.cases.note(args.case, "decision", why.text, by_effect=effect.id, **{code: effect.case})
+            tx.cases.note(args.case, "decision", why.text, by_effect=effect.id)
             if args.is_replaced and (number := tracking_of(record)):
                 tx.cases.note(
                     effect.case, TRACKING, f"The earlier parcel's tracking number is {number}.", tracking=number

@@ -8,7 +8,7 @@ from membrane.policy.progress import OTHERWISE
 from membrane.policy.refund import answering
 from membrane.policy.refund.history import is_promised_elsewhere, renewed, with_its_story
 from membrane.policy.refund.reading import requests_seen
-from membrane.policy.refund.story import dated, story_of
+from membrane.policy.refund.story import dated, stands_as_it_did, story_of
 from membrane.policy.refund.telling import entry_named, how_it_stands
 from membrane.state.case import Event
 from membrane.state.proposal import EffectState
@@ -67,6 +67,13 @@ def test_instructions_get_their_last_day_as_they_leave():
     assert ["March 16, 2026" in dated(mail, UTC) for mail in sent.values()] == [True, False]
 
 
+def test_a_word_about_a_request_goes_stale_once_that_has_moved_on():
+    then, *later = (
+        s.story_of(e).plain() for e in (s.entry("awaited"), s.entry("awaited", tracking="1"), s.entry("approved"))
+    )
+    assert [stands_as_it_did(then, now) for now in later] == [True, False]
+
+
 def test_a_case_about_another_order_or_another_request_is_no_entry():
     status = record(None, "completed", about={"order": "#1042", "clause": "where_order"})
     story = story_of(s.order(), [record(None, about={"order": "#7"}), status], now=s.NOW, zone=UTC)
@@ -108,8 +115,6 @@ def test_which_later_word_holds_what_is_not_yet_done(word, holds):
         (s.entry("settled", what="cancellation"), "<outcome_done> <action_cancel_order>"),
         (s.entry("settled", what="address", wanted="5 Elm St"), "<action_change_address_of_order> 5 Elm St"),
         (s.entry("settled", why=OTHERWISE), "<outcome_done> <action_refund>"),
-        (s.entry("settled"), "<status_refunded> 10.00 USD"),
-        (s.entry("approved"), "<status_refunding> 10.00 USD"),
     ],
 )
 def test_what_the_customer_is_told_of_each(entry, words):

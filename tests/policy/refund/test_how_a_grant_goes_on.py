@@ -119,6 +119,11 @@ def test_what_goes_on_keeps_its_letters():
     assert called_off_letter(case, [s.action("note", tool="other")], "stopped", s.letters()) is None
 
 
+def test_a_stop_leaves_the_answer_that_is_owed():
+    case = record(proposed(wants(MUG), Ask(kind="other", left=s.reason("not_a_refund"))))
+    assert ([deed.name for deed in continuations.stoppable(case)], len(case.deeds)) == (["refund"], 2)
+
+
 def test_a_case_of_which_nothing_is_done_is_called_off():
     case = record(WHOLE.proposal, done={"instructions": "succeeded", "refund": "waived"})
     status, why = status_now(case.proposal, case.effects, ["return"])

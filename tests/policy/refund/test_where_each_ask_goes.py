@@ -231,6 +231,12 @@ def test_a_refund_is_called_paid_only_as_far_as_it_is():
     assert all(words in told for words in ("<status_refunded> 10.00", "<status_refunding> 20.00", "<status_return>"))
 
 
+def test_equal_refunds_are_added_up():
+    paid = story_of(*(entry("settled", case=name, in_the_ledger=True) for name in "ab"))
+    told = said(price(Ask(kind="where_refund", order="1042"), past=history(ours=2000, settled=2000), story=paid))
+    assert "<status_refunded> 20.00" in told
+
+
 def test_a_quote_is_sent_to_the_sender_and_nothing_else_is_done():
     proposal = price(Ask(kind="question", quotes=("It is safe.",)))
     assert "  It is safe." in said(proposal) and not deeds(proposal)
