@@ -9,9 +9,10 @@ from datetime import timedelta
 
 from membrane import handling
 from membrane.bootstrap import Services
-from membrane.checkpoints.arrivals import admit
+from membrane.checkpoints.arrivals import admit, take_up_again
 from membrane.checkpoints.database import Database, Transaction
 from membrane.checkpoints.refund.payouts import Payouts
+from membrane.checkpoints.review import give_up_waiting
 from membrane.errors import ConfigError, Outage
 from membrane.policy import gaps
 from membrane.policy.arrival import REOPENED
@@ -136,7 +137,7 @@ def _take_up(db: Database, gap: Gap) -> None:
 def _take_up_case(tx: Transaction, case: CaseRow, gap: Gap) -> None:
     lines = tx.lost.of(case.id)
     case = _follow_the_journal(tx, case, lines)
-    if case.status in CLOSED:
+    if case.status in CLOSED or any(map(gaps.is_of_a_parcel, tx.lost.unentered(case.id))):
         return
     doubt = JournalLine(kind="doubt", at=gap.until, case=case.id)
     is_unsure = gap.is_blind and case.created_at <= gap.until and doubt not in lines
@@ -164,6 +165,9 @@ def _follow_the_journal(tx: Transaction, case: CaseRow, lines: Sequence[JournalL
             _move_on(tx, effect, line)
             has_moved = has_moved or line.state not in (None, effect.state)
     proposal, grant = tx.proposals.current(case) or (None, None)
+    parcels = [line for line in lines if gaps.is_of_a_parcel(line) and line.effect not in effects]
+    if proposal and grant and parcels:
+        return _pass_the_rest_on(tx, case, proposal, parcels)
     if proposal and any(line.kind == "withdrawal" and line.proposal == case.digest for line in lines):
         if tx.ledger.is_beyond_recall(case.id):
             return tx.cases.wake(case)
@@ -174,6 +178,15 @@ def _follow_the_journal(tx: Transaction, case: CaseRow, lines: Sequence[JournalL
     if not grant and (grant := gaps.grant_of(begun, proposal)):
         tx.proposals.grant(case, grant)
     return tx.cases.wake(case, confirmed=tuple(dict.fromkeys([*case.confirmed, *gaps.confirmed(lines, proposal)])))
+
+
+def _pass_the_rest_on(tx: Transaction, case: CaseRow, proposal: Proposal, parcels: Sequence[JournalLine]) -> CaseRow:
+    """The case can't go on without its lost parcels. A new one can, since those count against its order."""
+    what = [f"Goods of case {case.id} came back in the lost time.", *map(gaps.told, parcels)]
+    advice = "Set the terms for whatever is still awaited, damaged or unpaid. If nothing is, dismiss this case."
+    rest = take_up_again(tx, case, Reason(code=REOPENED, text=" ".join([*what, advice])))
+    give_up_waiting(tx, case, proposal, f"A parcel came in the lost time, so it goes on in case {rest.id}.")
+    return tx.cases.get(case.id)
 
 
 def _move_on(tx: Transaction, effect: Effect, line: JournalLine) -> None:

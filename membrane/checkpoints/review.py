@@ -112,7 +112,7 @@ class Review:
                 _hold_back_the_telling(tx, case, text)
                 tx.cases.wake(case)
             elif paid and (granted := tx.proposals.granted(case)) and awaited(granted.proposal, case.confirmed):
-                _give_up_waiting(tx, case, granted.proposal, text)
+                give_up_waiting(tx, case, granted.proposal, text)
             elif not (paid or (case.answer and case.answer.rejects)) and to_undo(tx.cases.events(case.id)):
                 # Its next run undoes them, and then closes it. If that fails, a second dismissal leaves them.
                 fields = {"reason": reason, "reply": None, "dismissed": text}
@@ -364,7 +364,7 @@ def _hold_back_the_telling(tx: Transaction, case: CaseRow, why: str) -> None:
             tx.ledger.record(effect, Receipt(state=EffectState.WAIVED, detail=why), check_at=None)
 
 
-def _give_up_waiting(tx: Transaction, case: CaseRow, proposal: Proposal, why: str) -> None:
+def give_up_waiting(tx: Transaction, case: CaseRow, proposal: Proposal, why: str) -> None:
     waiting = [(a, a.awaits.name) for a in proposal.actions if a.awaits and a.awaits.name not in case.confirmed]
     for action, _ in waiting:
         effect = tx.ledger.open(case, action, [], attempt=1, irreversible=False)

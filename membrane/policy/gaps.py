@@ -40,6 +40,11 @@ def still_open(lines: Sequence[JournalLine]) -> list[JournalLine]:
     return [line for line in found if line.kind != "promise" or line.proposal not in withdrawn]
 
 
+def is_of_a_parcel(line: JournalLine) -> bool:
+    """Whether it is a part that was split off a granted return, and so is in no proposal from before."""
+    return line.kind == "effect" and line.money is not None and " in parcel " in line.name
+
+
 def told(line: JournalLine) -> str:
     """Of something that may have happened or is owed, and is not in the ledger."""
     if line.kind == "promise":

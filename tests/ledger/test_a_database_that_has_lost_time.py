@@ -3,7 +3,7 @@
 import csv
 import io
 import shutil
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 
 import pytest
 
@@ -570,9 +570,9 @@ def test_a_parcel_or_a_stop_that_was_lost_is_not_undone(shop, snapshot, parcels_
     put_back()
     with shop.open() as desk:
         desk.resume()
-        for step in (desk.approve, desk.confirm_return):
-            with suppress(DecisionError):
-                step(case.id)
-        rows = desk.export_payouts()
-        assert handed + sum(row.action.money.minor for row in rows) <= 5000
-        assert listed.id not in [row.case for row in rows] and case.id in [each.id for each in desk.inbox()]
+        (rest,) = [each for each in desk.inbox() if each.reason == "reopened"]
+        with pytest.raises(DecisionError, match="POT"):
+            desk.answer(rest.id, clause="changed_mind", items={"POT": 1})
+        desk.answer(rest.id, clause="changed_mind", items={"MUG": 2 - parcels_before})
+        desk.approve(rest.id), desk.confirm_return(rest.id)
+        assert handed + sum(row.action.money.minor for row in desk.export_payouts()) == 5000

@@ -2,6 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from membrane.policy import gaps
 from membrane.policy.gaps import (
     as_it_stands,
     beyond_the_debt,
@@ -18,6 +19,7 @@ from membrane.state.base import Reason
 from membrane.state.journal import JournalLine, fingerprint
 from membrane.state.money import Money
 from membrane.state.proposal import Action, Confirmation, Effect, Proposal
+from tests.policy.samples import NOW, usd
 
 THEN = datetime(2026, 3, 7, tzinfo=UTC)
 REFUND = Action(name="refund", tool="payout", args={"order": "1"}, text="", money=Money(minor=500, currency="USD"))
@@ -143,3 +145,8 @@ def test_a_stand_in_covers_only_the_goods_that_were_lost():
     owed = done(REFUND, state="failed", kept={"lines": {"POT#1": 1}})
     more = PROPOSAL.model_copy(update={"actions": [REFUND.model_copy(update={"args": {"lines": {"POT#1": 2}}})]})
     assert "on 1 × POT" in beyond_the_debt([owed], more)
+
+
+def test_a_parcels_part_is_known_by_its_name():
+    lines = (JournalLine(kind="effect", at=NOW, name=name, money=usd(1)) for name in ("refund", "refund in parcel 1"))
+    assert [*map(gaps.is_of_a_parcel, lines)] == [False, True]

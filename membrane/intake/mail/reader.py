@@ -11,6 +11,7 @@ from membrane.intake.mail.automated import customer_of_form, may_be_a_persons, w
 from membrane.intake.mail.decoding import Decoded, decode_words
 from membrane.intake.mail.groups import undress
 from membrane.intake.mail.history import own_words, quoted_words, quotes_unread
+from membrane.intake.mail.signs import complains
 from membrane.intake.mail.unread import in_full, unread_in
 from membrane.state.request import Request
 from membrane.state.settings import ShellSettings
@@ -48,6 +49,8 @@ def read_mail(
         subject = whole = Decoded("", doubtful=True)
     own, unread = own_words(whole.text), unread_in(mail, whole.text)
     full_text, references = in_full(whole.text, unread), headers.references(mail)
+    is_a_complaint = not references and complains(subject.text)  # A reply only repeats the subject that it answers.
+    said = "\n\n".join([own.text, *(part.words for part in unread), *[subject.text] * is_a_complaint])
     has_history = bool(sender) and own.text != whole.text
     return Request(
         id=headers.message_id(mail) or mime.content_hash(data),
@@ -62,7 +65,7 @@ def read_mail(
         references=references,
         attachments=tuple(body.attachments(mail)),
         automated=automated,
-        may_be_a_persons=bool(automated) and may_be_a_persons(mail, own.text, sender, shop_address),
+        may_be_a_persons=bool(automated) and may_be_a_persons(mail, said, sender, shop_address),
         cut_short=subject.doubtful or whole.doubtful or own.doubtful or bool(unread),
         quotes_unread=has_history and quotes_unread(whole.text, sender, shop_address, is_a_reply=bool(references)),
         quoted=quoted_words(whole.text) if has_history and references else "",

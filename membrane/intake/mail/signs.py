@@ -60,6 +60,13 @@ _WAY_OUT = re.compile(
     r"|disiscri\w+|iscrizione|afmelden|uitschrijven)\b",
     re.IGNORECASE,
 )
+_ROUTINE = re.compile(
+    r"\b(track\w*|ship\w*|dispatch\w*|deliver\w*|parcel|package|invoice|receipt|statement|pay\w+|paid|password|sign.?in"
+    r"|log.?in|verif\w+|code|account|report|summary|update\w*|offer\w*|sale|confirm\w*|sendung\w*|paket\w*|\w*rechnung"
+    r"|zahlung\w*|zugestellt|colis|livr\w+|factu\w+|envío|pago|spedi\w+|fattura|pakket\w*|betaling\w*)\b",
+    re.IGNORECASE,
+)
+_FEWEST_WORDS = 4
 # A firm says "we". Its buttons and its small print speak for the reader: "Track my parcel", "Why am I getting this?".
 _ONESELF = re.compile(r"\b(I|(?i:my|ich|mein\w*|je|j['’]ai|mon|ma|mes|mis?|mi[oa]|ho|ik|mijn))\b")
 _FOR_THE_READER = re.compile(
@@ -103,6 +110,11 @@ def reads_like_a_notice(text: str) -> bool:
     """Of an absence, of a mail's receipt or of its delivery, and of nothing else."""
     is_one = not text.strip() or _NOBODY_THERE.search(text) or _RECEIPT.search(text)
     return bool(is_one) and not goes_beyond_a_notice(text)
+
+
+def reads_like_routine(text: str) -> bool:
+    """Whether it has a word that a program's notices have, or next to no words."""
+    return len(text.split()) < _FEWEST_WORDS or bool(_ROUTINE.search(text) or _WAY_OUT.search(text))
 
 
 def reads_like_a_newsletter(text: str) -> bool:

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from membrane.policy.refund.pricing import added_tax, discrepancy, line_totals, price_units, share
 from membrane.state.refund.order import Line, Order
 
+_VAT_RATES = (*range(10, 280, 10), 21, 26, 38, 55, 81, 95, 135, 255)  # Per thousand.
+
 
 def reconciled(order: Order) -> Order:
     """With a tip, duties and a discount on shipping, each put where it belongs."""
@@ -27,7 +29,8 @@ def _adding_up(order: Order) -> Order | None:
 def may_hide_added_tax(order: Order, prices_include_tax: bool | None) -> bool:
     """Whether tax that seems to be included came on top. A gift card of the same size then cancels it in the total.
 
-    Unless the operator has said, that is suspected where the tax is a whole percentage on top of the prices.
+    Unless the operator has said, that is suspected where the tax is a whole percentage on top of the prices, or is
+    within them at no rate that VAT has.
     """
     if not order.tax or added_tax(order) or prices_include_tax:
         return False
@@ -37,8 +40,13 @@ def may_hide_added_tax(order: Order, prices_include_tax: bool | None) -> bool:
         return False
     costs = share(order.subtotal, line_totals(order))
     if taxed := [(line.tax, cost) for line, cost in zip(order.lines, costs, strict=True) if line.tax]:
-        return all(_is_a_whole_percentage(tax, cost) for tax, cost in taxed)
+        is_on_top = all(_is_a_whole_percentage(tax, cost) for tax, cost in taxed)
+        return is_on_top or not any(_is_vat_within(tax, cost) for tax, cost in taxed)
     return any(_is_a_whole_percentage(order.tax, cost) for cost in (order.subtotal, order.subtotal + order.shipping))
+
+
+def _is_vat_within(tax: int, cost: int) -> bool:
+    return any(abs(tax * (1000 + rate) - cost * rate) <= 1000 + rate for rate in _VAT_RATES)
 
 
 def _is_a_whole_percentage(tax: int, cost: int) -> bool:

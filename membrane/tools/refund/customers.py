@@ -3,7 +3,7 @@
 import re
 
 from membrane.intake.mail.automated import ADDRESS, SEARCHED, is_a_forms_subject, is_for_many
-from membrane.intake.mail.signs import has_a_voice, reads_like_a_newsletter
+from membrane.intake.mail.signs import has_a_voice, reads_like_a_newsletter, reads_like_routine
 from membrane.policy.refund.numbers import mentions_in
 from membrane.state.request import Request
 from membrane.tools.connectors import Connectors
@@ -11,6 +11,7 @@ from membrane.tools.refund import connect
 
 # Carriers and payment services name orders all day, from addresses like these.
 _NOTIFIER = re.compile(r"[^@]*(no.?reply|do.?not.?reply|notif|tracking|alerts?|mailer|receipts?|updates?|news)[^@]*@")
+_PASSES_ON = re.compile(r"sent you a|(new|a) message|(message|question) from|nachricht von", re.IGNORECASE)
 _MOST_ADDRESSES = 10
 
 
@@ -25,7 +26,9 @@ def is_from_one(home: Connectors, mail: Request) -> bool:
     source = connect.source(home, connect.source_name(home))
     whole = f"{mail.subject}\n;{(mail.full_text or mail.text)[:SEARCHED]}"
     is_a_voicemail = any(each.content_type.startswith("audio/") for each in mail.attachments)
-    if is_a_voicemail or has_a_voice(whole) or source.of_customer(mail.sender):
+    if is_a_voicemail or _PASSES_ON.search(mail.subject) or not reads_like_routine(whole):
+        return True
+    if has_a_voice(whole) or source.of_customer(mail.sender):
         return True
     named = dict.fromkeys(ADDRESS.findall(whole.lower()))
     if any(source.of_customer(address) for address in list(named)[:_MOST_ADDRESSES]):

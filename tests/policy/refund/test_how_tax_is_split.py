@@ -236,6 +236,7 @@ def test_tax_on_duties_is_not_taken_for_that_of_a_line_with_their_price():
     [
         (order(with_tax(MUG, 400), tax=400, total=2500), None, True),
         (order(MUG, tax=500, total=2500), None, True),
+        (order(with_tax(COAT, 580), tax=580, total=8500), None, True),
         (order(with_tax(MUG, 400), tax=400, total=2500), True, False),
         (order(with_tax(MUG, 333), tax=333, total=2500), None, False),
         (order(with_tax(MUG, 333), tax=333, total=2500), False, True),
