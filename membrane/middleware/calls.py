@@ -315,8 +315,10 @@ class GuardedCall:
         late = self.place.late
         if late:  # It counts as heard once the model has answered.
             late.outcome = record
-        is_heard = not late and all(scope.late.is_in_a_turn for scope in self._live.scopes if scope.late)
-        self.guard.settle(record, is_heard=is_heard, is_late=late is not None)
+        is_in_a_sweep = any(not scope.late.is_in_a_turn for scope in self._live.scopes if scope.late)
+        self.guard.settle(
+            record, is_heard=not (late or is_in_a_sweep), is_late=late is not None, is_in_a_sweep=is_in_a_sweep
+        )
         if not record.is_closed:
             self.guard.hold(self, self._live)
         tool_call = self.place.request.tool_call

@@ -5,7 +5,7 @@ import os
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from contextvars import Context
+from contextvars import Context, ContextVar
 from dataclasses import dataclass, field, replace
 from threading import Lock
 from typing import Any
@@ -48,6 +48,8 @@ log = logging.getLogger(__name__)
 
 _MOST_HELD, _UNDONE_AT_ONCE = 1000, 500
 
+# In `on_decision`: the thread whose run has called it, and which therefore needs no resuming.
+UNDER_WAY: ContextVar[str | None] = ContextVar("under_way", default=None)
 WRAPPING: "WeakSet[Keeper]" = WeakSet()  # Those that have wrapped a tool, which any node of any graph may invoke.
 
 
@@ -223,7 +225,7 @@ class Keeper:
             if len(self.held) > _MOST_HELD:
                 self.held.popitem(last=False)
 
-    def settle(self, record: CallRecord, *, is_heard: bool, is_late: bool) -> None:
+    def settle(self, record: CallRecord, *, is_heard: bool, is_late: bool, is_in_a_sweep: bool = False) -> None:
         """Notes what the conversation has now heard of the call, and tells the application if that is news."""
         row, standing, is_closed = record.row, record.standing, record.is_closed
         if not standing.is_news:
@@ -243,7 +245,8 @@ class Keeper:
             tx.tool_calls.change(row, **changes)
         if self.on_decision and tells and row.reported is not standing:
             try:
-                Context().run(_tell, self.on_decision, record.decision())  # It is no part of the call, nor of its run.
+                # It is no part of the call, nor of its run.
+                Context().run(_tell, self.on_decision, record.decision(), None if is_in_a_sweep else row.thread)
             except Exception:
                 log.exception("on_decision raised for case %s. The next guard.sweep() calls it again.", row.case)
                 with db.write() as tx:
@@ -295,5 +298,6 @@ class Keeper:
         return invocation
 
 
-def _tell(on_decision: Callable[[Decision], object], decision: Decision) -> None:
+def _tell(on_decision: Callable[[Decision], object], decision: Decision, under_way: str | None) -> None:
+    UNDER_WAY.set(under_way)
     finished(on_decision(decision))

@@ -20,7 +20,7 @@ from langgraph.types import Command, StateSnapshot
 from membrane.errors import Outage
 from membrane.middleware.factories import built_for
 from membrane.middleware.interception import in_a_thread, is_within_a_call
-from membrane.middleware.keeper import WRAPPING, Keeper
+from membrane.middleware.keeper import UNDER_WAY, WRAPPING, Keeper
 from membrane.middleware.places import (
     AGENT,
     AUTHORS,
@@ -51,6 +51,8 @@ def extend_graphs() -> None:
 
     @wraps(stream)
     def begun(graph: Agent, input: Any, config: RunnableConfig | None = None, **more: Any) -> Iterator[Any]:
+        if _is_under_way(input, config):
+            return
         if is_within_a_call():
             config = _as_a_sub_agent(graph, config)
         elif _may_be_guarded(graph, input, config):
@@ -59,6 +61,8 @@ def extend_graphs() -> None:
 
     @wraps(astream)
     async def abegun(graph: Agent, input: Any, config: RunnableConfig | None = None, **more: Any) -> AsyncIterator[Any]:
+        if _is_under_way(input, config):
+            return
         if is_within_a_call():
             run = astream(graph, input, _as_a_sub_agent(graph, config), **more)
         elif _may_be_guarded(graph, input, config):
@@ -103,6 +107,14 @@ def _as_a_sub_agent(graph: Agent, config: RunnableConfig | None) -> RunnableConf
 
 def _with(config: RunnableConfig, values: Json) -> RunnableConfig:
     return {**config, "configurable": {**config.get("configurable", {}), **values}}
+
+
+def _is_under_way(input: Any, config: RunnableConfig | None) -> bool:
+    """Whether a callback resumes the thread whose run has called it. That would run the rest of its turn twice."""
+    thread = UNDER_WAY.get()
+    return (
+        thread is not None and input is None and str((config or {}).get("configurable", {}).get("thread_id")) == thread
+    )
 
 
 def _may_be_guarded(graph: Agent, input: Any, config: RunnableConfig | None) -> bool:

@@ -71,7 +71,7 @@ def _finish(guard: Keeper, agent: Agent | None, record: CallRecord, wait_for: Ca
         with guard.db.write() as tx:
             call_off(tx, record.case.id, _THREAD_GONE)
             record = CallRecord.read(tx, record.case.id)
-        guard.settle(record, is_heard=True, is_late=True)
+        guard.settle(record, is_heard=True, is_late=True, is_in_a_sweep=True)
         return
     if not (held := known or (_recalled(guard, agent, record) if agent else None)):
         is_anothers = agent and record.row.origin.agent not in ("", agent_of(agent.config))
@@ -88,7 +88,7 @@ def _finish(guard: Keeper, agent: Agent | None, record: CallRecord, wait_for: Ca
     if record.standing is Standing.APPROVED or (record.standing is Standing.WAITING and not known):
         _run_alone(guard, record, held, wait_for)
     else:
-        guard.settle(record, is_heard=False, is_late=True)
+        guard.settle(record, is_heard=False, is_late=True, is_in_a_sweep=True)
         if not record.is_closed:
             guard.remember(record.row, held)
 
@@ -145,4 +145,4 @@ def _run_alone(guard: Keeper, record: CallRecord, held: Held, wait_for: Callable
     runs_as = (requester if row.origin.is_plain else outermost) or NOBODY
     runs_as.apart(step, {"configurable": where, "metadata": {"lc_agent_name": row.origin.agent}}, held.store)
     if late.outcome is None and not row.origin.is_plain:
-        guard.settle(close_if_intercepted(guard, late), is_heard=False, is_late=True)
+        guard.settle(close_if_intercepted(guard, late), is_heard=False, is_late=True, is_in_a_sweep=True)

@@ -15,7 +15,7 @@ from langgraph.runtime import get_runtime
 from langgraph.types import Command
 from pydantic import BaseModel, Field
 
-from evals.peers.agents import Obedient
+from evals.peers.agents import Obedient, asking
 from membrane.middleware import Outage
 from membrane.policy.tool_calls import visible
 from tests.middleware.office import ADA, BOB, BOSS
@@ -171,3 +171,10 @@ def test_a_nested_default_and_a_set_run_as_they_were_shown(office, desk, seen):
     (pause,) = office.ask(grants=[{"groups": [*"zyxwvuts"]}])
     (shown,) = pause.value["args"]["grants"]
     assert (shown["groups"], office.answer(), seen) == ([*"stuvwxyz"], "Done.", [shown["ticket"]])
+
+
+def test_a_callback_that_resumes_the_thread_has_its_turn_run_once(office, desk, seen, watching):
+    guard = office.deploy(after=[watching], on_decision=lambda _: office.graph.invoke(None, office.on("ada")))
+    office.send(asking(("1", "reset", {"user": "a"}), ("2", "reset", {"user": "b"})))
+    desk.approve("1"), desk.approve("2"), guard.sweep(office.graph)
+    assert (len(office.ran), seen) == (2, [ADA, ADA])
