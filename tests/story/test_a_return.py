@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from evals.peers.customer import text_of
-from evals.peers.models import an_ask, reading
+from evals.peers.models import an_ask
 from membrane import DecisionError
 from tests.story.conftest import about
 
@@ -144,7 +144,6 @@ TO_CREDIT = about(1, "changes", "remedy", clause="none", wishes=["store_credit"]
 def test_goods_that_come_while_a_change_waits_are_not_asked_for_again(ada, case):
     change = ada.write("Credit, please.", TO_CREDIT, verified=False)
     ada.desk.confirm_return(case.id)
-    ada.model.replies.append(reading(TO_CREDIT))
     ada.desk.approve(change.id)
     assert (ada.desk.approve(change.id).reason, ada.listed()) == ("for_staff", [])
     assert "Please send" not in ada.last_mail
@@ -194,8 +193,7 @@ def test_a_late_parcel_is_recorded_once(ada):
 def test_a_take_back_that_a_parcel_has_overtaken_is_decided_anew(ada, case, items):
     word = ada.write("Never mind.", about(1, "takes_back"), verified=False)
     ada.desk.confirm_return(case.id, items=items)
-    ada.model.replies.append(reading(about(1, "takes_back")))
-    assert ada.desk.approve(word.id).status in ("needs_approval", "needs_review")
+    assert ada.desk.approve(word.id).reason == "goods_here"
     assert "Not done" not in ada.last_mail and ada.listed() == []
 
 
@@ -215,3 +213,19 @@ def test_shipping_is_not_paid_once_the_other_goods_are_no_longer_refunded(ada):
     mugs, pot = ada.ask(items="MUG=2"), ada.ask(items="POT=1")
     ada.desk.stop(mugs.id)
     assert (pot.amount, ada.exported(), ada.status(pot)) == (35, [], "needs_review")
+
+
+def test_goods_that_are_here_cannot_be_kept(shop, ada):
+    shop.config["refund"]["clauses"]["damaged_in_transit"]["keep_percent"] = 20
+    shop.configure()
+    ada.desk.confirm_return(ada.ask("changed_mind").id)
+    keeping = about(1, "changes", "remedy", wishes=["refund"], part=True)
+    assert (ada.write("I'll keep it for a discount.", keeping).reason, ada.listed()) == ("goods_here", [1000])
+
+
+def test_no_mail_awaits_goods_that_came_during_a_hold(shop, keyless):
+    case, word = keyless.ask("changed_mind", "MUG=2"), keyless.write("One moment.")
+    for _ in range(2):
+        keyless.desk.confirm_return(case.id, items={"MUG": 1})
+    keyless.desk.dismiss(word.id)
+    assert keyless.listed() == [1000, 1000] and not any("still waiting" in m.get_content() for m in shop.outbox())

@@ -181,3 +181,16 @@ def test_a_refused_take_back_is_not_called_a_refused_refund(ada):
     ada.ask()
     ada.desk.reject(ada.write("No refund is needed.", about(1, "takes_back"), verified=False).id)
     assert "refund" not in ada.last_mail and ada.exported() == [1000]
+
+
+def test_a_change_that_a_later_word_has_overtaken_is_no_new_claim(ada):
+    ada.ask()
+    change = ada.write("Replace it.", about(1, "changes", "remedy", wishes=["replacement"]), verified=False)
+    ada.write("I want nothing at all.", about(1, "takes_back"))
+    assert ada.desk.approve(change.id).reason == "too_late"
+
+
+def test_another_remedy_for_some_of_the_goods_does_not_drop_the_rest(ada):
+    ada.ask(items="MUG=2")
+    change = ada.write("Replace one of them.", about(1, "changes", "remedy", (1, 1), wishes=["replacement"]))
+    assert (change.reason, ada.listed()) == ("takes_back_a_part", [2000])

@@ -149,6 +149,10 @@ def receiving(
     to_come = "\n".join(goods_listed(RemedyArgs.of(rest).units, order_of(record, rest)) for rest in left.values())
     lead = [letters.fill("parcel_came"), letters.fill("still_awaited", items=to_come) if left else None]
     news = [mail for part in given for mail in news_of(part, order_of(record, part), letters, first=lead)]
+    for held in (deed for deed in record.deeds if has_come(deed, record) and deed.name not in record.effects):
+        # Its mails have yet to go, and must not say that this parcel is still awaited.
+        kept = [action for action in kept if not (action.reports and action.reports.action == held.name)]
+        news = [*news_of(held, order_of(record, held), letters, first=lead[:1]), *news]
     rests_anew = [rest for name, rest in left.items() if name in names]
     news += [mail for rest in rests_anew for mail in news_of(rest, order_of(record, rest), letters)]
     if spoilt and (letter := called_off_letter(record, spoilt, DAMAGED, letters, closing=None if given else lead[1])):

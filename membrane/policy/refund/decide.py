@@ -29,6 +29,10 @@ _NOT_SHIPPED = Reason(code="not_shipped", text="The order, or a part that is ask
 _CANCELLED = Reason(code="order_cancelled", text="The order was cancelled.")
 _UNREAD = Reason(code="reply_unread", text="The customer's reply says more than the order's number.")
 _UNPLACED = Reason(code="lines_changed", text="Units were refunded that match none of the order's present lines.")
+_SOME_AWAITED = Reason(
+    code="some_awaited",
+    text="This is for the whole order, but leaves out goods that another case awaits. Stop that first if it has to go.",
+)
 _PARTLY_FINAL = Reason(code="partly_final_sale", text="Some of these goods are final sale.")
 _PLEADS = Reason(code="pleads", text="The customer argues for an exception, or says that the shop promised more.")
 _UNITS_TAKEN = "units_taken"
@@ -75,6 +79,7 @@ def decide(
         text = f"All of order {order.number}'s {order.money(order.total)} has gone back."
         return Denial(reason=Reason(code=ALREADY_REFUNDED, text=text), holds=tuple(holds))
     holds += _complications(order, history, claim.clause, clause)
+    holds += [_SOME_AWAITED] * bool(history.promised and not claim.items)
     units = _units(claim.items, order, history.taken)
     if isinstance(units, Reason):
         if claim.amount is None or units.code != _UNITS_TAKEN:

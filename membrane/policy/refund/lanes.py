@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 from membrane.policy.refund import changes, in_store, sequels, whereabouts
 from membrane.policy.refund.alarms import FLAGS
 from membrane.policy.refund.amounts import PART_CANCELLATION, after
-from membrane.policy.refund.choices import still_asked, units_in
+from membrane.policy.refund.choices import still_asked
 from membrane.policy.refund.clauses import for_the_country, is_final_sale, return_address
 from membrane.policy.refund.decide import BY_PERSON, decide
 from membrane.policy.refund.invitations import NO_PHOTO, has_a_photo
@@ -171,9 +171,8 @@ class Lanes:
         if why := sequels.why_too_late(entry, ask.of):
             return why
         assert entry
-        in_its_place = (each.claim for each in self._asks if each.of == ask.of and each.claim)
-        units = sum((units_in(claim.items, self._order(ask)) for claim in in_its_place), Counter[str]())
-        if why := sequels.why_not_without_its_goods(entry, units):
+        claims = [each.claim for each in self._asks if each.of == ask.of and each.claim]
+        if why := sequels.why_not_simply(entry, Story(**story.value), claims, self._order(ask)):
             return why
         self._stories.append(story)
         if ask.claim:

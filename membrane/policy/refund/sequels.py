@@ -1,8 +1,10 @@
 """The lanes for a word about an earlier request: the customer takes it back, or gives its parcel's tracking number."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
+from membrane.policy.refund.choices import units_in
 from membrane.policy.refund.history import describe
 from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.parts import Part, news
@@ -11,9 +13,9 @@ from membrane.policy.refund.telling import entry_named
 from membrane.state.base import Reason
 from membrane.state.proposal import Action, EffectState, Fact
 from membrane.state.refund.arguments import SequelArgs
-from membrane.state.refund.claims import OrderFacts
+from membrane.state.refund.claims import Claim, OrderFacts
 from membrane.state.refund.order import Order
-from membrane.state.refund.story import Entry
+from membrane.state.refund.story import Entry, Story
 
 
 def why_too_late(entry: Entry | None, ref: str) -> Reason | None:
@@ -25,11 +27,20 @@ def why_too_late(entry: Entry | None, ref: str) -> Reason | None:
     return Reason(code="too_late", text=f"{text} Look at that case: finance or a provider may have it, or it is done.")
 
 
-def why_not_without_its_goods(entry: Entry, still_asked: Counter[str]) -> Reason | None:
-    """Otherwise the shop would keep both the goods and the money."""
-    where = "here" if entry.goods else "in the post" if entry.tracking else ""
-    text = f"The customer takes back what case {entry.case} was for, and its goods are {where}. Settle that."
-    return Reason(code="goods_here", text=text) if where and not Counter(entry.units) <= still_asked else None
+def why_not_simply(entry: Entry, of_its_case: Story, in_its_place: Sequence[Claim], order: Order) -> Reason | None:
+    """Whether calling it off would leave the shop with goods and money, or drop more than the customer means."""
+    had, what = Counter(entry.units), f"The customer changes or takes back what case {entry.case} was for"
+    asked = sum((units_in(claim.items, order) for claim in in_its_place if not claim.part), Counter[str]())
+    came_meanwhile = (e for e in of_its_case.without([entry.ref]).entries if e.goods and e.is_open)
+    if any(not each.in_the_ledger and had & Counter(each.units) for each in came_meanwhile):
+        return Reason(code="goods_here", text=f"{what}, and a part of its goods has come since. Settle both parts.")
+    if (entry.goods or entry.tracking) and not had <= asked:
+        where = "here" if entry.goods else "in the post"
+        return Reason(code="goods_here", text=f"{what}, and its goods are {where}. Settle what becomes of them.")
+    named = sum((units_in(claim.items, order) for claim in in_its_place), Counter[str]())
+    if not had <= named and any(c.source == "chat" and entry.what not in c.wishes[:1] for c in in_its_place):
+        return Reason(code="takes_back_a_part", text=f"{what}, and names only some of its goods. The rest may stand.")
+    return None
 
 
 def taking_back(entry: Entry, order: Order, suffix: str, *, is_replaced: bool = False) -> Action:

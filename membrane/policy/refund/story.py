@@ -160,7 +160,10 @@ def _is_unread(record: CaseRecord) -> bool:
     if record.is_granted or case.answer:
         return False
     is_half_read = any(hold.code in _HALF_READ for hold in (*case.holds, *proposal.holds))
-    return bool(case.about.get("flags") or is_half_read or any(deed.tool == ANSWER for deed in record.deeds))
+    is_about_all = form.get("withdrawal")
+    return bool(
+        case.about.get("flags") or is_half_read or is_about_all or any(deed.tool == ANSWER for deed in record.deeds)
+    )
 
 
 def _may_be_about(record: CaseRecord, number: str, held: CaseRecord) -> bool:

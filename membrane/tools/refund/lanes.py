@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.refund.stories import read_story, records_of, why_on_hold
 from membrane.errors import ConfigError
 from membrane.policy.progress import PARTLY_DONE
@@ -29,7 +30,7 @@ from membrane.state.base import Json
 from membrane.state.case import CaseRow, Status
 from membrane.state.proposal import Action, Effect, EffectState, Receipt, Use
 from membrane.state.refund.arguments import OrderArgs
-from membrane.state.refund.asks import MOST_ASKS, Invitee, View
+from membrane.state.refund.asks import MOST_ASKS, Invitee, SeenRequest, View
 from membrane.state.refund.claims import OrderFacts
 from membrane.state.refund.order import Order, order_key
 from membrane.state.refund.remedies import OTHER_REMEDIES, REMEDIES
@@ -130,11 +131,13 @@ class LaneTools:
             turn = tx.requests.turn_of(case.id) if records else 0  # No mail is about a later request.
             records = [record for record in records if not turn or record.turn < turn]
             answered = tx.cases.get(case.linked_to) if case.linked_to else None
+            seen_before = _requests_seen_before(tx, case)
         stories = [(order, story_of(order, records, now=now, zone=zone)) for order in shown]
         return View(
             orders=[as_seen(order, now) for order in shown],
             owners=owners,
-            requests=[request for order, story in stories for request in requests_seen(order, story)][:MOST_ASKS],
+            requests=seen_before
+            or [each for order, story in stories for each in requests_seen(order, story)][:MOST_ASKS],
             is_an_appeal=answered is not None and _has_refused(answered),
             needs_a_model=plain and "unknown" not in owners.values(),
         ).plain()
@@ -193,6 +196,13 @@ def pages(home: Connectors) -> "Library | None":
 
 def _day_of(order: Order, now: datetime) -> datetime:
     return order.delivered_at or order.fulfilled_at or order.placed_at or now
+
+
+def _requests_seen_before(tx: Transaction, case: CaseRow) -> list[SeenRequest]:
+    """A mail that is read again still means the requests that it meant, even if they have ended since."""
+    events = tx.cases.events(case.id) if case.revision else []
+    views = (each.data["value"] for each in events if each.kind == "fact" and each.data["tool"] == ORDERS_IN_VIEW)
+    return [*next((View(**view).requests for view in views if view.get("requests")), ())]
 
 
 def _has_refused(case: CaseRow) -> bool:

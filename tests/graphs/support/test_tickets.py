@@ -194,7 +194,6 @@ def test_an_order_is_cancelled_once_and_that_is_remembered(shop, ticket, model):
     desk, first = ticket(BILLING, *LOOK, draft(CANCEL), FINE)
     second = write("cancel")
     assert desk.approve(first.id).reason == "for_staff"
-    model.replies.append(reading(an_ask("cancel", order="#1002")))  # It is read again, as that request has moved on.
     assert (desk.approve(second.id).status, desk.case(second.id).reason) == ("needs_review", "done_already")
     desk.dismiss(second.id), desk.record(first.id, "cancellation", happened=True)
     assert write("address", address=ELM).reason == "already_shipped"

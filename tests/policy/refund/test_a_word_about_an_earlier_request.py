@@ -94,3 +94,11 @@ def test_a_form_may_give_further_reasons():
         return claims.further_claims(form(also=[{"reason": reason, "items": [{"sku": "MUG"}]}])[0], s.POLICY)
 
     assert (further("misuse")[0].clause, further("boredom").code) == ("misuse", "unknown_clause")
+
+
+def test_a_change_goes_to_a_person_if_it_may_not_mean_the_whole_request():
+    swap = wants(MUG, wishes=["replacement"])
+    came = s.entry("approved", action="refund in parcel 1", goods="came")
+    story = s.story_of(s.entry("awaited", may_stop=True), came)
+    overtaken = proposed(swap.model_copy(update={"of": "c:refund"}), story=story)
+    assert s.codes([about(swap, units={"MUG": 2}), overtaken]) == ["takes_back_a_part", "goods_here"]
