@@ -20,8 +20,8 @@ def letters_of(services: Services, case_id: str) -> Letters | None:
 
     with services.db.read() as tx:
         case = tx.cases.get(case_id)
-    definition = services.definition(case.graph)
-    if SEND_MAIL not in definition.executor.tools:
+    definition = services.definition(case.graph) if case.graph in services.graphs else None
+    if definition is None or SEND_MAIL not in definition.executor.tools:
         return None
     file = definition.file(case)
     return letters_for(file, file.requests, services.templates(case.graph), last_read(file))
