@@ -9,7 +9,7 @@ from datetime import timedelta
 
 from membrane import handling
 from membrane.bootstrap import Services
-from membrane.checkpoints.arrivals import admit, take_up_again
+from membrane.checkpoints.arrivals import admit, has_acted, pass_on, take_up_again
 from membrane.checkpoints.database import Database, Transaction
 from membrane.checkpoints.refund.payouts import Payouts
 from membrane.checkpoints.review import give_up_waiting
@@ -22,6 +22,7 @@ from membrane.state.base import Reason
 from membrane.state.case import AT_THE_GATE, CLOSED, CaseRow
 from membrane.state.journal import Gap, JournalLine
 from membrane.state.proposal import Effect, EffectState, Proposal, Receipt
+from membrane.state.request import Request
 
 _CLOCKS_DIFFER = timedelta(hours=1)
 _UNKNOWN_BATCHES = 100  # Numbers that are skipped, since finance may hold batches that nothing here tells of.
@@ -120,18 +121,46 @@ def _failed_since(tx: Transaction, payer: str, standing: Collection[str], gap: G
 def _take_up(db: Database, gap: Gap) -> None:
     with db.read() as tx:
         lines = tx.lost.all()
-    told = {line.case for line in lines}
+    told, open_cases = {line.case for line in lines}, []
     for seen in db.cases():
+        open_cases += [seen.id] * (seen.status not in CLOSED and "order" in seen.about)
         if seen.id in told or seen.status not in CLOSED:
             with db.write() as tx:
                 _take_up_case(tx, tx.cases.get(seen.id, lock=True), gap)
                 tx.session.lines.clear()  # None of it is news to a journal, and another copy would take it for such.
     with db.write() as tx:
+        _hold_for_lost_words(tx, lines, open_cases)
+        tx.session.lines.clear()
         payouts = Payouts(tx.session)
         last = max([payouts.last_batch(), *(line.batch or 0 for line in lines)])
         payouts.skip_to(last + _UNKNOWN_BATCHES if gap.is_blind else last)
         if tx.lost.gap == gap:
             tx.lost.set_gap(gap.model_copy(update={"is_reconciled": True}))
+
+
+def _hold_for_lost_words(tx: Transaction, lines: Sequence[JournalLine], open_cases: Sequence[str]) -> None:
+    """A lost request may have taken back an approved one. An empty one in its place holds that, as it did itself."""
+    lost = {
+        name: line
+        for line in lines
+        if line.kind == "request" and not tx.cases.exists(line.case)
+        for name in line.resources
+    }
+    for case in map(tx.cases.get, open_cases if lost else ()):
+        line = lost.pop(gaps.sent_by(case.sender), None) if has_acted(tx, case) and case.status not in CLOSED else None
+        if line is None:
+            continue
+        request = Request(
+            id=f"word-{line.case}", sender=case.sender, channel="form", verified=False, received_at=line.at, text=""
+        )
+        if not tx.cases.exists(request.case_id(case.graph)):
+            text = (
+                f"The customer of case {case.id} wrote on {line.at:%Y-%m-%d at %H:%M} UTC, and the database has lost "
+                "their words. Look in the mailbox, or ask them. What they were granted waits until you close this."
+            )
+            why = Reason(code=gaps.RESTORED, text=text)
+            word = pass_on(tx, case, request, why, referral=why)
+            tx.lost.add([JournalLine(kind="doubt", at=line.at, case=word.id)])
 
 
 def _take_up_case(tx: Transaction, case: CaseRow, gap: Gap) -> None:

@@ -276,10 +276,13 @@ class Stories(RuleBasedStateMachine):
     def take_a_parcel(self, back, sku, is_damaged):
         if not (case := self.pick(back, "awaiting_return")):
             return
-        lot = {"damaged" if is_damaged else "items": {sku: 1}}
+        self.hand_finance_a_batch()
+        before, lot = self.given(), {"damaged" if is_damaged else "items": {sku: 1}}
         if after := self.staff(lambda: self.desk.confirm_return(case.id, **lot)):
             self.shelf[sku] += 1
             assert after.status not in ("needs_approval", "needs_review"), "A granted return went back to a person."
+            self.hand_finance_a_batch()
+            assert self.given() - before <= Counter({sku: not is_damaged}), "Goods were paid that never came."
 
     @precondition(lambda self: any(not row.batch for row in self.desk.payouts()))
     @rule()

@@ -10,6 +10,7 @@ from membrane.checkpoints.row_cache import Unsaved
 from membrane.checkpoints.session import Rows, case_columns
 from membrane.checkpoints.tables import cases, effects, events, reservations, verdicts
 from membrane.errors import UnknownCase
+from membrane.policy.gaps import sent_by
 from membrane.policy.permission import mails_to
 from membrane.state.base import Json, Reason, storable, values_in
 from membrane.state.case import AT_THE_GATE, CLOSED, Autonomy, CaseRow, Event, Status
@@ -122,7 +123,7 @@ class Cases(Rows):
     def add(self, case: str, graph: str, request: Request, *, autonomy: Autonomy, **fields: Any) -> CaseRow:
         row = self.draft(case, graph, request, autonomy=autonomy, **fields)
         self._sql.execute(_ADD, case_columns(dict(row)))
-        self._session.log(kind="request", case=case)
+        self._session.log(kind="request", case=case, resources=(sent_by(request.sender),))
         if cache := self._session.cache_of(case):
             cache.see(row)
             self._session.has_added_it = self._session.has_locked_effects = True

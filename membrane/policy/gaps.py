@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from membrane.state.base import Reason
+from membrane.state.base import Reason, digest
 from membrane.state.journal import GOODS, JournalLine, fingerprint
 from membrane.state.proposal import UNDONE, Action, Effect, EffectState, Grant, Proposal, Receipt
 from membrane.state.request import Request
@@ -38,6 +38,11 @@ def still_open(lines: Sequence[JournalLine]) -> list[JournalLine]:
     withdrawn = {line.proposal for line in lines if line.kind == "withdrawal"}
     found = (line for line in last.values() if is_owed(line) or line.state in _OPEN)
     return [line for line in found if line.kind != "promise" or line.proposal not in withdrawn]
+
+
+def sent_by(sender: str) -> str:
+    """On the line of a request, so that a restore can tell whose word it has lost."""
+    return f"from:{digest(sender)}"
 
 
 def is_of_a_parcel(line: JournalLine) -> bool:

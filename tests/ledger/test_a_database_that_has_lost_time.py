@@ -576,3 +576,19 @@ def test_a_parcel_or_a_stop_that_was_lost_is_not_undone(shop, snapshot, parcels_
         desk.answer(rest.id, clause="changed_mind", items={"MUG": 2 - parcels_before})
         desk.approve(rest.id), desk.confirm_return(rest.id)
         assert handed + sum(row.action.money.minor for row in desk.export_payouts()) == 5000
+
+
+def test_a_lost_word_of_the_customers_still_holds_their_refund(shop, snapshot):
+    order = shop.sell()
+    with shop.open() as desk:
+        desk.submit("refund", shop.form(order))
+    put_back = snapshot()
+    with shop.open() as desk:
+        desk.submit("refund", shop.mail(order.email, "Do not refund me."))
+    put_back()
+    with shop.open() as desk:
+        desk.resume()
+        (word,) = desk.inbox()
+        assert ("lost their words" in word.detail, desk.export_payouts()) == (True, [])
+        desk.dismiss(word.id)
+        assert len(desk.export_payouts()) == 1

@@ -150,3 +150,8 @@ def test_a_stand_in_covers_only_the_goods_that_were_lost():
 def test_a_parcels_part_is_known_by_its_name():
     lines = (JournalLine(kind="effect", at=NOW, name=name, money=usd(1)) for name in ("refund", "refund in parcel 1"))
     assert [*map(gaps.is_of_a_parcel, lines)] == [False, True]
+
+
+def test_a_senders_mark_tells_senders_apart_and_names_none():
+    marks = {gaps.sent_by(sender) for sender in ("ada@example.com", "bob@example.com")}
+    assert len(marks) == 2 and "@" not in "".join(marks)

@@ -34,7 +34,8 @@ _NOBODY_THERE = re.compile(
 )
 # What no absence notice and no receipt has reason to speak of, or to say.
 _BEYOND_A_NOTICE = re.compile(
-    r"\?|\b(but|still|instead|parcels?|packages?|orders?|items?|goods|ship\w*|money|pa(y|id)\w*|charged?"
+    r"\?|\b(but|still|instead|parcels?|packages?|orders?|items?|goods|ship\w*|(the|my) delivery|hold"
+    r"|money|pa(y|id)\w*|charged?"
     r"|aber|immer noch|paket\w*|bestell\w+|artikel|ware|mais|toujours|colis|commande|pero|paquete|pedido|ma"
     r"|pacco|ordine|maar|pakket\w*)\b",
     re.IGNORECASE,
@@ -66,7 +67,11 @@ _ROUTINE = re.compile(
     r"|zahlung\w*|zugestellt|colis|livr\w+|factu\w+|envío|pago|spedi\w+|fattura|pakket\w*|betaling\w*)\b",
     re.IGNORECASE,
 )
-_FEWEST_WORDS = 4
+_ADVERTISING = re.compile(
+    r"%|\b(sale|offers?|deals?|range|collection|save|free|new|newsletter|webinar|browser|subscri\w+|angebot\w*|neue?n?|offres?|ofertas?)\b",
+    re.IGNORECASE,
+)
+_FEWEST_WORDS, _LONGEST_LETTER = 4, 1000
 # A firm says "we". Its buttons and its small print speak for the reader: "Track my parcel", "Why am I getting this?".
 _ONESELF = re.compile(r"\b(I|(?i:my|ich|mein\w*|je|j['’]ai|mon|ma|mes|mis?|mi[oa]|ho|ik|mijn))\b")
 _FOR_THE_READER = re.compile(
@@ -118,8 +123,8 @@ def reads_like_routine(text: str) -> bool:
 
 
 def reads_like_a_newsletter(text: str) -> bool:
-    """Whether it says how to get no more such mail. A list's header alone may be a forwarder's."""
-    return bool(_WAY_OUT.search(text))
+    """Whether it advertises, or is long, and says how to get no more. A firm may put that under its staff's mail."""
+    return bool(_WAY_OUT.search(text) and (len(text) > _LONGEST_LETTER or _ADVERTISING.search(text)))
 
 
 def _speaks_of_its_writer(text: str) -> bool:

@@ -160,6 +160,12 @@ def test_thanks_above_a_remark_in_our_own_mail_are_more_than_thanks(small_shop, 
         (ADA, "Away until May.", {"subject": "Auto-reply: A mug came broken", "X_Autoreply": "yes"}),
         ("noreply@host.example", "Kubek dotarł rozbity. Proszę o zwrot.", {"subject": "Reklamacja"}),
         ("no-reply@mart.example", "In pieces. Unsubscribe.", {"subject": "Ann sent you a message", "List_Id": "<a.b>"}),
+        (
+            "ann@lee.example",
+            "Only one mug in the box.\nUnsubscribe here.",
+            {"List_Unsubscribe": "<mailto:a@b.example>"},
+        ),
+        (ADA, "Away until May. Hold the delivery until then.", {"subject": "Out of office", "X_Autoreply": "yes"}),
         ("no-reply@pay.example", "A buyer has opened a case.", {"Auto_Submitted": "auto-generated"}),
     ],
 )
