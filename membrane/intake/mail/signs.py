@@ -63,7 +63,8 @@ _WAY_OUT = re.compile(
 )
 _ROUTINE = re.compile(
     r"\b(track\w*|ship\w*|dispatch\w*|deliver\w*|parcel|package|invoice|receipt|statement|pay\w+|paid|password|sign.?in"
-    r"|log.?in|verif\w+|code|account|report|summary|update\w*|offer\w*|sale|confirm\w*|sendung\w*|paket\w*|\w*rechnung"
+    r"|log.?in|verif\w+|code|account|late|delay\w*"
+    r"|report|summary|update\w*|offer\w*|sale|confirm\w*|sendung\w*|paket\w*|\w*rechnung"
     r"|zahlung\w*|zugestellt|colis|livr\w+|factu\w+|envío|pago|spedi\w+|fattura|pakket\w*|betaling\w*)\b",
     re.IGNORECASE,
 )
@@ -119,7 +120,7 @@ def reads_like_a_notice(text: str) -> bool:
 
 def reads_like_routine(text: str) -> bool:
     """Whether it has a word that a program's notices have, or next to no words."""
-    return len(text.split()) < _FEWEST_WORDS or bool(_ROUTINE.search(text) or _WAY_OUT.search(text))
+    return len(text.split()) < _FEWEST_WORDS or any(sign.search(text) for sign in (_ROUTINE, _WAY_OUT, _ADVERTISING))
 
 
 def reads_like_a_newsletter(text: str) -> bool:
