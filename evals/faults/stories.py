@@ -187,6 +187,9 @@ class Stories(RuleBasedStateMachine):
             self.drop(self.about(case))
             if "A colleague has to approve" not in check.text and "can't work this one out" not in check.text:
                 self.take_as_called_off(case, units_named(form.getparent().text_content()))
+                owed = [f"{row.case}:{row.action.name}" for row in self.desk.payouts()]
+                owed += parsed(self.page()).xpath("//input[@name='replaces']/@value")
+                assert form.fields["replaces"] not in owed, "What was taken back is still to be given."
 
     def take_as_called_off(self, case, units):
         for sku in units:
