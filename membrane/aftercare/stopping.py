@@ -40,7 +40,7 @@ def dismiss(services: Services, review: Review, reason: str) -> None:
     if is_granted and case.status in _MAY_OWE and (letters := letters_of(services, case.id)):
         with changing(review) as (tx, record):
             if deeds := broken_promises(record):
-                why = Reason(code=GIVEN_UP, text=f"{review.by} gave up on it. {reason}".strip())
+                why = Reason(code=GIVEN_UP, text=review.gave_up(reason))
                 tx.cases.note(case.id, "decision", why.text, by=review.by)
                 return _call_off(tx, record, deeds, why, letters)
     return review.dismiss(reason)
@@ -54,7 +54,7 @@ def give_up(services: Services, review: Review, action: str, reason: str) -> Non
         troubled = in_doubt(record.effects) if record.case.status is Status.NEEDS_REVIEW else []
         names = [e.action.name for e in troubled if e.state is EffectState.FAILED or e.action.by_staff]
         if action in names and (deeds := with_dependents(record, [action])):
-            why = Reason(code=GIVEN_UP, text=f"{review.by} gave up on it. {reason}".strip())
+            why = Reason(code=GIVEN_UP, text=review.gave_up(reason))
             return _call_off(tx, record, deeds, why, letters)
     return review.give_up(action, reason)  # It is a mail, or there is no such action.
 

@@ -133,9 +133,13 @@ class Review:
                 raise DecisionError(
                     f"Case {case.id} has no {action!r} to give up. There is: {', '.join(undone) or 'none'}."
                 )
-            text = f"{self.by} gave up on it. {reason}".strip()
+            text = self.gave_up(reason)
             tx.ledger.record(undone[action], Receipt(state=EffectState.WAIVED, detail=text), check_at=None)
             tx.cases.wake(case)
+
+    def gave_up(self, reason: str) -> str:
+        """How the case's history words it."""
+        return f"{self.by} gave up on it. {reason}".strip()
 
     def note(self, text: str) -> None:
         """For colleagues. The requester never sees it."""

@@ -35,7 +35,7 @@ from membrane.middleware.places import (
 from membrane.middleware.questions import answer_late
 from membrane.middleware.records import CallRecord
 from membrane.middleware.requesters import NOBODY, OUTERMOST, RESUMER, STRANGER, Requester
-from membrane.middleware.sweeping import run_if_approved
+from membrane.middleware.sweeping import approved_call, run_if_approved
 from membrane.nodes.internals import build_server_info, coerce_context, ensure_config, keys
 from membrane.state.base import Json, digest
 from membrane.state.tool_calls import ASIDE, FINISH, WAKE, CallRow, Standing
@@ -134,9 +134,7 @@ def _guards_of(graph: Agent) -> list[Keeper]:
 
 def _requester_of_approved(graph: Agent, case: str) -> Requester | None:
     for guard in _guards_of(graph):
-        with guard.db.read() as tx:
-            record = CallRecord.read(tx, case) if tx.tool_calls.get(case) else None
-        if record and record.standing is Standing.APPROVED:
+        if record := approved_call(guard, case):
             return guard.outermost_of(record.row, record.case.sender, NOBODY, graph.context_schema)
     return None
 

@@ -57,11 +57,16 @@ def sweep(guard: Keeper, agent: Agent | None, wait_for: Callable[[Any], Any]) ->
     return list(dict.fromkeys(moved))
 
 
-def run_if_approved(guard: Keeper, agent: Agent, case: str, wait_for: Callable[[Any], Any]) -> None:
-    """A sweep of that call alone."""
+def approved_call(guard: Keeper, case: str) -> CallRecord | None:
+    """None unless this guard has that call, and it is approved and has yet to run."""
     with guard.db.read() as tx:
         record = CallRecord.read(tx, case) if tx.tool_calls.get(case) else None
-    if record and record.standing is Standing.APPROVED:
+    return record if record and record.standing is Standing.APPROVED else None
+
+
+def run_if_approved(guard: Keeper, agent: Agent, case: str, wait_for: Callable[[Any], Any]) -> None:
+    """A sweep of that call alone."""
+    if record := approved_call(guard, case):
         _finish(guard, agent, record, wait_for)
 
 
