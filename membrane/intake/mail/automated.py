@@ -32,7 +32,6 @@ _ABSENCE = (
 # A header, the start of a value that gives the mail away, and what the mail then is. No person wrote such a mail.
 _SURE_SIGNS = (
     ("Content-Type", r"multipart/report|message/(delivery-status|disposition-notification)", _REPORT),
-    ("X-Failed-Recipients", "", _REPORT),
     ("From", r"(?:[^<@]*<\s*>|mailer-daemon|[^<@]*<mailer-daemon>)$", _REPORT),
     ("Auto-Submitted", r"auto-replied", _AUTO_REPLY),
     ("X-Autoreply", r"(?!no\b|false\b)", _AUTO_REPLY),
@@ -50,6 +49,7 @@ _OTHER_SIGNS = (
     ("Auto-Submitted", r"(?!no\b)\w", _AUTO_REPLY),
     ("X-Auto-Response-Suppress", r"all\b", _AUTO_REPLY),  # Narrower values, such as "DR, OOF", are no sign at all.
     ("Return-Path", r"<\s*>", _REPORT),
+    ("X-Failed-Recipients", "", _REPORT),
     ("Precedence", r"bulk|junk|list", _BULK),
     ("List-Id", "", _BULK),
     ("List-Post", "", _BULK),

@@ -85,3 +85,7 @@ def test_the_group_does_not_make_automated_mail_a_customers(read, headers, sende
 )
 def test_the_shops_address_may_write_to_a_colleague(read, headers, may_be):
     assert read(*headers, body="Can you take this?", sender="help@shop.example").may_be_a_persons is may_be
+
+
+def test_a_header_of_bounces_alone_does_not_make_a_customers_mail_one(read):
+    assert read("X-Failed-Recipients: old@shop.example", body="Please refund order 1001.").may_be_a_persons
