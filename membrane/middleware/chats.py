@@ -73,6 +73,7 @@ class LateOutcomes:
         self.config = config = get_config()
         self.tools: Any = tools_of(config["configurable"].get(AGENT))
         self._graph = graph_of(runtime.execution_info) if runtime.execution_info else ""
+        self._owe_what_an_error_has_hidden()
         may_have_any = self.tools and thread_of(config) and self._graph not in self._run.without_open_calls
         self._open = self._read() if may_have_any else []
         if not self._open:
@@ -131,6 +132,15 @@ class LateOutcomes:
         self._run.past_the_model.add(self._graph)
         whole = replace(response, result=[*self.messages, *response.result]) if self._lates else response
         return ExtendedModelResponse(whole, Command(update=self.writes)) if self.writes else whole
+
+    def _owe_what_an_error_has_hidden(self) -> None:
+        """A sub-agent has failed, and its parent goes on. It has heard only the error, and not what was done before."""
+        for tries in list(self._run.tries.values()):
+            if tries.error:
+                with self._guard.db.write() as tx:
+                    _cut_off(tx, thread_of(self.config), tries.message, tries.call)
+                self._run.without_open_calls.clear()
+                tries.error = None
 
     def _input(self, record: CallRecord, late: Late) -> Json:
         guard, given, sender = self._guard, self.config["configurable"], record.case.sender
@@ -240,17 +250,17 @@ def _answers(
         if answer and not (is_the_latest and answer.status == "error"):
             continue
         with guard.db.write() as tx:
-            records = _cut_off(tx, thread, message, call)
+            records = _cut_off(tx, thread, message.id or "", call["id"] or "")
         if records or not answer:
             answers[call["id"]] = results.cut_off(call, records).model_copy(update={"id": answer and answer.id})
     yield from answers.values()
 
 
-def _cut_off(tx: Transaction, thread: str, message: AIMessage, call: ToolCall) -> list[CallRecord]:
+def _cut_off(tx: Transaction, thread: str, message: str, call: str) -> list[CallRecord]:
     """The guarded calls that were made in it. Whatever they returned was dropped with their step, and is told again."""
-    rows = [*tx.tool_calls.of_message(thread, message.id or ""), *tx.tool_calls.of_message(thread, "")]
+    rows = [*tx.tool_calls.of_message(thread, message), *tx.tool_calls.of_message(thread, "")]
     records = [
-        CallRecord.read(tx, row.case) for row in rows if row.origin.call == call["id"] and (row.message or row.is_open)
+        CallRecord.read(tx, row.case) for row in rows if row.origin.call == call and (row.message or row.is_open)
     ]
     records = [record for record in records if record.case.reason.code != "replaced"]
     for record in records:

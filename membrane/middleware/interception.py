@@ -8,7 +8,7 @@ each invocation to the guards whose scopes are open. Outside any scope, it does 
 import asyncio
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, replace
 from functools import cache, wraps
@@ -100,6 +100,7 @@ class Invocation:
     scopes: tuple[Scope, ...]  # The outermost first.
     invoke: Callable[[Any, RunnableConfig], Any]  # The tool's own.
     as_it_came: Any = None  # Its input, while nothing in that has been changed.
+    watched: Callable[[], AbstractContextManager[None]] = nullcontext  # Stands around the tool, if it runs unguarded.
 
     @property
     def input(self) -> Any:
@@ -107,11 +108,22 @@ class Invocation:
         return self.as_it_came if self.as_it_came is not None else {**self.call, "args": whole} if self.call else whole
 
     def on_behalf_of(self, requester: Requester | None) -> "Invocation":
-        if requester is None:
-            return self
-        runtimes = {name: requester.in_runtime(v) for name, v in self.injected.items() if isinstance(v, ToolRuntime)}
+        return self._changed(requester.in_config, requester.in_runtime) if requester else self
+
+    def with_settings(self, values: Json) -> "Invocation":
+        """With those `values` added to `configurable`."""
+
+        def in_config(config: RunnableConfig) -> RunnableConfig:
+            return {**config, "configurable": config["configurable"] | values}
+
+        return self._changed(in_config, lambda runtime: replace(runtime, config=in_config(runtime.config)))
+
+    def _changed(
+        self, in_config: Callable[[RunnableConfig], RunnableConfig], in_runtime: Callable[[Any], Any]
+    ) -> "Invocation":
+        runtimes = {name: in_runtime(v) for name, v in self.injected.items() if isinstance(v, ToolRuntime)}
         changed = {"injected": self.injected | runtimes, "as_it_came": None} if runtimes else Json()
-        return replace(self, config=requester.in_config(self.config), **changed)
+        return replace(self, config=in_config(self.config), **changed)
 
     def run(self, arguments: Json) -> Any:
         return self.invoke(replace(self, arguments=arguments, as_it_came=None).input, self.config)
@@ -206,7 +218,10 @@ def _extend(kind: type[BaseTool]) -> None:
         if not _SCOPES.get():
             return invoke(tool, input, config, **more)
         found = _offer(tool, input, config, lambda given, config: invoke(tool, given, config, **more))
-        return invoke(tool, found.input, found.config, **more) if isinstance(found, Invocation) else found
+        if not isinstance(found, Invocation):
+            return found
+        with found.watched():
+            return invoke(tool, found.input, found.config, **more)
 
     @wraps(ainvoke)
     async def aoffered(tool: BaseTool, input: Any, config: RunnableConfig | None = None, **more: Any) -> Any:
@@ -218,7 +233,10 @@ def _extend(kind: type[BaseTool]) -> None:
             return awaited_on(loop, ainvoke(tool, given, config, **more))
 
         found = await in_a_thread(lambda: _offer(tool, input, config, on_its_loop))
-        return await ainvoke(tool, found.input, found.config, **more) if isinstance(found, Invocation) else found
+        if not isinstance(found, Invocation):
+            return found
+        with found.watched():
+            return await ainvoke(tool, found.input, found.config, **more)
 
     for name, extended in [("invoke", offered), ("ainvoke", aoffered)]:
         if name in vars(kind):

@@ -32,6 +32,7 @@ from membrane.middleware.places import AGENT, Agent, Place, code_of, place_of
 from membrane.middleware.questions import Answers
 from membrane.middleware.records import CallRecord, Decision
 from membrane.middleware.requesters import ANYBODY, NOBODY, OUTERMOST, Requester
+from membrane.middleware.retries import as_one_try
 from membrane.middleware.tools import RUNNING, ToolRunner
 from membrane.nodes.definition import Definition
 from membrane.nodes.services import authenticated
@@ -97,7 +98,7 @@ class Keeper:
             if (running := RUNNING.get()) and running.info is place.info:
                 return self._as_a_part_of(running.name, invocation)
             if not options and place.is_new:
-                return invocation.on_behalf_of(inherited_requester(place))
+                return as_one_try(invocation.on_behalf_of(inherited_requester(place)), place)
             guarded = [call for call in place.turn if self._is_guarded(call, place)]
             with place.task.in_turn(place.call_id or name, guarded) as wait_for_its_turn, self.db.connected():
                 call: Any = stored_call(self, invocation, place)
@@ -106,7 +107,9 @@ class Keeper:
                 elif call is None:
                     call = invocation.on_behalf_of(inherited_requester(place))
                 if not isinstance(call, GuardedCall):
-                    return call
+                    return as_one_try(call, place) if isinstance(call, Invocation) else call
+                if place.has_no_checkpoints:
+                    place.run.without_checkpoints.add(call.row.origin.call)
                 if len(guarded) > 1:
                     wait_for_its_turn()
                     call.read_again()

@@ -160,6 +160,12 @@ class Place:
         return bool(is_resumed and keys.NS_SEP in self.info.checkpoint_ns)
 
     @property
+    def has_no_checkpoints(self) -> bool:
+        """Whether it is in a sub-agent that was built to keep none, or whose parent has no checkpointer."""
+        is_off = any(agent.checkpointer is False for agent in self.sub_agents)
+        return bool(self.sub_agents) and (is_off or not self._given.get(keys.CONFIG_KEY_CHECKPOINTER))
+
+    @property
     def forgets(self) -> bool:
         """Whether it is in a sub-agent that keeps no checkpoints, and so starts afresh whenever it is resumed."""
         if self._is_saved_later or keys.NS_SEP not in self.info.checkpoint_ns:

@@ -78,12 +78,24 @@ class Turn(NamedTuple):
 
 
 @dataclass
+class Tries:
+    """Those of one unguarded call, which may have a sub-agent inside it."""
+
+    message: str  # The ids under which the user's own conversation has it,
+    call: str  # or has the call that it is made in.
+    sub_agents: list[int] = field(default_factory=list)  # LangGraph's number for each that it has begun.
+    error: Exception | None = None  # Of the last try, if it has begun any.
+
+
+@dataclass
 class AgentRun:
     is_resumed: bool = False  # It has come to a call that an earlier run made.
     # Agents that are nodes of one graph may share a run, so these two hold their namespaces.
     past_the_model: set[str] = field(default_factory=set)  # Every call that these make now is new, or late.
     without_open_calls: set[str] = field(default_factory=set)  # Found so, since the run's last guarded call.
     finished: set[str] = field(default_factory=set)  # The cases that it has tried to finish late.
+    tries: dict[str, Tries] = field(default_factory=dict)
+    without_checkpoints: set[str] = field(default_factory=set)  # Calls in which such a sub-agent made a guarded one.
     _turn: Turn | None = None
     _tasks: dict[int, StepRun] = field(default_factory=dict)
 

@@ -44,15 +44,15 @@ class Remote:
         of an unfinished turn, the call runs aside, as in a sweep. All such runs share one thread, which stays empty.
         """
         with _explained():
-            try:
-                thread = self._client.threads.get(pause["thread"])
-            except httpx.HTTPStatusError as error:
-                if error.response.status_code == 404:
-                    return
-                raise
-            waiting = {each["id"] for task in (thread.get("interrupts") or {}).values() for each in task}
             runs, where = self._client.runs, pause["thread"]
-            paused: Any = next((r for r in runs.list(where, limit=100) if r["run_id"] == pause["run"]), {})
+            try:
+                thread: Any = self._client.threads.get(where)
+                paused: Any = next((r for r in runs.list(where, limit=100) if r["run_id"] == pause["run"]), {})
+            except httpx.HTTPStatusError as error:
+                if error.response.status_code != 404:
+                    raise
+                thread, paused = {"status": "not found"}, {}  # The guard can tell whether it is deleted, or hidden.
+            waiting = {each["id"] for task in (thread.get("interrupts") or {}).values() for each in task}
             context = {k: v for k, v in (paused.get("kwargs", {}).get("context") or {}).items() if k[:2] != "__"}
             how: Json = {"metadata": {FINISH: pause["case"]}, "multitask_strategy": "enqueue"}
             if thread["status"] == "idle" and pause["is_a_chat"]:
