@@ -95,6 +95,10 @@ def _store_a_parcel(
             raise DecisionError(f"Case {review.case} is no shop's case, so it has no items to count.")
         review.confirm(RETURN.name)
         return []
+    with services.db.read() as tx:
+        is_denied = tx.cases.get(review.case).status is Status.DENIED
+    if is_denied:
+        return _reopen_for_its_goods(review, [*sound, *damaged], note)
     with changing(review) as (tx, record):
         case, awaited = record.case, awaited_deeds(record)
         if not (deeds := awaited or called_off_returns(record)):
@@ -125,6 +129,14 @@ def _store_a_parcel(
         waive(tx, record, spoilt, Reason(code=DAMAGED, text=passed_on))
         tx.cases.wake(tx.proposals.carry_over(case, actions), confirmed=(*case.confirmed, event), due_at=None)
         return others
+
+
+def _reopen_for_its_goods(review: Review, items: Sequence[Item], note: str) -> list[CaseRow]:
+    """The shop has goods for which it has refused a remedy. A reviewer gives one, or has them sent back."""
+    goods = ", ".join(f"{item.quantity} × {item.sku}" for item in items) or "A parcel"
+    again = review.reopen(f"{goods} came all the same, as {review.by} recorded. {storable(note)[:2000]}".strip())
+    with review.db.read() as tx:
+        return [tx.cases.get(again)]
 
 
 def attach_label(services: Services, review: Review, content: bytes) -> None:

@@ -5,19 +5,31 @@ from functools import partial
 
 from membrane.aftercare.cases import changing, letters_of
 from membrane.bootstrap import Services
+from membrane.checkpoints.arrivals import pass_on
 from membrane.checkpoints.database import Transaction
+from membrane.checkpoints.refund.stories import records_of
 from membrane.checkpoints.review import Review
 from membrane.errors import DecisionError
-from membrane.policy.progress import GIVEN_UP, in_doubt
-from membrane.policy.refund.continuations import broken_promises, settled_otherwise, stoppable, with_dependents
+from membrane.policy.progress import GIVEN_UP, ON_HOLD, in_doubt
+from membrane.policy.refund.continuations import (
+    broken_promises,
+    cancellations_alone,
+    left_with_the_goods,
+    settled_otherwise,
+    stoppable,
+    with_dependents,
+)
 from membrane.policy.refund.letters import Letters
+from membrane.policy.refund.parcels import asked_again
+from membrane.policy.refund.proposals import CANCEL, CHANGE_ADDRESS
 from membrane.policy.refund.story import CaseRecord
 from membrane.policy.refund.telling import called_off_letter
 from membrane.state.base import Reason, storable
-from membrane.state.case import CLOSED, Status
+from membrane.state.case import CLOSED, CaseRow, Status
 from membrane.state.proposal import Action, EffectState
-from membrane.state.refund.story import STOPPED
-from membrane.tools.refund.sequels import call_off
+from membrane.state.refund.arguments import OrderArgs
+from membrane.state.refund.story import CHANGED, STOPPED
+from membrane.tools.refund.sequels import call_off, is_sending, locked_record
 
 _MAY_OWE = (Status.NEEDS_REVIEW, Status.AWAITING_RETURN)
 
@@ -30,7 +42,7 @@ def stop(services: Services, review: Review, *, action: str | None = None, reaso
         deeds = with_dependents(record, _to_stop(record, action))
         why = Reason(code=STOPPED, text=f"{review.by} stopped it. {reason}".strip())
         tx.cases.note(record.case.id, "decision", why.text, by=review.by)
-        _call_off(tx, record, deeds, why, letters, reply)
+        _call_off(tx, record, deeds, why, letters, by=review.by, words=reply)
 
 
 def dismiss(services: Services, review: Review, reason: str) -> None:
@@ -42,7 +54,7 @@ def dismiss(services: Services, review: Review, reason: str) -> None:
             if deeds := broken_promises(record):
                 why = Reason(code=GIVEN_UP, text=review.gave_up(reason))
                 tx.cases.note(case.id, "decision", why.text, by=review.by)
-                return _call_off(tx, record, deeds, why, letters)
+                return _call_off(tx, record, deeds, why, letters, by=review.by)
     return review.dismiss(reason)
 
 
@@ -55,7 +67,7 @@ def give_up(services: Services, review: Review, action: str, reason: str) -> Non
         names = [e.action.name for e in troubled if e.state is EffectState.FAILED or e.action.by_staff]
         if action in names and (deeds := with_dependents(record, [action])):
             why = Reason(code=GIVEN_UP, text=review.gave_up(reason))
-            return _call_off(tx, record, deeds, why, letters)
+            return _call_off(tx, record, deeds, why, letters, by=review.by)
     return review.give_up(action, reason)  # It is a mail, or there is no such action.
 
 
@@ -65,13 +77,45 @@ def record(services: Services, review: Review, action: str, *, happened: bool, n
     review.record(
         action, happened=happened, note=note, reworded=partial(settled_otherwise, letters) if letters else None
     )
+    if letters and happened:
+        with services.db.write() as tx:
+            _end_its_new_addresses(tx, tx.cases.get(review.case), action)
 
 
 def _call_off(
-    tx: Transaction, record: CaseRecord, deeds: Sequence[Action], why: Reason, letters: Letters, words: str = ""
+    tx: Transaction,
+    record: CaseRecord,
+    deeds: Sequence[Action],
+    why: Reason,
+    letters: Letters,
+    *,
+    by: str,
+    words: str = "",
 ) -> None:
-    letter = called_off_letter(record, deeds, why.code, letters, words=storable(words).strip())
-    tx.cases.wake(call_off(tx, record, deeds, why, letter), due_at=None)
+    """A reviewer gets a new case for any goods that have come back for a remedy which is given up."""
+    unsettled = left_with_the_goods(record, deeds) if why.code == GIVEN_UP else []
+    for deed in unsettled:
+        form, terms = asked_again(record, deed, by=by, now=tx.now, goods="shelf")
+        text = f"These goods are back, and case {record.case.id} could not give what it had granted for them."
+        other = pass_on(tx, record.case, form, Reason(code="goods_here", text=text), answer=terms)
+        tx.cases.wake(other, reason=Reason(code=ON_HOLD, text=text))
+    closing = letters.fill("goods_unsettled") if unsettled else None
+    letter = called_off_letter(record, deeds, why.code, letters, words=storable(words).strip(), closing=closing)
+    tx.cases.wake(call_off(tx, record, deeds, why, letter, *cancellations_alone(record, deeds, letters)), due_at=None)
+
+
+def _end_its_new_addresses(tx: Transaction, case: CaseRow, action: str) -> None:
+    """If that action has cancelled an order, no other case has anything to send elsewhere."""
+    done = tx.ledger.latest(case.id)[action].action
+    if not done.tool.endswith(CANCEL):
+        return
+    args = OrderArgs.of(done)
+    why = Reason(code=CHANGED, text=f"The order was cancelled, in case {case.id}.")
+    for other in records_of(tx, args.customer, case, only_open=True):
+        record = locked_record(tx, tx.cases.get(other.case.id, lock=True))
+        moot = [d for d in stoppable(record) if d.tool.endswith(CHANGE_ADDRESS) and OrderArgs.of(d).order == args.order]
+        if moot and not is_sending(record):
+            tx.cases.wake(call_off(tx, record, moot, why), reason=Reason(code=ON_HOLD, text=why.text))
 
 
 def _to_stop(record: CaseRecord, action: str | None) -> list[str]:

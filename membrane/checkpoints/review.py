@@ -160,13 +160,14 @@ class Review:
             tx.cases.note(case.id, "snoozed", f"{self.by} {'snoozed' if span else 'woke'} it.", by=self.by)
             tx.cases.change(case, snoozed_until=tx.now + span if span else None)
 
-    def reopen(self) -> str:
+    def reopen(self, because: str = "") -> str:
         """Brings a decided case back to the inbox. If it has given something, a new case does. Returns which.
 
         A case that came in at the shadow level is live from then on.
         """
         with self.deciding(*Status) as (tx, case):
-            why, committed = Reason(code=REOPENED, text=f"{self.by} reopened it."), tx.ledger.is_beyond_recall(case.id)
+            why = Reason(code=REOPENED, text=because or f"{self.by} reopened it.")
+            committed = tx.ledger.is_beyond_recall(case.id)
             was_set_aside = case.reason.code == "dismissed" or (case.reason.code == "automated" and "@" in case.sender)
             if case.referral == ERASED or (case.status is Status.IGNORED and not was_set_aside):
                 raise DecisionError(f"Case {case.id} can't be reopened. {(case.referral or case.reason).text}")

@@ -108,8 +108,9 @@ def build(kit: Kit) -> Builder:
     return graph
 
 
-def after_find_order(state: RefundState) -> Literal["screen", "ask", "refer"]:
-    return _detour(state) or "screen"
+def after_find_order(state: RefundState) -> Literal["screen", "close", "ask", "refer"]:
+    """With no model to read them, mere thanks have ended the case."""
+    return _detour(state) or ("close" if state.stage == "rest" else "screen")
 
 
 def after_screen(state: RefundState) -> Literal["price", "judge", "ask", "refer"]:

@@ -152,6 +152,7 @@ def test_goods_that_come_while_a_change_waits_are_not_asked_for_again(ada, case)
 def test_nor_are_those_of_an_exchange_that_was_given_up(ada):
     swap = ada.ask("changed_mind", remedy="exchange", wanted="blue")
     ada.desk.dismiss(ada.desk.confirm_return(swap.id).id, action="exchange")
+    ada.desk.stop(ada.desk.approve(ada.desk.inbox()[0].id).id)  # The refund that is proposed in its place.
     both = ada.write("Then refund both mugs.", an_ask("remedy", (1, 2), clause="changed_mind"))
     assert ada.desk.dismiss(both.id) and both.reason == "partly_back"
     assert [ada.ask("changed_mind").status for _ in range(2)] == ["refund_pending", "awaiting_return"]

@@ -3,6 +3,7 @@
 import pytest
 
 from evals.peers.customer import text_of
+from evals.peers.models import an_ask
 
 
 @pytest.fixture
@@ -97,3 +98,27 @@ def test_a_bounce_after_word_of_payment_is_followed_by_word_of_the_other_way(ada
     ada.exported(), ada.desk.close_payout(case.id, paid=True), ada.desk.close_payout(case.id, paid=False)
     ada.desk.record(case.id, "refund", happened=True)
     assert "settled it in another" in ada.last_mail
+
+
+def test_a_cancellation_whose_refund_was_stopped_is_still_told_of(ada, cancellation):
+    ada.desk.stop(cancellation.id, action="refund")
+    ada.desk.record(cancellation.id, "cancellation", happened=True)
+    assert ("has been cancelled" in ada.last_mail, "refund" in ada.last_mail, ada.listed()) == (True, False, [])
+
+
+def test_a_new_address_ends_with_its_orders_cancellation(shop, ada):
+    ada.order = shop.sell(ada.order.email, **{"Fulfilled at": "", "Created at": "2026-03-01"})
+    parts = {
+        "name": "",
+        "street": "1 New Road",
+        "extra": "",
+        "postcode": "12345",
+        "city": "Leeds",
+        "region": "",
+        "country": "",
+    }
+    ask = an_ask("address", order=ada.order.number, address=parts)
+    moved = ada.write(f"Send order {ada.order.number} to 1 New Road, 12345 Leeds.", ask)
+    assert moved.reason == "for_staff"
+    ada.desk.record(ada.ask("cancellation", "").id, "cancellation", happened=True)
+    assert (ada.status(moved), ada.desk.inbox()) == ("called_off", [])

@@ -100,3 +100,27 @@ def test_variants_that_share_a_sku_stay_apart(shop, ada):
     shop.rewrite("Lineitem name", "Pot", 'Mug, 12" tall')
     ada.confirm(ada.choose(**{"Mug%2C%2012%22%20tall": 1}))
     assert ada.listed() == [3000]
+
+
+def test_a_withdrawal_from_the_whole_order_still_asks_for_the_goods_of_an_open_exchange(shop, ada):
+    exchange = ada.ask("changed_mind", remedy="exchange", wanted="blue")
+    withdraw(ada, "")
+    withdrawal = next(case for case in ada.desk.inbox() if case.status == "needs_approval")
+    left = ada.desk.approve(withdrawal.id)
+    assert (left.reason, f"1 × Mug, whose exchange is open in case {exchange.id}" in left.detail) == ("for_staff", True)
+
+
+def test_the_goods_of_an_exchange_that_is_given_up_are_proposed_for_a_refund(ada):
+    exchange = ada.ask("changed_mind", remedy="exchange", wanted="blue")
+    ada.desk.confirm_return(exchange.id)
+    ada.desk.dismiss(exchange.id, action="exchange")
+    assert "We have the goods that you sent back" in ada.last_mail
+    (refund,) = ada.desk.inbox()
+    assert (ada.desk.approve(refund.id).status, ada.listed()) == ("refund_pending", [1000])
+    assert ada.ask("changed_mind").status == "awaiting_return"  # The other mug is still with the customer.
+
+
+def test_a_parcel_whose_return_was_denied_reaches_a_reviewer(ada):
+    denied = ada.ask("customer_damage")
+    case = ada.desk.confirm_return(denied.id, by="wendy", note="It is chipped.")
+    assert (waiting(ada), "came all the same, as wendy recorded. It is chipped." in case.detail) == ({denied.id}, True)

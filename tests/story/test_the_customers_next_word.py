@@ -194,3 +194,11 @@ def test_another_remedy_for_some_of_the_goods_does_not_drop_the_rest(ada):
     ada.ask(items="MUG=2")
     change = ada.write("Replace one of them.", about(1, "changes", "remedy", (1, 1), wishes=["replacement"]))
     assert (change.reason, ada.listed()) == ("takes_back_a_part", [2000])
+
+
+def test_fresh_thanks_from_a_customer_with_two_orders_hold_nothing_and_get_no_question(shop, keyless):
+    shop.sell(keyless.order.email)
+    keyless.ask()
+    mails = len(shop.outbox())
+    assert keyless.write("Thank you so much!", subject="Thanks").status == "completed"
+    assert (keyless.exported(), len(shop.outbox())) == ([1000], mails)

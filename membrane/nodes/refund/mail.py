@@ -14,7 +14,7 @@ from membrane.state.verdict import Question
 from membrane.tools.refund.lanes import ORDERS_IN_VIEW, SEARCH_PAGES
 
 ASKS = "asks"  # The kind of the event that holds them.
-_THANKS = Reason(code="thanks", text="The customer only says thanks.")
+THANKS = Reason(code="thanks", text="The customer only says thanks.")
 
 
 def view_for(run: Run[RefundState]) -> View | None:
@@ -74,7 +74,7 @@ def check(run: Run[RefundState]) -> Update:
     if read.flags:
         run.about(flags=read.flags)
     if asks.only("thanks", read):
-        return run.end(Status.COMPLETED, _THANKS)
+        return run.end(Status.COMPLETED, THANKS)
     if missing and not follow_up(run):
         return {"asks": read, **stop(run, "policy", missing)}
     queries = [" ".join([ask.query, *ask.evidence]) for ask in pages.questions(read)]

@@ -10,14 +10,15 @@ from typing import NamedTuple
 from membrane.policy.letters import is_letter
 from membrane.policy.progress import in_doubt, why_waived
 from membrane.policy.refund.letters import Letters
+from membrane.policy.refund.parts import news
 from membrane.policy.refund.pricing import discrepancy, share
-from membrane.policy.refund.proposals import ANSWER, RETURN, order_behind
+from membrane.policy.refund.proposals import ANSWER, CANCEL, RETURN, order_behind
 from membrane.policy.refund.splits import cost_of
 from membrane.policy.refund.story import CaseRecord, has_come, may_stop
 from membrane.policy.refund.telling import called_off_letter, goods_listed, goods_named, news_of, placeholders
 from membrane.state.case import CLOSED
 from membrane.state.proposal import Action, Confirmation, EffectState, Proposal, Report
-from membrane.state.refund.arguments import RemedyArgs
+from membrane.state.refund.arguments import OrderArgs, RemedyArgs
 from membrane.state.refund.order import Order
 from membrane.state.refund.story import CHANGED, DAMAGED
 
@@ -54,8 +55,26 @@ def broken_promises(record: CaseRecord) -> list[Action]:
     return with_dependents(record, [effect.action.name for effect in troubled] or unbegun)
 
 
-def calling_off(record: CaseRecord, deeds: Sequence[Action], letter: Action | None) -> list[Action]:
-    """No mail that has yet to be sent speaks of those any more, but for the `letter`."""
+def left_with_the_goods(record: CaseRecord, deeds: Sequence[Action]) -> list[Action]:
+    """Those remedies, other than a refund, whose goods the shop has. Without them it would have the money too."""
+    others = (deed for deed in deeds if deed.money and RemedyArgs.of(deed).remedy != "refund")
+    return [deed for deed in others if has_come(deed, record) or RemedyArgs.of(deed).goods]
+
+
+def cancellations_alone(record: CaseRecord, deeds: Sequence[Action], letters: Letters) -> list[Action]:
+    """A cancellation is told of in the mails about its refund. So one that goes on without that needs its own."""
+    followed = {deed.after for deed in deeds} - {deed.name for deed in deeds}
+    mails = []
+    for deed in record.deeds:
+        if deed.name in followed and deed.tool.endswith(CANCEL) and may_stop(deed, record):
+            args = OrderArgs.of(deed)
+            words = letters.fill("cancel_done", order=args.order)
+            mails.append(news(f"{deed.name} reply", deed, EffectState.SUCCEEDED, letters, words, to=args.customer))
+    return mails
+
+
+def calling_off(record: CaseRecord, deeds: Sequence[Action], letters: Sequence[Action | None]) -> list[Action]:
+    """No mail that has yet to be sent speaks of those any more, but for the `letters`."""
     assert record.proposal
     names = {deed.name for deed in deeds}
     is_all = all(deed.name in names or deed.tool == ANSWER or _is_waived(deed, record) for deed in record.deeds)
@@ -71,7 +90,7 @@ def calling_off(record: CaseRecord, deeds: Sequence[Action], letter: Action | No
         return deed.model_copy(update={"awaits": None, "args": deed.args | goods})
 
     kept = [ended(action) if action.name in names else action for action in record.proposal.actions if stays(action)]
-    return [*kept, *filter(None, [letter])]
+    return [*kept, *filter(None, letters)]
 
 
 def settled_otherwise(letters: Letters, proposal: Proposal, deed: Action) -> list[Action]:
@@ -148,16 +167,16 @@ def receiving(
     kept = [a for a in record.proposal.actions if a.name not in names and not (a.reports and a.reports.action in names)]
     to_come = "\n".join(goods_listed(RemedyArgs.of(rest).units, order_of(record, rest)) for rest in left.values())
     lead = [letters.fill("parcel_came"), letters.fill("still_awaited", items=to_come) if left else None]
-    news = [mail for part in given for mail in news_of(part, order_of(record, part), letters, first=lead)]
+    mails = [mail for part in given for mail in news_of(part, order_of(record, part), letters, first=lead)]
     for held in (deed for deed in record.deeds if has_come(deed, record) and deed.name not in record.effects):
         # Its mails have yet to go, and must not say that this parcel is still awaited.
         kept = [action for action in kept if not (action.reports and action.reports.action == held.name)]
-        news = [*news_of(held, order_of(record, held), letters, first=lead[:1]), *news]
+        mails = [*news_of(held, order_of(record, held), letters, first=lead[:1]), *mails]
     rests_anew = [rest for name, rest in left.items() if name in names]
-    news += [mail for rest in rests_anew for mail in news_of(rest, order_of(record, rest), letters)]
+    mails += [mail for rest in rests_anew for mail in news_of(rest, order_of(record, rest), letters)]
     if spoilt and (letter := called_off_letter(record, spoilt, DAMAGED, letters, closing=None if given else lead[1])):
-        news.append(letter)
-    return Receiving([*kept, *given, *spoilt, *rests_anew, *news], event, spoilt)
+        mails.append(letter)
+    return Receiving([*kept, *given, *spoilt, *rests_anew, *mails], event, spoilt)
 
 
 def _is_waived(deed: Action, record: CaseRecord) -> bool:

@@ -196,7 +196,10 @@ class Lanes:
         others = tuple(item for item in claim.items if item not in final)
         groups = [others, final] if others and final else [claim.items]
         claims = [claim.model_copy(update={"clause": clause, "items": items}) for items in groups]
-        return [ask.model_copy(update={"claim": each}) for each in claims]
+        asks = [ask.model_copy(update={"claim": each}) for each in claims]
+        if history.promised and not claim.items:
+            asks += sequels.beyond_its_reach(self._story(ask.order).without([ask.of]), order)
+        return asks
 
     def _claim(self, claim: Claim, key: str, in_place_of: Entry | None = None) -> Reason | None:
         """One that is `in_place_of` an earlier request is as early as that was."""

@@ -72,7 +72,7 @@ PLACEHOLDERS = {
     **{f"action_{remedy}": _REFUND for remedy in REMEDIES},
     "action_request": _ORDER | {"date"},
     **{f"called_off_{why}": {"shop"} for why in ("given_up", "stopped", "taken_back", "lapsed", "came_damaged")},
-    **{name: {"shop"} for name in ("in_its_place", "parcel_came", "return_slip")},
+    **{name: {"shop"} for name in ("in_its_place", "goods_unsettled", "parcel_came", "return_slip")},
     **dict.fromkeys(("paying_again", "paid_otherwise"), _REFUND),
     **{name: {"shop", "code"} for name in ("return_code", "return_label")},
     "return_by": {"shop", "date"},

@@ -14,7 +14,7 @@ from membrane.policy.refund.terms import Terms
 from membrane.state.base import Reason, digest
 from membrane.state.case import Answer
 from membrane.state.proposal import Action
-from membrane.state.refund.arguments import RemedyArgs
+from membrane.state.refund.arguments import RemedyArgs, Whence
 from membrane.state.refund.claims import Item
 from membrane.state.refund.order import serial
 from membrane.state.refund.remedies import IN_MONEY
@@ -69,11 +69,18 @@ def matched(
     return [{name: +units for name, units in counts.items() if +units} for counts in found]
 
 
-def asked_again(record: CaseRecord, part: Action, *, by: str, now: datetime) -> tuple[Request, Answer]:
-    """A form for that part of a return, as early as the customer's own, and terms that give what it was granted."""
+def asked_again(
+    record: CaseRecord, part: Action, *, by: str, now: datetime, goods: Whence = "came"
+) -> tuple[Request, Answer]:
+    """A form for that part of a return, as early as the customer's own, and terms that give what it was granted.
+
+    Goods from the "shelf" are those of a remedy that could not be given, so their terms are a refund.
+    """
     order, args, first = order_of(record, part), RemedyArgs.of(part), record.requests[0]
     items = [Item(sku=key, quantity=count).plain() for key, count in order.goods_in(args.lines).items()]
     wish = {"order": order.number, "items": items, "remedy": args.remedy, "wanted": args.wanted}
+    if goods == "shelf":
+        wish |= {"remedy": "refund", "wanted": ""}
     request = Request(
         id=f"{RETURNED}-{digest([record.case.id, record.case.confirmed, part.name])[:16]}",
         sender=order.email or first.sender,
@@ -82,12 +89,12 @@ def asked_again(record: CaseRecord, part: Action, *, by: str, now: datetime) -> 
         received_at=now,
         asked_at=arrival(first, record.case),
         text="",
-        fields=wish | {"reason": _clause_of(record, part), "language": _language_of(record), RETURNED: True},
+        fields=wish | {"reason": _clause_of(record, part), "language": _language_of(record), RETURNED: goods},
         about={"order": order.number},
     )
     amount = part.money.amount if part.money and part.money.minor and args.remedy in IN_MONEY else None
-    terms = Terms.model_validate(wish | {"clause": _clause_of(record, part), "amount": amount, "goods": "return"})
-    return request, Answer(by=by, fields=terms.plain())
+    terms = {"goods": "back", "exception": True} if goods == "shelf" else {"goods": "return", "amount": amount}
+    return request, Answer(by=by, fields=Terms(**wish, **terms, clause=_clause_of(record, part)).plain())
 
 
 def dates_of(last_day: date, zone: ZoneInfo) -> tuple[datetime, datetime, datetime]:

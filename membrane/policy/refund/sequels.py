@@ -13,6 +13,7 @@ from membrane.policy.refund.telling import entry_named
 from membrane.state.base import Reason
 from membrane.state.proposal import Action, EffectState, Fact
 from membrane.state.refund.arguments import SequelArgs
+from membrane.state.refund.asks import Ask
 from membrane.state.refund.claims import Claim, OrderFacts
 from membrane.state.refund.order import Order
 from membrane.state.refund.story import Entry, Story
@@ -41,6 +42,18 @@ def why_not_simply(entry: Entry, of_its_case: Story, in_its_place: Sequence[Clai
     if not had <= named and any(c.source == "chat" and entry.what not in c.wishes[:1] for c in in_its_place):
         return Reason(code="takes_back_a_part", text=f"{what}, and names only some of its goods. The rest may stand.")
     return None
+
+
+def beyond_its_reach(story: Story, order: Order) -> list[Ask]:
+    """A claim for the whole order can't have goods that await another remedy. They stay asked, for a person."""
+    asks = []
+    for entry in story.entries:
+        if entry.is_open and entry.needs_the_goods and entry.action and entry.what != "refund":
+            goods = ", ".join(f"{count} × {order.goods_names.get(key, key)}" for key, count in entry.units.items())
+            what = entry.what.replace("_", " ")
+            text = f"They also mean {goods}, whose {what} is open in case {entry.case}. Stop that, and refund them."
+            asks.append(Ask(kind="for_staff", left=Reason(code="some_awaited", text=text)))
+    return asks
 
 
 def taking_back(entry: Entry, order: Order, suffix: str, *, is_replaced: bool = False) -> Action:

@@ -38,7 +38,7 @@ from membrane.state.refund.story import (
 from membrane.state.request import Request
 
 RETURN_DAYS = "return_days"  # An argument of the mail that gives a return its last day.
-RETURNED = "returned"  # A field of the request that stands for goods which came back damaged, or too late.
+RETURNED = "returned"  # A field of the request that stands for goods which are back unsettled: their `Whence`.
 _LATELY = timedelta(days=7)
 _HALF_READ = ("reply_unread", "cut_short")
 _ENDS: dict[Status, Stage] = {
@@ -226,7 +226,7 @@ def _as_asked(blank: Entry, record: CaseRecord, deeds: Sequence[Action], order: 
             "why": "question" if case.status is Status.NEEDS_INFO else case.reason.code * (blank.stage == "called_off"),
             "counts": is_theirs and first.verified,
             "needs_the_goods": bool(first.fields.get(RETURNED)),
-            "goods": "came" if first.fields.get(RETURNED) else "",
+            "goods": first.fields.get(RETURNED, ""),
             "by_a_person": bool(case.answer and case.answer.rejects)
             or (case.reason.code == "dismissed" and bool(units)),
             "may_stop": is_undecided and is_only_that and not (case.about.get("flags") or first.fields.get("replaces")),

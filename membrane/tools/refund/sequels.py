@@ -22,11 +22,11 @@ _GOES_ON = Reason(code=ON_HOLD, text="The customer has taken a part of it back."
 
 
 def call_off(
-    tx: Transaction, record: CaseRecord, deeds: Sequence[Action], why: Reason, letter: Action | None
+    tx: Transaction, record: CaseRecord, deeds: Sequence[Action], why: Reason, *letters: Action | None
 ) -> CaseRow:
-    """Waives those actions of the locked case, which then carries on with the rest, and with the `letter`."""
+    """Waives those actions of the locked case, which then carries on with the rest, and with the `letters`."""
     waive(tx, record, deeds, why)
-    return tx.proposals.carry_over(record.case, calling_off(record, deeds, letter))
+    return tx.proposals.carry_over(record.case, calling_off(record, deeds, letters))
 
 
 def waive(tx: Transaction, record: CaseRecord, deeds: Sequence[Action], why: Reason) -> None:
@@ -86,7 +86,7 @@ class TakingBack(_OnAnEarlierCase):
                     effect.case, TRACKING, f"The earlier parcel's tracking number is {number}.", tracking=number
                 )
             if deeds:
-                tx.cases.wake(call_off(tx, record, deeds, why, None), reason=_GOES_ON)
+                tx.cases.wake(call_off(tx, record, deeds, why), reason=_GOES_ON)
             else:
                 tx.cases.set_status(tx.cases.decide_anew(record.case), Status.CALLED_OFF, why)
         return Receipt(state=EffectState.SUCCEEDED)

@@ -102,3 +102,9 @@ def test_a_change_goes_to_a_person_if_it_may_not_mean_the_whole_request():
     story = s.story_of(s.entry("awaited", may_stop=True), came)
     overtaken = proposed(swap.model_copy(update={"of": "c:refund"}), story=story)
     assert s.codes([about(swap, units={"MUG": 2}), overtaken]) == ["takes_back_a_part", "goods_here"]
+
+
+@pytest.mark.parametrize(("remedy", "jobs"), [("exchange", [("answer_customer", None)]), ("refund", [])])
+def test_a_claim_for_the_whole_order_leaves_goods_that_await_another_remedy_asked(remedy, jobs):
+    story = s.story_of(s.entry("awaited", what=remedy, units={"MUG": 2}, needs_the_goods=True))
+    assert deeds(proposed(wants(), story=story, past=s.history(promised=(2, 0)))) == [("stripe", 3000), *jobs]

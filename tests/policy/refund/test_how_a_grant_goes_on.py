@@ -108,13 +108,13 @@ def test_the_customer_hears_only_that_a_job_is_called_off(ask, what):
     case = record(proposed(ask, bought=UNSHIPPED), "needs_review")
     deeds = continuations.with_dependents(case, [case.deeds[0].name])
     letter = called_off_letter(case, deeds, "given_up", s.letters())
-    assert what in letter.args["body"] and continuations.calling_off(case, deeds, letter) == [*case.deeds, letter]
+    assert what in letter.args["body"] and continuations.calling_off(case, deeds, [letter]) == [*case.deeds, letter]
 
 
 def test_what_goes_on_keeps_its_letters():
     case = record(proposed(wants(MUG), wants(LAMP, clause="changed_mind")), done={"refund": "pending"})
     stopped = continuations.with_dependents(case, ["refund_2"])
-    left = continuations.calling_off(case, stopped, None)
+    left = continuations.calling_off(case, stopped, [])
     assert {action.reports.action for action in left if action.reports} == {"refund"}
     assert called_off_letter(case, [s.action("note", tool="other")], "stopped", s.letters()) is None
 
@@ -150,3 +150,18 @@ def test_only_a_refund_is_told_of_as_made_another_way():
     assert continuations.settled_otherwise(s.letters(), swap, swap.actions[0]) == [*swap.actions]
     said = continuations.settled_otherwise(s.letters(), WHOLE.proposal, REFUND)[-1].args["body"]
     assert "<paid_otherwise>" in said and "<refunded>" not in said
+
+
+def test_goods_that_came_for_an_exchange_are_asked_about_as_a_refund():
+    swap = proposed(wants(MUG, clause="changed_mind", wishes=["exchange"], wanted="blue"))
+    case = record(swap, "needs_review", confirmed=("return",))
+    (deed,) = continuations.left_with_the_goods(case, case.deeds)
+    _, terms = parcels.asked_again(case, deed, by="wes", now=s.NOW, goods="shelf")
+    assert (terms.fields.get("remedy", "refund"), terms.fields["goods"]) == ("refund", "back")
+
+
+def test_a_cancellation_that_goes_on_without_its_refund_gets_a_letter_of_its_own():
+    case = record(proposed(wants(clause="cancellation"), bought=UNSHIPPED), "needs_review")
+    (letter,) = continuations.cancellations_alone(case, case.deeds[1:], s.letters())
+    assert ("<cancel_done>" in letter.args["body"], letter.reports.action) == (True, "cancellation")
+    assert continuations.cancellations_alone(case, case.deeds, s.letters()) == []
