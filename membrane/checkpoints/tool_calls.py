@@ -50,6 +50,9 @@ class ToolCalls(Rows):
     def of_message(self, thread: str, message: str) -> list[CallRow]:
         return self._rows(_ALL.where(*_OF_MESSAGE), thread=storable(thread), message=storable(message))
 
+    def of_thread(self, thread: str) -> list[CallRow]:
+        return self._where(_C.thread == storable(thread))
+
     def watched(self) -> list[CallRow]:
         return self._where(_C.is_watched == True)  # noqa: E712
 

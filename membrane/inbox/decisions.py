@@ -17,6 +17,7 @@ from membrane.inbox.cards import next_case, render
 from membrane.inbox.forms import Posted, only_once
 from membrane.inbox.terms import Fields
 from membrane.state.case import CaseRow, Status
+from membrane.state.tool_calls import TOOL_CALLS
 from membrane.state.user import User
 from membrane.web import Parts
 
@@ -190,7 +191,12 @@ def seen(services: Services, case: CaseRow, by: str, form: Fields) -> Review:
 
 
 def is_stale(case: CaseRow, form: Fields) -> bool:
-    """The status counts too, since an approval leaves the digest and the revision as they were."""
+    """The status counts too, since an approval leaves the digest and the revision as they were.
+
+    So does what a user says while their agent's call waits. For such a call, any change counts.
+    """
+    if case.graph == TOOL_CALLS and form.get("updated") not in (None, case.updated_at.isoformat()):
+        return True
     shown = form.get("digest"), form.get("revision"), form.get("status")
     return shown != (case.digest or "", str(case.revision), case.status)
 

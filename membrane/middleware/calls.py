@@ -17,7 +17,7 @@ from membrane.middleware import results
 from membrane.middleware.arguments import Misfit, completed, plain
 from membrane.middleware.interception import Invocation, unswallowable
 from membrane.middleware.options import Options
-from membrane.middleware.places import AGENT, Place, agent_of
+from membrane.middleware.places import AGENT, REACHED, Place, agent_of
 from membrane.middleware.questions import Pause, description_of
 from membrane.middleware.records import CallRecord
 from membrane.middleware.requesters import ANYBODY, OUTERMOST, RESUMER, Requester
@@ -84,6 +84,7 @@ class GuardedCall:
         """Takes it as far as it can go now. Returns what its caller gets, or pauses the agent."""
         self.place.task.cases.add(self.case.id)
         self.place.run.without_open_calls.clear()
+        self._live.config["configurable"].get(REACHED, []).append(self.case.id)
         if not self._is_new and not self.place.late:
             self.place.run.is_resumed = True
             if self.outermost:

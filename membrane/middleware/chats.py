@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from langchain.agents.middleware import ExtendedModelResponse, ModelRequest, ModelResponse
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, RemoveMessage, ToolCall, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, RemoveMessage, ToolCall, ToolMessage
 from langgraph.channels import LastValue
 from langgraph.config import get_config
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
@@ -46,6 +46,8 @@ from membrane.state.base import Json, digest
 from membrane.state.request import Request
 from membrane.state.tool_calls import TOOL_CALLS, WAKE, Standing
 
+_CALL_LIMIT = "Model call limits exceeded"  # What `ModelCallLimitMiddleware` has an agent end with.
+
 
 def begin_turn(guard: Keeper, state: Json, runtime: Runtime[Any]) -> tuple[Json, "LateOutcomes"]:
     """The update names the conversation, and gives an answer to each call that a new message has cut off."""
@@ -56,6 +58,9 @@ def begin_turn(guard: Keeper, state: Json, runtime: Runtime[Any]) -> tuple[Json,
         update[CONVERSATION] = "|".join(above) or uuid.uuid4().hex
     mended = list(_mended(guard, thread_of(config), messages))
     _owe_this_branch_its_news(guard, thread_of(config), messages)
+    is_a_node = keys.CONFIG_KEY_TASK_ID in config["configurable"]
+    if is_a_node and all(map(is_the_users, messages[-2:])) and len(messages) > 1:
+        mended += _of_the_dropped_turn(guard, thread_of(config), messages, conversation_in(state | update))
     if mended != messages:
         update["messages"] = [RemoveMessage(id=REMOVE_ALL_MESSAGES), *mended]
     name = guard.name_of_run(state, config, runtime)
@@ -135,12 +140,16 @@ class LateOutcomes:
 
     def _owe_what_an_error_has_hidden(self) -> None:
         """A sub-agent has failed, and its parent goes on. It has heard only the error, and not what was done before."""
-        for tries in list(self._run.tries.values()):
-            if tries.error:
+        if not any(tries.sub_agents for tries in list(self._run.tries.values())):
+            return
+        last = (each for each in messages_in(self._state) if isinstance(each, ToolMessage))
+        ended_by_a_limit = {each.tool_call_id for each in last if each.text.startswith(_CALL_LIMIT)}
+        for key, tries in list(self._run.tries.items()):
+            if tries.was_cut_short or (tries.sub_agents and tries.call in ended_by_a_limit):
                 with self._guard.db.write() as tx:
                     _cut_off(tx, thread_of(self.config), tries.message, tries.call)
                 self._run.without_open_calls.clear()
-                tries.error = None
+                del self._run.tries[key]
 
     def _input(self, record: CallRecord, late: Late) -> Json:
         guard, given, sender = self._guard, self.config["configurable"], record.case.sender
@@ -226,6 +235,27 @@ def _owe_this_branch_its_news(guard: Keeper, thread: str, messages: Sequence[Bas
             tx.tool_calls.change(row, told=Standing.WAITING, is_open=True)
 
 
+def _of_the_dropped_turn(
+    guard: Keeper, thread: str, messages: Sequence[BaseMessage], conversation: str
+) -> Iterator[BaseMessage]:
+    """An agent that is a node of a graph loses its whole turn if that is cut off. This puts its guarded calls back."""
+    turns = {each.id for each in messages[:-1] if is_the_users(each)}
+    traces = " ".join(each.tool_call_id for each in messages if isinstance(each, ToolMessage))
+    kept = {each.id for each in messages}
+    with guard.db.write() as tx:
+        rows = [row for row in tx.tool_calls.of_thread(thread) if row.origin.conversation == conversation]
+        rows = [row for row in rows if row.origin.heard in turns and row.message not in kept]
+        records = [CallRecord.read(tx, row.case) for row in rows if f"late_{row.case}" not in traces]
+        records = [record for record in records if record.case.reason.code != "replaced"]
+        for record in records:
+            tx.tool_calls.change(record.row, told=Standing.WAITING, is_open=True)
+    for record in sorted(records, key=lambda record: record.case.created_at):
+        if f"dropped_{record.case.id}" not in traces:
+            call = ToolCall(name=record.tool, args=record.arguments, id=f"dropped_{record.case.id}")
+            yield AIMessage("", id=uuid.uuid4().hex, tool_calls=[call])
+            yield results.cut_off(call, [record])
+
+
 def _mended(guard: Keeper, thread: str, messages: Sequence[BaseMessage]) -> Iterator[BaseMessage]:
     at = 0
     while at < len(messages):
@@ -234,7 +264,7 @@ def _mended(guard: Keeper, thread: str, messages: Sequence[BaseMessage]) -> Iter
         if not (isinstance(message, AIMessage) and message.tool_calls):
             continue
         end = next((n for n in range(at, len(messages)) if not isinstance(messages[n], ToolMessage)), len(messages))
-        if end < len(messages) and isinstance(messages[end], HumanMessage):
+        if end < len(messages):
             is_the_latest = not any(isinstance(later, AIMessage) for later in messages[end:])
             yield from _answers(guard, thread, message, messages[at:end], is_the_latest=is_the_latest)
             at = end

@@ -35,6 +35,8 @@ AUTHORS = "membrane_authors"  # There too: a digest of the name of each who has 
 AGENT = "__membrane_agent"  # In `configurable`: the guarded agent that is running.
 
 SUB_AGENTS = "__membrane_sub_agents"  # There too: the graphs that run inside its tool call, the outermost first.
+TRIES = "__membrane_tries"  # There too: those of the unguarded call that a sub-agent runs in.
+REACHED = "__membrane_reached"  # And a list, to which each guarded call of a resumed run adds itself.
 Agent = Pregel[Any, Any, Any, Any]
 _PATIENCE = 3  # Seconds for a checkpoint, which LangGraph saves in the background.
 

@@ -6,7 +6,7 @@ is made where the run begins: `Pregel.stream` is extended. A thread with no guar
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import aclosing
+from contextlib import AbstractContextManager, aclosing, nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, partial, wraps
 from typing import Any
@@ -24,7 +24,9 @@ from membrane.middleware.keeper import UNDER_WAY, WRAPPING, Keeper
 from membrane.middleware.places import (
     AGENT,
     AUTHORS,
+    REACHED,
     SUB_AGENTS,
+    TRIES,
     Agent,
     is_of_conversation,
     is_the_users,
@@ -35,6 +37,7 @@ from membrane.middleware.places import (
 from membrane.middleware.questions import answer_late
 from membrane.middleware.records import CallRecord
 from membrane.middleware.requesters import NOBODY, OUTERMOST, RESUMER, STRANGER, Requester
+from membrane.middleware.runs import Tries
 from membrane.middleware.sweeping import approved_call, run_if_approved
 from membrane.nodes.internals import build_server_info, coerce_context, ensure_config, keys
 from membrane.state.base import Json, digest
@@ -54,38 +57,51 @@ def extend_graphs() -> None:
         if _is_under_way(input, config):
             return
         if is_within_a_call():
-            config = _as_a_sub_agent(graph, config)
+            with _watched():
+                yield from stream(graph, input, _as_a_sub_agent(graph, config), **more)
         elif _may_be_guarded(graph, input, config):
-            input, config, more = _Start(graph, graph.get_state, input, config or {}, more).prepared()
-        yield from stream(graph, input, config, **more)
+            start: _Start | None = _Start(graph, graph.get_state, input, config or {}, more)
+            while start:
+                given, settings, options = start.prepared()
+                if not start.has_nothing_to_add:
+                    yield from stream(graph, given, settings, **options)
+                start = start.again(input, config or {}, more)
+        else:
+            yield from stream(graph, input, config, **more)
 
     @wraps(astream)
     async def abegun(graph: Agent, input: Any, config: RunnableConfig | None = None, **more: Any) -> AsyncIterator[Any]:
         if _is_under_way(input, config):
             return
+        watch = _watched() if is_within_a_call() else nullcontext()
         if is_within_a_call():
             run = astream(graph, input, _as_a_sub_agent(graph, config), **more)
         elif _may_be_guarded(graph, input, config):
             run = guarded(graph, input, config or {}, more)
         else:
             run = astream(graph, input, config, **more)
-        async with aclosing(run) as chunks:
-            async for chunk in chunks:
-                yield chunk
+        with watch:
+            async with aclosing(run) as chunks:
+                async for chunk in chunks:
+                    yield chunk
 
     async def guarded(graph: Agent, input: Any, config: RunnableConfig, more: Json) -> AsyncIterator[Any]:
         wait_for = partial(awaited_on, asyncio.get_running_loop())
-        start = _Start(graph, lambda of: wait_for(graph.aget_state(of)), input, config, more, wait_for)
+        start: _Start | None = _Start(graph, lambda of: wait_for(graph.aget_state(of)), input, config, more, wait_for)
+        as_given = input, config, more
         refusal, asked = None, config.get("metadata", {})
         case = None if keys.CONFIG_KEY_TASK_ID in config.get("configurable", {}) else asked.get(FINISH)
         try:
-            if not asked.get(ASIDE):
+            while start and not asked.get(ASIDE):
                 input, config, more = await in_a_thread(start.prepared)
+                if start.has_nothing_to_add:
+                    break
                 async with built_for(start.requester, graph, config) as own:
                     config = config if own is graph else _with(config, {AGENT: own})
                     async with aclosing(astream(own, input, config, **more)) as chunks:
                         async for chunk in chunks:
                             yield chunk
+                start = start.again(*as_given)
         except Outage as error:  # The thread can't go on for somebody else. Its approved call still can.
             refusal = error
         if case and (requester := await in_a_thread(partial(_requester_of_approved, graph, case))):
@@ -103,6 +119,12 @@ def _as_a_sub_agent(graph: Agent, config: RunnableConfig | None) -> RunnableConf
     """A sub-agent goes on as its parent does. Its calls only need to know that they are made in it."""
     given, above = config or {}, ensure_config()["configurable"].get(SUB_AGENTS, ())
     return {**given, "configurable": {**given.get("configurable", {}), SUB_AGENTS: (*above, graph)}}
+
+
+def _watched() -> AbstractContextManager[None]:
+    """Around a sub-agent, since its tool may hide that it has failed."""
+    tries: Tries | None = ensure_config()["configurable"].get(TRIES)
+    return tries.watching() if tries else nullcontext()
 
 
 def _with(config: RunnableConfig, values: Json) -> RunnableConfig:
@@ -190,6 +212,19 @@ class _Start:
     more: Json
     wait_for: Callable[[Any], Any] = finished  # Runs an async tool.
     requester: Requester | None = None  # Whom it goes on as, if that isn't whoever has begun it.
+    reached: list[str] | None = None  # If an answer is left to find its call: the calls that the run has come to.
+    is_a_second_look: bool = False
+
+    @property
+    def has_nothing_to_add(self) -> bool:
+        """Whether a second look has found no call for the answer either, which must then not be given twice."""
+        return self.is_a_second_look and isinstance(self.input, Command)
+
+    def again(self, input: Any, config: RunnableConfig, more: Json) -> "_Start | None":
+        """If its answer has reached no call. An edit of the state may have dropped the step that asked."""
+        if self.reached != [] or self.is_a_second_look:
+            return None
+        return _Start(self.graph, self.state_of, input, config, more, self.wait_for, is_a_second_look=True)
 
     def prepared(self) -> tuple[Any, RunnableConfig, Json]:
         whole = ensure_config(self.graph.config, self.config)
@@ -213,7 +248,10 @@ class _Start:
         whole = {**whole, "configurable": {**given, keys.CONFIG_KEY_RUNTIME: runtime}}
         now = Requester.of(whole, "")
         is_as_asked = all(row.told is None and now.is_as_kept(_outermost_in(row.kept or {})) for row in rows)
-        if rows and is_as_asked and _guard_of(self.graph):
+        if rows and is_as_asked and _guard_of(self.graph) and not self.is_a_second_look:
+            if isinstance(getattr(self.input, "resume", None), dict) and keys.CONFIG_KEY_TASK_ID not in given:
+                self.reached = []
+                self.config = _with(self.config, {REACHED: self.reached})
             return
         snapshot, came_with_an_answer = None, self.input is not None
         if keys.CONFIG_KEY_TASK_ID in given:  # It is a node of another graph, whose checkpoint is known.
@@ -225,7 +263,8 @@ class _Start:
             return
         now = replace(now, name=guard.name_of_run(state, whole, runtime))
         if snapshot and _guard_of(self.graph):
-            left = [row for row in rows if row.told and is_of_conversation(row, state, whole, self.graph)]
+            left = [row for row in rows if row.told or not snapshot.next]
+            left = [row for row in left if is_of_conversation(row, state, whole, self.graph)]
             woken = woken or self._wake(guard, left, now, snapshot)
         elif snapshot:  # Such a graph has no turn in which to tell of them, so the approved ones run as in a sweep.
             left = [row for row in rows if row.origin.checkpoint not in places]
@@ -236,7 +275,12 @@ class _Start:
         if row := next(own, None):
             is_bare = self.input is None and not came_with_an_answer
             has_a_say = (is_bare and _has_written(now, state)) or (not woken and _brings_words(self.input, state, row))
-            self._go_on_as_the_requester_of(guard, row, now, only_if_own=has_a_say)
+            try:
+                self._go_on_as_the_requester_of(guard, row, now, only_if_own=has_a_say)
+            except Outage:
+                if snapshot:
+                    self._take_late_answers(guard, [row], now, snapshot)  # The answer holds all the same.
+                raise
         elif (
             snapshot
             and _waits_for_another_question(snapshot)

@@ -7,11 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from langgraph.errors import GraphBubbleUp
-
 from membrane.middleware.arguments import plain
 from membrane.middleware.interception import Invocation
-from membrane.middleware.places import Place
+from membrane.middleware.places import TRIES, Place
 from membrane.middleware.runs import Tries
 from membrane.nodes.internals import keys
 from membrane.state.base import digest
@@ -39,15 +37,15 @@ def as_one_try(invocation: Invocation, place: Place) -> Invocation:
 
     @contextmanager
     def watched() -> Iterator[None]:
-        tries.error = None
+        tries.error, tries.was_cut_short = None, False
         try:
-            yield
+            with tries.watching():
+                yield
         except Exception as error:
-            if tries.sub_agents and not isinstance(error, GraphBubbleUp):
-                tries.error = error
+            tries.error = error if tries.was_cut_short else None
             raise
 
-    values = {keys.CONFIG_KEY_SCRATCHPAD: replace(pad, subgraph_counter=next_number)}
+    values = {keys.CONFIG_KEY_SCRATCHPAD: replace(pad, subgraph_counter=next_number), TRIES: tries}
     if earlier:
         values[keys.CONFIG_KEY_RESUMING] = True
     return replace(invocation.with_settings(values), watched=watched)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from threading import Condition, Lock
 from typing import Any, NamedTuple
 
+from langgraph.errors import GraphBubbleUp
 from langgraph.runtime import ExecutionInfo
 
 from membrane.middleware.requesters import Requester
@@ -85,6 +86,15 @@ class Tries:
     call: str  # or has the call that it is made in.
     sub_agents: list[int] = field(default_factory=list)  # LangGraph's number for each that it has begun.
     error: Exception | None = None  # Of the last try, if it has begun any.
+    was_cut_short: bool = False  # That try has failed, or one of its sub-agents has, whatever the tool made of that.
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.was_cut_short |= bool(self.sub_agents) and not isinstance(error, GraphBubbleUp)
+            raise
 
 
 @dataclass

@@ -9,6 +9,7 @@ from typing import Any
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.prebuilt.tool_node import ToolNode
+from langgraph.pregel import Pregel
 
 from membrane.checkpoints.tool_calls import call_off, expire
 from membrane.errors import DatabaseError
@@ -109,10 +110,13 @@ def _has_lost_its_thread(agent: Agent, record: CallRecord) -> bool:
 
 def _recalled(guard: Keeper, agent: Agent, record: CallRecord) -> Held | None:
     """None unless the call is this agent's."""
-    origin = record.row.origin
-    if not (origin.checkpoint and agent.checkpointer and origin.agent == agent_of(agent.config)):
+    origin, saver = record.row.origin, agent.checkpointer
+    if origin.conversation and not tools_of(agent):  # The agent that made it is a node of this graph.
+        node = dict(agent.get_subgraphs(recurse=True)).get(origin.conversation)
+        agent = node if isinstance(node, Pregel) else agent
+    if not (origin.checkpoint and saver and origin.agent == agent_of(agent.config)):
         return None
-    held = recalled(guard, agent, record, agent.checkpointer)
+    held = recalled(guard, agent, record, saver)
     if isinstance(held.tool, StandIn):
         if not (origin.agent and origin.is_listed):
             return None

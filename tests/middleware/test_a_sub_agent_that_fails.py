@@ -85,3 +85,17 @@ def test_its_parent_hears_once_of_a_call_that_had_run(office, middleware):
         1,
         1,
     )
+
+
+def test_so_it_does_if_the_tool_itself_hides_the_error(office):
+    inner = create_agent(Flaky(fails={2}), [office.reset], name="helper")
+
+    def delegate(user: str) -> str:
+        """Has an agent reset a password."""
+        try:
+            return inner.invoke(asking(("inner", "reset", {"user": user})))["messages"][-1].text
+        except TimeoutError:
+            return "Try again later."
+
+    office.deploy(True, delegate), office.send(asking(("outer", "delegate", {"user": "ada"})))
+    assert ("s3cret-1" in office.answer(), len(office.ran)) == (True, 1)
