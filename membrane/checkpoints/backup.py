@@ -19,7 +19,7 @@ from membrane.checkpoints.checkpointer import checkpointer
 from membrane.checkpoints.database import SQLITE_FILE, Database
 from membrane.checkpoints.home_values import LEDGER
 from membrane.checkpoints.identity import LedgerIdentity
-from membrane.checkpoints.witness import Witness
+from membrane.checkpoints.witness import MOVED_OUT, Witness
 from membrane.errors import ConfigError, DatabaseError
 
 _MADE = "backed up"  # The mark that only a backup has: when it was made.
@@ -53,6 +53,8 @@ def back_up(db: Database, file: Path) -> int:
 
 def move_out(db: Database, file: Path) -> int:
     """Backs the database up and retires it, so that no machine can go on working there beside the new one."""
+    with db.write() as tx:
+        tx.session.log(kind="move", name=MOVED_OUT)  # Every earlier copy of the database now lacks a line.
     with db.write() as tx:
         sql = tx.session.sql
         sql.execute(update(t.journals).values(lines=t.journals.c.lines))  # Whoever is about to act waits for this.

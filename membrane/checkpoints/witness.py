@@ -26,6 +26,11 @@ from membrane.state.journal import Gap, JournalLine
 
 OLDER = "Its database is older than what it has already done."
 COPIED = "Its database is a copy from elsewhere, and the original may have gone on working."
+MOVED = (
+    "Its database is a copy from before `membrane backup --move`. If the ledger has gone on in another database, name "
+    "that one, and don't resume here."
+)
+MOVED_OUT = "out"  # The name of the line that a move begins with.
 RESTORED = "Its database was restored, and something may have happened since the backup."
 
 _COUNT = (
@@ -162,8 +167,9 @@ class Witness:
     def _trouble(self, session: Session, positions: Positions) -> str | None:
         """The journals must have been read before the database, which is written first."""
         counts = _counts(session)
-        if any(counts.get(at.id, 0) < at.number for at in positions.values()):
-            return OLDER
+        if behind := {j: counts.get(at.id, 0) for j, at in positions.items() if counts.get(at.id, 0) < at.number}:
+            lacking = (line for journal, known in behind.items() for line in journal.after(known))
+            return MOVED if any((line.kind, line.name) == ("move", MOVED_OUT) for line in lacking) else OLDER
         # Many machines may share Postgres, each with journals of its own. A file of SQLite has only one home.
         if session.sql.dialect.name == "sqlite" and counts and self._journals:
             return None if _has_every_line(session, positions) else COPIED

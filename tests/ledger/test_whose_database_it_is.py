@@ -181,3 +181,13 @@ def test_no_machine_goes_on_in_a_database_that_was_moved_out_of(shop, paid, else
         restore(new := elsewhere(), tmp_path / file)
         with new.open() as desk:
             assert len(list(desk.cases())) == 2
+
+
+@on_sqlite
+def test_a_copy_from_before_a_move_does_not_revive_the_old_database(shop, paid, tmp_path):
+    copy = shutil.copytree(shop.folder, tmp_path / "copy")
+    assert shop.run("backup", "--move", tmp_path / "move").returncode == 0
+    shutil.rmtree(shop.folder)
+    shutil.copytree(copy, shop.folder)
+    with shop.open() as desk, pytest.raises(DecisionError, match="from before `membrane backup --move`"):
+        desk.export_payouts()

@@ -108,6 +108,11 @@ def may_be_a_persons(mail: Message, text: str, sender: str, shop_address: str) -
     return names_a_problem_or_a_remedy(text) or not (is_a_programs and is_a_notice)
 
 
+def is_the_writers_own(subject: str) -> bool:
+    """Whether a new mail's subject says more than a mail program puts before an absence notice."""
+    return not re.match(_ABSENCE, subject, re.IGNORECASE) and goes_beyond_a_notice(subject)
+
+
 def is_for_many(why_automated: str | None) -> bool:
     """Whether that sign is a list's or a newsletter's."""
     return bool(why_automated and why_automated.startswith(_BULK))

@@ -6,6 +6,7 @@ _TROUBLE = (
     r"broken?|damaged|cracked|faulty|defect\w*|missing|wrong|leak\w*|never (came|arrived)|chargeback|dispute"
     r"|(not|n.t) (yet )?(received|arrived|come|turned up)|never (turned|showed) up|still waiting"
     r"|opened a (case|claim)|(over|double.?)charged|charged (me )?twice|injur\w+|lawyer"
+    r"|chipped|in pieces|discrepanc\w+|rejected|credit (note|memo)|we (ordered|bought)|our (order|purchase)"
     r"|kaputt|beschädigt|defekt|fehlt|fehlen|falsche?\w?|zerbrochen|cassée?s?|abîmée?s?|endommagée?s?|manque|manquant\w*"
     r"|rot[oa]s?|dañad[oa]s?|falta|rott[oaie]|danneggiat[oaie]|manca|kapot|beschadigd|ontbreekt"
 )
@@ -25,6 +26,7 @@ _COMPLAINT = re.compile(
     rf"\b({_TROUBLE}|where is my|({_SPEAKER})\b[^.!?\n]{{0,80}}\b({_WISH}|{_UNDOING}))\b", re.IGNORECASE
 )
 _REQUEST = re.compile(rf"\b({_TROUBLE}|{_WISH}|{_UNDOING})\b", re.IGNORECASE)
+_TROUBLE_OR_A_WISH = re.compile(rf"\b({_TROUBLE}|{_WISH}|withdraw\w*)\b", re.IGNORECASE)
 _NOBODY_THERE = re.compile(
     r"\b(out of|(not|no longer) (in|at|with|work\w*)|away|absen\w+|vacation|holidays?|leave|travell?ing"
     r"|unavailable|closed|back (on|in|at|from|next)|return\w* (on|to|from)|until|auto\w*|get back to"
@@ -119,7 +121,9 @@ def reads_like_a_notice(text: str) -> bool:
 
 
 def reads_like_routine(text: str) -> bool:
-    """Whether it has a word that a program's notices have, or next to no words."""
+    """Whether it has a word that a program's notices have, or next to no words, and names no fault or remedy."""
+    if _TROUBLE_OR_A_WISH.search(_CONDITION.sub("", text)):
+        return False
     return len(text.split()) < _FEWEST_WORDS or any(sign.search(text) for sign in (_ROUTINE, _WAY_OUT, _ADVERTISING))
 
 

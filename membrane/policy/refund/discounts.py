@@ -32,7 +32,10 @@ def possible(order: Order, units: Sequence[int], order_wide: Collection[str]) ->
         return [Split("", order)]
     codes = [code for code in re.split(r"\s*[,;+]\s*", order.discount_code.casefold()) if code]
     is_listed = all(any(fnmatchcase(code, known.casefold()) for known in order_wide) for code in codes or [""])
-    if (is_listed and _explain(codes, order, discount)) or (not codes and _is_plainly_of_all(order, totals, discount)):
+    is_of_all = (is_listed and _explain(codes, order, discount)) or (
+        not codes and _is_plainly_of_all(order, totals, discount)
+    )
+    if is_of_all and not _tax_points_to_one_line(order, totals, discount):
         alone, spared = [], []
     else:
         alone = [sku for sku, total in totals.items() if total >= discount]
@@ -76,6 +79,20 @@ def _explain(codes: Sequence[str], order: Order, discount: int) -> bool:
         or any(abs(100 * discount - size * base) <= rounding for base in (sum(costs), goods))
         for size in (named if is_told else [*named, *_USUAL])
     )
+
+
+def _tax_points_to_one_line(order: Order, totals: Counter[str], discount: int) -> bool:
+    """Whether the lines' own taxes are at one rate if one product bore the discount, and not if all did."""
+
+    def is_at_one_rate(split: Order) -> bool:
+        taxed = [(line.tax, cost) for line, cost in zip(split.lines, line_totals(split), strict=True) if line.tax]
+        tax, base = sum(tax for tax, _ in taxed), sum(cost for _, cost in taxed)
+        return all(abs(own * base - tax * cost) <= 2 * base for own, cost in taxed)
+
+    if is_at_one_rate(_taken_off(order, totals, discount)):
+        return False
+    bearers = [sku for sku, total in totals.items() if total >= discount][:_MOST_LINES]
+    return any(is_at_one_rate(_taken_off(order, [sku], discount)) for sku in bearers)
 
 
 def _some_cost(total: int, order: Order) -> bool:

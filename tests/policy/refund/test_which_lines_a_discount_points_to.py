@@ -79,3 +79,12 @@ def test_another_shop_may_take_a_listed_codes_sum_off_each_unit_alike(prices, di
 @pytest.mark.parametrize(("prices", "discount"), [([3998, 5962], 498), ([1899, 1899, 4185], 798)])
 def test_a_round_price_for_some_goods_is_no_share_of_the_order(prices, discount):
     assert len(first_line(prices, discount)) > 1
+
+
+@pytest.mark.parametrize(("taxes", "is_certain"), [((600, 480), False), ((540, 540), True), ((540, 189), True)])
+def test_the_lines_own_taxes_may_show_that_a_listed_code_spared_one(taxes, is_certain):
+    lines = tuple(
+        Line(sku=sku, name=sku, quantity=1, price=3000, tax=tax) for sku, tax in zip("AB", taxes, strict=True)
+    )
+    costs = first_line([3000, 3000], 600, "ALL10", lines=lines, tax=sum(taxes), total=5400 + sum(taxes))
+    assert costs == {3240} if is_certain else 3600 in costs

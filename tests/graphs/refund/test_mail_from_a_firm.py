@@ -1,0 +1,26 @@
+"""A business customer's server or purchasing system dresses their request up as routine."""
+
+import pytest
+
+FOOTER = "\n\nJo, Acme Events\nBook your spring party now and save 10%.\nTo unsubscribe, reply STOP."
+LIST, GENERATED = {"List-Unsubscribe": "<mailto:u@acme.example>"}, {"Auto-Submitted": "auto-generated"}
+REPLIED = {"Auto-Submitted": "auto-replied"}
+
+
+@pytest.mark.parametrize(
+    ("sender", "subject", "text", "headers", "is_seen"),
+    [
+        ("jo@acme.example", "Our mugs", f"Only 10 of the 12 were in the box.{FOOTER}", LIST, True),
+        ("hello@acme.example", "Mugs", f"We would like a refund for the pot.{FOOTER}", LIST, True),
+        ("hello@acme.example", "Spring", f"Our new range is here.{FOOTER}", LIST, False),
+        ("no-reply@buy.example", "Invoice 7781", "Credit note required for invoice 7781.", GENERATED, True),
+        ("no-reply@buy.example", "Invoice 7781", "Invoice 7781 has been paid.", GENERATED, False),
+        ("jo@acme.example", "Out of office - please hold order 1009", "I am away until 10 January.", REPLIED, True),
+        ("jo@acme.example", "Automatic reply: Your order 1009", "I am away until 10 January.", REPLIED, False),
+    ],
+)
+def test_a_request_reaches_a_person_and_a_notice_does_not(shop, desk, sender, subject, text, headers, is_seen):
+    shop.sell()
+    dressed = "".join(f"{name}: {value}\r\n" for name, value in headers.items()).encode()
+    case = desk.submit("refund", dressed + shop.mail(sender, text, subject=subject))
+    assert (case.status != "ignored") is is_seen
