@@ -49,6 +49,7 @@ class Shop:
         # They are left out, not set, so that the first release can open this shop too.
         for table, key in [("mail", "acknowledge"), ("refund", "transit_days"), ("refund", "remedy_limits")]:
             self.config[table].pop(key, None)
+        self.jobs = self.config["refund"].pop("jobs", {})
         self.configure(
             autonomy="auto",
             orders={"file": "orders.csv"},

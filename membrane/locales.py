@@ -17,10 +17,15 @@ def sign_of(currency: str) -> str:
 class Locale:
     name: str  # Of the language, in itself.
     months: str
+    language_names: str  # Of each of the `LOCALES`, in their order.
     date_pattern: str = "{day} {month} {year}"
     money_pattern: str = "{number}\xa0{sign}"
     group_mark: str = "."
     decimal_mark: str = ","
+
+    @property
+    def languages(self) -> dict[str, str]:
+        return dict(zip(LOCALES, self.language_names.split(), strict=True))
 
     def long_date(self, day: date) -> str:
         return self.date_pattern.format(day=day.day, month=self.months.split()[day.month - 1], year=day.year)
@@ -34,6 +39,7 @@ class Locale:
 LOCALES = {
     "en": Locale(
         name="English",
+        language_names="English German French Spanish Italian Dutch",
         months="January February March April May June July August September October November December",
         date_pattern="{month} {day}, {year}",
         money_pattern="{sign}{number}",
@@ -42,25 +48,30 @@ LOCALES = {
     ),
     "de": Locale(
         name="Deutsch",
+        language_names="Englisch Deutsch Französisch Spanisch Italienisch Niederländisch",
         months="Januar Februar März April Mai Juni Juli August September Oktober November Dezember",
         date_pattern="{day}. {month} {year}",
     ),
     "fr": Locale(
         name="français",
+        language_names="anglais allemand français espagnol italien néerlandais",
         months="janvier février mars avril mai juin juillet août septembre octobre novembre décembre",
         group_mark="\u202f",
     ),
     "es": Locale(
         name="español",
+        language_names="inglés alemán francés español italiano neerlandés",
         months="enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre",
         date_pattern="{day} de {month} de {year}",
     ),
     "it": Locale(
         name="italiano",
+        language_names="inglese tedesco francese spagnolo italiano olandese",
         months="gennaio febbraio marzo aprile maggio giugno luglio agosto settembre ottobre novembre dicembre",
     ),
     "nl": Locale(
         name="Nederlands",
+        language_names="Engels Duits Frans Spaans Italiaans Nederlands",
         months="januari februari maart april mei juni juli augustus september oktober november december",
         money_pattern="{sign}\xa0{number}",
     ),

@@ -6,17 +6,19 @@ from typing import Self
 from pydantic import model_validator
 
 from membrane.state.chart_review.settings import ChartReview
+from membrane.state.refund.delivery import Delivery
 from membrane.state.refund.settings import Orders, Portal, RefundPolicy, Shopify, Stripe, Support
 from membrane.state.research.settings import Research
 from membrane.state.settings import ShellSettings
 from membrane.state.tasks.skills import Tasks
 
-_NEED_A_SHOP = {"orders", "refund", "support", "portal", "stripe", "shopify", "smtp", "imap"}
+_NEED_A_SHOP = {"orders", "refund", "delivery", "support", "portal", "stripe", "shopify", "smtp", "imap"}
 
 
 class Settings(ShellSettings):
     orders: Orders = Orders()
     refund: RefundPolicy = RefundPolicy()
+    delivery: Delivery = Delivery()
     support: Support = Support()
     portal: Portal | None = None
     stripe: Stripe | None = None
@@ -29,6 +31,9 @@ class Settings(ShellSettings):
     def _names_a_shop_if_it_needs_one(self) -> Self:
         if "shop" not in self.model_fields_set and (needing := sorted(self.model_fields_set & _NEED_A_SHOP)):
             raise ValueError(f"[shop] is missing, and [{needing[0]}] needs its name and email")
+        lost = self.delivery.lost_clause
+        if "lost_clause" in self.delivery.model_fields_set and lost not in self.refund.clauses:
+            raise ValueError(f"delivery.lost_clause names {lost}, which is not one of the clauses")
         return self
 
     @property

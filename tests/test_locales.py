@@ -7,7 +7,7 @@ from babel.numbers import format_currency
 
 from membrane.locales import LOCALES
 from membrane.state.money import Money
-from membrane.state.refund.settings import Language
+from membrane.state.refund.rules import Language
 
 
 @pytest.mark.parametrize("language", get_args(Language))

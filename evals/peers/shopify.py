@@ -159,7 +159,7 @@ class FakeShopify(PaymentServer):
         tax = sum(row[4] for row in rows) + shipping_tax
         total = sum(item["paid"] for item in items) + 500 + shipping_tax
         when = SHIPPED.strftime("%Y-%m-%dT%H:%M:%SZ")
-        fee = {"discountedPriceSet": money(500), "taxLines": [{"priceSet": money(shipping_tax)}]}
+        fee = {"title": "Standard", "discountedPriceSet": money(500), "taxLines": [{"priceSet": money(shipping_tax)}]}
         paid = [("gift_card", gift_card), (gateway or "shopify_payments", total - gift_card)]
         order = {
             "id": self._id("Order"),
@@ -212,6 +212,7 @@ class FakeShopify(PaymentServer):
             "status": "SUCCESS",
             "createdAt": order["createdAt"],
             "deliveredAt": None,
+            "estimatedDeliveryAt": None,
             "fulfillmentLineItems": sent,
         }
         tracking = [{"company": "UPS", "number": "1Z999", "url": None}]

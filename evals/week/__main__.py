@@ -6,7 +6,6 @@ model answer it as KEY.answer.json, with the schema's object or a list of {"name
 """
 
 import argparse
-import json
 import sys
 import tempfile
 from collections import Counter
@@ -48,8 +47,7 @@ def main():
             half: play(half, model, wanted, options.show) for half in ([options.half] if options.half else HALVES)
         }
     if options.prompts:
-        for key, request in model.unanswered.items():
-            (options.prompts / f"{key}.json").write_text(json.dumps(request, ensure_ascii=False), encoding="utf-8")
+        model.ask_for_the_rest(options.prompts)
         if not options.half:
             model.keep_those_used()
     if model.unanswered:

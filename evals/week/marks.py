@@ -24,7 +24,7 @@ def mark(mail, card):
     else:
         letters = "\n".join(effect.action.args.get("body", "") for effect in card.effects)
         done = [{"do": "ask"}] if card.proposal.only_asks else [*_deeds(mail, card), *_told(mail, letters)]
-    in_its_language = not letters or _says("letter", mail["language"], letters)
+    in_its_language = not letters or _says("greeting", mail["language"], letters)
     if in_its_language and any(_fit(acts, done, letters) for acts in mail["right"]):
         return RIGHT, done
     return ASKED if done == [{"do": "ask"}] else WRONG, done

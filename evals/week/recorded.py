@@ -10,8 +10,8 @@ ANSWERS = HERE / "answers.jsonl"
 
 
 class Recorded(JsonServer):
-    def __init__(self):
-        lines = ANSWERS.read_text(encoding="utf-8").splitlines() if ANSWERS.exists() else []
+    def __init__(self, file=ANSWERS):
+        lines, self.file = file.read_text(encoding="utf-8").splitlines() if file.exists() else [], file
         self.answers = {stored["prompt"]: stored["answer"] for stored in map(json.loads, lines)}
         self.asked = []
         self.unanswered = {}
@@ -38,6 +38,10 @@ class Recorded(JsonServer):
         for path in folder.glob("*.answer.json"):
             self.answers[path.name.partition(".")[0]] = json.loads(path.read_text(encoding="utf-8"))
 
+    def ask_for_the_rest(self, folder):
+        for key, request in self.unanswered.items():
+            (folder / f"{key}.json").write_text(json.dumps(request, ensure_ascii=False), encoding="utf-8")
+
     def keep_those_used(self):
         used = [{"prompt": key, "answer": self.answers[key]} for key in sorted(set(self.asked) & self.answers.keys())]
-        ANSWERS.write_text("".join(json.dumps(each, ensure_ascii=False) + "\n" for each in used), encoding="utf-8")
+        self.file.write_text("".join(json.dumps(each, ensure_ascii=False) + "\n" for each in used), encoding="utf-8")

@@ -28,7 +28,7 @@ from membrane.policy.refund.continuations import (
     with_dependents,
 )
 from membrane.policy.refund.letters import Letters
-from membrane.policy.refund.proposals import RETURN
+from membrane.policy.refund.proposals import RETURN, TAKE_BACK
 from membrane.policy.refund.story import CaseRecord, last_day, tracking_of
 from membrane.policy.refund.telling import called_off_letter, goods_listed
 from membrane.state.base import Reason, storable
@@ -65,10 +65,22 @@ def receive(
     """Records a parcel, and pays for what came sound. With no items, it has all that is awaited."""
     review = replace(review, case=_in_its_place(services, review.case))
     others = _store_a_parcel(services, review, sound, damaged, order, note)
+    others += _overtaken_changes(services, review.case)
     case = handling.run(services, review.case)
     for other in others:
         handling.run(services, other.id)
     return case
+
+
+def _overtaken_changes(services: Services, name: str) -> list[CaseRow]:
+    """The cards that would change or take back this return are worked out anew, now that goods have come."""
+    with services.db.write() as tx:
+        case, cards = tx.cases.get(name), []
+        for other in records_of(tx, case.sender, case, only_open=True):
+            is_about_it = any(deed.tool == TAKE_BACK and deed.args["case"] == name for deed in other.deeds)
+            if is_about_it and (row := tx.cases.get(other.case.id, lock=True)).status is Status.NEEDS_APPROVAL:
+                cards.append(tx.cases.decide_anew(row))
+        return cards
 
 
 def _in_its_place(services: Services, name: str) -> str:

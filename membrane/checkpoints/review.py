@@ -168,7 +168,9 @@ class Review:
         with self.deciding(*Status) as (tx, case):
             why = Reason(code=REOPENED, text=because or f"{self.by} reopened it.")
             committed = tx.ledger.is_beyond_recall(case.id)
-            was_set_aside = case.reason.code == "dismissed" or (case.reason.code == "automated" and "@" in case.sender)
+            was_set_aside = case.reason.code in ("dismissed", "spam") or (
+                case.reason.code == "automated" and "@" in case.sender
+            )
             if case.referral == ERASED or (case.status is Status.IGNORED and not was_set_aside):
                 raise DecisionError(f"Case {case.id} can't be reopened. {(case.referral or case.reason).text}")
             _must_be_able_to_run(tx, case)

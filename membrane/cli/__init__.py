@@ -20,6 +20,7 @@ _COMMANDS = {
     "init": ("run:init", "Make a home for your shop."),
     "sign-in": ("sign_in:sign_in", "Let Membrane use a mailbox at Microsoft or Google."),
     "doctor": ("doctor:doctor", "Check the whole set-up, without changing anything."),
+    "policy": ("policy:app", "Show the policy in plain words, try it, or draft it from your page."),
     "run": ("run:run", "Run requests. The same input again does nothing twice."),
     "serve": ("serve:serve", "Run the web inbox, the hooks and the sweep."),
     "cases": ("cases:cases", "List every case."),

@@ -38,7 +38,7 @@ pays_refunds = Declare(
     on_forget=upkeep.forget,
     knows=customers.is_from_one,
     # These stop a second payment.
-    keeps={"order", "payment", "lines", "units", "shipping", "outside", "priced", "remedy"},
+    keeps={"order", "payment", "lines", "units", "shipping", "outside", "priced", "remedy", "adjustments"},
 )
 
 
@@ -53,7 +53,7 @@ def build(kit: Kit) -> Builder:
         write=partial(lanes.write, kit.templates),
         acknowledge=partial(invitations.acknowledge, kit.templates),
         follow_ups=True,
-        policy=policy.rules,
+        policy=policy.terms,
         policy_version=policy.policy_version,
         source=partial(connect.source_for_new_cases, kit.connectors),
     )

@@ -40,7 +40,7 @@ def build(kit: Kit) -> Builder:
         write=partial(lanes.write, templates),
         acknowledge=partial(invitations.acknowledge, templates),
         follow_ups=True,
-        policy=[digest(refund.rules), INVESTIGATE, PROPOSE, CATEGORIES, kit.settings.models.small, *served],
+        policy=[digest(refund.terms), INVESTIGATE, PROPOSE, CATEGORIES, kit.settings.models.small, *served],
         policy_version=refund.policy_version,
         source=partial(connect.source_for_new_cases, kit.connectors),
     )

@@ -20,7 +20,7 @@ from membrane.policy.refund.proposals import RETURN
 from membrane.policy.refund.story import dated
 from membrane.reports.cards import Card, card_of
 from membrane.reports.chart_review import reviews
-from membrane.reports.refund.cautions import hold_on, holds_up
+from membrane.reports.refund.cautions import deadline_of, hold_on, holds_up
 from membrane.reports.research.outline import outline_of
 from membrane.state.case import CLOSED, CaseRow, Event
 from membrane.state.proposal import Effect, EffectState
@@ -87,7 +87,7 @@ def render(
     with services.db.read() as tx:
         case = tx.cases.find(name)
         shown, events, photos = card_of(tx, case), tx.cases.events(case.id), tx.requests.count_photos(case.id)
-        effects, hold = tx.ledger.latest(case.id), hold_on(tx, case) or holds_up(tx, case)
+        effects, hold = tx.ledger.latest(case.id), hold_on(tx, case) or holds_up(tx, case) or deadline_of(tx, case)
         theirs = tx.cases.of_sender(case.sender, most=_OTHERS + 1) if "@" in case.sender else []
     definition, drawn = services.definition(case.graph), sheet.draw(services, user, case, form)
     said = next((event.data for event in reversed(events) if event.kind == "verdict"), {})

@@ -15,7 +15,7 @@ from membrane.inbox.access import Finance
 from membrane.inbox.forms import Posted
 from membrane.inbox.pages import page
 from membrane.reports.gaps import unlisted
-from membrane.reports.refund.cautions import cautions_on
+from membrane.reports.refund.cautions import cautions_on, hold_on
 from membrane.reports.refund.payouts import fields, write_csv
 from membrane.state.money import Money
 from membrane.state.proposal import EffectState
@@ -41,9 +41,11 @@ def payouts(request: Request, services: Parts) -> Response:
             for n in range(last, max(last - _CLOSED_SHOWN, 0), -1)
             if n not in batches and (old := Payouts(tx.session).batch(n))
         ]
-    totals = {number: _totals([row.action.money for row in group]) for number, group in batches.items()}
+        held = {row.effect for row in batches.get(None, ()) if hold_on(tx, tx.cases.get(row.case), [row.action])}
+    to_pay = {number: [row for row in group if row.effect not in held] for number, group in batches.items()}
+    totals = {number: _totals([row.action.money for row in group]) for number, group in to_pay.items()}
     values = {"batches": batches, "totals": totals, "unprinted": unprinted, "closed": closed, "cautions": warnings}
-    return page(request, "payouts.html", 200, **values, fields=fields, notices=notices)
+    return page(request, "payouts.html", 200, **values, to_pay=to_pay, fields=fields, notices=notices)
 
 
 @router.post("/export")

@@ -6,7 +6,7 @@ from membrane.state.journal import GOODS
 from membrane.state.proposal import EffectState, Proposal
 from membrane.state.ruling import Outcome
 
-_WORDING = ("subject", "body")
+_WORDING = ("subject", "body", "refusal")
 # Of a remedy, or of the instructions for its return. They decide nothing, and earlier records don't have them.
 _PARTICULARS = ("clause", "goods", "wanted", "return_days", "language", "links")
 

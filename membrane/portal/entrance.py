@@ -130,7 +130,7 @@ def _send_link(services: Services, customer: Customer, words: Letters) -> None:
         return
     url = links(home).url(order.number, order.email, language=words.language)
     body = words.fill("link", order=order.number, link=url, days=settings_of(services).link_days)
-    text = f"{words.fill('letter', body=body)}\n"
+    text = f"{words.fill('letter', greeting=words.fill('greeting'), body=body)}\n"
     subject = " ".join(words.fill("subject").split())
     home.mailer().post(Letter(uuid.uuid4().hex, owner_of_link(order.email), home.db.now(), order.email, subject, text))
 

@@ -11,9 +11,9 @@ from membrane.bootstrap import Services
 from membrane.checkpoints.refund.labels import Labels
 from membrane.policy.refund import choices
 from membrane.policy.refund.choices import Forecast
-from membrane.policy.refund.clauses import for_the_customer, in_language, return_address
+from membrane.policy.refund.clauses import in_language, return_address
 from membrane.policy.refund.letters import Letters
-from membrane.policy.refund.telling import entry_named
+from membrane.policy.refund.telling import adjustments_listed, entry_named
 from membrane.portal import limits, photos
 from membrane.portal.pages import Fields, Refusal, must_be_open, page, posted, root_of, words_for
 from membrane.portal.standing import OrderStanding
@@ -176,7 +176,7 @@ def _order(
     request: Request, services: Services, standing: OrderStanding, typed: Fields, status: int = 200, **values: object
 ) -> Response:
     policy, words = services.settings.refund, words_for(request)
-    reasons = choices.reasons_for(standing.order, policy)
+    values["clauses"] = reasons = standing.reasons
     values["reasons"] = {name: _label(name, clause, words) for name, clause in reasons.items()}
     values["remedies"] = {name: choices.remedies_of(clause) for name, clause in reasons.items()}
     try:
@@ -191,12 +191,7 @@ def _order(
 def _check(
     request: Request, wish: PageRequest, forecast: Forecast, typed: Fields, status: int = 200, **values: object
 ) -> Response:
-    services, standing, words = wish.services, wish.standing, words_for(request)
-    clauses, reason = services.settings.refund.clauses, wish.form.get("reason", "")
-    if forecast.refusal:
-        clause = clauses[forecast.clause or reason]
-        facts = {"clause": for_the_customer(clause, words.language), "days": clause.window_days}
-        values["why_not"] = words.fill(forecast.refusal, order=standing.order.number, **facts)
+    services, standing = wish.services, wish.standing
     values |= {"wish": wish, "forecast": forecast, "typed": typed, "shown": _shown(wish, forecast)}
     values |= {"units": choices.units_asked(wish.form, standing.order), "photos": photos}
     is_left = wish.claims and len(wish.claims) < MOST_REASONS and free_beside(standing, wish.claims)
@@ -214,6 +209,7 @@ def _page(
         _label(claim["reason"], clauses[claim["reason"]], words) if claim["reason"] in clauses else ""
     )
     values["units_of"] = lambda claim: choices.units_asked(claim, standing.order)
+    values["adjustments_of"] = lambda given: adjustments_listed(given.adjustments, standing.order.currency, words)
     values["named"] = lambda entry: entry_named(entry, standing.order, words)
     values |= {"address": return_address(standing.order, services.settings.refund)}
     return page(request, template, status, longest_note=LONGEST_NOTE, longest_wish=LONGEST_WISH, **values)

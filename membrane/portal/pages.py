@@ -14,7 +14,8 @@ from membrane.locales import LOCALES
 from membrane.policy.refund.letters import Letters
 from membrane.reports.templating import templates_of
 from membrane.state.base import storable
-from membrane.state.refund.settings import Language, Portal
+from membrane.state.refund.rules import Language
+from membrane.state.refund.settings import Portal
 from membrane.web import Parts
 
 GRAPH = "refund"

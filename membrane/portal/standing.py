@@ -10,13 +10,15 @@ from membrane.nodes.refund.lanes import last_read
 from membrane.policy.refund import answering, choices
 from membrane.policy.refund.choices import Goods
 from membrane.policy.refund.proposals import READ_ORDER
+from membrane.policy.refund.rules import Rulebook
 from membrane.policy.refund.story import CaseRecord, story_of
 from membrane.policy.refund.whereabouts import refunded_elsewhere
 from membrane.portal.pages import GRAPH, Refusal
 from membrane.state.base import Json, digest
 from membrane.state.refund.asks import Asks
-from membrane.state.refund.claims import OrderFacts
+from membrane.state.refund.claims import History, OrderFacts
 from membrane.state.refund.order import Order, serial
+from membrane.state.refund.settings import Clause
 from membrane.state.refund.story import DAMAGED, Entry, Story, units_of
 from membrane.state.request import Request
 from membrane.tools.refund import connect
@@ -28,6 +30,8 @@ from membrane.tools.refund.sources.export import as_last_read
 class OrderStanding:
     link: Link
     order: Order
+    history: History
+    rulebook: Rulebook
     goods: list[Goods]
     story: Story
     request_ids: set[str]  # Of all that the customer has sent.
@@ -61,6 +65,14 @@ class OrderStanding:
         return cls(
             link=link,
             order=found.order,
+            history=found.history,
+            rulebook=Rulebook(
+                policy=services.settings.refund,
+                order=found.order,
+                arrived=replaces.asked_at if replaces else tx.now,
+                zone=services.settings.shop.timezone,
+                earlier=found.history.earlier,
+            ),
             goods=choices.goods_of(found, others),
             story=story,
             request_ids={request.id for record in records for request in record.requests},
@@ -70,6 +82,17 @@ class OrderStanding:
             refunded=refunded_elsewhere(story.without(without), found.history)[0],
             is_behind=behind.is_set(),
         )
+
+    @property
+    def reasons(self) -> dict[str, Clause]:
+        """Those that the customer can choose."""
+        offered = choices.reasons_for(self.order, self.rulebook.policy)
+        return {name: choices.at_its_widest(name, clause, self.rulebook) for name, clause in offered.items()}
+
+    def may_change(self, entry: Entry) -> bool:
+        """Not while another change to it waits. A mail that nobody has read yet is no reason to wait."""
+        words = {each.case for each in self.story.entries if each.is_only_words and each.words}
+        return entry.may_stop and words.issuperset(entry.held_by)
 
     @property
     def asked(self) -> list[Entry]:

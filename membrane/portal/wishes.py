@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Self
 from urllib.parse import quote, unquote
@@ -15,12 +15,12 @@ from membrane.checkpoints import arrivals
 from membrane.policy.arrival import first_asked, in_place_of
 from membrane.policy.refund import choices
 from membrane.policy.refund.choices import Forecast
-from membrane.policy.refund.clauses import for_the_country
+from membrane.policy.refund.decide import terms_of_claim
 from membrane.portal.pages import GRAPH, Fields
 from membrane.portal.standing import OrderStanding
 from membrane.state.base import Json, digest
 from membrane.state.case import CaseRow, Status
-from membrane.state.refund.claims import FurtherClaim
+from membrane.state.refund.claims import Claim, FurtherClaim
 from membrane.state.refund.remedies import SWAPS
 from membrane.state.request import Attachment, Request
 from membrane.tools.refund.sources.export import as_last_read
@@ -84,7 +84,7 @@ class PageRequest:
             if not (clause := choices.cancellation_for(order, standing.goods, services.settings.refund)):
                 raise Incomplete("changed")
             return cls(services, standing, form | {"reason": clause}, is_all)
-        claims = {} if typed.get("do") == "write" else _claims(services, standing, typed)
+        claims = {} if typed.get("do") == "write" else _claims(standing, typed)
         return cls(services, standing, form | claims, is_all)
 
     @cached_property
@@ -117,11 +117,15 @@ class PageRequest:
     def needs_photo(self) -> bool:
         if not self.takes_photos:
             return False
-        policy, zone = self.services.settings.refund, self.services.settings.shop.timezone
-        order, now, had_one = self.standing.order, self.services.db.now(), self.standing.replaces
-        names = [for_the_country(claim["reason"], order, policy, now, zone) for claim in self.claims]
-        names = [name for name in names if not (had_one and had_one.action and had_one.clause == name)]
-        return any(name in policy.clauses and policy.clauses[name].needs_photo for name in names)
+        book, had_one = self.standing.rulebook, self.standing.replaces
+        for form in self.claims:
+            name, wishes = book.clause_for(form["reason"]), [*filter(None, [form.get("remedy")])]
+            claim = Claim(source="form", clause=name, items=form["items"], wishes=wishes)
+            _, terms = terms_of_claim(claim, book.policy.clauses[name], book, self.standing.history)
+            is_known = had_one and had_one.action and had_one.clause == name
+            if not is_known and any(each.clause.needs_photo for each in terms):
+                return True
+        return False
 
     def forecast(self) -> Forecast:
         """The graph's own word, as a what-if. A photo that the clause asks for is taken to be there, if it can be."""
@@ -133,11 +137,7 @@ class PageRequest:
         else:
             case = self.services.definition(GRAPH).imagine(request)
         with as_last_read():
-            whole = choices.forecast(*self.services.foresee(case, [request]), self.standing.order, self.form)
-        if not (whole.refusal and self.form.get("also")):
-            return whole
-        last = replace(self, form=self.form | {"also": []}).forecast()  # Only it can be refused, and it says why.
-        return whole.model_copy(update={"refusal": last.refusal or whole.refusal, "clause": last.clause})
+            return choices.forecast(*self.services.foresee(case, [request]), self.standing.order, self.form)
 
     def submit(self, photos: tuple[Attachment, ...]) -> CaseRow | None:
         """None if the mail that it answers has just been decided."""
@@ -168,11 +168,11 @@ def _says_more(standing: OrderStanding, typed: Fields) -> bool:
     return bool(standing.answers) and typed.get("do") != "write"
 
 
-def _claims(services: Services, standing: OrderStanding, typed: Fields) -> Json:
-    earlier, offered = earlier_claims(typed), choices.reasons_for(standing.order, services.settings.refund)
+def _claims(standing: OrderStanding, typed: Fields) -> Json:
+    earlier, offered = earlier_claims(typed), standing.reasons
     if any(claim["reason"] not in offered for claim in earlier):
         raise Incomplete("changed")
-    return _claim(services, standing, typed, free_beside(standing, earlier)) | {"also": earlier}
+    return _claim(standing, typed, free_beside(standing, earlier)) | {"also": earlier}
 
 
 def free_beside(standing: OrderStanding, claims: Sequence[Json]) -> Counter[str]:
@@ -186,7 +186,7 @@ def free_beside(standing: OrderStanding, claims: Sequence[Json]) -> Counter[str]
     return free - chosen
 
 
-def _claim(services: Services, standing: OrderStanding, typed: Fields, free: Counter[str]) -> Json:
+def _claim(standing: OrderStanding, typed: Fields, free: Counter[str]) -> Json:
     counts = {
         unquote(name.removeprefix("units:")): n
         for name, n in typed.items()
@@ -197,7 +197,7 @@ def _claim(services: Services, standing: OrderStanding, typed: Fields, free: Cou
     if any(int(count) > free.get(sku, 0) for sku, count in counts.items()):
         raise Incomplete("too_many_units")
     reason = typed.get("reason", "")
-    if not (clause := choices.reasons_for(standing.order, services.settings.refund).get(reason)):
+    if not (clause := standing.reasons.get(reason)):
         raise Incomplete("need_reason")
     offered = choices.remedies_of(clause)
     remedy = typed.get(f"remedy:{reason}") or next(iter(offered), None)

@@ -68,7 +68,7 @@ class Metrics(Frozen):
 def measure(tx: Transaction, settings: ShellSettings, *, days: int, graph: str | None = None) -> Metrics:
     ours = [cases.c.graph == graph] if graph else []
     scope = [*ours, cases.c.created_at >= tx.now - timedelta(days=days)]
-    scope += [cases.c.reason["code"].as_string() != "automated"]
+    scope += [cases.c.reason["code"].as_string().not_in(["automated", "spam"])]
     tally = _outcomes(tx, scope, of_one_graph=bool(graph))
     statuses: Counter[str] = Counter()
     steps: Counter[int] = Counter()

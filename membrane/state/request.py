@@ -26,6 +26,7 @@ class Request(Frozen):
     received_at: AwareDatetime
     text: Text  # The sender's own new words. Only these count as evidence.
     subject: Text = ""
+    name: Text = omitted_if_default("")  # The sender's, if their mail gives one that is plainly a person's.
     fields: Annotated[Json, BeforeValidator(storable)] = Field(default_factory=dict)  # The rest of a form.
     references: tuple[Text, ...] = ()  # Message-IDs that this mail answers, oldest first, without brackets.
     full_text: Text | None = None  # With quoted history and signature, where that differs from `text`.

@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -29,7 +30,8 @@ _COMMON = set(
 
 
 class Library:
-    def __init__(self, folder: Path, embed: Embed) -> None:
+    def __init__(self, folder: Path, embed: Embed, reworded: Callable[[str], str] = str) -> None:
+        self._reworded = reworded
         self.read: list[str] = []
         self.skipped: dict[str, list[str]] = {}  # The names, under each reason.
         self._passages: list[Passage] = []
@@ -63,7 +65,8 @@ class Library:
         try:
             if len(self._passages) >= MAX_PASSAGES:
                 raise InputError(f"The folder holds more than {MAX_PASSAGES:,} passages. Name a smaller one.")
-            passages = [passage for part, text in texts_of(path, folder) for passage in cut(part, text)]
+            texts = texts_of(path, folder)
+            passages = [passage for part, text in texts for passage in cut(part, self._reworded(text))]
             if not passages:
                 raise InputError("It holds no text. A scan needs OCR first.")
         except InputError as error:

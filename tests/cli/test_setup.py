@@ -90,3 +90,8 @@ def test_it_tries_each_answer_and_backtests_the_mailboxs_own_mail(init, small_sh
     assert "Agrees with staff on 1 of 1 order" in said and "export ANTHROPIC_API_KEY=…" in said
     assert not any(secret in written + said for secret in (KEY, f'"{PASSWORD}"'))
     assert (smtp.mails, account.read(), (small_shop.folder / "new/.membrane").exists()) == ([], [], False)
+
+
+def test_it_asks_where_goods_are_returned_to(init):
+    _, written = init(*SHOP, *LATER, "1 Dock Road")
+    assert tomllib.loads(written)["refund"]["return_address"] == "1 Dock Road"

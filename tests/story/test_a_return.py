@@ -144,7 +144,6 @@ TO_CREDIT = about(1, "changes", "remedy", clause="none", wishes=["store_credit"]
 def test_goods_that_come_while_a_change_waits_are_not_asked_for_again(ada, case):
     change = ada.write("Credit, please.", TO_CREDIT, verified=False)
     ada.desk.confirm_return(case.id)
-    ada.desk.approve(change.id)
     assert (ada.desk.approve(change.id).reason, ada.listed()) == ("for_staff", [])
     assert "Please send" not in ada.last_mail
 
@@ -194,7 +193,7 @@ def test_a_late_parcel_is_recorded_once(ada):
 def test_a_take_back_that_a_parcel_has_overtaken_is_decided_anew(ada, case, items):
     word = ada.write("Never mind.", about(1, "takes_back"), verified=False)
     ada.desk.confirm_return(case.id, items=items)
-    assert ada.desk.approve(word.id).reason == "goods_here"
+    assert ada.desk.case(word.id).reason == "goods_here"
     assert "Not done" not in ada.last_mail and ada.listed() == []
 
 
@@ -230,3 +229,24 @@ def test_no_mail_awaits_goods_that_came_during_a_hold(shop, keyless):
         keyless.desk.confirm_return(case.id, items={"MUG": 1})
     keyless.desk.dismiss(word.id)
     assert keyless.listed() == [1000, 1000] and not any("still waiting" in m.get_content() for m in shop.outbox())
+
+
+def test_a_reviewers_claim_waits_only_for_the_goods_that_have_not_come(keyless):
+    first = keyless.ask("changed_mind", "MUG=2")
+    later = keyless.write(f"I want store credit for order {keyless.order.number}, and for the pot too.")
+    keyless.desk.stop(keyless.desk.confirm_return(first.id).id)
+    keyless.desk.approve(keyless.desk.edit(later.id, clause="changed_mind", remedy="store_credit").id)
+    awaited = keyless.last_mail.partition("Please send these items back")[2].partition("Once they arrive")[0]
+    assert ("1 × Pot" in awaited, "Mug" in awaited, "20.00 USD of store credit" in keyless.last_mail) == (
+        True,
+        False,
+        True,
+    )
+
+
+def test_shipping_comes_with_the_second_of_two_returns(shop, ada):
+    shop.configure(refund={"rules": [{"name": "All of it", "refund_shipping": True}]})
+    cases = [ada.ask("changed_mind", items) for items in ("POT=1", "MUG=2")]
+    for case in cases:
+        ada.desk.confirm_return(case.id)
+    assert sum(ada.listed()) == 5500

@@ -202,3 +202,18 @@ def test_fresh_thanks_from_a_customer_with_two_orders_hold_nothing_and_get_no_qu
     mails = len(shop.outbox())
     assert keyless.write("Thank you so much!", subject="Thanks").status == "completed"
     assert (keyless.exported(), len(shop.outbox())) == ([1000], mails)
+
+
+def test_on_the_page_it_is_the_refund_that_is_taken_back_and_not_the_plea_to_stop_it(keyless):
+    refund = keyless.ask()
+    keyless.write("I have glued it. Please do not refund me.")
+    assert keyless.page().text.count("Take this request back") == 1
+    keyless.confirm(keyless.browser.press(keyless.page(), "Take this request back"))
+    assert (keyless.status(refund), keyless.exported()) == ("called_off", [])
+
+
+def test_the_denial_of_a_reply_does_not_deny_the_refund_that_was_paid(shop, keyless):
+    keyless.ask()
+    reply = keyless.write("I would like a new one too.", **{"In-Reply-To": shop.outbox()[-1]["Message-ID"]})
+    keyless.desk.reject(reply.id)
+    assert "we can't do what you ask" in keyless.last_mail

@@ -15,6 +15,7 @@ from membrane.bootstrap import Services
 from membrane.cli.backtest import backtest
 from membrane.cli.doctor import print_remark
 from membrane.cli.output import say
+from membrane.cli.policy.drafts import draft
 from membrane.cli.setup import questions
 from membrane.cli.sign_in import consent_to
 from membrane.errors import MembraneError
@@ -50,7 +51,14 @@ def set_up(folder: Path, *, is_again: bool) -> None:
     except (typer.Abort, KeyboardInterrupt):
         say(f"\nThe parts that you finished are saved. To go on, run: membrane init {home} --questions")
         raise typer.Exit(130) from None
-    say(f"\nThe refund policy in {folder / CONFIG} is only an example, so put yours in its place. Then run:\n")
+    has_its_own_policy = False
+    with suppress(typer.Abort):  # All that it needs to run is saved by now.
+        say("\nYour policy", "bold")
+        while not _step(folder, questions.return_address, ["configuration"]):
+            pass
+        has_its_own_policy = _draft_the_policy(folder)
+    example = f"The refund policy in {folder / CONFIG} is only an example, so put yours in its place. Then run:"
+    say(f"\n{'Now run:' if has_its_own_policy else example}\n")
     for name in (name for name, value in os.environ.items() if before.get(name) != value):
         say(f"  export {name}=…   # as you typed it here; it has not been saved")
     say(f"  export MEMBRANE_HOME={home}\n  membrane doctor\n  membrane serve --open")
@@ -106,6 +114,19 @@ def _merge(table: Any, answers: Json) -> None:
             table.pop(name, None)
         else:
             table[name] = {k: v for k, v in value.items() if v is not None} if isinstance(value, dict) else value
+
+
+def _draft_the_policy(folder: Path) -> bool:
+    """Whether the owner has adopted a draft. Only a chat model can make one."""
+    before = Home.open(folder, {}).settings
+    if not (before.models.small or before.models.strong):
+        return False
+    if page := questions.path("Your returns policy as a file, for the model to draft rules from (Enter skips this)"):
+        try:
+            draft(page, home=folder)
+        except MembraneError as error:
+            say(f"{error} `membrane policy draft` can try again.", "red")
+    return Home.open(folder, {}).settings != before
 
 
 def _try_out(folder: Path) -> None:

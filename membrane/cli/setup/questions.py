@@ -38,6 +38,12 @@ def shop(settings: Settings) -> Json:
     return {"shop": named, "refund": limits}
 
 
+def return_address(settings: Settings) -> Json:
+    question, known = "Where are goods returned to? (Enter leaves it for later)", settings.refund.return_address or ""
+    address = typer.prompt(question, known, show_default=bool(known)).strip()
+    return {"refund": {"return_address": address}} if address and address != known else {}
+
+
 def orders(settings: Settings) -> Json:
     match one_of("Are they read from an export file, or live from Shopify", "file", "shopify", "later"):
         case "file":

@@ -7,10 +7,17 @@ from typing import Any
 from membrane.errors import InputError
 from membrane.intake.mail import body, headers, mime
 from membrane.intake.mail.authentication import is_verified
-from membrane.intake.mail.automated import customer_of_form, may_be_a_persons, why_automated, why_no_form
+from membrane.intake.mail.automated import (
+    customer_of_form,
+    is_the_writers_own,
+    may_be_a_persons,
+    why_automated,
+    why_no_form,
+)
 from membrane.intake.mail.decoding import Decoded, decode_words
 from membrane.intake.mail.groups import undress
 from membrane.intake.mail.history import own_words, quoted_words, quotes_unread
+from membrane.intake.mail.names import name_in
 from membrane.intake.mail.signs import complains
 from membrane.intake.mail.unread import in_full, unread_in
 from membrane.state.request import Request
@@ -49,8 +56,9 @@ def read_mail(
         subject = whole = Decoded("", doubtful=True)
     own, unread = own_words(whole.text), unread_in(mail, whole.text)
     full_text, references = in_full(whole.text, unread), headers.references(mail)
-    is_a_complaint = not references and complains(subject.text)  # A reply only repeats the subject that it answers.
-    said = "\n\n".join([own.text, *(part.words for part in unread), *[subject.text] * is_a_complaint])
+    # A reply only repeats the subject that it answers.
+    says_more = not references and (complains(subject.text) or is_the_writers_own(subject.text))
+    said = "\n\n".join([own.text, *(part.words for part in unread), *([subject.text] if says_more else [])])
     has_history = bool(sender) and own.text != whole.text
     return Request(
         id=headers.message_id(mail) or mime.content_hash(data),
@@ -60,6 +68,7 @@ def read_mail(
         verified=not (customer or is_relayed) and is_verified(mail, sender, trusted_receiver),
         received_at=headers.arrival(mail) or now,
         subject=" ".join(subject.text.split()),
+        name="" if customer or is_relayed else name_in(mail),
         text=own.text,
         full_text=full_text if full_text.split() != own.text.split() else None,
         references=references,

@@ -5,7 +5,7 @@ from typing import get_args
 
 from membrane.home import REPLIES, STARTER, read_toml
 from membrane.policy.refund.letters import PLACEHOLDERS, RETIRED
-from membrane.state.refund.settings import Language
+from membrane.state.refund.rules import Language
 
 
 @cache

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from membrane.nodes.case_file import CaseFile
 from membrane.nodes.refund.lanes import facts_of, terms_of_ask
-from membrane.policy.refund.choices import units_in
+from membrane.policy.refund.choices import units_in, units_left
 from membrane.policy.refund.terms import Terms, kept_of, takes_terms
 from membrane.state.editing import Control
 from membrane.state.refund.asks import Ask
@@ -30,6 +30,7 @@ _GOODS = {
     "return": "They send them back first",
     "back": "They are back already",
 }
+_WHOSE = {"": "The buyer", "yes": "The sender, who was given the goods"}
 _EXCEPTION = {"": "Only if you type an amount", "yes": "Yes, at the full price"}
 
 
@@ -56,6 +57,9 @@ def of_a_claim(case: CaseFile, current: Terms, prefix: str = "") -> list[Control
         amount = str(current.amount or "")
         controls.append(Control(name="amount", label="Amount", value=amount, hint="Empty means the price."))
     controls.append(Control(name="goods", label="The goods", kind="choice", value=current.goods, options=_GOODS))
+    if current.gift or (found and found.order.email != case.requests[0].sender):
+        value = "yes" if current.gift else ""
+        controls.append(Control(name="gift", label="Who gets it", kind="choice", value=value, options=_WHOSE))
     if current.exception or not (case.proposal and case.proposal.money):
         label, value = "An exception to a refusal", "yes" if current.exception else ""
         controls.append(Control(name="exception", label=label, kind="choice", value=value, options=_EXCEPTION))
@@ -103,8 +107,8 @@ def _named(ask: Ask) -> str:
 def _items(found: OrderFacts, asked: Sequence[Item]) -> Control:
     """A claim that names no item is for all that is left, and so that is what it shows."""
     order, counts = found.order, units_in(asked, found.order) if asked else Counter[str]()
-    free = [max(line.quantity - taken, 0) for line, taken in zip(order.lines, found.history.taken, strict=True)]
-    left = order.goods_in(dict(zip(order.line_keys, free, strict=True)))
+    left = Counter(dict.fromkeys(order.goods_keys, 0))
+    left.update(units_left(order, found.history))
     options = {key: line.name for key, line in zip(order.goods_keys, order.lines, strict=True) if line.quantity}
     shown = {sku: (counts or left)[sku] for sku in options}
     return Control(name="items", label="Items", kind="counts", options=options, counts=shown, most=left)

@@ -28,6 +28,7 @@ from membrane.policy.letters import is_letter
 from membrane.policy.refund import prose, terms, wishes
 from membrane.policy.refund.history import describe
 from membrane.policy.refund.lanes import Lanes, job_for
+from membrane.policy.refund.plain_words import effects_of, tests_of
 from membrane.policy.refund.proposals import READ_ORDER
 from membrane.policy.refund.terms import Terms
 from membrane.state.base import Json, Reason, explain
@@ -97,7 +98,10 @@ class ShopEditor(Editor):
         return []
 
     def unattended(self) -> list[str]:
-        return [name for name, clause in self.policy.clauses.items() if clause.refundable and not clause.needs_approval]
+        """A rule is listed with its words, so that any change to one counts as growth."""
+        clauses = [name for name, each in self.policy.clauses.items() if each.refundable and not each.needs_approval]
+        loosening = [rule for rule in self.policy.rules if not (rule.needs_approval or rule.refundable is False)]
+        return [*clauses, *(f"the rule {r.name} ({tests_of(r.when)} {effects_of(r)})" for r in loosening)]
 
     def _current(self, case: CaseFile) -> Terms:
         """The terms as they stand. Where nothing has been priced, they are what is known of the request."""

@@ -6,6 +6,7 @@ from membrane.nodes.case_file import CaseFile
 from membrane.nodes.refund.lanes import Templates, last_read, letters_for
 from membrane.policy.refund import invitations, numbers
 from membrane.policy.refund.letters import Requests
+from membrane.policy.refund.numbers import Mentions
 from membrane.state.proposal import Action, Fact
 from membrane.state.refund.asks import Invitee
 from membrane.tools.refund.lanes import INVITEE
@@ -40,6 +41,8 @@ def acknowledge(templates: Templates, case: CaseFile) -> list[Action]:
 def invitee(observe: Callable[..., Fact], requests: Requests) -> Invitee | None:
     said = [numbers.mentions(request) for request in reversed(requests)]
     marked = [*dict.fromkeys(number for each in said for number in (each.typed, *each.marked) if number)]
+    if any(each.of_a_gift for each in said):  # Its buyer must not hear that it is being returned.
+        marked, said = [], [Mentions((), (*each.marked, *each.bare)) for each in said]
     bare = sorted({number for each in said for number in each.bare})
     found = observe(INVITEE, marked=marked, bare=bare, at=requests[0].received_at.isoformat()).value
     return found and Invitee(**found)

@@ -33,6 +33,7 @@ def lanes_for(
         zone=case.settings.shop.timezone,
         arrived=case.arrival(requests[0]),
         letters=letters_for(case, requests, templates, read),
+        promises=case.settings.delivery,
         tools=case.tools,
         returned=RETURN.name in case.confirmed,
         returning=Returning(return_code(case.id), case.settings.refund.return_days, bool(case.settings.portal)),
@@ -46,7 +47,7 @@ def letters_for(case: CaseFile, requests: Requests, templates: Templates, read: 
         read = read or (last_read(case) if case.revision else None)
         language = read.language if read else language_of(request.text or request.subject for request in requests)
     again = f" {case.revision}" if was_reopened(case) else ""
-    return Letters(templates, case.settings.shop.name, requests, language, again)
+    return Letters(templates, case.settings.shop.name, requests, language, again, lambda words: language_of([words]))
 
 
 def write(templates: Templates, case: CaseFile, name: str, words: str) -> Action:

@@ -1,10 +1,12 @@
 """The one reading of a mail, which the refund desk and the support desk share."""
 
+from dataclasses import replace
+
 from membrane.nodes.run import Run
 from membrane.policy import labels
 from membrane.policy.refund import alarms, asks, claims, numbers, pages, reading
 from membrane.policy.refund.letters import Requests
-from membrane.state.base import Reason
+from membrane.state.base import Json, Reason
 from membrane.state.case import Status
 from membrane.state.graph import State, Update
 from membrane.state.refund.asks import View
@@ -14,6 +16,7 @@ from membrane.state.verdict import Question
 from membrane.tools.refund.lanes import ORDERS_IN_VIEW, SEARCH_PAGES
 
 ASKS = "asks"  # The kind of the event that holds them.
+_SPAM = Reason(code="spam", text="The model takes it for spam, and its sender has no order.")
 THANKS = Reason(code="thanks", text="The customer only says thanks.")
 
 
@@ -24,8 +27,11 @@ def view_for(run: Run[RefundState]) -> View | None:
         if flags := alarms.flags_in([*run.requests, *_unread(run)]):
             run.about(flags=flags)
         return None
-    named = {number for request in run.requests for number in numbers.mentions(request).all}
-    view = View(**run.observe(ORDERS_IN_VIEW, numbers=sorted(named), at=first.received_at.isoformat()).value)
+    said = [numbers.mentions(request) for request in run.requests]
+    asked: Json = {"numbers": sorted({number for each in said for number in each.all})}
+    if run.settings.refund.takes_gifts_back and any(each.of_a_gift for each in said):
+        asked["gifts"] = next((each.marked or each.bare for each in reversed(said) if each.all), ())
+    view = View(**run.observe(ORDERS_IN_VIEW, **asked, at=first.received_at.isoformat()).value)
     # These flags stand even if no model gives a reading.
     unseen = run.requests if names_anothers_order(run, view) else []
     if flags := alarms.flags_in([*unseen, *_unread(run)]):
@@ -34,7 +40,7 @@ def view_for(run: Run[RefundState]) -> View | None:
 
 
 def names_anothers_order(run: Run[RefundState], view: View) -> bool:
-    """Whether every order that the latest mail names is somebody else's. Only a person can take that further."""
+    """Whether every order that the latest mail names is somebody else's."""
     return {view.owners[number] for number in numbers.mentions(run.requests[-1]).marked} == {"other"}
 
 
@@ -44,7 +50,7 @@ def _unread(run: Run[RefundState]) -> Requests:
     return [request.model_copy(update={"subject": "", "text": request.full_text}) for request in partial]
 
 
-def follow_up(run: Run[RefundState]) -> Reason | None:
+def follow_up(run: Run[State]) -> Reason | None:
     """Why the mail goes to a person, unless its reading shows that it needs none."""
     return why if (why := run.file.referral) and why.code == "follow_up" else None
 
@@ -52,7 +58,8 @@ def follow_up(run: Run[RefundState]) -> Reason | None:
 def question(run: Run[RefundState]) -> Question:
     assert run.state.view
     follows = (run.file.about.get("order") or "") if follow_up(run) else None
-    return reading.question(run.requests, run.state.view, run.settings.refund, follows=follows)
+    asked = reading.question(run.requests, run.state.view, run.settings.refund, follows=follows)
+    return replace(asked, optional=True) if names_anothers_order(run, run.state.view) else asked
 
 
 def has_a_reading(run: Run[RefundState]) -> bool:
@@ -75,10 +82,13 @@ def check(run: Run[RefundState]) -> Update:
         run.about(flags=read.flags)
     if asks.only("thanks", read):
         return run.end(Status.COMPLETED, THANKS)
+    if asks.only("spam", read):
+        return run.end(Status.IGNORED, _SPAM)
     if missing and not follow_up(run):
         return {"asks": read, **stop(run, "policy", missing)}
-    queries = [" ".join([ask.query, *ask.evidence]) for ask in pages.questions(read)]
-    return {"asks": read, **({"passages": run.observe(SEARCH_PAGES, queries=queries).value} if queries else {})}
+    if not (queries := [" ".join([ask.query, *ask.evidence]) for ask in pages.questions(read)]):
+        return {"asks": read}
+    return {"asks": read, "passages": run.observe(SEARCH_PAGES, queries=queries).value}
 
 
 def to_quote(run: Run[RefundState]) -> Question:

@@ -38,7 +38,7 @@ def find_order(run: Run[RefundState], *, for_free_text: bool = True) -> Update:
     if run.state.answer:
         return {}
     if view := mail.view_for(run):
-        return mail.stop(run, "policy", OTHER_CUSTOMER) if mail.names_anothers_order(run, view) else {"view": view}
+        return {"view": view}
     if why := mail.follow_up(run):
         return run.refer(why)
     if all(request.channel == "mail" and only_thanks(request) for request in run.requests):
@@ -91,6 +91,8 @@ def check(run: Run[RefundState]) -> Update:
         return mail.check(run)
     if why := mail.follow_up(run):
         return run.refer(why)
+    if run.state.view and mail.names_anothers_order(run, run.state.view):
+        return mail.stop(run, "policy", OTHER_CUSTOMER)
     assert run.state.verdict
     why = labels.unusable(run.state.verdict) or _UNREAD
     update: Update = {}
@@ -155,7 +157,7 @@ def decline(run: Run[State], templates: Templates, template: str = "rejected") -
     answer, letters = run.state.answer, letters_for(run.file, run.requests, templates)
     assert answer
     read = last_read(run.file)
-    if run.requests[0].fields.get("replaces") or (read and any(ask.of for ask in read.asks)):
+    if run.requests[0].fields.get("replaces") or mail.follow_up(run) or (read and any(ask.of for ask in read.asks)):
         template = "declined"  # The earlier request stands, and may well be a refund.
     return {"proposal": proposals.reject(letters, by=answer.by, template=template, **answer.fields)}
 

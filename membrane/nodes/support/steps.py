@@ -43,6 +43,8 @@ def check(run: Run[SupportState]) -> Update:
         return update | {"needs_the_loop": True} if needs_the_loop else update
     if why := mail.follow_up(run):
         return run.refer(why)
+    if run.state.view and mail.names_anothers_order(run, run.state.view):
+        return mail.stop(run, "policy", numbers.OTHER_CUSTOMER)
     run.label()  # For the record of why there is none.
     return run.refer("No model could read it.") | {"lacks_a_reading": True}
 

@@ -3,7 +3,14 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
-from membrane.policy.refund.clauses import remedy_for
+from membrane.policy.refund.adjustments import (
+    Terms,
+    above_the_shipping_limit,
+    adjustments_for,
+    broken_bundles,
+    for_gifts_kept,
+)
+from membrane.policy.refund.clauses import awaits_return
 from membrane.policy.refund.history import PAYOUT_LIST, left_of
 from membrane.policy.refund.intangibles import names_a_gift_card
 from membrane.policy.refund.pricing import discrepancy, line_totals, share
@@ -12,10 +19,13 @@ from membrane.state.base import Reason
 from membrane.state.money import decimals
 from membrane.state.refund.claims import Claim, History, Refund
 from membrane.state.refund.order import Order
-from membrane.state.refund.remedies import IN_GOODS
+from membrane.state.refund.remedies import IN_GOODS, Remedy
 from membrane.state.refund.settings import Clause, RefundPolicy
 
 PART_CANCELLATION = "part_cancellation"
+_SHIPPING_AHEAD = Reason(
+    code="shipping_with_awaited", text="This includes shipping, since another case awaits the rest of the order."
+)
 _NOTHING = Reason(code="nothing_to_refund", text="Nothing was paid for these units, or nothing is left.")
 
 
@@ -27,20 +37,25 @@ def priced(
     units: list[int],
     holds: list[Reason],
     policy: RefundPolicy,
+    *,
+    remedy: Remedy,
+    terms: Terms,
 ) -> Refund | Reason:
-    if isinstance(remedy := remedy_for(claim, clause), Reason):
-        return remedy
     if remedy in IN_GOODS and claim.amount is not None:
         return Reason(code="bad_terms", text=f"With the remedy {remedy} no money goes back, so set no amount.")
     prices, shipping, most, others, unclear, how = [0] * len(units), 0, 0, [], [], ""
     is_part = claim.part or clause.price_difference
     if not discrepancy(order):
-        every_unit = any(units) and sum(units) + sum(history.units) == sum(line.quantity for line in order.lines)
+        # Goods that another case awaits count only for a return, which is checked again when its parcel comes.
+        others_have = history.taken if awaits_return(claim, clause, remedy) else history.units
+        every_unit = any(units) and sum(units) + sum(others_have) == sum(line.quantity for line in order.lines)
         with_shipping = (
             clause.refund_shipping and every_unit and not (history.shipping or is_part or remedy in IN_GOODS)
         )
         cost = cost_of(order, units, history.taken, with_shipping=with_shipping, order_wide=policy.order_wide_codes)
         prices, shipping, most = cost.prices, cost.shipping, max(cost.totals)
+        if with_shipping and history.promised:
+            holds.append(_SHIPPING_AHEAD)
         if remedy not in IN_GOODS:
             others, unclear = cost.readings, cost.holds
     due = sum(prices) + shipping
@@ -57,7 +72,7 @@ def priced(
     if claim.amount is None:  # Otherwise a person has chosen.
         holds += unclear
     holds += _split_payment(order, history, amount) if remedy == "refund" else []
-    return Refund(
+    refund = Refund(
         amount=amount,
         units=tuple(units),
         prices=tuple(prices),
@@ -67,10 +82,25 @@ def priced(
         holds=tuple(dict.fromkeys(holds)),
         readings=tuple(others),
     )
+    if claim.amount is not None or is_part or remedy in IN_GOODS:
+        return refund
+    return _adjusted(refund, order, history, terms, is_a_return=awaits_return(claim, clause, remedy))
+
+
+def late_shipping(claim: Claim, order: Order, history: History, holds: list[Reason], remedy: Remedy) -> Refund | Reason:
+    """What was paid for the delivery, and nothing for the goods."""
+    if history.shipping:
+        return Reason(code="shipping_refunded", text="The order's shipping has been refunded already.")
+    whole = [line.quantity for line in order.lines]
+    cost = cost_of(order, whole, [0] * len(whole), with_shipping=True)
+    if isinstance(amount := _within_what_is_left(claim, order, history, cost.shipping), Reason):
+        return amount
+    none, holds = (0,) * len(whole), [*holds, *cost.holds, *_split_payment(order, history, amount)]
+    return Refund(amount=amount, units=none, prices=none, shipping=cost.shipping, remedy=remedy, holds=tuple(holds))
 
 
 def cancellation(
-    claim: Claim, order: Order, history: History, units: list[int], holds: list[Reason]
+    claim: Claim, order: Order, history: History, units: list[int], holds: list[Reason], terms: Terms
 ) -> Refund | Reason:
     """All that was paid goes back: shipping, and any tip and duties too."""
     if units != [line.quantity for line in order.lines] or claim.part:
@@ -86,23 +116,44 @@ def cancellation(
     if not discrepancy(order):
         prices = cost_of(order, units, history.units, with_shipping=True).prices
         rest = order.total - sum(prices)
-    return Refund(
+    refund = Refund(
         amount=amount,
         units=tuple(units),
         prices=tuple(prices),
         shipping=rest,
         holds=tuple(dict.fromkeys([*holds, *_split_payment(order, history, amount)])),
     )
+    return _adjusted(refund, order, history, terms, is_a_return=False) if claim.amount is None else refund
+
+
+def _adjusted(refund: Refund, order: Order, history: History, terms: Terms, *, is_a_return: bool) -> Refund | Reason:
+    """With the rules' fees and bonus."""
+    found = adjustments_for(order, history, terms, refund.units, refund.prices, is_credit=refund.remedy != "refund")
+    if isinstance(found, Reason):
+        return found
+    found, holds = found + above_the_shipping_limit(order, terms, refund.units, refund.shipping), [*refund.holds]
+    if is_a_return:
+        for_gifts, kept = for_gifts_kept(order, history, terms, refund.units)
+        found, holds = [*found, *for_gifts], [*holds, *kept, *broken_bundles(order, history, terms, refund.units)]
+    fees = [each for each in found if each.amount < 0]
+    if refund.amount + sum(each.amount for each in fees) <= 0:
+        taken = " and ".join(f"{order.money(-each.amount)} by the rule “{each.rule}”" for each in fees)
+        text = f"Nothing is left of {order.money(refund.amount)} after {taken}. Set an amount, or deny it."
+        return Reason(code="fee_exceeds_refund", text=text)
+    amount = refund.amount + sum(each.amount for each in found)
+    return refund.model_copy(update={"amount": amount, "adjustments": tuple(found), "holds": tuple(holds)})
 
 
 def after(history: History, refund: Refund) -> History:
     """As the next ask of the same mail finds the order."""
-    money = refund.amount * (refund.remedy not in IN_GOODS)
+    bonus = sum(max(each.amount, 0) for each in refund.adjustments)
+    money = 0 if refund.remedy in IN_GOODS else refund.amount - bonus
     changes = {
         "units": tuple(map(sum, zip(history.units, refund.units, strict=True))),
         "shipping": history.shipping or refund.shipping > 0,
         "ours": history.ours + money,
         "planned": history.planned + money,
+        "charged": (*history.charged, *(each.rule for each in refund.adjustments if each.once)),
     }
     return history.model_copy(update=changes)
 

@@ -29,6 +29,7 @@ _NO_CLAUSE = Reason(code="insufficient_evidence", text="The model could not tell
 _UNREADABLE = Reason(code="unreadable_order", text="The order that the mail names can't be read.")
 _OTHER_ORDER = Reason(code="order_unclear", text="The mail names one order, and the model took another.")
 _NOT_THANKS = Reason(code="insufficient_evidence", text="It may be more than thanks.")
+_MAY_BE_SPAM = Reason(code="may_be_spam", text="The model takes it for spam, but it may be a customer's.")
 _HALF_AN_ADDRESS = Reason(code="address_unclear", text="The model left a number out of the address.")
 _ADDS = Reason(code="adds_to_a_request", text="The customer says more about an open request than a rule can act on.")
 _ONLY_A_PART = Reason(code="takes_back_a_part", text="The customer takes back only a part of an open request.")
@@ -96,6 +97,8 @@ class _Checker:
         wanted = [ask for ask in said if ask.kind != "thanks" or ask.bearing != "none"]
         if not wanted:
             return [self._thanks(said)]
+        if all(ask.kind == "spam" for ask in wanted):
+            return [self._spam(wanted)]
         asks = list(dict.fromkeys(each for ask in wanted for each in self._each_order(ask)))
         if len(asks) > MOST_ASKS:
             raise _Flaw(f"has more than {MOST_ASKS} asks")
@@ -113,6 +116,12 @@ class _Checker:
         sure = plain and said and all(ask.confidence == "high" for ask in said)
         return Ask(kind="thanks", left=None if sure else _NOT_THANKS)
 
+    def _spam(self, said: Sequence[FollowingAsk]) -> Ask:
+        """A model's word alone never sets aside a mail from a customer, or one that names an order."""
+        is_a_strangers = not (self.view.orders or self._named or len(self.requests) > 1 or self.requests[0].references)
+        sure = is_a_strangers and all(ask.confidence == "high" for ask in said)
+        return Ask(kind="spam", left=None if sure else _MAY_BE_SPAM)
+
     def _each_order(self, said: FollowingAsk) -> Iterator[Ask]:
         if not said.sentences:
             raise _Flaw("cites no sentence for an ask")
@@ -120,10 +129,17 @@ class _Checker:
         if said.bearing != "none":
             yield self._about_an_open_request(said, ask)
             return
-        left = {"other": NOT_A_REFUND, "for_staff": _FOR_STAFF}.get(said.kind)
+        left = {"other": NOT_A_REFUND, "for_staff": _FOR_STAFF, "spam": _MAY_BE_SPAM}.get(said.kind)
+        if said.kind == "job":
+            job = self.policy.jobs.get(said.clause)
+            ask, left = ask.model_copy(update={"job": said.clause}), None if job else _FOR_STAFF
         left = left or (_UNSURE if said.confidence == "low" and not said.missing else None)
         if left or said.kind == "question":
             yield ask.model_copy(update={"left": left, "query": "" if left else said.detail[:LONGEST]})
+        elif ask.job and not self.policy.jobs[ask.job].needs_order:
+            yield ask
+        elif said.kind.startswith("where_") and {self.view.owners.get(key) for key in self._named} == {"other"}:
+            yield ask.model_copy(update={"kind": "not_theirs"})
         elif isinstance(orders := self._orders(said), dict):
             for order, items in orders.items():
                 yield ask.model_copy(update={"order": order_key(order.number), **self._details(said, order, items)})
@@ -181,26 +197,30 @@ class _Checker:
         if named and orders and named[0] not in orders:
             raise _Flaw("names one order, and the lines of another")
         owners = {self.view.owners.get(key, "nobody") for key in self._named}
-        if "other" in owners or "unknown" in owners:
-            return OTHER_CUSTOMER if "other" in owners else _UNREADABLE
+        given = [order for order in self.view.orders if order_key(order.number) in self.view.gifts]
+        if said.kind == "gift" and len(given) == 1 and {*named, *orders} <= {*given}:
+            return dict(orders) or {given[0]: Counter()}
+        if "other" in owners or "unknown" in owners or given:
+            return OTHER_CUSTOMER if "other" in owners or given else _UNREADABLE
+        if said.kind == "gift" and (orders or named):
+            return _UNSURE  # It is the sender's own order.
         if "order" in said.missing or owners == {"nobody"} or (number and not named):
             return Missing(fields=("order",))
-        meant = named or self.view.orders
+        meant = named or (() if said.kind == "gift" else self.view.orders)
         return dict(orders) or ({meant[0]: Counter()} if len(meant) == 1 else Missing(fields=("order",)))
 
     @property
     def _named(self) -> list[str]:
         """The order numbers in the latest message that has any."""
         for said in map(mentions, reversed(self.requests)):
-            known = [key for key in (said.typed, *said.bare) if key and self.view.owners.get(key) == "sender"]
-            if named := [*said.marked, *known]:
+            if named := said.named(self.view.owners):
                 return named
         return []
 
     def _details(self, said: FollowingAsk, order: SeenOrder, units: Counter[int]) -> dict[str, object]:
         if said.kind == "address":
             return self._address(said)
-        if said.kind not in ("remedy", "cancel"):
+        if said.kind not in ("remedy", "gift", "cancel"):
             return {}
         form, cancels = self.requests[0].fields, said.kind == "cancel"
         fitting = cancelling(self.policy)
@@ -223,6 +243,7 @@ class _Checker:
         if not in_their_words(wanted, [*self.words.values()]):
             raise _Flaw("gives a size or colour that is not in the mail")
         claim = {"clause": clause, "items": items, "wishes": wishes, "part": said.part, "wanted": wanted}
+        claim["gift"] = said.kind == "gift"
         return {"claim": Claim.model_validate({"source": "chat", "pleads": said.pleads, **claim})}
 
     def _items(self, order: SeenOrder, units: Counter[int], *, cancels: bool) -> list[Item] | None:

@@ -5,17 +5,18 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from membrane.policy.refund.clauses import cancelling, is_in
-from membrane.policy.refund.decide import FINAL_SALE
 from membrane.policy.refund.identity import lines_with
-from membrane.policy.refund.proposals import CANCEL, TAKE_BACK
+from membrane.policy.refund.proposals import CANCEL, REFUSAL, TAKE_BACK
+from membrane.policy.refund.rules import FINAL_SALE, Rulebook
 from membrane.state.base import Frozen, Json
 from membrane.state.case import Case, Status
 from membrane.state.money import Money
 from membrane.state.proposal import Action, Proposal
 from membrane.state.refund.arguments import RemedyArgs
-from membrane.state.refund.claims import History, Item, OrderFacts
+from membrane.state.refund.claims import Claim, History, Item, OrderFacts
 from membrane.state.refund.order import Order, serial
 from membrane.state.refund.remedies import IN_MONEY, REMEDIES
+from membrane.state.refund.rules import Adjustment
 from membrane.state.refund.settings import Clause, RefundPolicy
 from membrane.state.refund.story import Story, units_of
 
@@ -43,6 +44,7 @@ class Given(Frozen):
     units: dict[str, int]  # By the goods' key.
     with_shipping: bool
     after_return: bool
+    adjustments: tuple[Adjustment, ...] = ()
 
 
 class Forecast(Frozen):
@@ -52,7 +54,7 @@ class Forecast(Frozen):
     cancels: bool = False
     takes_back: bool = False
     refusal: str | None = None  # A denial's code, for the units that are not among those given.
-    clause: str | None = None
+    why_not: str = ""  # In the words of its letter.
     alone: bool = False  # No person has to approve it.
 
 
@@ -76,7 +78,7 @@ def reasons_for(order: Order, policy: RefundPolicy) -> dict[str, Clause]:
     return {
         name: clause
         for name, clause in policy.clauses.items()
-        if not (clause.before_shipping or clause.instead_of)
+        if not (clause.before_shipping or clause.instead_of or clause.shipping_only)
         and (is_cheaper or not clause.price_difference)
         and (not clause.countries or is_in(order.country, clause.countries))
     }
@@ -91,6 +93,56 @@ def remedies_of(clause: Clause) -> list[str]:
     if clause.price_difference:
         return [remedy for remedy in listed if remedy in IN_MONEY]
     return [*listed, *[KEEP] * bool(clause.keep_percent and "refund" in listed)]
+
+
+def at_its_widest(name: str, clause: Clause, book: Rulebook) -> Clause:
+    """With each remedy that the rules give for some of the order's goods. The next page says what holds for these."""
+    if not book.policy.rules:
+        return clause
+    terms = book.terms(Claim(source="form", clause=name), clause, range(len(book.order.lines)))
+    open_to_it = [each.clause for each in terms.values() if each.clause.refundable]
+    remedies = dict.fromkeys(remedy for each in open_to_it for remedy in remedies_of(each) if remedy != KEEP)
+    share = next((each.keep_percent for each in open_to_it if each.keep_percent), None)
+    return clause.model_copy(update={"refundable": bool(remedies), "remedies": (*remedies,), "keep_percent": share})
+
+
+def split_by_shelf(claim: Claim, order: Order, history: History) -> list[Claim]:
+    """Goods that have come back for an earlier request are a claim of their own, so that nobody waits for them."""
+    asked = units_in(claim.items, order) if claim.items else units_left(order, history)
+    shelved = asked & Counter(history.shelved)
+    if not shelved or shelved == asked or claim.amount is not None or claim.goods:
+        return [claim]
+    here, to_come = ([Item(sku=key, quantity=n) for key, n in each.items()] for each in (shelved, asked - shelved))
+    return [
+        claim.model_copy(update={"items": tuple(here)}),
+        claim.model_copy(update={"items": tuple(to_come), "reply": None}),
+    ]
+
+
+def units_left(order: Order, history: History) -> Counter[str]:
+    """Those that no other case has, by the goods' keys."""
+    free = [max(line.quantity - taken, 0) for line, taken in zip(order.lines, history.taken, strict=True)]
+    return +order.goods_in(dict(zip(order.line_keys, free, strict=True)))
+
+
+def split_by_terms(claim: Claim, book: Rulebook, history: History) -> list[Claim]:
+    """A claim for each group of its goods that the rules treat alike, with those that are granted first.
+
+    One for the whole order is split only if all of it is granted. Otherwise a person finds out what they mean.
+    """
+    order, clause = book.order, book.policy.clauses.get(claim.clause)
+    if clause is None or clause.before_shipping or clause.shipping_only:
+        return [claim]
+    whole = units_left(order, history)
+    groups: dict[tuple[bool, object], list[Item]] = {}
+    for item in claim.items or [Item(sku=key, quantity=count) for key, count in whole.items()]:
+        terms = next(iter(book.terms(claim, clause, lines_with(order, item.sku)).values()), None)
+        if terms is None:
+            return [claim]
+        groups.setdefault((terms.refusal is not None, terms.gist(claim)), []).append(item)
+    if len(groups) < 2 or (not claim.items and any(is_refused for is_refused, _ in groups)):
+        return [claim]
+    return [claim.model_copy(update={"items": tuple(groups[key])}) for key in sorted(groups, key=lambda key: key[0])]
 
 
 def cancellation_for(order: Order, goods: Sequence[Goods], policy: RefundPolicy) -> str | None:
@@ -108,6 +160,7 @@ def given_by(actions: Iterable[Action], order: Order) -> list[Given]:
             units=order.goods_in(args.lines),
             with_shipping=args.shipping and args.priced,  # A person's sum has no parts.
             after_return=bool(action.awaits),
+            adjustments=args.adjustments,
         )
         for action in actions
         if action.money and serial((args := RemedyArgs.of(action)).order) == serial(order.number)
@@ -148,6 +201,6 @@ def forecast(case: Case, proposal: Proposal | None, order: Order, form: Json) ->
         cancels=any(action.tool.endswith(CANCEL) for action in proposal.actions),
         takes_back=any(action.tool == TAKE_BACK for action in proposal.actions),
         refusal=proposal.reason.code if proposal.outcome is Status.DENIED else FINAL_SALE if left_out else None,
-        clause=case.clause,
+        why_not=next((action.args[REFUSAL] for action in proposal.actions if REFUSAL in action.args), ""),
         alone=case.status is proposal.outcome,
     )

@@ -5,6 +5,7 @@ Each function gives the actions that the case carries on with, under its grant. 
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from fractions import Fraction
 from typing import NamedTuple
 
 from membrane.policy.letters import is_letter
@@ -20,6 +21,7 @@ from membrane.state.case import CLOSED
 from membrane.state.proposal import Action, Confirmation, EffectState, Proposal, Report
 from membrane.state.refund.arguments import OrderArgs, RemedyArgs
 from membrane.state.refund.order import Order
+from membrane.state.refund.rules import Adjustment
 from membrane.state.refund.story import CHANGED, DAMAGED
 
 LATE = "late"  # In the event of a parcel that nothing awaited: for each action, the line of each unit in it.
@@ -193,7 +195,7 @@ def _is_worth_something(deed: Action) -> bool:
 
 
 def _with_prices(deed: Action, proposal: Proposal) -> Action:
-    """With what each line's units were granted. What is left of its money is for shipping."""
+    """With what each line's units were granted. What is left of its money is shipping, fees and bonus."""
     args, read = RemedyArgs.of(deed), order_behind(proposal, deed)
     assert read and deed.money
     if args.prices:
@@ -203,10 +205,11 @@ def _with_prices(deed: Action, proposal: Proposal) -> Action:
         [line.price * n for line, n in zip(read[0].lines, args.units, strict=True)],
         0,
     )
+    unadjusted = deed.money.minor - args.adjusted_by
     if not discrepancy(order):
         cost = cost_of(order, args.units, history.taken, with_shipping=args.shipping and args.priced)
-        weights, shipping = cost.prices, min(cost.shipping, deed.money.minor)
-    prices = share(deed.money.minor - shipping, weights if any(weights) else args.units)
+        weights, shipping = cost.prices, min(cost.shipping, unadjusted)
+    prices = share(unadjusted - shipping, weights if any(weights) else args.units)
     return deed.model_copy(update={"args": {**deed.args, "prices": prices}})
 
 
@@ -216,23 +219,45 @@ def _split(
     """The part that has those units, and the rest."""
     args = RemedyArgs.of(whole)
     assert whole.money
-    shipping, units = whole.money.minor - sum(args.prices), [counts[at] for at in range(len(args.units))]
-    prices = [price * n // (of or 1) for price, n, of in zip(args.prices, units, args.units, strict=True)]
+    shipping = whole.money.minor - sum(args.prices) - args.adjusted_by
+    units = [counts[at] for at in range(len(args.units))]
+
+    def divided(amounts: Sequence[int]) -> tuple[list[int], list[int]]:
+        own = [int(Fraction(amount * n, of or 1)) for amount, n, of in zip(amounts, units, args.units, strict=False)]
+        return own, [amount - part for amount, part in zip(amounts, own, strict=True)]
+
+    prices, other_prices = divided(args.prices)
+    shippings = (shipping, 0) if takes_shipping else (0, shipping)
+    shares = [(each, *divided(each.lines)) for each in args.adjustments if each.lines]
+    own = [each.model_copy(update={"lines": tuple(lines)}) for each, lines, _ in shares]
+    others = [each.model_copy(update={"lines": tuple(lines)}) for each, _, lines in shares]
+    worth = sum(prices) + shippings[0] + sum(each.amount for each in own)
+    for fee in (each for each in args.adjustments if each.once):
+        # It comes off the first parcel, as far as that leaves something to pay.
+        borne = min(-fee.once, max(worth - 1, 0))
+        own.append(fee.model_copy(update={"once": -borne}))
+        others.append(fee.model_copy(update={"once": fee.once + borne}))
+        worth -= borne
     other_units = [of - n for of, n in zip(args.units, units, strict=True)]
-    other_prices = [of - price for of, price in zip(args.prices, prices, strict=True)]
-    part = _only(whole, order, units, prices, shipping if takes_shipping else 0)
-    return part.model_copy(update={"name": name}), _only(
-        whole, order, other_units, other_prices, 0 if takes_shipping else shipping
-    )
+    part = _only(whole, order, units, prices, shippings[0], own).model_copy(update={"name": name})
+    return part, _only(whole, order, other_units, other_prices, shippings[1], others)
 
 
-def _only(whole: Action, order: Order, units: Sequence[int], prices: Sequence[int], shipping: int) -> Action:
-    was, money = RemedyArgs.of(whole), order.money(sum(prices) + shipping)
+def _only(
+    whole: Action,
+    order: Order,
+    units: Sequence[int],
+    prices: Sequence[int],
+    shipping: int,
+    adjustments: Sequence[Adjustment],
+) -> Action:
+    adjustments = [each for each in adjustments if each.amount]
+    was, money = RemedyArgs.of(whole), order.money(sum(prices) + shipping + sum(each.amount for each in adjustments))
     of_its_lines = [now for before, now in zip(was.units, units, strict=True) if before]
     variants = [(gid, n) for (gid, _), n in zip(was.variants, of_its_lines, strict=False) if n]
     lines = {key: n for key, n in zip(order.line_keys, units, strict=True) if n}
     changes = {"units": units, "lines": lines, "prices": prices, "shipping": shipping > 0, "variants": variants}
-    args = RemedyArgs.model_validate(was.plain() | changes)
+    args = RemedyArgs.model_validate(was.plain() | changes | {"adjustments": adjustments})
     text = whole.text.replace(goods_named(was.units, order), goods_named(units, order), 1)
     text = text.replace(str(whole.money), str(money), 1)
     return whole.model_copy(update={"args": args.plain(), "money": money, "text": text})

@@ -7,22 +7,21 @@ from fractions import Fraction
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
-from membrane.policy.refund.amounts import cancellation, priced
-from membrane.policy.refund.clauses import EARLIEST, days_late, is_final_sale, is_in
+from membrane.policy.refund.amounts import cancellation, late_shipping, priced
+from membrane.policy.refund.clauses import EARLIEST, NOT_THAT_REMEDY, is_in, remedy_for
 from membrane.policy.refund.history import left_of
 from membrane.policy.refund.identity import lines_with
 from membrane.policy.refund.intangibles import intangible_among
 from membrane.policy.refund.pricing import discrepancy
+from membrane.policy.refund.rules import FINAL_SALE, OUTSIDE_WINDOW, LineTerms, Rulebook, as_one
 from membrane.policy.refund.totals import possible_tip
 from membrane.state.base import Reason
 from membrane.state.refund.claims import Claim, Denial, History, Item, Refund
 from membrane.state.refund.order import Order
+from membrane.state.refund.remedies import REMEDIES, Remedy
 from membrane.state.refund.settings import Clause, RefundPolicy
 
-ALREADY_REFUNDED = "already_refunded"
-NOT_REFUNDABLE = "not_refundable"
-OUTSIDE_WINDOW = "outside_window"
-FINAL_SALE = "final_sale"
+ALREADY_REFUNDED, ALREADY_SHIPPED = "already_refunded", "already_shipped"
 BY_PERSON = Reason(code="answered_by_person", text="A person set the terms; code priced them.")
 
 _NOT_SHIPPED = Reason(code="not_shipped", text="The order, or a part that is asked for, has not been shipped.")
@@ -34,6 +33,7 @@ _SOME_AWAITED = Reason(
     text="This is for the whole order, but leaves out goods that another case awaits. Stop that first if it has to go.",
 )
 _PARTLY_FINAL = Reason(code="partly_final_sale", text="Some of these goods are final sale.")
+_TERMS_DIFFER = Reason(code="terms_differ", text="The rules don't give the same for all of these goods.")
 _PLEADS = Reason(code="pleads", text="The customer argues for an exception, or says that the shop promised more.")
 _UNITS_TAKEN = "units_taken"
 _SLACK = timedelta(days=1)
@@ -78,33 +78,63 @@ def decide(
     if 0 < order.total <= history.settled and not clause.before_shipping:
         text = f"All of order {order.number}'s {order.money(order.total)} has gone back."
         return Denial(reason=Reason(code=ALREADY_REFUNDED, text=text), holds=tuple(holds))
-    holds += _complications(order, history, claim.clause, clause)
-    holds += [_SOME_AWAITED] * bool(history.promised and not claim.items)
     units = _units(claim.items, order, history.taken)
+    book = Rulebook(policy=policy, order=order, arrived=arrived, zone=zone, earlier=history.earlier)
+    terms, asked = terms_of_claim(claim, clause, book, history)
+    clause = as_one(asked)
+    holds += _complications(order, history, claim.clause, asked)
+    if clause.shipping_only:
+        remedy = asked[0].remedy
+        return (
+            remedy if isinstance(remedy, Reason) else unpriceable or late_shipping(claim, order, history, holds, remedy)
+        )
+    holds += [_SOME_AWAITED] * bool(history.promised and not claim.items)
     if isinstance(units, Reason):
         if claim.amount is None or units.code != _UNITS_TAKEN:
             return units
         holds.append(units)
         units = [0] * len(order.lines)
     holds += intangible_among(order, units)
-    if clause.before_shipping:
-        return cancellation(claim, order, history, units, holds)
-    if any(count and not line.shipped for count, line in zip(units, order.lines, strict=True)):
+    is_unshipped = any(count and not line.shipped for count, line in zip(units, order.lines, strict=True))
+    if is_unshipped and not clause.before_shipping:
         if not by_person:
             return _NOT_SHIPPED
         holds.append(_NOT_SHIPPED)
-    asked = [line.sku for line, count in zip(order.lines, units, strict=True) if count]
-    refusal = _refusal(order, claim.clause, clause, policy, asked, days_late(order, clause, policy, arrived, zone))
-    if refusal == _PARTLY_FINAL and not by_person:
-        return refusal
+    refusal, are_alike = _refusal(asked), len({each.gist(claim) for each in asked}) == 1
+    if not (are_alike or by_person):
+        return refusal if refusal == _PARTLY_FINAL else _TERMS_DIFFER
     if refusal and refusal.code == OUTSIDE_WINDOW and (wrong_dates or order.shipped_undated):
         holds.append(Reason(code="window_unknown", text="The order's dates don't show that the request is in time."))
-    elif refusal and claim.amount is None and not (claim.overrules or refusal == _PARTLY_FINAL):
-        return Denial(reason=refusal, holds=(*holds, *[_PLEADS] * claim.pleads))
+    elif refusal and claim.amount is None and not claim.overrules and all(each.refusal for each in asked):
+        return Denial(reason=refusal, last_day=asked[0].last_day, holds=(*holds, *[_PLEADS] * claim.pleads))
     elif refusal:
         holds.append(Reason(code="policy_exception", text=f"This goes beyond the policy. {refusal.text}"))
+    if clause.before_shipping:
+        return cancellation(claim, order, history, units, holds, terms)
     holds += [*_unclear_lines(order, units, history.taken), *_undelivered(order), *_unclear_tip(order)]
-    return priced(claim, order, history, clause, units, holds, policy)
+    if isinstance(remedy := asked[0].remedy, Reason):
+        offered = _offered_instead(claim, clause) if remedy.code == NOT_THAT_REMEDY else ()
+        return Denial(reason=remedy, offered=offered, holds=(*holds, *[_PLEADS] * claim.pleads)) if offered else remedy
+    return priced(claim, order, history, clause, units, holds, policy, remedy=remedy, terms=terms)
+
+
+def terms_of_claim(
+    claim: Claim, clause: Clause, book: Rulebook, history: History
+) -> tuple[dict[int, LineTerms], list[LineTerms]]:
+    """The terms of each of the order's lines, and those of the lines that the claim is for."""
+    order = book.order
+    terms, units = book.terms(claim, clause, range(len(order.lines))), _units(claim.items, order, history.taken)
+    if isinstance(units, Reason):
+        units = [line.quantity for line in order.lines]
+    nothing = LineTerms(clause=clause, rules=(), remedy=remedy_for(claim, clause), last_day=None, refusal=None)
+    return terms, [terms[at] for at, count in enumerate(units) if count] or [nothing]
+
+
+def _offered_instead(claim: Claim, clause: Clause) -> tuple[Remedy, ...]:
+    """Empty unless the policy plainly refuses all that they wish, and has something else."""
+    allowed = tuple(remedy for remedy in clause.remedies or REMEDIES if not (claim.gift and remedy == "refund"))
+    is_plain = not (claim.part or clause.price_difference or claim.source == "person" or {*claim.wishes} & {*allowed})
+    return allowed if is_plain else ()
 
 
 def _unpriceable(order: Order, history: History) -> Reason | None:
@@ -125,7 +155,7 @@ def _or_an_amount(why: Reason, order: Order, history: History) -> Reason:
 
 
 def _uncancellable(order: Order) -> Reason | None:
-    shipped = Reason(code="already_shipped", text=f"Order {order.number} has been shipped, so it can't be cancelled.")
+    shipped = Reason(code=ALREADY_SHIPPED, text=f"Order {order.number} has been shipped, so it can't be cancelled.")
     return _CANCELLED if order.cancelled else shipped if order.has_shipped else None
 
 
@@ -142,7 +172,7 @@ def _undelivered(order: Order) -> list[Reason]:
     return [_CANCELLED] * order.cancelled + [_NOT_SHIPPED] * (not order.has_shipped)
 
 
-def _complications(order: Order, history: History, name: str, clause: Clause) -> list[Reason]:
+def _complications(order: Order, history: History, name: str, asked: Sequence[LineTerms]) -> list[Reason]:
     holds = []
     if history.disputed:
         holds.append(Reason(code="disputed", text="The payment is disputed."))
@@ -154,8 +184,9 @@ def _complications(order: Order, history: History, name: str, clause: Clause) ->
     if history.overruled:
         text = f"Staff have changed, refused or stopped an earlier request. See case {', '.join(history.overruled)}."
         holds.append(Reason(code="earlier_decision", text=text))
-    if clause.needs_approval:
-        holds.append(Reason(code="clause_needs_approval", text=f"The clause {name} always needs approval."))
+    if needing := next((each for each in asked if each.clause.needs_approval), None):
+        what = f"rule “{rule.name}”" if (rule := needing.rule_for("needs_approval")) else f"clause {name}"
+        holds.append(Reason(code="clause_needs_approval", text=f"The {what} always needs approval."))
     return holds
 
 
@@ -172,19 +203,13 @@ def _wrong_dates(order: Order, arrived: datetime) -> list[Reason]:
     return [Reason(code="dates_out_of_order", text=f"These dates don't follow one another: {told}.")]
 
 
-def _refusal(
-    order: Order, name: str, clause: Clause, policy: RefundPolicy, skus: list[str], late: int
-) -> Reason | None:
-    if not clause.refundable:
-        return Reason(code=NOT_REFUNDABLE, text=f"The clause {name} is not refundable.")
-    if late:
-        transit = 0 if order.delivered_at else policy.transit_days
-        allows = f"{name} allows {clause.window_days} days{f', and {transit} for transit' if transit else ''}"
-        return Reason(code=OUTSIDE_WINDOW, text=f"Asked on day {(clause.window_days or 0) + transit + late}; {allows}.")
-    final = [sku for sku in skus if is_final_sale(sku, order, name, policy)]
-    if final and final == skus:
-        return Reason(code=FINAL_SALE, text=f"{name} doesn't cover {', '.join(final)}, which is final sale.")
-    return _PARTLY_FINAL if final else None
+def _refusal(asked: Sequence[LineTerms]) -> Reason | None:
+    refusals = [each.refusal for each in asked if each.refusal]
+    if not refusals:
+        return None
+    if len(refusals) < len(asked) and all(each.code == FINAL_SALE for each in refusals):
+        return _PARTLY_FINAL
+    return Reason(code=refusals[0].code, text=" ".join(dict.fromkeys(each.text for each in refusals)))
 
 
 def _units(items: Sequence[Item], order: Order, taken: Sequence[int]) -> list[int] | Reason:

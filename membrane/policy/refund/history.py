@@ -9,7 +9,7 @@ from membrane.policy.refund.in_store import has_new_return
 from membrane.policy.refund.pricing import discrepancy
 from membrane.state.base import Reason
 from membrane.state.proposal import Action, Change
-from membrane.state.refund.arguments import RemedyArgs
+from membrane.state.refund.arguments import RemedyArgs, out_of_the_order
 from membrane.state.refund.claims import History, OurRefund, Payment
 from membrane.state.refund.order import Order, serial
 from membrane.state.refund.remedies import IN_MONEY
@@ -77,6 +77,7 @@ def reckon(
         - ours,
         unplaced=None in placed,
         doubts=tuple(doubts),
+        gifted=sum(refund.amount for refund in others if refund.gift),
         remedied=any(refund.remedy != "refund" for refund in taking),
         in_store=payment.in_store if payment else None,
     )
@@ -130,7 +131,8 @@ def why_not_now(action: Action, then: tuple[Order, History], now: tuple[Order, H
     (was, before), (order, history) = then, now
     paid = [(each.currency, each.total, each.payment_reference) for each in (was, order)]
     known = {doubt.text if doubt.code == _OLDER_EXPORT else doubt.code for doubt in before.doubts}
-    is_not_the_last = RemedyArgs.of(action).shipping and sum(history.taken) < sum(before.taken)
+    args = RemedyArgs.of(action)
+    is_not_the_last = args.shipping and any(args.units) and sum(history.taken) < sum(before.taken)
     reasons = {
         "The order now shows a refund that was made elsewhere.": history.outside > before.outside,
         "The order has been cancelled.": order.cancelled > was.cancelled and not action.after,
@@ -145,7 +147,7 @@ def why_not_now(action: Action, then: tuple[Order, History], now: tuple[Order, H
         history.problem.text if history.problem else "": history.problem not in (None, before.problem),
         **{doubt.text: doubt.text not in known for doubt in history.doubts if doubt.code == _OLDER_EXPORT},
         **{doubt.text: doubt.code not in known for doubt in history.doubts if doubt.code == REFUNDS_UNKNOWN},
-        "Less than this is left of the payment.": action.money and action.money.minor > left_of(order, history),
+        "Less than this is left of the payment.": out_of_the_order(action) > left_of(order, history),
     }
     return next((why for why, holds in reasons.items() if holds), None)
 
@@ -164,11 +166,10 @@ def renewed(action: Action, own: Sequence[Action], then: Order, now: tuple[Order
         return "Another case has settled these units meanwhile."
     if RemedyArgs.of(action).shipping and history.shipping:
         return "Another case has refunded the shipping meanwhile."
-    paid = sum(each.money.minor for each in (action, *own) if each.money and RemedyArgs.of(each).remedy in IN_MONEY)
+    paid = sum(out_of_the_order(each) for each in (action, *own) if RemedyArgs.of(each).remedy in IN_MONEY)
     if paid > left_of(order, history):
         return "Less than this is left of the payment."
-    assert action.money
-    share = {"quantity": action.money.minor, "limit": history.ours + history.namesakes + action.money.minor}
+    share = {"quantity": (amount := out_of_the_order(action)), "limit": history.ours + history.namesakes + amount}
     return action.model_copy(update={"uses": tuple(use.model_copy(update=share) for use in action.uses)})
 
 

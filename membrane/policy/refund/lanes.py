@@ -9,25 +9,28 @@ from functools import partial
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from membrane.policy.refund import changes, in_store, sequels, whereabouts
-from membrane.policy.refund.alarms import FLAGS
+from membrane.policy.refund import changes, in_store, jobs, lateness, sequels, whereabouts
+from membrane.policy.refund.alarms import flag_for
 from membrane.policy.refund.amounts import PART_CANCELLATION, after
-from membrane.policy.refund.choices import still_asked
-from membrane.policy.refund.clauses import for_the_country, is_final_sale, return_address
-from membrane.policy.refund.decide import BY_PERSON, decide
+from membrane.policy.refund.choices import split_by_shelf, split_by_terms, still_asked
+from membrane.policy.refund.clauses import awaits_return, return_address
+from membrane.policy.refund.decide import ALREADY_SHIPPED, BY_PERSON, decide, terms_of_claim
+from membrane.policy.refund.delivery import Outlook
 from membrane.policy.refund.invitations import NO_PHOTO, has_a_photo
 from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.parts import Part, compose
 from membrane.policy.refund.proposals import (
     ANSWER,
     CLOSE_ACCOUNT,
+    JOB,
     READ_CLAUSE,
     READ_ORDER,
     READ_STORY,
     READ_VARIANTS,
     store_tool,
 )
-from membrane.policy.refund.remedies import Offer, Returning, awaits_return
+from membrane.policy.refund.remedies import Offer, Returning
+from membrane.policy.refund.rules import Rulebook, as_one
 from membrane.policy.refund.taxes import as_recorded
 from membrane.policy.refund.terms import Terms, terms_of
 from membrane.state.base import Json, Reason
@@ -36,6 +39,7 @@ from membrane.state.proposal import Action, Change, Fact, Proposal
 from membrane.state.refund.arguments import ChangeArgs, OrderArgs, RemedyArgs
 from membrane.state.refund.asks import Ask, Asks
 from membrane.state.refund.claims import Claim, Denial, History, OrderFacts, Refund
+from membrane.state.refund.delivery import Delivery
 from membrane.state.refund.order import Order
 from membrane.state.refund.remedies import IN_GOODS, SWAPS
 from membrane.state.refund.settings import Clause, RefundPolicy
@@ -65,6 +69,7 @@ class Lanes:
     zone: ZoneInfo
     arrived: datetime
     letters: Letters
+    promises: Delivery = field(default_factory=Delivery)
     tools: Collection[str] = ()  # Those that the graph has. A store has one for each thing that it can do itself.
     returned: bool = False
     returning: Returning = field(default_factory=Returning)
@@ -72,6 +77,8 @@ class Lanes:
     orders: dict[str, Fact] = field(default_factory=dict)  # Those that have been read, by key.
     _histories: dict[str, History] = field(default_factory=dict)  # With this mail's earlier asks.
     _replaced: Sequence[Ask] = ()  # Those that take the place of an earlier request.
+    _is_unattended: bool = True  # Neither a person nor a drafted reply has a say in what the asks come to.
+    _gifts: set[str] = field(default_factory=set)  # The orders of which the sender was given something.
     _stories: list[Fact] = field(default_factory=list)  # Of the requests that it calls off.
     _parts: list[Part] = field(default_factory=list)
     _asks: Sequence[Ask] = ()
@@ -83,9 +90,12 @@ class Lanes:
         An ask that its lane has refused since the reply was written stays on the card, and becomes a job.
         """
         self._replaced = [ask for ask in read.asks if ask.of and ask.claim and not ask.left]
-        for ask in self._replaced:  # Each such order is read as if those were taken back.
-            self.orders.pop(ask.order, None)
-        self._asks = asks = [each for ask in read.asks for each in self._as_its_order_has_it(ask)]
+        self._is_unattended = not (by_person or reply or self._replaced)
+        self._gifts = {ask.order for ask in read.asks if ask.claim and ask.claim.gift}
+        for key in (*self._gifts, *(ask.order for ask in self._replaced)):  # Those are read in a way of their own.
+            self.orders.pop(key, None)
+        on_the_way = dict.fromkeys(each for ask in read.asks for each in self._as_its_parcel_stands(ask, read.asks))
+        self._asks = asks = [each for ask in on_the_way for each in self._as_its_order_has_it(ask)]
         if read.asks and not asks:
             return Priced(ANSWERED_ON_THE_PAGE, [], self._about())
         reasons = {}
@@ -95,7 +105,7 @@ class Lanes:
                 reasons[at] = why
             asks[at] = _with_its_remedy(ask, self._parts[parts_before:])
         left = [(asks[at], reasons[at]) for at in sorted(reasons)]
-        flags, about = [FLAGS[flag] for flag in read.flags], self._about()
+        flags, about = [flag_for(flag, self.arrived) for flag in read.flags], self._about()
         if not (self._parts or reply):
             said = [*flags, *(self._with_words(at, reasons[at]) for at in sorted(reasons))]
             return Priced(Reason(code=said[0].code, text=" ".join(why.text for why in said)), left, about)
@@ -123,7 +133,8 @@ class Lanes:
     def read(self, key: str) -> Fact:
         if key not in self.orders:
             refs = sorted({ask.of for ask in self._replaced if ask.order == key})
-            self.orders[key] = self.observe(READ_ORDER, number=key, **({"without": refs} if refs else {}))
+            how = {"without": refs, "gift": key in self._gifts}
+            self.orders[key] = self.observe(READ_ORDER, number=key, **{name: v for name, v in how.items() if v})
         return self.orders[key]
 
     def _turn_of(self, ask: Ask) -> int:
@@ -142,13 +153,19 @@ class Lanes:
             return self._add(whereabouts.quoted([*quotes], self.letters))
         if ask.kind == CLOSE_ACCOUNT:
             return self._add(changes.account_closed(self.letters, self._suffix))
+        if ask.kind == "not_theirs":
+            return self._add(whereabouts.not_theirs(self.letters))
+        if ask.job and not ask.order:
+            return self._job(ask, None)
         if ask.address and not ask.order:
             return self._add(changes.account_readdressed(ask.address, self.letters, self._suffix))
-        if not (ask.order and (ask.claim or ask.address or ask.of or ask.kind.startswith("where_"))):
+        if not (ask.order and (ask.claim or ask.address or ask.of or ask.job or ask.kind.startswith("where_"))):
             return Reason(code="no_lane", text="The desk has no rule for this request.")
         read = self.read(ask.order)
         if "problem" in read.value:
             return Reason(code="unreadable_order", text=f"Order {ask.order} can't be read. {read.value['problem']}")
+        if ask.job:
+            return self._job(ask, read)
         if ask.address and ask.order in self._sent_elsewhere:
             return None
         if ask.address:
@@ -158,7 +175,16 @@ class Lanes:
         if ask.claim:
             return self._claim(ask.claim, ask.order)
         ending = [each.of for each in self._asks if each.of and not (each.left or each.tracking)]
-        return self._add(whereabouts.status(ask.kind, read, self._story(ask.order), self.letters, self.zone, ending))
+        story, outlook = self._story(ask.order), self._outlook(self._order(ask))
+        return self._add(whereabouts.status(ask.kind, read, story, self.letters, outlook, ending))
+
+    def _job(self, ask: Ask, read: Fact | None) -> Reason | None:
+        if not (job := self.policy.jobs.get(ask.job)):
+            return Reason(code="no_lane", text=f"The policy has no job {ask.job}.")
+        return self._add(jobs.job_done_for(ask, job, read, self.letters, self._suffix))
+
+    def _outlook(self, order: Order) -> Outlook:
+        return Outlook(order=order, promises=self.promises, now=self.arrived, zone=self.zone)
 
     def _story(self, key: str) -> Story:
         return Story(**self.observe(READ_STORY, number=key).value)
@@ -179,27 +205,42 @@ class Lanes:
             return self._claim(ask.claim, ask.order, in_place_of=entry)
         return self._add(sequels.taken_back(entry, read, self.letters, self._suffix))
 
+    def _as_its_parcel_stands(self, ask: Ask, asks: Sequence[Ask]) -> list[Ask]:
+        if (
+            ask.left
+            or ask.missing
+            or ask.of
+            or not (self._is_unattended and ask.order and lateness.is_about_the_parcel(ask, self.promises))
+        ):
+            return [ask]
+        if "problem" in (read := self.read(ask.order)).value:
+            return [ask]
+        found, others = OrderFacts(**read.value), [each for each in asks if each.order == ask.order and each != ask]
+        return lateness.by_its_promises(ask, others, self._outlook(found.order), found.history, self.policy)
+
     def _as_its_order_has_it(self, ask: Ask) -> list[Ask]:
-        """A claim goes under its country's clause, and goods that are final sale become an ask of their own."""
+        """A claim goes under its country's clause, and goods with other terms become an ask of their own."""
         claim = ask.claim
-        if not (claim and ask.order) or ask.left or ask.missing or claim.source == "person":
+        if not (claim and ask.order) or ask.left or ask.missing:
             return [ask]
         if "problem" in self.read(ask.order).value:
             return [ask]
         order, history = self._order(ask), OrderFacts(**self.orders[ask.order].value).history
+        if claim.source == "person":
+            return [ask.model_copy(update={"claim": each}) for each in split_by_shelf(claim, order, history)]
         if history.answered:
             if not (items := still_asked(claim.items, order, history)):
                 return []
             claim = claim.model_copy(update={"items": items})
-        clause = for_the_country(claim.clause, order, self.policy, self.arrived, self.zone)
-        final = tuple(item for item in claim.items if is_final_sale(item.sku, order, clause, self.policy))
-        others = tuple(item for item in claim.items if item not in final)
-        groups = [others, final] if others and final else [claim.items]
-        claims = [claim.model_copy(update={"clause": clause, "items": items}) for items in groups]
-        asks = [ask.model_copy(update={"claim": each}) for each in claims]
-        if history.promised and not claim.items:
+        book = self._rulebook(order, history, self.arrived)
+        claim = claim.model_copy(update={"clause": book.clause_for(claim.clause)})
+        asks = [ask.model_copy(update={"claim": each}) for each in split_by_terms(claim, book, history)]
+        if history.promised and not (claim.items or claim.gift):
             asks += sequels.beyond_its_reach(self._story(ask.order).without([ask.of]), order)
         return asks
+
+    def _rulebook(self, order: Order, history: History, arrived: datetime) -> Rulebook:
+        return Rulebook(policy=self.policy, order=order, arrived=arrived, zone=self.zone, earlier=history.earlier)
 
     def _claim(self, claim: Claim, key: str, in_place_of: Entry | None = None) -> Reason | None:
         """One that is `in_place_of` an earlier request is as early as that was."""
@@ -215,8 +256,21 @@ class Lanes:
         if isinstance(result, Reason) and result.code == PART_CANCELLATION and claim.source == "person":
             clause = clause.model_copy(update={"before_shipping": False})  # Then it refunds, and cancels nothing.
             result = decided(claim, order, history, clause)
+        book = self._rulebook(order, history, arrived)
+        if (
+            isinstance(result, Reason)
+            and result.code == ALREADY_SHIPPED
+            and claim.source == "chat"
+            and self._is_unattended
+        ):
+            return self._add(lateness.return_instead(read, book, self.letters) or result)
         if isinstance(result, Reason):
             return result
+        if isinstance(result, Refund) and claim.source != "person":
+            holds = lateness.holds_on(claim, clause, self._outlook(order))
+            result = result.model_copy(update={"holds": (*result.holds, *holds)})
+        _, terms = terms_of_claim(claim, clause, book, history)
+        clause = as_one(terms)
         if in_place_of and (voids or isinstance(result, Denial)):
             return Reason(
                 code="change_refused",
@@ -226,7 +280,7 @@ class Lanes:
         if isinstance(result, Refund) and clause.needs_photo and claim.source != "person" and not shows_it:
             result = result.model_copy(update={"holds": (*result.holds, NO_PHOTO)})
         wanted = _units_to_come(claim, clause, result, order)
-        if (shelved := wanted & Counter(history.shelved)) and shelved != wanted and claim.source != "person":
+        if (shelved := wanted & Counter(history.shelved)) and shelved != wanted and not claim.goods:
             return Reason(
                 code="partly_back", text=f"Of these goods, {', '.join(shelved)} came back for an earlier request."
             )
@@ -246,6 +300,7 @@ class Lanes:
         offer = Offer(
             claim=claim,
             clause=clause,
+            terms=terms,
             order=order,
             history=history,
             facts=facts,
@@ -253,7 +308,7 @@ class Lanes:
             return_address=return_address(order, self.policy),
             returned=self.returned,
             is_shelved=bool(shelved) and shelved == wanted,
-            returning=self.returning,
+            returning=self.returning._replace(has_a_page=False) if claim.gift else self.returning,
             replacing=self._taking_back(in_place_of, order),
             tools=self.tools,
             suffix=self._suffix,
@@ -281,7 +336,8 @@ class Lanes:
         deeds = [deed for each in (*self._parts, part) for deed in each.deeds]
         if len({deed.money.currency for deed in deeds if deed.money}) > 1:
             return Reason(code="two_currencies", text="One case can move only one currency.")
-        changed = [OrderArgs.of(deed).order or deed.tool for deed in deeds if not (deed.money or "case" in deed.args)]
+        changing = (deed for deed in deeds if not (deed.money or "case" in deed.args or deed.tool == JOB))
+        changed = [OrderArgs.of(deed).order or deed.tool for deed in changing]
         if len(set(changed)) < len(changed):
             return Reason(code="two_changes", text="The mail asks for two changes to one order, or for one twice.")
         if self._parts and part.to != self._to:

@@ -1,7 +1,7 @@
 """Replies: the operator's templates, filled with recorded facts. No model writes a word of them."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from string import Template
@@ -25,10 +25,21 @@ _GREETING = re.compile(
     r"|bonjour|bonsoir|ch[eè]re?|hola|estimad[oa]|buen[oa]s (días|tardes)|ciao|salve|buongiorno|gentile|beste|geachte"
     r"|hoi|goede(morgen|middag|ndag))\b"
 )
+_OUR_FAULTS = (
+    "damaged_in_transit",
+    "wrong_item",
+    "missing_item",
+    "manufacturing_defect",
+    "not_received",
+    "late_delivery",
+)
+_ENOUGH_TO_TELL = 4  # Words, from which to tell a language.
 _WHEN = ("later", "pending", "done")
 # Every template, with what it may say. A mail that goes to an unchecked address has no order to name.
 PLACEHOLDERS = {
-    "letter": {"shop", "body"},
+    "letter": {"shop", "body", "greeting"},
+    "greeting": {"shop"},
+    "greeting_name": {"shop", "name", "first_name"},
     "subject": {"shop"},
     "ask_order": {"shop"},
     "ask_reason": {"shop"},
@@ -38,6 +49,7 @@ PLACEHOLDERS = {
     "already_refunded": _ORDER,
     "not_refundable": _ORDER | {"clause"},
     "outside_window": _ORDER | {"days"},
+    **dict.fromkeys(("last_day", "after_last_day"), _ORDER | {"date"}),
     "sorry": _ORDER,
     "return_to": _REFUND | {"return_address"},
     "return": _REFUND,
@@ -79,6 +91,18 @@ PLACEHOLDERS = {
     "return_reminder": _ORDER | {"items"},
     "still_awaited": {"shop", "items"},
     "tracking_noted": _ORDER | {"tracking"},
+    **dict.fromkeys(("not_covered", "choose_another", "no_parcel", "on_its_way", "too_late_to_cancel"), _ORDER),
+    "remedy_not_allowed": _ORDER | {"items"},
+    **{f"offer_{remedy}": {"shop"} for remedy in REMEDIES},
+    "adjusted": {"shop", "amount", "price", "items"},
+    **{name: {"shop"} for name in ("return_granted", "gift_address", "the_shipping", "not_your_order")},
+    **{f"apology_{clause}": {"shop"} for clause in _OUR_FAULTS},
+    **dict.fromkeys(("will_leave", "not_left", "will_arrive", "is_late", "if_lost"), _ORDER | {"date"}),
+    **{name: {"shop"} for name in ("if_not_come", "if_not_found", "line_digital")},
+    "may_return": _ORDER | {"amount"},
+    **dict.fromkeys(("job", "job_invoice", "job_change_order", "job_discount_code"), _ORDER),
+    **{name: {"shop", "date"} for name in ("job_done", "action_job")},
+    "in_another_language": {"shop", "language"},
 }
 
 
@@ -92,6 +116,7 @@ class Letters:
     requests: Requests
     wished: str = "en"  # The customer's language.
     again: str = ""  # Ends the name of a mail that a reopened case may have sent before.
+    language_of: Callable[[str], str] = lambda _: "en"  # Of a shop's own words.
 
     @property
     def language(self) -> str:
@@ -104,11 +129,30 @@ class Letters:
 
     def mail(self, name: str, *paragraphs: str | None, to: str, reports: Report | None = None) -> Action:
         words = "\n\n".join(filter(None, paragraphs))
-        head, _, foot = self.fill("letter", body="\0").partition("\0")
+        head, foot = self._frame(to)
         # A person's own greeting or signature takes the place of the frame's.
         body = f"{'' if _GREETING.match(words) else head}{words}{'' if words.endswith(foot.strip()) else foot}"
         letter = mail(name, SEND_MAIL, self.requests, to=to, subject=self.fill("subject"), body=body)
         return letter.model_copy(update={"reports": reports})
+
+    def words_of(self, letter: Action) -> str:
+        """Its body, without the frame."""
+        head, foot = self._frame(letter.args["to"])
+        return str(letter.args["body"]).strip().removeprefix(head).removesuffix(foot)
+
+    def introduced(self, words: str) -> str:
+        """A shop's own words. If they are in another language than the letter, it first says which."""
+        names, found = LOCALES[self.language].languages, self.language_of(words)
+        if found == self.language or found not in names or len(words.split()) < _ENOUGH_TO_TELL:
+            return words
+        return f"{self.fill('in_another_language', language=names[found])}\n\n{words}"
+
+    def _frame(self, to: str) -> tuple[str, str]:
+        """Only whoever has written, and is known to be the sender, is greeted by the name that they gave."""
+        name = next((each.name for each in self.requests if each.name and each.verified and each.sender == to), "")
+        named = name and self.fill("greeting_name", name=name, first_name=name.split()[0])
+        head, _, foot = self.fill("letter", body="\0", greeting=named or self.fill("greeting")).partition("\0")
+        return head, foot
 
     def written(self, fact: object) -> object:
         """English keeps a currency's code, since its readers have many dollars."""

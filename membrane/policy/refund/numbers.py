@@ -21,6 +21,11 @@ _BARE = re.compile(
     rf"(?<![a-z0-9$€£¥@/.,:-])({_NUMBER})(?![a-z0-9%@/-]|[.,:]\d| ?(?:[$€£¥]|dollar|euro|pound|yen|usd|eur|gbp))"
 )
 _ADDRESS = re.compile(r"\b(?:apt|apartment|flat|suite)\.? ?#? ?\d+")
+_GIFT = re.compile(
+    r"\b(gift\w*|presents?|was given|(gave|bought|got|sent) me|for my birthday|secret santa|\w*geschenk\w*|cadeaux?"
+    r"|offerte?|regal\w+|kado\w*|cadeautje|gekregen)\b",
+    re.IGNORECASE,
+)
 _SHORTEST = 3  # Below this, a number only counts if it is the sender's order: "I want to order 2 more".
 _MOST = 50  # Each candidate costs a look-up.
 
@@ -32,6 +37,14 @@ class Mentions:
     marked: tuple[str, ...]  # Said to be an order's number.
     bare: tuple[str, ...] = ()  # Could be any number, so it counts only if it is one of the sender's orders.
     typed: str | None = None  # A form's whole field. If it is an order's number, nothing else counts.
+    of_a_gift: bool = False  # It speaks of one. Then a bare number may be from a gift's slip.
+
+    def named(self, owners: Mapping[str, Owner]) -> list[str]:
+        """Those that are taken for orders' numbers, given whose each is."""
+        bare = [number for number in (self.typed, *self.bare) if number and owners.get(number) == "sender"]
+        if self.of_a_gift and not (self.marked or bare):
+            bare = [number for number in self.bare if owners.get(number) == "other"]
+        return [*dict.fromkeys((*self.marked, *bare))]
 
     @property
     def all(self) -> set[str]:
@@ -41,7 +54,9 @@ class Mentions:
 def mentions(request: Request) -> Mentions:
     if typed := request.fields.get("order"):
         found = mentions_in(f"order {typed}")
-        return Mentions(found.marked or (order_key(typed),), found.bare, order_key(typed))
+        return Mentions(
+            found.marked or (order_key(typed),), found.bare, order_key(typed), speaks_of_a_gift(request.text)
+        )
     return mentions_in(f"{request.subject}\n;{request.text}")
 
 
@@ -51,14 +66,18 @@ def mentions_in(text: str) -> Mentions:
     marked = list(dict.fromkeys(_MARKED.findall(text)))[:_MOST]
     bare = [number for number in _BARE.findall(text) if len(number) >= _SHORTEST]
     bare += [number for number in marked if len(number) < _SHORTEST]
-    return Mentions(tuple(n for n in marked if len(n) >= _SHORTEST), tuple(dict.fromkeys(bare))[:_MOST])
+    marked = [number for number in marked if len(number) >= _SHORTEST]
+    return Mentions(tuple(marked), tuple(dict.fromkeys(bare))[:_MOST], of_a_gift=speaks_of_a_gift(text))
+
+
+def speaks_of_a_gift(text: str) -> bool:
+    return bool(_GIFT.search(text))
 
 
 def pick_order(said: Sequence[Mentions], owners: Mapping[str, Owner]) -> str | Missing | Reason | None:
     """The order's key, from the latest message that names one. None when no message does."""
     for message in reversed(said):
-        named = [number for number in message.marked if owners[number] != "nobody"]
-        named += [number for number in message.bare if owners[number] == "sender" and number not in named]
+        named = [number for number in message.named(owners) if owners[number] != "nobody"]
         if message.typed and owners[message.typed] != "nobody":
             named = [message.typed]
         if len(named) > 1:

@@ -80,7 +80,7 @@ def asked_again(
     items = [Item(sku=key, quantity=count).plain() for key, count in order.goods_in(args.lines).items()]
     wish = {"order": order.number, "items": items, "remedy": args.remedy, "wanted": args.wanted}
     if goods == "shelf":
-        wish |= {"remedy": "refund", "wanted": ""}
+        wish |= {"remedy": "store_credit" if args.gift else "refund", "wanted": ""}
     request = Request(
         id=f"{RETURNED}-{digest([record.case.id, record.case.confirmed, part.name])[:16]}",
         sender=order.email or first.sender,
@@ -94,7 +94,9 @@ def asked_again(
     )
     amount = part.money.amount if part.money and part.money.minor and args.remedy in IN_MONEY else None
     terms = {"goods": "back", "exception": True} if goods == "shelf" else {"goods": "return", "amount": amount}
-    return request, Answer(by=by, fields=Terms(**wish, **terms, clause=_clause_of(record, part)).plain())
+    return request, Answer(
+        by=by, fields=Terms(**wish, **terms, clause=_clause_of(record, part), gift=args.gift).plain()
+    )
 
 
 def dates_of(last_day: date, zone: ZoneInfo) -> tuple[datetime, datetime, datetime]:

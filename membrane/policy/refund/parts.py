@@ -1,8 +1,9 @@
 """Each lane makes a part of the proposal. Here the parts become the whole: one card, granted all at once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from membrane.policy.refund.history import PAYOUT_LIST
 from membrane.policy.refund.letters import Letters
 from membrane.state.base import Json, Reason, digest
 from membrane.state.case import Status
@@ -42,6 +43,7 @@ def compose(
     is_an_appeal: bool = False,
 ) -> Proposal:
     to = parts[0].to
+    parts = [_told_at_once(part, letters) for part in parts] if len(parts) > 1 else parts
     says = [*dict.fromkeys(filter(None, (paragraph for part in parts for paragraph in part.says)))]
     closing = letters.fill("anything_else")
     says.sort(key=lambda paragraph: paragraph == closing)
@@ -72,6 +74,16 @@ def compose(
     )
 
 
+def _told_at_once(part: Part, letters: Letters) -> Part:
+    """What goes on a list, for finance or staff, is sure to be under way. So the one letter can say that."""
+    listed = {d.name for d in part.deeds if (d.by_staff or d.tool == PAYOUT_LIST) and not (d.awaits or d.after)}
+    notices = [
+        m for m in part.news if m.reports and m.reports.action in listed and m.reports.state is EffectState.PENDING
+    ]
+    says = [*part.says, *map(letters.words_of, notices)]
+    return replace(part, says=says, news=[mail for mail in part.news if mail not in notices])
+
+
 def _filled_in(parts: Sequence[Part]) -> Json:
     args = {name: value for part in parts for name, value in part.letter_args.items()}
     links = [*dict.fromkeys(order for part in parts for order in part.letter_args.get("links", ()))]
@@ -96,7 +108,7 @@ def once_each(parts: Sequence[Part]) -> tuple[Change, ...]:
     for part in parts:
         run: list[Change] = []
         for row in part.context:
-            if row.what.startswith(("Order ", "Clause ")):
+            if row.what.startswith(("Order ", "Clause ", "Rule ")):
                 run = [] if row in runs else runs.setdefault(row, [])
             run.append(row)
     return tuple(row for run in runs.values() for row in run)

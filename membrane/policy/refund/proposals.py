@@ -10,7 +10,7 @@ from membrane.policy.refund.letters import Letters
 from membrane.state.base import Json, Reason, digest
 from membrane.state.case import Status
 from membrane.state.proposal import Action, Confirmation, Proposal, Use
-from membrane.state.refund.arguments import OrderArgs, RemedyArgs
+from membrane.state.refund.arguments import OrderArgs, RemedyArgs, out_of_the_order
 from membrane.state.refund.asks import Invitee
 from membrane.state.refund.claims import History, Missing
 from membrane.state.refund.order import Order, serial
@@ -18,7 +18,8 @@ from membrane.state.refund.order import Order, serial
 READ_ORDER, READ_CLAUSE, READ_VARIANTS, READ_STORY = "read_order", "read_clause", "read_variants", "read_story"
 CANCEL, CHANGE_ADDRESS, ANSWER = "cancel_order", "change_address", "answer_customer"
 ORDER_RESOURCE = "order:"  # Begins the name of what a remedy reserves.
-CLOSE_ACCOUNT = "close_account"
+REFUSAL = "refusal"  # An argument of a denial's mail: the words of it that say why, for the returns page.
+CLOSE_ACCOUNT, JOB = "close_account", "shop_job"
 TAKE_BACK, NOTE_TRACKING = "take_back", "note_tracking"  # These act on one of the customer's earlier requests.
 
 RETURN = Confirmation(
@@ -27,7 +28,8 @@ RETURN = Confirmation(
     reason=Reason(code="awaiting_return", text="Approved. It is paid once staff confirm that the goods are back."),
 )
 # They change as an order goes its way, and no amount rests on them.
-_INCIDENTAL = ("address", "tracking", "tags", "promised", "answered", "overruled")
+_INCIDENTAL: tuple[str, ...] = ("address", "tracking", "tags", "promised", "answered", "overruled", "earlier")
+_INCIDENTAL += ("shipping_method", "expected_at", "gift_code")
 _DETAILS = ("rates", "shipping_tax")  # With the next, they void a grant only where `repricing` says so.
 _LINE_DETAILS = ("tax", "physical")
 _WANTED = {"order": "order number", "reason": "reason", "items": "items", "address": "address", "details": "details"}
@@ -85,11 +87,12 @@ def may_pay(proposal: Proposal, action: Action, sender: str) -> bool:
         return False
     (order, history), args = read, RemedyArgs.of(action)
     givers = (history.payer,) if args.remedy == "refund" else (args.remedy, store_tool(history.payer, args.remedy))
-    alike = {a.name: a.money for a in (*proposal.actions, action) if OrderArgs.of(a).order == order.number}
+    alike = {a.name: out_of_the_order(a) for a in (*proposal.actions, action) if OrderArgs.of(a).order == order.number}
     return (
         action.tool in givers
+        and not (args.gift and args.remedy == "refund")
         and (args.payment, action.money.currency) == (order.payment_reference, order.currency)
-        and 0 < action.money.minor <= sum(money.minor for money in alike.values() if money) <= left_of(order, history)
+        and 0 < out_of_the_order(action) <= sum(alike.values()) <= left_of(order, history)
     )
 
 

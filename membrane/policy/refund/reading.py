@@ -10,9 +10,10 @@ from pydantic import create_model
 from membrane.policy.sentences import words_of
 from membrane.state.base import Json
 from membrane.state.refund.asks import Flag, Kind, SeenLine, SeenOrder, SeenRequest, View
-from membrane.state.refund.order import Order
+from membrane.state.refund.order import Order, order_key
 from membrane.state.refund.remedies import Remedy
-from membrane.state.refund.settings import Language, RefundPolicy
+from membrane.state.refund.rules import Language
+from membrane.state.refund.settings import RefundPolicy
 from membrane.state.refund.story import CANCELLATION, Entry, Story
 from membrane.state.request import Request
 from membrane.state.verdict import Question, Reply
@@ -32,12 +33,14 @@ Put each sentence's number in an ask's sentences, or in no_request if it bears o
 the last word counts. If what they want depends on whether an order has been shipped, go by Orders.
 kind:
 remedy: shipped goods are to be refunded, returned, replaced or put right. One ask for each clause and wish.
-cancel: to cancel an order. Of two duplicates, the later unless they say.
+gift: a remedy, where they were given the goods and somebody else bought them. Fill it in as a remedy.
+cancel: to cancel an order, even one that has been shipped. Of two duplicates, the later unless they say.
 address: to send an order elsewhere. Copy each part from the mail: name only for another recipient, and country as \
 an ISO code.
 where_order: how a delivery stands. where_refund: how a refund or return that they have already arranged stands.
+job: one of the Jobs, whose name is its clause.
 question: about products or the shop's terms in general. detail is that question in English, naming the product.
-thanks: the whole mail wants nothing.
+thanks: the whole mail wants nothing. spam: it is an advertisement or a scam, and no customer's.
 other: a charge, a payment or their account needs looking into.
 for_staff: anything else, and whatever these fields can't express.
 order: its number under Orders. If none or several could be meant, leave it empty.
@@ -47,7 +50,8 @@ exchange is for another size or colour of the same product: copy that into detai
 part: true if they keep the item and want only some of its price, or want a remedy for only a piece of one unit.
 pleads: true if they argue for more than the usual terms, by a promise or warranty of ours or by their circumstances.
 missing: what we can't act without, and they must still tell us.
-flags: safety for an injury or a danger, legal for a threat of a chargeback or the law, person if they ask for one.
+flags: safety for an injury or a danger, legal for a threat of a chargeback or the law, person if they ask for one, \
+data if they ask to see or erase their personal data.
 Leave empty whatever doesn't apply."""
 
 
@@ -116,7 +120,7 @@ class MailReading(Reply):
     @property
     def label(self) -> str | None:
         """What a reviewer's correction is compared with."""
-        return next((ask.clause for ask in self.asks if ask.clause != NO_CLAUSE), None)
+        return next((ask.clause for ask in self.asks if ask.clause != NO_CLAUSE and ask.kind != "job"), None)
 
 
 def as_seen(order: Order, now: datetime) -> SeenOrder:
@@ -164,13 +168,16 @@ def question(requests: Sequence[Request], view: View, policy: RefundPolicy, *, f
     """For a follow-up, `follows` has the order that our last mail was about, or is empty."""
     lines, orders = numbered(view), []
     for order in view.orders:
-        orders.append(f"{order.number}: {order.state}")
+        whose = "bought by somebody else, " if order_key(order.number) in view.gifts else ""
+        orders.append(f"{order.number}: {whose}{order.state}")
         orders += [
             f"  line {n}: {line.quantity} x {line.name} ({line.sku}){'' if line.shipped else ', not shipped yet'}"
             for n, (of, line) in lines.items()
             if of is order
         ]
     clauses = [f"{name}: {clause.text}" for name, clause in policy.clauses.items()]
+    if policy.jobs:
+        clauses += ["", "Jobs", *(f"{name}: {job.text}" for name, job in policy.jobs.items())]
     notes = [f"The mail answers one of ours{f' about order {follows}' if follows else ''}."] * (follows is not None)
     notes += ["The customer has written more than once. Read it all as one mail."] * (len(requests) > 1)
     if view.requests:
@@ -182,7 +189,7 @@ def question(requests: Sequence[Request], view: View, policy: RefundPolicy, *, f
         sentences=tuple(words_of(requests)),
         labels={name: clause.text for name, clause in policy.clauses.items()},
         label_field="label",
-        schema=_schema(FollowingAsk if view.requests else ReadAsk, *policy.clauses),
+        schema=_schema(FollowingAsk if view.requests else ReadAsk, *policy.clauses, *policy.jobs),
         optional=follows is not None,
     )
 

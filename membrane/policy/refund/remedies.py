@@ -4,8 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from membrane.policy.refund.clauses import for_the_customer
-from membrane.policy.refund.decide import FINAL_SALE
+from membrane.policy.refund.clauses import awaits_return, in_language
+from membrane.policy.refund.denials import refusal_worded
+from membrane.policy.refund.gifts import UNPROVED, is_proved
 from membrane.policy.refund.history import PAYOUT_LIST, describe
 from membrane.policy.refund.in_store import no_credit, returns_of
 from membrane.policy.refund.intangibles import names_a_gift_card
@@ -13,9 +14,11 @@ from membrane.policy.refund.invitations import day_placeholder, placeholder
 from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.numbers import OTHER_CUSTOMER
 from membrane.policy.refund.parts import Part, news
-from membrane.policy.refund.proposals import CANCEL, RETURN, money_resource, tool_for
+from membrane.policy.refund.plain_words import effects_of
+from membrane.policy.refund.proposals import CANCEL, REFUSAL, RETURN, money_resource, tool_for
+from membrane.policy.refund.rules import LineTerms
 from membrane.policy.refund.story import RETURN_DAYS
-from membrane.policy.refund.telling import goods_named, news_of, placeholders
+from membrane.policy.refund.telling import amount_explained, goods_named, news_of, placeholders, signed
 from membrane.state.base import Json, Reason
 from membrane.state.case import Status
 from membrane.state.money import Money
@@ -25,15 +28,10 @@ from membrane.state.refund.asks import NewAddress
 from membrane.state.refund.claims import Claim, Denial, History, Refund
 from membrane.state.refund.order import Order
 from membrane.state.refund.remedies import IN_GOODS, IN_MONEY, REMEDIES, SWAPS, Remedy
+from membrane.state.refund.rules import Adjustment
 from membrane.state.refund.settings import Clause
 
 _ELSEWHERE = Reason(code="other_address", text="The goods are to go to another address than the order did.")
-
-
-def awaits_return(claim: Claim, clause: Clause, remedy: str) -> bool:
-    if claim.goods:
-        return claim.goods == "return"
-    return remedy in SWAPS or (clause.needs_return and not (claim.part or clause.price_difference))
 
 
 class Returning(NamedTuple):
@@ -49,7 +47,8 @@ class Offer:
     """What a denial or a remedy is written from."""
 
     claim: Claim
-    clause: Clause
+    clause: Clause  # With what the rules have set,
+    terms: Sequence[LineTerms]  # for each of the claim's lines.
     order: Order
     history: History
     facts: Sequence[Fact]
@@ -65,18 +64,13 @@ class Offer:
     replacing: Action | None = None  # What takes back the earlier request that this is in place of.
 
     def deny(self, denial: Denial) -> Part:
-        words = for_the_customer(self.clause, self.letters.language)
-        facts = {"order": self.order.number, "clause": words, "days": self.clause.window_days}
         names = {line.sku: line.name for line in self.order.lines}
-        goods = "\n".join(f"  {names[item.sku]}" for item in self.claim.items if item.sku in names)
-        says = [
-            self.letters.fill(denial.reason.code, **facts),
-            goods if denial.reason.code == FINAL_SALE else None,
-            self.claim.reply or self.letters.fill("sorry", **facts),
-        ]
+        why = refusal_worded(denial, self.claim, self.terms[0], self.order, self.letters)
+        ending = "choose_another" if denial.offered else "sorry"
+        says = [why, self.claim.reply or self.letters.fill(ending, order=self.order.number)]
         # The shop may have accepted, in Shopify, the very return that the policy refuses.
         holds = [*denial.holds, *returns_of(self.history, names)]
-        return self._part(Status.DENIED, denial.reason, holds, says=says, letter="denial")
+        return self._part(Status.DENIED, denial.reason, holds, says=says, letter="denial", letter_args={REFUSAL: why})
 
     def void(self, holds: Sequence[Reason]) -> Part:
         """A cancellation of an order whose payment was never taken. No money moves, so no letter speaks of any."""
@@ -113,8 +107,8 @@ class Offer:
         facts = placeholders(deed, order, letters) | {"return_address": self.return_address}
         # A reviewer's words go in the first mail that is sure to be sent. What it says of the remedy is
         # always the template's, since only the ledger knows when that is true.
-        first = [self.claim.reply, letters.fill("in_its_place") if self.replacing else None]
-        says, first = ([*first, *self._instructions(remedy, facts)], []) if waits else ([], first)
+        first = [self.claim.reply or self._apology(), letters.fill("in_its_place") if self.replacing else None]
+        says, first = ([*first, *self._instructions(deed, facts)], []) if waits else ([], first)
         if self.clause.before_shipping:
             cancel = self._cancellation(deed.money).model_copy(update={"after": after})
             # The order may have left since it was read, so the money follows only once it has been stopped.
@@ -123,8 +117,12 @@ class Offer:
             stopping = letters.fill("cancel_pending", **facts)
             told = [self._news("cancellation notice", cancel, EffectState.PENDING, *words, stopping)]
             opening = [letters.fill("cancel_done", **facts)]
+        is_waived = any(each.rule_for("needs_return") and not each.clause.needs_return for each in self.terms)
         is_kept = self.claim.goods == "keep" or (self.claim.part and not self.clause.price_difference)
+        is_kept = is_kept or (is_waived and not awaits_return(self.claim, self.clause, remedy))
         closing = [letters.fill("keep")] if is_kept and have_left and self.claim.goods in ("", "keep") else []
+        if self.claim.gift and remedy in IN_GOODS:
+            (says if waits else first).append(letters.fill("gift_address"))
         told += news_of(deed, order, letters, suffix=self.suffix, first=first, opening=opening, closing=closing)
         what = "" if remedy == "refund" else f"{REMEDIES[remedy].label} worth "
         return self._part(
@@ -158,11 +156,18 @@ class Offer:
             holds.append(why)
         return holds
 
-    def _instructions(self, remedy: str, facts: Json) -> list[str]:
-        fill, (code, days, has_a_page) = self.letters.fill, self.returning
+    def _apology(self) -> str | None:
+        """The shop's own for the clause, or else one that ships for a clause of that name."""
+        shipped = f"apology_{self.claim.clause}"
+        own = in_language(self.clause.apology, self.letters.language, or_in_english=False)
+        return own or (self.letters.fill(shipped) if shipped in self.letters.templates else None)
+
+    def _instructions(self, deed: Action, facts: Json) -> list[str | None]:
+        fill, (code, days, has_a_page), remedy = self.letters.fill, self.returning, RemedyArgs.of(deed).remedy
         templates = ["return"] if remedy == "refund" else ["send_back", f"{remedy}_later"]
         templates[0] += "_to" * bool(self.return_address)
-        said = [*(fill(template, **facts) for template in templates), fill("return_code", code=code)]
+        said: list[str | None] = [fill("return_granted"), *(fill(template, **facts) for template in templates)]
+        said += [amount_explained(deed, self.letters), fill("return_code", code=code)]
         if days:
             said.append(fill("return_by", date=day_placeholder(days)))
         if has_a_page:
@@ -211,18 +216,24 @@ class Offer:
             clause=self.claim.clause if waits else "",
             goods=self._whence(remedy),
             wanted=self.claim.wanted if remedy in SWAPS else "",
+            adjustments=tuple(self._labelled(each) for each in refund.adjustments),
+            gift=self.claim.gift,
         )
-        tool = self._giver_of(remedy)
+        tool = remedy if args.bonus or args.gift else self._giver_of(remedy)  # A store credits only what was paid.
         return Action(
             name=f"{remedy}{self.suffix}",
             tool=tool,
             args=args.plain(),
             text=f"{text}. Send it to {self.elsewhere}" if self.elsewhere else text,
             money=money,
-            uses=self._uses(refund),
+            uses=self._uses(refund.amount - args.bonus),
             awaits=RETURN if waits else None,
             by_staff=tool == remedy,
         )
+
+    def _labelled(self, adjustment: Adjustment) -> Adjustment:
+        labels = (rule.label for each in self.terms for rule in each.rules if rule.name == adjustment.rule)
+        return adjustment.model_copy(update={"label": in_language(next(labels, ""), self.letters.language)})
 
     def _giver_of(self, remedy: Remedy) -> str:
         """The tool that gives it. One with the remedy's own name is a job for staff."""
@@ -231,14 +242,14 @@ class Offer:
         is_possible = bool(self.variants) if remedy in IN_GOODS else not no_credit(self.history)
         return tool_for(remedy, self.history, self.tools) if is_possible else remedy
 
-    def _uses(self, refund: Refund) -> tuple[Use, ...]:
+    def _uses(self, amount: int) -> tuple[Use, ...]:
         """The limit is what this proposal saw plus what it takes. So another case's remedy under the order's number
         since then stops it, and that keeps its units and shipping from being taken twice too.
         """
-        limit = self.history.ours - self.history.planned + self.history.namesakes + refund.amount
+        limit = self.history.ours - self.history.planned + self.history.namesakes + amount
         excess = Reason(code="order_taken", text="Another case has just refunded this order.")
         resource = money_resource(self.order.number)
-        return (Use(resource=resource, quantity=refund.amount, limit=limit, excess=excess, others_only=True),)
+        return (Use(resource=resource, quantity=amount, limit=limit, excess=excess, others_only=True),)
 
     def _changes(self, refund: Refund) -> list[Change]:
         order, money = self.order, self.order.money
@@ -251,9 +262,12 @@ class Offer:
             rows.insert(0, Change(what=f"Order {order.number}", before="open", after="cancelled"))
         if refund.shipping:
             rows.append(Change(what="Shipping", after=str(money(refund.shipping))))
+        rows += [Change(what=each.named(), after=signed(money(each.amount))) for each in refund.adjustments]
+        bonus = sum(max(each.amount, 0) for each in refund.adjustments)
+        unadjusted = refund.amount - sum(each.amount for each in refund.adjustments)
         if refund.share:
             rows.append(Change(what=refund.share, after=str(money(refund.amount))))
-        elif difference := refund.amount - sum(refund.prices) - refund.shipping:
+        elif difference := unadjusted - sum(refund.prices) - refund.shipping:
             what = "Limited to what is left" if self.claim.amount is None else "Changed by a person"
             rows.append(Change(what=what, after=str(money(difference))))
         if refund.remedy != "refund":
@@ -262,13 +276,17 @@ class Offer:
             return rows
         before = self.history.outside + self.history.ours
         what = f"{'Refunded' if refund.remedy == 'refund' else 'Given back'} of the {money(order.total)} paid"
-        return [*rows, Change(what=what, before=str(money(before)), after=str(money(before + refund.amount)))]
+        return [*rows, Change(what=what, before=str(money(before)), after=str(money(before + refund.amount - bonus)))]
 
     def _part(self, outcome: Status, why: Reason, holds: Sequence[Reason], kind: str = "refund", **rest: Any) -> Part:
         claim, days = self.claim, self.clause.window_days
         clause = Change(
             what=f"Clause {claim.clause}", after=self.clause.text + ("" if days is None else f" Within {days} days.")
         )
+        rules = {rule.name: rule for each in self.terms for rule in each.rules}
+        ruled = [Change(what=f"Rule {name}", after=effects_of(rule)) for name, rule in rules.items()]
+        if claim.gift and claim.source != "person" and not is_proved(self.order, self.letters.requests):
+            holds = [*holds, UNPROVED]
         unplanned = self.history.model_copy(update={"ours": self.history.ours - self.history.planned})
         return Part(
             outcome=outcome,
@@ -278,6 +296,6 @@ class Offer:
             to=self.order.email,
             facts=self.facts,
             holds=[*holds, *[OTHER_CUSTOMER] * (self.order.email != self.letters.requests[0].sender)],
-            context=[clause, *describe(self.order, unplanned)],
+            context=[clause, *ruled, *describe(self.order, unplanned)],
             **rest,
         )

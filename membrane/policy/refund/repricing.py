@@ -23,12 +23,12 @@ def why_wrong(proposal: Proposal, action: Action, order: Order) -> str | None:
     if not proposal.holds and (unseen := intangible_among(order, args.units)):
         return unseen[0].text
     has_own_amount = not args.priced and BY_PERSON in proposal.holds
-    if has_own_amount or args.remedy in IN_GOODS or _tax(was) == _tax(order):
+    if has_own_amount or not any(args.units) or args.remedy in IN_GOODS or _tax(was) == _tax(order):
         return None
     if discrepancy(was) or discrepancy(order):
         return None
     then, now = (cost_of(each, args.units, history.units, with_shipping=args.shipping) for each in (was, order))
-    granted = action.money.minor if action.money and args.priced else then.totals[0]
+    granted = action.money.minor - args.adjusted_by if action.money and args.priced else then.totals[0]
     if any(abs(total - granted) <= ROUNDING for total in now.totals):
         return None
     return f"By what the order now shows of its tax, these goods cost {order.money(now.totals[0])}."

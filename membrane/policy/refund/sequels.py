@@ -25,7 +25,10 @@ def why_too_late(entry: Entry | None, ref: str) -> Reason | None:
     text = (
         f"The customer changes or takes back what case {ref.partition(':')[0]} was for, which can't simply be stopped."
     )
-    return Reason(code="too_late", text=f"{text} Look at that case: finance or a provider may have it, or it is done.")
+    return Reason(
+        code="too_late",
+        text=f"{text} Look at that case: its goods may have come, finance or a provider may have it, or it is done.",
+    )
 
 
 def why_not_simply(entry: Entry, of_its_case: Story, in_its_place: Sequence[Claim], order: Order) -> Reason | None:

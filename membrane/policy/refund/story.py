@@ -79,7 +79,31 @@ def story_of(order: Order, records: Sequence[CaseRecord], *, now: datetime, zone
         if r.case.status is Status.COMPLETED and str(r.case.about.get("clause")).startswith("where_")
     ]
     entries = [entry for record in own for entry in _entries(record, order, records, zone)]
+    # A message that holds a request may be a plea to stop it. To take that back would let the request go on.
+    holding = {case for entry in entries for case in entry.held_by}
+    entries = [
+        e.model_copy(update={"may_stop": False}) if e.case in holding and e.is_only_words else e for e in entries
+    ]
     return Story(entries=tuple(entries), was_told=any(now - case.updated_at < _LATELY for case in told))
+
+
+def claims_between(
+    records: Sequence[CaseRecord], since: datetime, until: datetime, without: Collection[str]
+) -> tuple[tuple[str, str], ...]:
+    """The clause and remedy of each claim that was made then, on any order, and has been granted and not called off."""
+    claims: dict[tuple[str, str, str], None] = {}
+    for record in records:
+        if (
+            not (record.is_granted and since <= record.case.created_at <= until)
+            or RETURNED in record.requests[0].fields
+        ):
+            continue
+        for deed in record.deeds:
+            stands = _stage_of(deed, record)[0] != "called_off" and f"{record.case.id}:{deed.name}" not in without
+            if deed.money and stands and not _follows(deed, record):
+                args = RemedyArgs.of(deed)
+                claims[record.case.id, args.clause or record.case.about.get("clause") or "", args.remedy] = None
+    return tuple((clause, remedy) for _, clause, remedy in claims)
 
 
 def stands_as_it_did(then: Json, now: Json) -> bool:
@@ -203,7 +227,7 @@ def _entries(record: CaseRecord, order: Order, records: Sequence[CaseRecord], zo
 
 def _is_only_about_another_request(record: CaseRecord) -> bool:
     """Once it is through, that request's own entry tells what came of it."""
-    is_a_sequel = bool(record.deeds) or str(record.case.about.get("clause")).startswith("where_")
+    is_a_sequel = bool(record.deeds) or str(record.case.about.get("clause")).startswith(("where_", "return_off"))
     return is_a_sequel and record.case.status is Status.COMPLETED and not any(d.tool == ANSWER for d in record.deeds)
 
 
@@ -246,6 +270,7 @@ def _as_granted(blank: Entry, record: CaseRecord, deed: Action, order: Order) ->
             "units": dict(order.goods_in(args.lines)),
             "money": deed.money,
             "with_shipping": args.shipping and args.priced,  # A person's sum has no parts.
+            "adjustments": args.adjustments,
             "wanted": args.wanted or str(ChangeArgs.of(deed).address),
             "in_the_ledger": bool(effect and effect.state not in UNDONE),
             "needs_the_goods": bool(deed.awaits or args.goods),

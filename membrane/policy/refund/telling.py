@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from membrane.policy.letters import is_letter
 from membrane.policy.refund.history import PAYOUT_LIST
 from membrane.policy.refund.letters import Letters
-from membrane.policy.refund.proposals import CANCEL, CHANGE_ADDRESS, CLOSE_ACCOUNT, order_behind
+from membrane.policy.refund.proposals import CANCEL, CHANGE_ADDRESS, CLOSE_ACCOUNT, JOB, order_behind
 from membrane.policy.refund.story import CaseRecord
 from membrane.state.base import Json
 from membrane.state.money import Money
 from membrane.state.proposal import Action, EffectState, Proposal, Report
 from membrane.state.refund.arguments import ChangeArgs, RemedyArgs
 from membrane.state.refund.order import Order
+from membrane.state.refund.rules import Adjustment
 from membrane.state.refund.story import ADDRESS, CANCELLATION, Entry
 
 
@@ -27,13 +28,34 @@ def goods_named(units: Sequence[int], order: Order) -> str:
 
 def placeholders(deed: Action, order: Order, letters: Letters) -> Json:
     args = RemedyArgs.of(deed)
-    items = goods_listed(args.units, order) or f"  {letters.fill('no_items')}"
+    no_goods = letters.fill("the_shipping" if args.shipping and args.priced else "no_items")
+    items = goods_listed(args.units, order) or f"  {no_goods}"
     return {
         "order": order.number,
         "amount": deed.money,
         "items": items,
         "wanted": args.wanted or letters.fill("as_asked"),
     }
+
+
+def amount_explained(deed: Action, letters: Letters) -> str | None:
+    """Each fee and bonus by its name. None if it has neither."""
+    args = RemedyArgs.of(deed)
+    if not (args.adjustments and deed.money):
+        return None
+    rows = "\n".join(f"  {row}" for row in adjustments_listed(args.adjustments, deed.money.currency, letters))
+    price = Money(minor=deed.money.minor - args.adjusted_by, currency=deed.money.currency)
+    return letters.fill("adjusted", amount=deed.money, price=price, items=rows)
+
+
+def adjustments_listed(adjustments: Sequence[Adjustment], currency: str, letters: Letters) -> list[str]:
+    sums = [(each, Money(minor=each.amount, currency=currency)) for each in adjustments]
+    return [f"{each.named(for_the_customer=True)}: {signed(money, letters)}" for each, money in sums]
+
+
+def signed(money: Money, letters: Letters | None = None) -> str:
+    whole = money.model_copy(update={"minor": abs(money.minor)})
+    return f"{'-' if money.minor < 0 else '+'}{letters.written(whole) if letters else whole}"
 
 
 def news_of(
@@ -51,6 +73,7 @@ def news_of(
     `first` is said in the first that is sure to be sent, and `opening` and `closing` in both.
     """
     remedy, facts, mails = RemedyArgs.of(deed).remedy, placeholders(deed, order, letters), []
+    closing = [*filter(None, [amount_explained(deed, letters)]), *closing]
     sure = "notice" if deed.tool == PAYOUT_LIST or deed.by_staff else "reply"
     for name, state, stage in (
         ("notice", EffectState.PENDING, "approved"),
@@ -121,6 +144,8 @@ def _named(deed: Action, proposal: Proposal, letters: Letters) -> str | None:
     if deed.tool.endswith(CHANGE_ADDRESS):
         template = "action_change_address_of_order" if args.order else "action_change_address"
         return letters.fill(template, order=args.order, address=str(args.address))
+    if deed.tool == JOB:
+        return letters.fill("action_job", date=letters.requests[0].received_at.date())
     return letters.fill("action_close_account") if deed.tool == CLOSE_ACCOUNT else None
 
 

@@ -53,7 +53,7 @@ _Asks = Annotated[tuple[Ask, ...], BeforeValidator(_from_json), Field(max_length
 class Terms(Frozen):
     """All that a person has set on a case.
 
-    With `asks` as None it is one claim, from `order` to `exception`. Otherwise it is those asks and the `reply`, so
+    With `asks` as None it is one claim, from `order` to `gift`. Otherwise it is those asks and the `reply`, so
     that an empty list means a reply alone.
     """
 
@@ -66,6 +66,7 @@ class Terms(Frozen):
     wanted: Annotated[Text, Field(max_length=200)] = omitted_if_default("")
     goods: _Goods = omitted_if_default("")  # Else as the clause says.
     exception: _Ticked = omitted_if_default(False)  # To the policy's no.
+    gift: _Ticked = omitted_if_default(False)  # The sender was given the goods. All goes to them, and no money.
     asks: _Asks | None = omitted_if_default(None)
     wishes: tuple[Wish, ...] = omitted_if_default(())  # They become asks, after those.
     seen: int = omitted_if_default(0)  # How many requests the case had when they were set, if that is known.
@@ -137,6 +138,7 @@ def claim_of(terms: Terms, order: Order) -> Claim:
         wanted=terms.wanted,
         goods=terms.goods,
         overrules=terms.exception,
+        gift=terms.gift,
     )
 
 
@@ -153,6 +155,7 @@ def terms_of(claim: Claim, order: Order) -> Terms:
         wanted=claim.wanted,
         goods=claim.goods,
         exception=claim.overrules,
+        gift=claim.gift,
     )
 
 

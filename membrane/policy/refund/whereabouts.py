@@ -1,16 +1,17 @@
 """The lanes that only answer: where things stand, and an answer from the shop's pages."""
 
 from collections.abc import Collection, Sequence
-from zoneinfo import ZoneInfo
+from functools import partial
 
+from membrane.policy.refund.delivery import Outlook, travels
 from membrane.policy.refund.history import describe
 from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.parts import Part
 from membrane.policy.refund.telling import how_it_stands
 from membrane.state.base import Reason
+from membrane.state.case import Status
 from membrane.state.proposal import Fact
 from membrane.state.refund.claims import History, OrderFacts
-from membrane.state.refund.order import Order
 from membrane.state.refund.remedies import IN_MONEY
 from membrane.state.refund.story import CHANGED, DAMAGED, TAKEN_BACK, Story
 
@@ -19,7 +20,7 @@ _ASKED_BEFORE = Reason(code="asked_before", text="The customer was told this a f
 
 
 def status(
-    kind: str, read: Fact, story: Story, letters: Letters, zone: ZoneInfo, ending: Collection[str]
+    kind: str, read: Fact, story: Story, letters: Letters, outlook: Outlook, ending: Collection[str]
 ) -> Part | Reason:
     """Only what is on record. Where the record may not be the whole story, a person answers.
 
@@ -43,7 +44,9 @@ def status(
     money = "\n\n".join([*told, *(how_it_stands(entry, order, letters) for entry in others)])
     if kind == "where_refund" and not money:
         return Reason(code="no_refund_on_record", text=f"No refund or return of order {order.number} is on record.")
-    goods = [fill("status_cancelled", order=order.number)] if order.cancelled else _by_line(order, letters, zone)
+    goods = [fill("status_cancelled", order=order.number)] if order.cancelled else _its_way(outlook, letters)
+    if kind == "where_order" and not order.cancelled and (why := _why_no_template_will_do(outlook)):
+        return why
     return Part(
         reason=Reason(code=kind, text=f"The customer is told how order {order.number} stands."),
         label=kind,
@@ -58,27 +61,67 @@ def status(
 def refunded_elsewhere(story: Story, history: History) -> tuple[int, int]:
     """What has gone back and what is on its way, beyond all that the story's entries tell of."""
     own = [entry for entry in story.entries if entry.in_the_ledger and entry.what in IN_MONEY]
-    settled = sum(entry.money.minor for entry in own if entry.money and entry.stage == "settled")
-    whole = history.outside + history.ours - sum(entry.money.minor for entry in own if entry.money)
-    return (done := max(history.settled - settled, 0)), max(whole - done, 0)
+    sums = [(e, e.money.minor - sum(max(each.amount, 0) for each in e.adjustments)) for e in own if e.money]
+    settled = sum(amount for entry, amount in sums if entry.stage == "settled")
+    whole = history.outside + history.ours - history.gifted - sum(amount for _, amount in sums)
+    done = max(min(history.settled - settled, whole), 0)
+    return done, max(whole - done, 0)
 
 
-def _by_line(order: Order, letters: Letters, zone: ZoneInfo) -> list[str]:
+def _why_no_template_will_do(outlook: Outlook) -> Reason | None:
+    number = outlook.order.number
+    if outlook.is_overdue:
+        due = f" It was due to leave by {outlook.leaves_by}." if outlook.leaves_by else ""
+        return Reason(code="overdue_to_leave", text=f"Order {number} should have left by now, and has not.{due}")
+    is_late = outlook.arrives_by and outlook.arrives_by < outlook.today and not outlook.order.delivered_at
+    if outlook.is_lost or (is_late and not outlook.lost_after):
+        return Reason(code="parcel_overdue", text=f"Order {number} should have arrived by now, and may be lost.")
+    return None
+
+
+def _its_way(outlook: Outlook, letters: Letters) -> list[str]:
+    """The answer first, then each line, and then what to do if it doesn't come."""
+    order, fill = outlook.order, partial(letters.fill, order=outlook.order.number)
+    if not (outlook.has_a_parcel or outlook.unsent):
+        return [fill("no_parcel")]
     rows = []
     for line in (line for line in order.lines if line.quantity):
-        shipped, tracking = line.shipped and order.has_shipped, order.tracking.get(line.sku)
-        state = [letters.fill("line_shipped" if shipped else "line_waiting")]
-        state += [letters.fill("tracking", tracking=tracking)] * bool(shipped and tracking)
+        is_sent, tracking = line not in outlook.unsent, order.tracking.get(line.sku) if travels(line, order) else None
+        state = [fill("line_waiting" if not is_sent else "line_shipped" if travels(line, order) else "line_digital")]
+        state += [fill("tracking", tracking=tracking)] if is_sent and tracking else []
         rows.append(f"  {line.quantity} × {line.name}: {', '.join(state)}")
+    lines = fill("status", items="\n".join(rows))
     dates = {"shipped_on": order.fulfilled_at, "delivered_on": order.delivered_at}
-    days = [letters.fill(n, order=order.number, date=at.astimezone(zone).date()) for n, at in dates.items() if at]
-    return [letters.fill("status", order=order.number, items="\n".join(rows)), " ".join(days)]
+    days = " ".join(fill(name, date=at.astimezone(outlook.zone).date()) for name, at in dates.items() if at)
+    if order.delivered_at and not outlook.unsent:
+        return [days, lines, fill("if_not_found")]
+    due, lead = outlook.arrives_by, []
+    if outlook.leaves_by:
+        lead.append(fill("will_leave" if order.has_shipped else "not_left", date=outlook.leaves_by))
+    if due and due < outlook.today:
+        lead.append(fill("is_late", date=due))
+    elif due:
+        lead += [*([] if outlook.unsent else [fill("on_its_way")]), fill("will_arrive", date=due)]
+    if_not = fill("if_lost", date=outlook.lost_after) if outlook.lost_after else fill("if_not_come") if due else ""
+    return [" ".join(lead), lines, days, if_not]
 
 
 def quoted(quotes: Sequence[str], letters: Letters) -> Part:
+    words = letters.introduced("\n".join(f"  {quote}" for quote in quotes))
     return Part(
         reason=Reason(code="question", text="The customer is answered from the shop's pages."),
         label="question",
         to=letters.requests[0].sender,
-        says=[letters.fill("quote", quote="\n".join(f"  {quote}" for quote in quotes)), letters.fill("anything_else")],
+        says=[letters.fill("quote", quote=words), letters.fill("anything_else")],
+    )
+
+
+def not_theirs(letters: Letters) -> Part:
+    """It says nothing of the order, not even that there is one."""
+    return Part(
+        outcome=Status.DENIED,
+        reason=Reason(code="not_their_order", text="The sender asks how somebody else's order stands."),
+        label="not_their_order",
+        to=letters.requests[0].sender,
+        says=[letters.fill("not_your_order")],
     )

@@ -6,6 +6,8 @@ from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.refund.payouts import Payout
 from membrane.checkpoints.refund.stories import records_of, why_on_hold, words_holding
 from membrane.checkpoints.search import NOTE
+from membrane.policy.arrival import arrival
+from membrane.policy.refund.alarms import flag_for
 from membrane.policy.refund.continuations import stoppable
 from membrane.state.case import CLOSED, CaseRow, Status
 from membrane.state.proposal import Action, EffectState
@@ -40,11 +42,18 @@ def holds_up(tx: Transaction, case: CaseRow) -> str | None:
     return None
 
 
+def deadline_of(tx: Transaction, case: CaseRow) -> str | None:
+    """Of a request for a person's data."""
+    is_one = "data" in case.about.get("flags", ()) and case.status not in CLOSED
+    return flag_for("data", arrival(tx.requests.of(case.id)[0], case)).text if is_one else None
+
+
 def cautions(tx: Transaction, case: CaseRow, actions: Sequence[Action] | None = None, *, to: str = "") -> list[str]:
     """`to` is whoever is told, and needn't hear that they have taken the case themselves."""
     notes = [event for event in tx.cases.events(case.id) if event.kind == NOTE]
     said = [f"{note.data.get('by')} noted: “{' '.join(note.text.split())[:_SHOWN]}”" for note in notes]
     taken = f"{case.taken_by} has taken this case." if case.taken_by not in (None, to) else None
+    said = [*filter(None, [deadline_of(tx, case)]), *said]
     return [
         *filter(None, [hold_on(tx, case, actions) or (actions is None and holds_up(tx, case)) or None, *said, taken])
     ]

@@ -8,6 +8,7 @@ from membrane.state.base import Frozen, Json, omitted_if_default
 from membrane.state.proposal import Action
 from membrane.state.refund.asks import NewAddress
 from membrane.state.refund.remedies import Remedy
+from membrane.state.refund.rules import Adjustment
 
 
 class OrderArgs(Frozen, extra="ignore"):
@@ -45,6 +46,21 @@ class RemedyArgs(OrderArgs):
     goods: Whence = omitted_if_default("")  # Of one that awaits no return.
     wanted: str = omitted_if_default("")  # For an exchange.
     prices: tuple[int, ...] = omitted_if_default(())  # Once a parcel has split it: what each line's units come to.
+    adjustments: tuple[Adjustment, ...] = omitted_if_default(())  # They are part of its money, and not of `prices`.
+    gift: bool = omitted_if_default(False)  # Its `customer` was given the goods, and has not bought them.
+
+    @property
+    def adjusted_by(self) -> int:
+        return sum(each.amount for each in self.adjustments)
+
+    @property
+    def bonus(self) -> int:
+        return sum(max(each.amount, 0) for each in self.adjustments)
+
+
+def out_of_the_order(action: Action) -> int:
+    """How much of what was paid a remedy gives back. A bonus is the shop's own money."""
+    return action.money.minor - RemedyArgs.of(action).bonus if action.money else 0
 
 
 class SequelArgs(OrderArgs):

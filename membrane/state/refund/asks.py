@@ -8,10 +8,23 @@ from pydantic import Field
 from membrane.state.base import Frozen, Reason, Text, omitted_if_default
 from membrane.state.fields import Typed
 from membrane.state.refund.claims import Claim, Item, Missing
-from membrane.state.refund.settings import Language
+from membrane.state.refund.rules import Language
 
-Kind = Literal["remedy", "cancel", "address", "where_order", "where_refund", "question", "thanks", "other", "for_staff"]
-Flag = Literal["safety", "legal", "person"]
+Kind = Literal[
+    "remedy",
+    "gift",
+    "cancel",
+    "address",
+    "where_order",
+    "where_refund",
+    "job",
+    "question",
+    "thanks",
+    "spam",
+    "other",
+    "for_staff",
+]
+Flag = Literal["safety", "legal", "person", "data"]
 Owner = Literal["sender", "other", "unknown", "nobody"]  # Unknown, where the order can't be read or seen.
 Deed = Literal["refund", "change_address", "cancel_order", "close_account"]
 MOST_ASKS = 8
@@ -45,6 +58,8 @@ class View(Frozen):
     orders: tuple[SeenOrder, ...] = ()
     owners: dict[str, Owner] = Field(default_factory=dict)
     requests: tuple[SeenRequest, ...] = omitted_if_default(())  # Those about the orders that are still open.
+    # The keys of those orders that are somebody else's, and of which the sender may have been given something.
+    gifts: tuple[Text, ...] = omitted_if_default(())
     # The mail answers a case that refused or dropped something. They were promised a person for that.
     is_an_appeal: bool = omitted_if_default(False)
     needs_a_model: bool = True  # Otherwise, while the model is down, the desk does as it would with none.
@@ -67,11 +82,12 @@ class NewAddress(Frozen):
 class Ask(Frozen):
     """One thing that a customer asks for."""
 
-    kind: Literal[Kind, "close_account", "take_back", "tracking"]
+    kind: Literal[Kind, "close_account", "take_back", "tracking", "not_theirs"]
     order: Text = omitted_if_default("")  # Its key. A new address with none is for the customer's account.
     claim: Claim | None = omitted_if_default(None)  # For a remedy or a cancellation.
     address: NewAddress | Text | None = omitted_if_default(None)  # In its parts, or as a person typed it.
     of: str = omitted_if_default("")  # The entry in the order's story that it takes back, replaces or adds to.
+    job: str = omitted_if_default("")  # One of the shop's own.
     tracking: Text = omitted_if_default("")
     query: Text = omitted_if_default("")  # For a question: what to look for in the shop's pages,
     quotes: tuple[Text, ...] = omitted_if_default(())  # and the sentences there that answer it.

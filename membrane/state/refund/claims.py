@@ -1,5 +1,6 @@
 """The refund desk's own data."""
 
+from datetime import date
 from itertools import zip_longest
 from typing import Annotated, Literal
 
@@ -10,9 +11,7 @@ from membrane.state.fields import Typed, as_typed
 from membrane.state.proposal import Change
 from membrane.state.refund.order import Order
 from membrane.state.refund.remedies import Remedy
-from membrane.state.refund.settings import Language
-
-TypedRemedy = Annotated[Remedy, as_typed]
+from membrane.state.refund.rules import Adjustment, Language, TypedRemedy
 
 
 class Item(Frozen):
@@ -62,6 +61,7 @@ class Claim(Frozen):
     overrules: bool = omitted_if_default(False)  # A person makes an exception, so the policy's no is only a warning.
     goods: Literal["", "keep", "return", "back"] = omitted_if_default("")  # A person's word, in place of the clause's.
     pleads: bool = omitted_if_default(False)  # For an exception. Then no denial goes out unseen.
+    gift: bool = omitted_if_default(False)  # It is made by whoever was given the goods.
 
 
 class Missing(Frozen):
@@ -84,6 +84,7 @@ class OurRefund(Frozen):
     outside: int  # What had gone back by other hands when it was proposed.
     settled: bool
     failed: bool = False
+    gift: bool = False  # It went to a gift's recipient.
     unsent: bool = False  # No source can know of it: it isn't exported yet, or staff gave it as credit.
 
 
@@ -145,6 +146,10 @@ class History(Frozen):
     answered: dict[Text, int] = omitted_if_default({})  # Units that the customer has since asked for on the page.
     shelved: dict[Text, int] = omitted_if_default({})  # Units that have come back, and for which nothing stands.
     overruled: tuple[str, ...] = omitted_if_default(())  # The cases whose requests staff had cut down or ended.
+    # The clause and remedy of each of the customer's earlier claims, on any order. Only read if a rule counts them.
+    earlier: tuple[tuple[str, str], ...] = omitted_if_default(())
+    charged: tuple[str, ...] = omitted_if_default(())  # The rules whose one fee an earlier ask of the mail has borne.
+    gifted: int = omitted_if_default(0)  # How much of `ours` went to a gift's recipient. The buyer isn't told of it.
 
     @property
     def taken(self) -> list[int]:
@@ -176,8 +181,11 @@ class Refund(Frozen):
     share: str = omitted_if_default("")  # If the amount is only a part of the price: how the policy sets it.
     holds: tuple[Reason, ...] = ()
     readings: tuple[Change, ...] = ()  # What the units would cost if a discount or tax fell on other lines.
+    adjustments: tuple[Adjustment, ...] = omitted_if_default(())  # They are part of `amount`.
 
 
 class Denial(Frozen):
     reason: Reason
+    last_day: date | None = None  # If it was too late.
+    offered: tuple[Remedy, ...] = ()  # If they can have another remedy.
     holds: tuple[Reason, ...] = ()

@@ -46,6 +46,8 @@ class Columns(Frozen):
     ship_city: str = "Shipping City"
     ship_country: str = "Shipping Country"
     tracking: str = "Tracking Number"
+    shipping_method: str = "Shipping Method"
+    gift_code: str = "Gift Code"
     order_tags: str = "Tags"
     product_tags: str = "Lineitem tags"
 

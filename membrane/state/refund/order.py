@@ -81,6 +81,9 @@ class Order(Frozen):
     address: Text = omitted_if_default("")  # Where it is shipped to, on one line.
     country: str = omitted_if_default("")  # That address's ISO code.
     tracking: dict[str, Text] = omitted_if_default({})  # By SKU.
+    shipping_method: Text = omitted_if_default("")
+    expected_at: AwareDatetime | None = omitted_if_default(None)  # By the carrier.
+    gift_code: Text = omitted_if_default("")  # A secret on a gift's slip.
     tags: dict[str, tuple[Text, ...]] = omitted_if_default({})  # By SKU: the product's, and the order's.
     rates: tuple[TaxRate, ...] | None = omitted_if_default(None)  # None if nobody has looked. See `taxes.as_recorded`.
     shipping_tax: ShippingTax | None = omitted_if_default(None)  # The operator's word. None if nobody has said.

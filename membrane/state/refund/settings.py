@@ -3,17 +3,14 @@
 from decimal import Decimal
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import Field, model_validator
 
 from membrane.state.base import Frozen, Json, Text, omitted_if_default
 from membrane.state.fields import Currency, Seconds, any_case
 from membrane.state.refund.export_format import ExportFormat
 from membrane.state.refund.remedies import OtherRemedy, Remedy
+from membrane.state.refund.rules import ClauseId, Country, Rule, Wording
 from membrane.state.settings import Amounts, Limits, Port
-
-ClauseId = Annotated[str, StringConstraints(pattern="^[A-Za-z][A-Za-z0-9_]*$", to_lower=True)]
-Country = Annotated[str, StringConstraints(pattern="^[A-Za-z]{2}$", to_upper=True)]  # ISO 3166's code, or EU.
-Language = Literal["en", "de", "fr", "es", "it", "nl"]
 
 
 class Orders(ExportFormat):
@@ -36,7 +33,7 @@ class Clause(Frozen):
     refund_shipping: bool = False
     needs_approval: bool = False
     needs_return: bool = False
-    customer_text: Text | dict[Language, Text] = omitted_if_default("")
+    customer_text: Wording = omitted_if_default("")
     # With none, all. The first is the usual one.
     remedies: tuple[Annotated[Remedy, any_case], ...] = omitted_if_default(())
     keep_percent: Annotated[int, Field(ge=1, le=100)] | None = omitted_if_default(None)  # For whoever keeps the item.
@@ -46,7 +43,27 @@ class Clause(Frozen):
     # The clause that it replaces in those countries, within its window.
     instead_of: ClauseId | None = omitted_if_default(None)
     needs_photo: bool = omitted_if_default(False)  # Without one, a request needs approval.
-    label: Text | dict[Language, Text] = omitted_if_default("")  # As a reason to choose on the returns page.
+    shipping_only: bool = omitted_if_default(False)  # It refunds the shipping of a guaranteed delivery that is late.
+    apology: Wording = omitted_if_default("")  # It opens the letter that grants a remedy.
+    label: Wording = omitted_if_default("")  # As a reason to choose on the returns page.
+
+
+class Job(Frozen):
+    """A request of the shop's own, which needs no money and no lane."""
+
+    text: Text = Field(min_length=1)  # For the judge.
+    task: Text = ""  # For staff. With none, the reply is all.
+    reply: Wording = ""  # For the customer, at once,
+    done: Wording = ""  # and once staff have recorded the task.
+    needs_order: bool = True
+    before_shipping: bool = False
+    needs_approval: bool = False
+
+    @model_validator(mode="after")
+    def _does_or_says_something(self) -> Self:
+        if not (self.task or self.reply):
+            raise ValueError("give a task, a reply, or both")
+        return self
 
 
 class FinalSale(Frozen):
@@ -66,6 +83,9 @@ class RemedyLimits(Limits):
 class RefundPolicy(Limits):
     policy_version: Text = Field(default="1", pattern=r"^[^#\s]+$")
     clauses: dict[ClauseId, Clause] = Field(default_factory=dict)
+    rules: tuple[Rule, ...] = Field(default=(), max_length=500)
+    jobs: dict[ClauseId, Job] = Field(default_factory=dict)
+    claim_days: int = Field(default=365, ge=1, le=3650)  # For so long, a claim counts among a rule's earlier_claims.
     return_address: Text | None = None
     return_days: int = Field(default=14, ge=0, le=365)  # To send goods back in. With 0, a return never lapses.
     return_addresses: dict[Country, Text] = Field(default_factory=dict)
@@ -77,14 +97,28 @@ class RefundPolicy(Limits):
     remedy_limits: dict[Literal[OtherRemedy, "cancel"], Amounts] = Field(default_factory=dict)
 
     @property
-    def rules(self) -> Json:
+    def terms(self) -> Json:
         """What decides a refund. Autonomy is earned under these, so a change of limits leaves it as it is."""
-        return self.model_dump(mode="json", include={"policy_version", "clauses", "transit_days", "final_sale"})
+        terms = self.model_dump(mode="json", include={"policy_version", "clauses", "transit_days", "final_sale"})
+        return terms | self.model_dump(mode="json", include={"rules", "claim_days", "jobs"}, exclude_defaults=True)
+
+    @property
+    def tests_tags(self) -> bool:
+        return bool(self.final_sale and self.final_sale.tags) or any(rule.when.tag for rule in self.rules)
+
+    @property
+    def takes_gifts_back(self) -> bool:
+        return any(rule.when.gift for rule in self.rules)
 
     @model_validator(mode="after")
     def _names_its_own_clauses(self) -> Self:
         named = {f"clauses.{name}.instead_of": [c.instead_of] for name, c in self.clauses.items() if c.instead_of}
         named["final_sale.clauses"] = [*self.final_sale.clauses] if self.final_sale else []
+        named |= {f"the rule {rule.name!r}": [*rule.when.clause] for rule in self.rules}
+        if both := self.jobs.keys() & {*self.clauses, "none"}:
+            raise ValueError(f"the job {min(both)} needs a name that no clause has, and that isn't none")
+        if len({rule.name.casefold() for rule in self.rules}) < len(self.rules):
+            raise ValueError("each rule needs a name of its own")
         for key, names in named.items():
             if unknown := [name for name in names if name not in self.clauses]:
                 raise ValueError(f"{key} names {unknown[0]}, which is not one of the clauses")

@@ -7,9 +7,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from membrane.state.base import Frozen, Text
+from membrane.state.base import Frozen, Text, omitted_if_default
 from membrane.state.money import Money
 from membrane.state.refund.arguments import Whence
+from membrane.state.refund.rules import Adjustment
 
 Stage = Literal[
     "asked",  # Nobody has decided it yet.
@@ -39,6 +40,7 @@ class Entry(Frozen):
     units: dict[Text, int] = Field(default_factory=dict)  # By the goods' key: see `Order.goods_keys`.
     money: Money | None = None
     with_shipping: bool = False
+    adjustments: tuple[Adjustment, ...] = omitted_if_default(())
     wanted: Text = ""  # For an exchange, or else the new address.
     words: Text = ""  # The customer's, if it is a message.
     why: str = ""  # For a stage that has several causes, such as "lapsed".
@@ -61,6 +63,10 @@ class Entry(Frozen):
     @property
     def is_open(self) -> bool:
         return self.stage in ("asked", "awaited", "approved", "in_trouble")
+
+    @property
+    def is_only_words(self) -> bool:
+        return self.what == MESSAGE and not self.units
 
     @property
     def stands(self) -> bool:

@@ -76,8 +76,7 @@ def _source(home: Connectors, name: str) -> OrderSource:
     if name == "shopify":
         from membrane.tools.refund.shopify import ShopifyOrders
 
-        sale = home.settings.refund.final_sale
-        return ShopifyOrders(shopify(home), product_tags=bool(sale and sale.tags))
+        return ShopifyOrders(shopify(home), product_tags=home.settings.refund.tests_tags)
     if name == "sql":
         from membrane.tools.refund.sources.sql import SqlSource
 

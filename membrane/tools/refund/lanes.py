@@ -1,5 +1,6 @@
 """The tools of the lanes beyond a plain refund."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import lru_cache
@@ -10,12 +11,14 @@ from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.refund.stories import read_story, records_of, why_on_hold
 from membrane.errors import ConfigError
 from membrane.policy.progress import PARTLY_DONE
+from membrane.policy.refund.clauses import NOT_THAT_REMEDY
 from membrane.policy.refund.pricing import discrepancy
 from membrane.policy.refund.proposals import (
     ANSWER,
     CANCEL,
     CHANGE_ADDRESS,
     CLOSE_ACCOUNT,
+    JOB,
     NOTE_TRACKING,
     READ_STORY,
     READ_VARIANTS,
@@ -83,6 +86,7 @@ class LaneTools:
             Tool(name=READ_VARIANTS, tier=0, run=self._variants, scope=any_arguments),
             Tool(name=SEARCH_PAGES, tier=0, run=self._search, scope=any_arguments),
             EffectTool(name=ANSWER, tier=2, provider=WorkList(), precondition=may_do),
+            EffectTool(name=JOB, tier=2, provider=WorkList(), precondition=may_do),
             EffectTool(name=CLOSE_ACCOUNT, tier=3, provider=WorkList(), precondition=may_do),
             EffectTool(name=TAKE_BACK, tier=2, provider=TakingBack(db), precondition=may_do, recheck=lambda *_: None),
             EffectTool(name=NOTE_TRACKING, tier=2, provider=Tracking(db), precondition=may_do),
@@ -113,8 +117,8 @@ class LaneTools:
         caps = policy.model_dump(include={"daily_limit", "customer_limit", "customer_limit_days"})
         return RemedyLimits.model_validate({"remedy": remedy, "auto_limit": limit, **caps})
 
-    def _in_view(self, case: CaseRow, numbers: list[str], at: str) -> Json:
-        """Those that the mail names, and the latest."""
+    def _in_view(self, case: CaseRow, numbers: list[str], at: str, gifts: Sequence[str] = ()) -> Json:
+        """Those that the mail names, and the latest. Of `gifts`, the first that is somebody else's is shown too."""
         source, now = self.refunds.source(case), datetime.fromisoformat(at)
         named = {number: source.order(number) for number in numbers}
         owners = {number: owner_of(order, case.sender) for number, order in named.items()}
@@ -133,8 +137,10 @@ class LaneTools:
             answered = tx.cases.get(case.linked_to) if case.linked_to else None
             seen_before = _requests_seen_before(tx, case)
         stories = [(order, story_of(order, records, now=now, zone=zone)) for order in shown]
+        given = [order for n in gifts if owners[n] == "other" and isinstance(order := named[n], Order) and not theirs]
         return View(
-            orders=[as_seen(order, now) for order in shown],
+            orders=[as_seen(order, now) for order in (*given[:1], *shown)],
+            gifts=[order_key(order.number) for order in given[:1]],
             owners=owners,
             requests=seen_before
             or [each for order, story in stories for each in requests_seen(order, story)][:MOST_ASKS],
@@ -188,9 +194,10 @@ def pages(home: Connectors) -> "Library | None":
         return None
     from membrane.tools.documents import fingerprint
     from membrane.tools.library import Library
+    from membrane.tools.refund.readable import readable
 
     folder = home.folder / Path(sources).expanduser()
-    indexed = home.once("pages", lambda: lru_cache(maxsize=1)(lambda _: Library(folder, home.embedder())))
+    indexed = home.once("pages", lambda: lru_cache(maxsize=1)(lambda _: Library(folder, home.embedder(), readable)))
     return indexed(fingerprint(folder))
 
 
@@ -207,7 +214,8 @@ def _requests_seen_before(tx: Transaction, case: CaseRow) -> list[SeenRequest]:
 
 def _has_refused(case: CaseRow) -> bool:
     was_dropped = case.status in (Status.CALLED_OFF, Status.IGNORED) and case.reason.code not in (CHANGED, TAKEN_BACK)
-    return was_dropped or case.status is Status.DENIED or case.reason.code == PARTLY_DONE or bool(case.answer)
+    was_denied = case.status is Status.DENIED and case.reason.code != NOT_THAT_REMEDY  # That asked them to choose.
+    return was_dropped or was_denied or case.reason.code == PARTLY_DONE or bool(case.answer)
 
 
 def _the_one_cancellation(action: Action) -> list[Use]:

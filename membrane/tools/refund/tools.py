@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.refund.payouts import Payouts
-from membrane.checkpoints.refund.stories import read_story, why_on_hold
+from membrane.checkpoints.refund.stories import records_of, why_on_hold
 from membrane.policy.gaps import may_have_happened
 from membrane.policy.permission import money_caps, paid_to
 from membrane.policy.progress import questions_asked
@@ -25,13 +25,14 @@ from membrane.policy.refund.proposals import (
     same_facts,
 )
 from membrane.policy.refund.repricing import why_wrong
+from membrane.policy.refund.story import claims_between, story_of
 from membrane.policy.refund.taxes import for_the_record
 from membrane.policy.refund.terms import Terms
 from membrane.state.base import Json, Reason
 from membrane.state.case import CaseRow
 from membrane.state.journal import JournalLine
 from membrane.state.proposal import UNDONE, Action, Effect, EffectState, Proposal, Use
-from membrane.state.refund.arguments import OrderArgs, RemedyArgs
+from membrane.state.refund.arguments import OrderArgs, RemedyArgs, out_of_the_order
 from membrane.state.refund.asks import Owner
 from membrane.state.refund.claims import History, OrderFacts, OurRefund
 from membrane.state.refund.order import Order, UnreadableOrder, order_key, serial
@@ -112,7 +113,7 @@ class RefundTools:
         then = order_behind(proposal, action)
         assert then
         try:
-            found = self.read_order(case, order_key(then[0].number))
+            found = self.read_order(case, order_key(then[0].number), gift=RemedyArgs.of(action).gift)
         except OutOfScope:
             return "The order now has another address, or is gone from its source."
         if "problem" in found:
@@ -140,6 +141,7 @@ class RefundTools:
             "order_wide_codes",
             "transit_days",
             "final_sale",
+            "rules",
             *["prices"] * bool(found and found.price_difference),
         }
         rest = policy.model_dump(mode="json", include=bearing, exclude_defaults=True)
@@ -149,20 +151,24 @@ class RefundTools:
         with self.db.read() as tx:
             return questions_asked(tx.ledger.latest(case.id))
 
-    def order(self, case: CaseRow, number: str) -> Order | UnreadableOrder | None:
-        """The sender's own order, or the one that a person named for this case.
+    def order(self, case: CaseRow, number: str, *, gift: bool = False) -> Order | UnreadableOrder | None:
+        """The sender's own order, the one that a person named for this case, or a `gift` if the policy takes those.
 
         This checks its own scope, so that the order which is checked is the very one that is returned.
         """
         order = self.source(case).order(number)
         owner = owner_of(order, case.sender)
-        if not (owner in ("sender", "unknown") or (owner == "other" and serial(number) in _named_by_a_person(case))):
+        is_allowed = (gift and self.settings.refund.takes_gifts_back) or serial(number) in _named_by_a_person(case)
+        if not (owner in ("sender", "unknown") or (owner == "other" and is_allowed)):
             raise OutOfScope(f"{READ_ORDER} may not be used with the number {number!r} for this requester.")
         return order
 
-    def read_order(self, case: CaseRow, number: str, without: Sequence[str] = ()) -> Json:
-        """With what has gone back on it, as if the entries of its story in `without` had been taken back."""
-        order = self.order(case, number)
+    def read_order(self, case: CaseRow, number: str, without: Sequence[str] = (), gift: bool = False) -> Json:
+        """With what has gone back on it, as if the entries of its story in `without` had been taken back.
+
+        A `gift` is read as its recipient's, so that all that is given or said goes to them, and nothing to its buyer.
+        """
+        order = self.order(case, number, gift=gift)
         if not isinstance(order, Order):
             return {"problem": order and order.problem}
         if not (order.cancelled or order.has_shipped) and self._was_cancelled_here(case, order):
@@ -173,8 +179,15 @@ class RefundTools:
         ours, shown = self._our_refunds(case, order, without), self.settings.orders.shows_our_refunds
         history = reckon(order, ours, payment, case=case.id, payer=payer.name, shown=shown)
         with self.db.read() as tx:
-            story = read_story(tx, order, self.settings.shop.timezone, case)
+            records, policy = records_of(tx, order.email, case), self.settings.refund
+            if gift:
+                records += records_of(tx, case.sender, case)
+                order = order.model_copy(update={"email": case.sender, "address": "", "tracking": {}})
+        story = story_of(order, records, now=tx.now, zone=self.settings.shop.timezone)
         history = with_its_story(history, order, story, case=case.id, without=without)
+        if any(rule.when.earlier_claims for rule in policy.rules):
+            since = case.created_at - timedelta(days=policy.claim_days)
+            history = history.model_copy(update={"earlier": claims_between(records, since, case.created_at, without)})
         voids_grant = self._voids_grant(case, order, history)
         return OrderFacts(order=for_the_record(order), history=history, voids_grant=voids_grant).plain()
 
@@ -241,7 +254,8 @@ def _our_refund(tx: Transaction, effect: Effect, asking: CaseRow) -> OurRefund:
         case=effect.case,
         order=then[0] if then else {"number": args.order, "payment_reference": args.payment, **erased},
         same_source=tx.cases.get(effect.case).source == asking.source,
-        amount=money.minor,
+        amount=out_of_the_order(effect.action),
+        gift=args.gift,
         settled=effect.state is EffectState.SUCCEEDED,
         failed=effect.state in UNDONE,
         unsent=effect.action.by_staff or bool(row and row.batch is None and row.state is EffectState.PENDING),
@@ -260,7 +274,7 @@ def _lost_refund(line: JournalLine, order: Order) -> OurRefund:
         effect=line.effect,
         case=line.case,
         order=order,
-        amount=line.money.minor,
+        amount=line.money.minor - args.bonus,
         settled=line.state is EffectState.SUCCEEDED,
         unsent=line.is_a_job,
         remedy=args.remedy,

@@ -51,14 +51,14 @@ def test_one_card_covers_every_action_and_nothing_is_paid_before_the_order_is_st
     assert (case.status, case.amount) == ("needs_approval", Decimal("55.00"))
 
     assert (desk.approve(case.id).reason, stripe.refunded(shop.duplicate.payment)) == ("for_staff", [])
-    prose, stopping, moving = letters(shop)
-    assert "We are sorry" in prose and "trying to stop order #1002" in stopping
-    assert "not yet done: the change of your address" in moving
+    (letter,) = letters(shop)
+    assert "We are sorry" in letter and "trying to stop order #1002" in letter
+    assert "not yet done: the change of your address" in letter
 
     desk.record(case.id, "cancellation", happened=True)
     assert desk.record(case.id, "change_address", happened=True).status == "refunded"
     assert stripe.refunded(shop.duplicate.payment) == [5500]
-    paid, moved = letters(shop)[3:]
+    paid, moved = letters(shop)[1:]
     assert "We have refunded 55.00 USD" in paid and "Done: the change of your address" in moved
 
 
@@ -157,7 +157,7 @@ def test_a_job_for_staff_is_changed_only_once_it_is_recorded_as_not_done(shop, t
         desk.edit(case.id, keep="0", add="change_address", address="9 Oak Lane")
     desk.record(case.id, "change_address", happened=False)
     desk.edit(case.id, keep="0", add="change_address", address="9 Oak Lane", reply="Our mistake.")
-    assert "9 Oak Lane" in desk.approve(case.id).detail and "Our mistake." in letters(shop)[-2]
+    assert "9 Oak Lane" in desk.approve(case.id).detail and "Our mistake." in letters(shop)[-1]
     assert desk.dismiss(case.id, action="change_address").status == "called_off"
     assert "Not done: the change of your address to 9 Oak Lane." in shop.outbox()[-1].get_content()
 

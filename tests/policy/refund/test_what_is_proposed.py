@@ -2,7 +2,7 @@ from datetime import UTC
 
 import pytest
 
-from membrane.policy.refund.decide import decide
+from membrane.policy.refund.decide import decide, terms_of_claim
 from membrane.policy.refund.history import PAYOUT_LIST
 from membrane.policy.refund.parts import compose
 from membrane.policy.refund.proposals import (
@@ -14,10 +14,12 @@ from membrane.policy.refund.proposals import (
     same_facts,
 )
 from membrane.policy.refund.remedies import Offer, Returning
+from membrane.policy.refund.rules import Rulebook
 from membrane.policy.refund.terms import terms_of
 from membrane.state.money import Money
 from membrane.state.proposal import Fact
 from membrane.state.refund.claims import Denial, Missing
+from membrane.state.refund.settings import RefundPolicy
 from tests.policy.samples import (
     ADA,
     DAMAGED,
@@ -42,7 +44,15 @@ def proposed(asks=None, bought=None, past=None, clause=DAMAGED, **fields):
     read = Fact(tool=READ_ORDER, args={}, value={"order": bought.plain(), "history": past.plain()})
     usual = {"facts": [read], "letters": letters(), "return_address": None, "returned": False}
     usual["returning"] = Returning()
-    terms = Offer(claim=asks, clause=clause, order=bought, history=past, **usual | fields)
+    book = Rulebook(policy=RefundPolicy(), order=bought, arrived=NOW, zone=UTC)
+    terms = Offer(
+        claim=asks,
+        clause=clause,
+        terms=terms_of_claim(asks, clause, book, past)[1],
+        order=bought,
+        history=past,
+        **usual | fields,
+    )
     outcome = decide(asks, bought, past, clause, arrived=NOW, zone=UTC)
     part = terms.deny(outcome) if isinstance(outcome, Denial) else terms.remedy(outcome)
     return compose([part], terms.letters, basis=terms_of(asks, bought).plain(), evidence=asks.evidence)

@@ -3,7 +3,7 @@ from datetime import UTC, date, timedelta
 import pytest
 
 from membrane.policy.refund import alarms, terms
-from membrane.policy.refund.clauses import for_the_customer
+from membrane.policy.refund.clauses import in_language
 from membrane.policy.refund.lanes import Lanes
 from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.proposals import cancellation_of, reject
@@ -11,6 +11,7 @@ from membrane.state.base import Reason
 from membrane.state.proposal import Fact
 from membrane.state.refund.asks import Ask, Asks, NewAddress
 from membrane.state.refund.claims import Missing
+from membrane.state.refund.delivery import Delivery
 from membrane.state.refund.remedies import OTHER_REMEDIES
 from membrane.state.refund.settings import Clause, RefundPolicy
 from membrane.state.refund.story import Story
@@ -52,14 +53,14 @@ def wants(*items, order="1042", **fields):
     return Ask(kind="remedy", order=order, claim=claim(*items, **{"source": "chat"} | fields), evidence=("It broke.",))
 
 
-def lanes_of(bought=None, past=None, story=None, days=0, mail="", **policy):
+def lanes_of(bought=None, past=None, story=None, days=0, mail="", delivery=None, **policy):
     """Order 1042 is `bought`. Order 7 is in euros, and order 8 can't be read."""
-    policy = RefundPolicy(clauses=CLAUSES, **policy)
+    policy = RefundPolicy(**{"clauses": CLAUSES} | policy)
     orders = {"1042": (bought or order(), past or history()), "7": (order(number="#7", currency="EUR"), history())}
 
     def observe(tool, number=None, clause=None, **_):
         if tool == "read_clause":
-            value = {"clause": CLAUSES[clause].plain() if clause in CLAUSES else None}
+            value = {"clause": policy.clauses[clause].plain() if clause in policy.clauses else None}
         elif tool == "read_order":
             found = orders.get(number)
             value = {"order": found[0].plain(), "history": found[1].plain()} if found else {"problem": "Torn."}
@@ -69,7 +70,8 @@ def lanes_of(bought=None, past=None, story=None, days=0, mail="", **policy):
 
     of_shopify = [f"shopify_{deed}" for deed in (*OTHER_REMEDIES, "cancel_order", "change_address")]
     arrived, words = NOW + timedelta(days=days), letters(request(mail))
-    return Lanes(observe=observe, policy=policy, zone=UTC, arrived=arrived, letters=words, tools=of_shopify)
+    more = {"letters": words, "tools": of_shopify, "promises": Delivery(**delivery or {})}
+    return Lanes(observe=observe, policy=policy, zone=UTC, arrived=arrived, **more)
 
 
 def price(*asks, flags=(), reply=None, **world):
@@ -114,14 +116,12 @@ def test_the_customer_gets_what_they_want_and_the_clause_allows(ask, world, done
     [
         (wants(LAMP, part=True), {}, "no_share"),
         (wants(MUG, part=True, wishes=["replacement"]), {}, "remedy_not_allowed"),
-        (wants(MUG, clause="credit_only"), {}, "remedy_not_allowed"),
         (wants(MUG, clause="price_drop"), {}, "no_lower_price"),
         (wants(MUG, clause="gone"), {}, "unknown_clause"),
         (wants(MUG, order="8"), {}, "unreadable_order"),
         (wants(MUG, source="person", wishes=["replacement"], amount=5), {}, "bad_terms"),
         (wants(clause="changed_mind"), {"final_sale": {"skus": ["MUG"]}}, "partly_final_sale"),
         (wants(MUG, source="person", wishes=["exchange"]), {}, "bad_terms"),
-        (wants(clause="cancellation"), {}, "already_shipped"),
         (wants(MUG, clause="cancellation"), {"bought": UNSHIPPED}, "part_cancellation"),
         (wants(clause="cancellation", wishes=["store_credit"]), {"bought": UNSHIPPED}, "remedy_not_allowed"),
         (wants(clause="cancellation"), {"bought": UNSHIPPED, "past": history(outside=5500)}, "nothing_to_refund"),
@@ -246,7 +246,7 @@ def test_money_dates_and_the_clause_are_written_for_the_customer():
     german = Letters({**TEMPLATES, "de.letter": "$body", "de.rest": "$a, $b"}, "Shop", letters().requests, "de")
     assert german.fill("rest", a=usd(123450), b=date(2026, 3, 2)) == "1.234,50\xa0US$, 2. März 2026"
     clause = Clause(text="For the judge.", customer_text={"en": "Sorry.", "de": "Leider."})
-    assert [for_the_customer(clause, language) for language in ("de", "fr")] == ["Leider.", "Sorry."]
+    assert [in_language(clause.customer_text, language) for language in ("de", "fr")] == ["Leider.", "Sorry."]
     assert "<rejected>" in said(reject(letters(), by="ann", reason="", reply=None))
 
 

@@ -56,6 +56,7 @@ _MOST_ROUNDING = 10  # Minor units.
 SURPLUS = "surplus"
 # No amount rests on these, so rows that disagree on them don't spoil their order.
 _INCIDENTAL = {"ship_street", "ship_postcode", "ship_city", "ship_country", "tracking", "order_tags", "product_tags"}
+_INCIDENTAL |= {"shipping_method", "gift_code"}
 
 
 def text_of(cell: object) -> str:
@@ -268,7 +269,8 @@ class OrderRows:
                 tags[sku] = tuple(map(str.strip, found))
         parts = [first.get(name) for name in ("ship_street", "ship_city", "ship_postcode")]
         address = ", ".join(filter(None, [*parts, country])) if any(parts) else ""
-        return {"address": address, "country": country, "tracking": tracking, "tags": tags}
+        as_written = {name: first.get(name, "") for name in ("shipping_method", "gift_code")}
+        return {"address": address, "country": country, "tracking": tracking, "tags": tags, **as_written}
 
     def _line_status(self, row: Row) -> str | None:
         return self._get("line_status", _keyword, row) or self._order_status

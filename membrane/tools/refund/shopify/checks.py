@@ -10,11 +10,11 @@ from membrane.tools.refund.shopify.in_store import read_in_store, why_store_give
 
 
 def of_orders(admin: Admin, policy: RefundPolicy) -> Remarks:
-    granted, needs_tags = scopes(admin.read(queries.PING)), bool(policy.final_sale and policy.final_sale.tags)
+    granted, needs_tags = scopes(admin.read(queries.PING)), policy.tests_tags
     if "read_orders" not in granted:
         raise _lacks("write_orders", "reading and refunding orders")
     if needs_tags and "read_products" not in granted:
-        raise _lacks("read_products", "the tags under final_sale")
+        raise _lacks("read_products", "the tags that final_sale or a rule tests")
     if not (newest := admin.read(queries.NEWEST)["orders"]["nodes"]):
         yield "warning", "Shopify answers, but shows no order to try. Place a test order, and run this again."
         return

@@ -172,6 +172,8 @@ def _incidentals(order: Json, parcels: Sequence[Json]) -> Json:
         "address": ", ".join(filter(None, parts)) if to.get("address1") else "",
         "country": to.get("countryCodeV2") or "",
         "tracking": {sku: "; ".join(dict.fromkeys(told)) for sku, told in tracking.items()},
+        "shipping_method": next((fee["title"] for fee in order["shippingLines"]["nodes"]), ""),
+        "expected_at": max(filter(None, (parcel["estimatedDeliveryAt"] for parcel in parcels)), default=None),
         "tags": {sku: found for sku, found in tags.items() if found},
     }
 

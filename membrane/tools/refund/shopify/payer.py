@@ -160,9 +160,10 @@ class ShopifyPayer:
         price, most = (minor(suggested[name], money.currency) for name in ("amountSet", "maximumRefundableSet"))
         theirs = Money(minor=min(price, most), currency=money.currency)
         rounding = sum(args.units) + args.shipping  # One minor unit for each thing that is priced.
-        if abs(theirs.minor - money.minor) > rounding:
+        ours = Money(minor=money.minor - args.adjusted_by, currency=money.currency)  # Shopify knows none of our fees.
+        if abs(theirs.minor - ours.minor) > rounding:
             if args.priced:
-                raise Declined(f"Shopify suggests {theirs}, but our sum is {money}. Set the amount to go on.")
+                raise Declined(f"Shopify suggests {theirs}, but our sum is {ours}. Set the amount to go on.")
             return {}
         goods: Json = {"refundLineItems": lines}
         if args.shipping:

@@ -44,11 +44,11 @@ ORDER = """query Order($id: ID!, $after: String, $products: Boolean!) {
       pageInfo { hasNextPage endCursor }
     }
     shippingLines(first: 10) {
-      nodes { discountedPriceSet { ...amount } taxLines { priceSet { ...amount } } }
+      nodes { title discountedPriceSet { ...amount } taxLines { priceSet { ...amount } } }
       pageInfo { hasNextPage }
     }
     fulfillments {
-      status createdAt deliveredAt trackingInfo(first: 3) { company number url }
+      status createdAt deliveredAt estimatedDeliveryAt trackingInfo(first: 3) { company number url }
       fulfillmentLineItems(first: 100) { nodes { quantity lineItem { id } } pageInfo { hasNextPage } }
     }
   }

@@ -1,0 +1,99 @@
+"""What the rules take off a remedy or add to it, and the holds for goods that should come back with others."""
+
+from collections.abc import Mapping, Sequence
+from decimal import ROUND_HALF_UP, Decimal
+
+from membrane.policy.refund.intangibles import is_intangible
+from membrane.policy.refund.rules import LineTerms
+from membrane.state.base import Reason
+from membrane.state.money import Money
+from membrane.state.refund.claims import History
+from membrane.state.refund.order import Order
+from membrane.state.refund.rules import Adjustment, Rule
+
+Terms = Mapping[int, LineTerms]  # For every line of the order, by its place.
+
+
+def adjustments_for(
+    order: Order, history: History, terms: Terms, units: Sequence[int], prices: Sequence[int], *, is_credit: bool
+) -> list[Adjustment] | Reason:
+    """`prices` are those of the claim's `units`. A bonus is a share of what is left after any percentage."""
+    if isinstance(fee := _fee(order, history, [terms[at] for at, count in enumerate(units) if count]), Reason):
+        return fee
+    shares = _shares("fee_percent", terms, prices, sign=-1)
+    left = [price + sum(share.lines[at] for share in shares) for at, price in enumerate(prices)]
+    return [*shares, *fee, *(_shares("bonus_percent", terms, left, sign=1) if is_credit else ())]
+
+
+def above_the_shipping_limit(order: Order, terms: Terms, units: Sequence[int], shipping: int) -> list[Adjustment]:
+    rules = (terms[at].rule_for("shipping_at_most") for at, count in enumerate(units) if count)
+    limits = [(rule.sets["shipping_at_most"].get(order.currency), rule.name) for rule in rules if rule]
+    most, name = max(
+        ((Money.of(n, order.currency).minor, name) for n, name in limits if n is not None), default=(shipping, "")
+    )
+    return [Adjustment(rule=name, once=most - shipping)] if most < shipping else []
+
+
+def for_gifts_kept(
+    order: Order, history: History, terms: Terms, units: Sequence[int]
+) -> tuple[list[Adjustment], list[Reason]]:
+    """For a return that leaves the customer with goods that cost nothing: their deductions, or else the holds."""
+    deductions, holds = [], []
+    for at, line in enumerate(order.lines):
+        kept = line.quantity - history.taken[at] - units[at]
+        if kept <= 0 or line.full_price > line.discount or is_intangible(line) or not line.shipped:
+            continue
+        rule = terms[at].rule_for("free_gift")
+        if (
+            rule
+            and rule.free_gift == "deduct"
+            and line.price
+            and not (history.ours - history.planned or history.promised)
+        ):
+            if rule.name not in history.charged:
+                deductions.append(Adjustment(rule=rule.name, once=-line.price * kept))
+        elif not (rule and rule.free_gift == "keep"):
+            text = f"They keep {kept} × {line.name}, which came free with the order. Add it, or lower the amount."
+            holds.append(Reason(code="free_gift_kept", text=text))
+    return deductions, holds
+
+
+def broken_bundles(order: Order, history: History, terms: Terms, units: Sequence[int]) -> list[Reason]:
+    """A hold for each bundle of which a return has some goods, and not all."""
+    bundles: dict[str, list[int]] = {}
+    for at, each in terms.items():
+        if (rule := each.rule_for("together")) and rule.together:
+            bundles.setdefault(rule.name, []).append(at)
+    holds = []
+    for name, lines in bundles.items():
+        kept = [order.lines[at].name for at in lines if units[at] + history.taken[at] < order.lines[at].quantity]
+        if kept and any(units[at] for at in lines):
+            text = f"By the rule “{name}” these goods come back together, and they keep {', '.join(kept)}."
+            holds.append(Reason(code="bundle_broken", text=text))
+    return holds
+
+
+def _fee(order: Order, history: History, asked: Sequence[LineTerms]) -> list[Adjustment] | Reason:
+    """Where the lines have different fees, the request bears the highest."""
+    fees = []
+    for rule in filter(None, (each.rule_for("fee") for each in asked)):
+        if rule.fee and order.currency not in rule.fee and any(rule.fee.values()):
+            text = f"The rule “{rule.name}” has no fee in {order.currency}. Add one, or set the amount."
+            return Reason(code="no_fee_in_currency", text=text)
+        fees.append((Money.of((rule.fee or {}).get(order.currency, 0), order.currency).minor, rule.name))
+    most, name = max(fees, default=(0, ""))
+    return [Adjustment(rule=name, once=-most)] if most and name not in history.charged else []
+
+
+def _shares(key: str, terms: Terms, prices: Sequence[int], *, sign: int) -> list[Adjustment]:
+    """One for each rule that sets that percentage on some of the lines. Each line's is rounded by itself."""
+    found: dict[str, tuple[Rule, list[int]]] = {}
+    for at, price in enumerate(prices):
+        if price and (rule := terms[at].rule_for(key)):
+            share = (price * Decimal(str(rule.sets[key])) / 100).quantize(Decimal(1), ROUND_HALF_UP)
+            found.setdefault(rule.name, (rule, [0] * len(prices)))[1][at] = sign * int(share)
+    return [
+        Adjustment(rule=rule.name, percent=rule.sets[key], lines=tuple(lines))
+        for rule, lines in found.values()
+        if any(lines)
+    ]

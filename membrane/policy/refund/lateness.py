@@ -1,0 +1,88 @@
+"""What a request comes to where it depends on how far the order's parcel has got."""
+
+from collections.abc import Sequence
+
+from membrane.policy.refund.decide import decide
+from membrane.policy.refund.delivery import Outlook, travels
+from membrane.policy.refund.history import describe
+from membrane.policy.refund.letters import Letters
+from membrane.policy.refund.parts import Part
+from membrane.policy.refund.rules import Rulebook
+from membrane.policy.refund.taxes import as_recorded
+from membrane.policy.refund.telling import adjustments_listed
+from membrane.state.base import Reason
+from membrane.state.proposal import Fact
+from membrane.state.refund.asks import Ask
+from membrane.state.refund.claims import Claim, History, Item, OrderFacts, Refund
+from membrane.state.refund.delivery import Delivery
+from membrane.state.refund.settings import Clause, RefundPolicy
+
+CHANGED_MIND = "changed_mind"
+_NOT_LATE = Reason(code="not_late", text="The order doesn't show a guaranteed delivery that is late.")
+
+
+def is_about_the_parcel(ask: Ask, promises: Delivery) -> bool:
+    is_said_to_be_lost = ask.claim and ask.claim.source == "chat" and ask.claim.clause == promises.lost_clause
+    return ask.kind == "where_order" or bool(is_said_to_be_lost and ask.kind == "remedy")
+
+
+def by_its_promises(
+    ask: Ask, others: Sequence[Ask], outlook: Outlook, history: History, policy: RefundPolicy
+) -> list[Ask]:
+    """A question about a lost parcel gets its remedy, and a claim for one that may yet come gets an answer.
+
+    `others` are the mail's other asks about that order.
+    """
+    order, lost = outlook.order, outlook.promises.lost_clause
+    if ask.claim:
+        if outlook.is_lost or not (outlook.lost_after or (outlook.leaves_by and not order.has_shipped)):
+            return [ask]
+        ask = Ask(kind="where_order", order=ask.order, evidence=ask.evidence)
+    claimed = {each.claim.clause for each in others if each.claim}
+    if order.cancelled or any(history.taken):
+        return [ask]
+    if outlook.is_lost and lost in claimed:
+        return []
+    if outlook.is_lost and lost in policy.clauses and not claimed:
+        goods = zip(order.goods_keys, order.lines, strict=True)
+        items = [Item(sku=key, quantity=line.quantity) for key, line in goods if line.quantity and travels(line, order)]
+        return [ask.model_copy(update={"kind": "remedy", "claim": Claim(source="chat", clause=lost, items=items)})]
+    late = next((name for name, clause in policy.clauses.items() if clause.shipping_only), None)
+    if late and outlook.has_missed_its_guarantee and order.shipping and not (history.shipping or claimed):
+        return [ask, ask.model_copy(update={"kind": "remedy", "claim": Claim(source="chat", clause=late)})]
+    return [ask]
+
+
+def holds_on(claim: Claim, clause: Clause, outlook: Outlook) -> list[Reason]:
+    """Where the shop's promises say that it is too early, or that nothing was promised."""
+    if clause.shipping_only and not outlook.has_missed_its_guarantee:
+        return [_NOT_LATE]
+    if claim.clause == outlook.promises.lost_clause and outlook.lost_after and not outlook.is_lost:
+        return [Reason(code="not_lost_yet", text=f"The parcel counts as lost only after {outlook.lost_after}.")]
+    return []
+
+
+def return_instead(read: Fact, book: Rulebook, letters: Letters) -> Part | None:
+    """For a cancellation that comes after shipping. None unless all of the order could plainly be returned."""
+    found, name = OrderFacts(**read.value), book.clause_for(CHANGED_MIND)
+    order, history = as_recorded(found.order), found.history
+    if name not in book.policy.clauses:
+        return None
+    claim, clause = Claim(source="chat", clause=name, wishes=("refund",)), book.policy.clauses[name]
+    refund = decide(claim, order, history, clause, arrived=book.arrived, zone=book.zone, policy=book.policy)
+    if not isinstance(refund, Refund) or refund.holds:
+        return None
+    fees = "\n".join(f"  {row}" for row in adjustments_listed(refund.adjustments, order.currency, letters))
+    amount, price = order.money(refund.amount), order.money(sum(refund.prices) + refund.shipping)
+    return Part(
+        reason=Reason(code="return_offered", text=f"Order {order.number} has left, so the customer may return it."),
+        label="return_offered",
+        to=order.email,
+        says=[
+            letters.fill("too_late_to_cancel", order=order.number),
+            letters.fill("may_return", order=order.number, amount=amount),
+            fees and letters.fill("adjusted", amount=amount, price=price, items=fees),
+        ],
+        facts=[read],
+        context=describe(order, history),
+    )

@@ -1,0 +1,101 @@
+"""The sample order is placed, or shipped, on Monday 2 March 2026."""
+
+from datetime import UTC, date, datetime, time, timedelta
+
+import pytest
+
+from membrane.policy.refund.delivery import Outlook
+from membrane.state.refund.asks import Ask
+from membrane.state.refund.delivery import Delivery
+from membrane.state.refund.settings import Clause
+from tests.policy import samples as s
+from tests.policy.refund.test_where_each_ask_goes import CLAUSES, UNSHIPPED, deeds, price, said, wants
+
+WHERE = Ask(kind="where_order", order="1042")
+TIMES = [{"days": 3}, {"country": "EU", "days": 6}, {"method": "express*", "days": 1, "guaranteed": True}]
+PROMISES = {"dispatch_days": 2, "lost_after_days": 5, "times": TIMES}
+EXPRESS = s.order(placed_at=s.NOW, shipping_method="Express 24")
+POLICY = CLAUSES | {
+    "not_received": Clause(text="Lost.", refund_shipping=True),
+    "late_delivery": Clause(text="Late.", shipping_only=True),
+}
+
+
+def asked(*asks, days=0, delivery=PROMISES, **world):
+    return price(*asks or [WHERE], days=days, delivery=delivery, clauses=POLICY, **world)
+
+
+@pytest.mark.parametrize(
+    ("promises", "order", "leaves", "arrives"),
+    [
+        ({}, {}, 4, 9),
+        ({}, {"country": "DE"}, 4, 12),
+        ({"cutoff": time(11)}, {}, 5, 10),
+        ({"working_days": ["Monday", "tue", "wed", "thu", "fri", "sat"]}, {}, 4, 7),
+        ({"closed": [{"first": date(2026, 3, 3), "last": date(2026, 3, 6)}]}, {}, 10, 13),
+        ({"holidays": "ie"}, {"placed_at": datetime(2026, 3, 13, 9, tzinfo=UTC)}, 18, 23),
+        ({"preorders": [{"sku": "LAMP", "ships": date(2026, 3, 20)}]}, {}, 20, 25),
+        ({"preorders": [{"tag": "bespoke", "dispatch_days": 10}]}, {"tags": {"MUG": ("Bespoke",)}}, 16, 19),
+        ({"times": [{"days": 1, "dispatch_days": 0}]}, {}, 2, 3),
+    ],
+)
+def test_when_it_leaves_and_arrives(promises, order, leaves, arrives):
+    outlook = Outlook(
+        order=UNSHIPPED.model_copy(update=order), promises=Delivery(**PROMISES | promises), now=s.NOW, zone=UTC
+    )
+    assert (outlook.leaves_by.day, outlook.arrives_by.day) == (leaves, arrives)
+
+
+@pytest.mark.parametrize(
+    ("world", "words"),
+    [
+        ({"bought": UNSHIPPED}, ["<not_left> March 4", "<will_arrive> March 9", "<if_not_come>"]),
+        ({}, ["<on_its_way>", "<will_arrive> March 5", "<if_lost> March 12"]),
+        ({"days": 10}, ["<is_late> March 5", "<if_lost> March 12"]),
+        ({"bought": s.order(expected_at=s.NOW + timedelta(days=7))}, ["<will_arrive> March 9"]),
+        ({"bought": s.order(delivered_at=s.NOW), "days": 30}, ["<delivered_on>", "<if_not_found>"]),
+        ({"bought": s.order(s.line("Gift card", 1, 5000), shipping=0), "past": s.history(units=(0,))}, ["<no_parcel>"]),
+        ({"bought": s.order(s.line("MUG", 1, 1), s.line("PDF", 1, 1, physical=False))}, ["<line_digital>"]),
+        ({"bought": s.order(s.line("MUG", 1, 1), s.line("A", 1, 1, shipped=False), placed_at=s.NOW)}, ["<will_leave>"]),
+    ],
+)
+def test_the_answer_says_when_and_what_to_do_if_not(world, words):
+    assert [each for each in words if each not in said(asked(**world))] == []
+
+
+@pytest.mark.parametrize(
+    ("world", "why"),
+    [
+        ({"bought": UNSHIPPED, "days": 3}, "overdue_to_leave"),
+        ({"bought": UNSHIPPED, "days": 11, "delivery": {}}, "overdue_to_leave"),
+        ({"days": 4, "delivery": {"times": TIMES}}, "parcel_overdue"),
+        ({"days": 11, "past": s.history(units=(1, 0))}, "parcel_overdue"),
+    ],
+)
+def test_what_is_overdue_goes_to_a_person(world, why):
+    assert asked(**world).code == why
+
+
+def test_a_parcel_gets_its_remedy_once_it_counts_as_lost_and_not_before():
+    claim = wants(clause="not_received")
+    assert [deeds(asked(*asks, days=11)) for asks in ([WHERE], [claim], [WHERE, claim])] == [[("stripe", 5500)]] * 3
+    assert (deeds(early := asked(claim, days=10)), "<if_lost>" in said(early)) == ([], True)
+    assert s.codes(asked(wants(clause="not_received", source="form"), days=10).holds) == ["not_lost_yet"]
+    assert asked(WHERE.model_copy(update={"order": "8"})).code == "unreadable_order"
+
+
+def test_a_guaranteed_delivery_that_is_late_gets_its_shipping_back():
+    claim, on_time = wants(clause="late_delivery"), EXPRESS.model_copy(update={"delivered_at": s.NOW})
+    assert (deeds(late := asked(bought=EXPRESS, days=4)), "<the_shipping>" in said(late)) == ([("stripe", 500)], True)
+    assert deeds(asked(bought=EXPRESS, days=1)) == []
+    assert s.codes(asked(claim, bought=on_time, days=9).holds) == ["not_late"]
+    assert asked(claim, bought=EXPRESS, days=4, past=s.history(shipping=True)).code == "shipping_refunded"
+    assert asked(claim, bought=s.order(shipping=0)).code == "nothing_to_refund"
+
+
+def test_a_cancellation_after_shipping_is_offered_the_return_with_its_fee():
+    cancel, postage = wants(clause="cancellation"), [{"name": "Postage", "fee": {"USD": "4"}}]
+    offer = price(cancel, rules=postage)
+    assert (deeds(offer), "<may_return> 46.00 USD" in said(offer), "Postage: -4.00" in said(offer)) == ([], True, True)
+    assert price(cancel, days=8).code == "already_shipped"
+    assert price(cancel, clauses={"cancellation": CLAUSES["cancellation"]}).code == "already_shipped"

@@ -1,0 +1,120 @@
+"""Rules, gifts and jobs, from the request to the ledger."""
+
+import pytest
+
+from evals.peers.customer import text_of
+from evals.peers.models import an_ask, reading
+
+POSTAGE = {"name": "Return postage", "when": {"clause": "changed_mind", "remedy": "refund"}, "fee": {"USD": "4.00"}}
+BONUS = {"name": "Thank-you", "when": {"remedy": "store_credit"}, "bonus_percent": 20}
+GIFTS = {"name": "Gifts", "when": {"gift": True}, "remedies": ["exchange", "store_credit"]}
+BO = "bo@example.net"
+
+
+def under(shop, *rules):
+    shop.configure(refund={"rules": rules})
+
+
+def test_the_page_and_the_letters_show_a_fee_that_the_first_parcel_bears(shop, ada):
+    under(shop, POSTAGE)
+    preview = ada.choose("changed_mind", MUG=1, POT=1)
+    assert "36.00 USD back" in text_of(preview) and "Return postage: -4.00 USD" in text_of(preview)
+    assert "Return postage: -4.00 USD" in text_of(ada.confirm(preview))
+    (case,) = ada.desk.inbox()
+    for sku in ("POT", "MUG"):
+        ada.desk.confirm_return(case.id, items={sku: 1})
+    assert (ada.listed(), "postage" in ada.last_mail) == ([2600, 1000], False)
+
+
+def test_a_bonus_takes_nothing_from_what_the_other_goods_get(shop, ada):
+    under(shop, BONUS)
+    credit = ada.ask(items="POT=1", remedy="store_credit")
+    assert (str(credit.amount), ada.desk.record(credit.id, "store_credit", happened=True).status) == (
+        "36.00",
+        "completed",
+    )
+    ada.ask(items="MUG=2")
+    assert (ada.listed(), "refunded" in text_of(ada.page()).lower()) == ([2500], False)
+
+
+def test_a_rule_counts_the_claims_on_other_orders(shop, ada):
+    under(shop, {"name": "Again", "when": {"earlier_claims": 1}, "needs_approval": True})
+    forms = [shop.form(order) for order in (ada.order, shop.sell(ada.order.email), shop.sell())]
+    shop.configure(forms={"signed_in": True})
+    assert [ada.desk.submit("refund", form).reason for form in forms] == ["pending", "clause_needs_approval", "pending"]
+
+
+def given(ada, wish="store_credit", words=""):
+    ask = an_ask("gift", (2, 1), clause="changed_mind", wishes=[wish], detail="blue", sentences=[1, 2])
+    number = ada.order.number.lstrip("#")
+    return ada.write(
+        f"I was given your pot, and the slip says {number}. Credit or a blue one, please{words}", ask, sender=BO
+    )
+
+
+def test_a_recipient_gets_credit_and_the_buyer_hears_nothing(shop, ada):
+    under(shop, GIFTS)
+    case = given(ada)
+    assert (case.status, case.reason, shop.outbox()) == ("needs_approval", "gift_unproved", [])
+    ada.desk.confirm_return(ada.desk.approve(case.id).id)
+    assert f"Give {BO} 30.00 USD of store credit" in ada.desk.case(case.id).detail
+    ada.desk.record(case.id, "store_credit", happened=True)
+    letters = [(mail["To"], mail.get_content()) for mail in shop.outbox()]
+    assert {to for to, _ in letters} == {BO}
+    assert not any(secret in words for _, words in letters for secret in ("Mug", "/returns", ada.order.email))
+    assert "30.00" not in text_of(ada.page())
+    assert (ada.ask(items="POT=1").reason, ada.listed()) == ("units_taken", [])
+
+
+def test_the_code_on_the_slip_proves_a_gift(shop, ada):
+    under(shop, GIFTS)
+    shop.export(ada.order, **{"Gift Code": "K7Q2-9XWB"})
+    assert given(ada, words=", code k7q2-9xwb").status == "awaiting_return"
+
+
+def test_with_no_model_a_reviewer_says_who_gets_it_and_the_buyer_gets_no_link(shop, keyless):
+    case = keyless.write(f"I was given a pot from order {keyless.order.number}, and would like credit.", sender=BO)
+    assert (case.reason, shop.outbox()) == ("other_customer", [])
+    terms = {"order": keyless.order.number, "clause": "changed_mind", "items": {"POT": 1}, "gift": True}
+    with pytest.raises(Exception, match="Money never goes to a gift's recipient"):
+        keyless.desk.edit(case.id, **terms)
+    keyless.desk.approve(keyless.desk.edit(case.id, **terms, remedy="store_credit").id)
+    assert [mail["To"] for mail in shop.outbox()] == [BO]
+
+
+def test_a_job_is_nobodys_decision_and_its_customer_hears_how_it_ends(shop, ada):
+    shop.configure(refund={"jobs": shop.jobs})
+    case = ada.write("I need a VAT invoice.", an_ask("job", clause="invoice"))
+    assert (case.reason, "send you the invoice for order #1001" in ada.last_mail) == ("for_staff", True)
+    assert ada.desk.record(case.id, "invoice", happened=True).status == "completed"
+    assert "We have done what you asked" in ada.last_mail
+
+
+def test_spam_gets_no_answer_and_can_be_brought_back(shop, ada):
+    shop.configure(mail={"acknowledge": True})
+    case = ada.write("We can double your traffic.", an_ask("spam"), sender=BO)
+    assert (case.status, case.reason, shop.outbox()) == ("ignored", "spam", [])
+    assert ada.desk.reopen(case.id).status == "needs_review"
+
+
+def test_a_request_for_data_shows_its_deadline_with_no_model(keyless):
+    case = keyless.write("Under the GDPR, please erase my personal data.")
+    assert (case.flags, "Answer by 2026-04-07" in keyless.desk.cautions(case.id)[0]) == (["data"], True)
+
+
+@pytest.mark.parametrize(
+    ("shown", "greeting"),
+    [
+        ("Ada Byron", "Hello Ada,"),
+        ('"Byron, Ada"', "Hello Ada,"),
+        ("Visit spam.example", "Hello,"),
+        ("Dr Byron", "Hello,"),
+    ],
+)
+def test_a_plain_name_is_greeted_and_a_broken_mug_is_regretted(shop, ada, model, shown, greeting):
+    model.replies.append(reading())
+    mail = shop.mail(ada.order.email, "A mug broke.").replace(
+        f"From: {ada.order.email}".encode(), f"From: {shown} <{ada.order.email}>".encode()
+    )
+    ada.desk.submit("refund", mail)
+    assert ada.last_mail.startswith(f"{greeting} We are sorry that your order arrived damaged. We have approved")
