@@ -5,8 +5,10 @@ Once there is news, the conversation gets the call again with its outcome. That 
 of the agent's hooks see it before the model does. News that comes within a turn is added to the next request.
 """
 
+import logging
 import uuid
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -14,11 +16,13 @@ from langchain.agents.middleware import ExtendedModelResponse, ModelRequest, Mod
 from langchain_core.messages import AIMessage, BaseMessage, RemoveMessage, ToolCall, ToolMessage
 from langgraph.channels import LastValue
 from langgraph.config import get_config
+from langgraph.errors import GraphBubbleUp
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
 from membrane.checkpoints.database import Transaction
+from membrane.errors import MembraneError
 from membrane.middleware import results
 from membrane.middleware.interception import Late, Scope
 from membrane.middleware.keeper import Keeper
@@ -45,6 +49,8 @@ from membrane.nodes.internals import keys
 from membrane.state.base import Json, digest
 from membrane.state.request import Request
 from membrane.state.tool_calls import TOOL_CALLS, WAKE, Standing
+
+log = logging.getLogger(__name__)
 
 _CALL_LIMIT = "Model call limits exceeded"  # What `ModelCallLimitMiddleware` has an agent end with.
 
@@ -96,6 +102,23 @@ class LateOutcomes:
         """Each is to be put to the `tools` within its scope, and its output given to `hear`."""
         for late, given in zip(self._lates, self._inputs, strict=True):
             yield Scope(self._guard, late=late), given
+
+    @contextmanager
+    def whatever_is_raised(self, scope: Scope) -> Iterator[None]:
+        """Another middleware may refuse a late call or its result. To raise that in every turn would end the thread."""
+        try:
+            yield
+        except (GraphBubbleUp, MembraneError):
+            raise
+        except Exception as error:
+            assert scope.late
+            log.exception(
+                "A middleware raised for case %s, so its model is told no more than that.", scope.late.row.case
+            )
+            has_run = scope.late.outcome is not None and scope.late.outcome.standing is Standing.RAN
+            what = "It was carried out, but its result is withheld" if has_run else "It gave no result"
+            call = next(call for call in self._message.tool_calls if call["id"] == scope.late.call_id)
+            self.messages.append(results.told(call, f"{what}, because a check raised {type(error).__name__}."))
 
     def hear(self, output: Any) -> None:
         messages, writes = parts_of(output)

@@ -187,11 +187,11 @@ class MembraneMiddleware(AgentMiddleware[Any, Any, Any]):
 
 def _tell(news: chats.LateOutcomes) -> None:
     for scope, call in news.calls():
-        with within(scope):
+        with within(scope), news.whatever_is_raised(scope):
             news.hear(news.tools.invoke(call, news.config))
 
 
 async def _atell(news: chats.LateOutcomes) -> None:
     for scope, call in news.calls():
-        with within(scope):
+        with within(scope), news.whatever_is_raised(scope):
             news.hear(await news.tools.ainvoke(call, news.config))

@@ -13,12 +13,15 @@ from langchain_core.tools import BaseTool
 from langgraph.prebuilt.tool_node import ToolNode
 from langgraph.pregel import Pregel
 
+from membrane.checkpoints.tool_calls import call_off
 from membrane.middleware.keeper import Held, Keeper
 from membrane.middleware.places import Agent, code_of
 from membrane.middleware.records import CallRecord
 from membrane.middleware.stand_ins import StandIn
 from membrane.nodes.internals import keys
+from membrane.state.base import Reason
 
+_SUB_AGENT_GONE = Reason(code="tool_gone", text="Its agent no longer has the sub-agent that made this call.")
 _DEEPEST = 4  # Functions and containers between a tool and the agent that it invokes.
 
 
@@ -32,6 +35,9 @@ def recalled(guard: Keeper, agent: Agent, record: CallRecord, saver: Any) -> Hel
         tool = wrapped
     if origin.is_nested and not (guard.names(record.tool) and (sub_agents or not origin.needs_them)):
         tool = None
+    if tool is None and _has_another_sub_agent_now(agent, record):
+        with guard.db.write() as tx:
+            call_off(tx, record.case.id, _SUB_AGENT_GONE)
     root = ("", origin.checkpoint)
     outer, inner = origin.places or (root, root)
     if agent.checkpointer is saver:  # It is the thread's own graph, whichever part of it made the call.
@@ -50,6 +56,12 @@ def tools_in(agent: Agent) -> list[BaseTool]:
     graphs = (agent, *dict(agent.get_subgraphs(recurse=True)).values())
     nodes = (node.bound for graph in graphs for node in getattr(graph, "nodes", {}).values())
     return [tool for node in nodes if isinstance(node, ToolNode) for tool in node.tools_by_name.values()]
+
+
+def _has_another_sub_agent_now(agent: Agent, record: CallRecord) -> bool:
+    """Whether the one that made the call is gone, while others have its tool. A deploy has then renamed it."""
+    names, found = record.row.origin.sub_agents, _agents_of(agent) if record.row.origin.sub_agents else []
+    return any(_tool_in(inner, record) for inner in found) and all(inner.name != names[0] for inner in found)
 
 
 def _tool_in(agent: Agent, record: CallRecord) -> BaseTool | None:

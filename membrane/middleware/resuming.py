@@ -37,6 +37,7 @@ from membrane.middleware.places import (
 from membrane.middleware.questions import answer_late
 from membrane.middleware.records import CallRecord
 from membrane.middleware.requesters import NOBODY, OUTERMOST, RESUMER, STRANGER, Requester
+from membrane.middleware.retries import as_one_try_of_its_node
 from membrane.middleware.runs import Tries
 from membrane.middleware.sweeping import approved_call, run_if_approved
 from membrane.nodes.internals import build_server_info, coerce_context, ensure_config, keys
@@ -230,7 +231,7 @@ class _Start:
         whole = ensure_config(self.graph.config, self.config)
         given, woken = whole["configurable"], whole["metadata"].get(WAKE)
         if _guard_of(self.graph):
-            self.config = _with(self.config, {AGENT: self.graph})
+            self.config = _with(self.config, {AGENT: self.graph, **as_one_try_of_its_node(given)})
         is_resumed = self.input is None or isinstance(self.input, Command) or given.get(keys.CONFIG_KEY_RESUMING)
         for guard in _guards_of(self.graph) if (is_resumed or woken) and thread_of(whole) else ():
             with guard.db.read() as tx:

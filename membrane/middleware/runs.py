@@ -105,6 +105,7 @@ class AgentRun:
     without_open_calls: set[str] = field(default_factory=set)  # Found so, since the run's last guarded call.
     finished: set[str] = field(default_factory=set)  # The cases that it has tried to finish late.
     tries: dict[str, Tries] = field(default_factory=dict)
+    node_tries: dict[str, tuple[Tries, int]] = field(default_factory=dict)  # By task, with its latest attempt's number.
     without_checkpoints: set[str] = field(default_factory=set)  # Calls in which such a sub-agent made a guarded one.
     _turn: Turn | None = None
     _tasks: dict[int, StepRun] = field(default_factory=dict)

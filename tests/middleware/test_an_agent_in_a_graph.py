@@ -1,12 +1,16 @@
 import pytest
+from deepagents import create_deep_agent
 from langchain.agents import create_agent
+from langchain.agents.middleware import PIIMiddleware
 from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.types import Command
+from langgraph.types import Command, RetryPolicy
 
 from evals.peers.agents import Obedient, asking
 from membrane.errors import Outage
 from tests.middleware.office import ADA, BOSS
+from tests.middleware.test_a_sub_agent_that_fails import TIER_1, Flaky
+from tests.middleware.test_what_was_shown_runs import delegating
 
 
 def deploy(office):
@@ -52,3 +56,33 @@ def test_and_it_is_kept_after_a_users_message(office):
         office.send(Command(resume={pause.id: {"type": "approve"}}), BOSS)
     guard.sweep(office.graph)
     assert office.ran == [("ada", ADA)]
+
+
+def test_a_node_that_is_retried_makes_no_call_again(office):
+    guard = office.guard({"reset": TIER_1})
+    agent = create_agent(Flaky(fails={2}), [office.reset], middleware=[guard])
+    graph = StateGraph(MessagesState).add_node(
+        "agent", agent, retry_policy=RetryPolicy(0, retry_on=TimeoutError, jitter=False)
+    )
+    office.graph = graph.add_edge(START, "agent").compile(office.saver)
+    assert ("s3cret-1" in office.ask(), len(office.ran)) == (True, 1)
+
+
+def test_a_middleware_that_raises_on_a_late_result_does_not_end_the_thread(office, desk):
+    blocking = PIIMiddleware("password", detector="s3cret", strategy="block", apply_to_tool_results=True)
+    office.deploy(before=[blocking]), office.ask(), office.say("Any news?"), desk.approve("call_0")
+    assert "It was carried out, but its result is withheld" in office.say("And now?")
+    office.say("Thanks.")
+    assert (len(office.ran), "s3cret" in str(office.messages())) == (1, False)
+
+
+def test_a_call_whose_sub_agent_was_renamed_is_closed(office, desk):
+    def deploy_with(name):
+        helper = {"name": name, "description": "-", "system_prompt": "-", "tools": [office.reset]}
+        return office.deploy(
+            tool=False, build=lambda *args, **more: create_deep_agent(*args, subagents=[helper], **more)
+        )
+
+    deploy_with("billing"), office.send(delegating("ada", to="billing")), desk.approve("in-ada")
+    deploy_with("finance").sweep(office.graph)
+    assert (desk.case("in-ada").reason, office.ran) == ("tool_gone", [])
