@@ -50,9 +50,9 @@ _OTHER_SIGNS = (
     ("X-Auto-Response-Suppress", r"all\b", _AUTO_REPLY),  # Narrower values, such as "DR, OOF", are no sign at all.
     ("Return-Path", r"<\s*>", _REPORT),
     ("X-Failed-Recipients", "", _REPORT),
-    ("Precedence", r"bulk|junk|list", _BULK),
     ("List-Id", "", _BULK),
     ("List-Post", "", _BULK),
+    ("Precedence", r"bulk|junk|list", _BULK),
     ("List-Unsubscribe", "", _BULK),
 )
 _SIGNS = (*_SURE_SIGNS, *_OTHER_SIGNS)

@@ -11,10 +11,8 @@ from membrane.tools.refund import connect
 
 # Carriers and payment services name orders all day, from addresses like these.
 _NOTIFIER = re.compile(r"[^@]*(no.?reply|do.?not.?reply|notif|tracking|alerts?|mailer|receipts?|updates?|news)[^@]*@")
-# A firm may put a way to unsubscribe under all of its staff's mail. So that alone makes a newsletter only of these.
-_OF_A_FIRM = re.compile(
-    r"(hello|hi|hey|team|marketing|offers?|deals|promo\w*|sales|shop|store|events?|list|digest|e?mail)[-+.@]"
-)
+_ADVERTISER = re.compile(r"(marketing|offers?|deals|promo\w*|digest|campaigns?)[-+.@]")
+_REPLY = re.compile(r"(re|aw|antw|r|sv|fwd?|wg|tr) ?:", re.IGNORECASE)
 _PASSES_ON = re.compile(r"sent you a|(new|a) message|(message|question) from|nachricht von", re.IGNORECASE)
 _MOST_ADDRESSES = 10
 
@@ -24,10 +22,11 @@ def is_from_one(home: Connectors, mail: Request) -> bool:
 
     All of it counts, since a reply or a forward may name its order only in what it quotes.
     """
-    is_a_lists = is_for_many(mail.automated) and (_OF_A_FIRM.match(mail.sender) or not _has_only_a_way_out(mail))
+    # A firm's server may put a list's other headers, and an advertisement, on all that its staff write.
+    is_a_lists = is_for_many(mail.automated) and (_ADVERTISER.match(mail.sender) or "List-Id" in str(mail.automated))
     is_a_newsletter = is_a_lists and reads_like_a_newsletter(mail.text)
-    if not (_NOTIFIER.match(mail.sender) or is_a_newsletter):
-        return True  # It is from a person's address, and only a server's header speaks against it.
+    if not (_NOTIFIER.match(mail.sender) or is_a_newsletter) or _REPLY.match(mail.subject):
+        return True  # It is from a person's address or answers a mail, and only a server's header speaks against it.
     source = connect.source(home, connect.source_name(home))
     whole = f"{mail.subject}\n;{(mail.full_text or mail.text)[:SEARCHED]}"
     is_a_voicemail = any(each.content_type.startswith("audio/") for each in mail.attachments)
@@ -49,11 +48,6 @@ def is_from_one(home: Connectors, mail: Request) -> bool:
         return any(order.email == mail.sender for order in orders)  # Not every source can list a customer's orders.
     # An order that the source lacks may be newer than its export.
     return bool(orders or said.marked)
-
-
-def _has_only_a_way_out(mail: Request) -> bool:
-    """Any other header of a list's would have been named before that one."""
-    return "List-Unsubscribe" in (mail.automated or "")
 
 
 def _is_typed_in(address: str, text: str, *others: str) -> bool:

@@ -109,7 +109,8 @@ def test_gmails_daily_limit_is_an_outage(small_shop, smtp):
 def test_a_header_counts_only_if_the_words_agree(small_shop, text, header, status):
     small_shop.sell()
     with small_shop.open() as desk:
-        case = desk.submit("support", small_shop.mail("ada@elsewhere.example", text, **header))
+        sender = "offers@elsewhere.example" if "Precedence" in header else "ada@elsewhere.example"
+        case = desk.submit("support", small_shop.mail(sender, text, **header))
     assert (case.status, small_shop.outbox()) == (status, [])
 
 

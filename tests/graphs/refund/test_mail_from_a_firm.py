@@ -11,8 +11,9 @@ REPLIED = {"Auto-Submitted": "auto-replied"}
     ("sender", "subject", "text", "headers", "is_seen"),
     [
         ("jo@acme.example", "Our mugs", f"Only 10 of the 12 were in the box.{FOOTER}", LIST, True),
-        ("hello@acme.example", "Mugs", f"We would like a refund for the pot.{FOOTER}", LIST, True),
-        ("hello@acme.example", "Spring", f"Our new range is here.{FOOTER}", LIST, False),
+        ("hello@acme.example", "Mugs", f"Two cups turned up in bits.{FOOTER}", LIST | {"Precedence": "bulk"}, True),
+        ("no-reply@relay.example", "Re: Your order has shipped", "Box was empty on arrival.", GENERATED, True),
+        ("offers@acme.example", "Spring", f"Our new range is here.{FOOTER}", LIST, False),
         ("no-reply@buy.example", "Invoice 7781", "Credit note required for invoice 7781.", GENERATED, True),
         ("no-reply@buy.example", "Invoice 7781", "Invoice 7781 has been paid.", GENERATED, False),
         ("jo@acme.example", "Out of office - please hold order 1009", "I am away until 10 January.", REPLIED, True),
