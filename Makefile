@@ -7,7 +7,7 @@ install = $(PIP) install uv && $(BIN)/uv pip install --quiet --python $(BIN)/pyt
 	|| $(PIP) install -c constraints.txt -e $(1)
 INPUTS := pyproject.toml constraints.txt
 
-.PHONY: demo inbox test test-slow lint faults week cluster bench studio installs constraints
+.PHONY: demo inbox test test-slow lint faults week shops cluster bench studio installs constraints
 
 demo: .venv/installed
 	@$(BIN)/membrane demo
@@ -40,6 +40,10 @@ faults: .venv/installed-dev
 # 160 mails through the support desk, with a capable model's stored answers.
 week: .venv/installed-dev
 	$(BIN)/python -m evals.week
+
+# Three invented shops, each set up from its policy page, with stored answers and marks.
+shops: .venv/installed-dev
+	$(BIN)/python -m evals.shops
 
 # Two Aegra instances, one of them killed midway. It needs Redis, and Python 3.12 on PATH or in AEGRA_PYTHON.
 cluster: .venv/installed-dev

@@ -131,6 +131,7 @@ def price(run: Run[RefundState], templates: Templates) -> Update:
     if not (read.asks or reply):
         return run.refer("Its terms name nothing to do.")
     lanes.is_an_appeal = bool(state.view and state.view.is_an_appeal)
+    lanes.follows_an_answer = bool(state.view and state.view.follows_an_answer)
     result, _, about = lanes.price(read, by_person=bool(state.answer), reply=reply)
     run.about(**about)
     if result == ANSWERED_ON_THE_PAGE and not read.flags:

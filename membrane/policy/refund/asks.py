@@ -136,7 +136,7 @@ class _Checker:
         left = left or (_UNSURE if said.confidence == "low" and not said.missing else None)
         if left or said.kind == "question":
             yield ask.model_copy(update={"left": left, "query": "" if left else said.detail[:LONGEST]})
-        elif ask.job and not self.policy.jobs[ask.job].needs_order:
+        elif said.kind == "not_theirs" or (ask.job and not self.policy.jobs[ask.job].needs_order):
             yield ask
         elif said.kind.startswith("where_") and {self.view.owners.get(key) for key in self._named} == {"other"}:
             yield ask.model_copy(update={"kind": "not_theirs"})
@@ -226,7 +226,8 @@ class _Checker:
         fitting = cancelling(self.policy)
         clause = next(iter(fitting), "") if cancels and said.clause not in fitting else said.clause
         # What the customer ticked on a form outranks what a model read into their words.
-        items = form.get("items") or self._items(order, units, cancels=cancels)
+        is_for_shipping = clause in self.policy.clauses and self.policy.clauses[clause].shipping_only
+        items = [] if is_for_shipping else form.get("items") or self._items(order, units, cancels=cancels)
         wishes = [form["remedy"]] if form.get("remedy") else list(dict.fromkeys(said.wishes))
         wanted = " ".join(said.detail.split())[:LONGEST] if any(wish in SWAPS for wish in wishes) else ""
         lacks = {
@@ -240,9 +241,15 @@ class _Checker:
             return {"left": _UNSURE}
         if clause not in self.policy.clauses:
             return {"left": NO_CANCELLING if cancels else _NO_CLAUSE}
-        if not in_their_words(wanted, [*self.words.values()]):
+        if not in_their_words(wanted, [*self.words.values(), *(line.name for line in order.lines)]):
             raise _Flaw("gives a size or colour that is not in the mail")
-        claim = {"clause": clause, "items": items, "wishes": wishes, "part": said.part, "wanted": wanted}
+        claim = {
+            "clause": clause,
+            "items": items,
+            "wishes": wishes,
+            "part": said.part and not is_for_shipping,
+            "wanted": wanted,
+        }
         claim["gift"] = said.kind == "gift"
         return {"claim": Claim.model_validate({"source": "chat", "pleads": said.pleads, **claim})}
 

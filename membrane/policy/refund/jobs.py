@@ -1,8 +1,5 @@
 """The lane for the jobs that a shop declares: staff get a task, and the customer the shop's own words."""
 
-from string import Template
-
-from membrane.policy.refund.clauses import in_language
 from membrane.policy.refund.history import describe
 from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.parts import Part, news
@@ -12,7 +9,6 @@ from membrane.state.proposal import Action, Change, EffectState, Fact
 from membrane.state.refund.arguments import OrderArgs
 from membrane.state.refund.asks import Ask
 from membrane.state.refund.claims import OrderFacts
-from membrane.state.refund.rules import Wording
 from membrane.state.refund.settings import Job
 
 _SHOWN = 600  # Characters of the customer's words, in the task.
@@ -32,14 +28,14 @@ def job_done_for(ask: Ask, job: Job, read: Fact | None, letters: Letters, suffix
         about = f" Order {number}" if order else " The customer"
         text = f"{job.task.rstrip('.')}.{about}: “{' '.join(ask.evidence)[:_SHOWN]}”"
         deeds.append(Action(name=f"{ask.job}{suffix}", tool=JOB, args=args.plain(), text=text, by_staff=True))
-        done = _worded(job.done, number, letters) or letters.fill("job_done", date=first.received_at.date())
+        done = letters.the_shops(job.done, order=number) or letters.fill("job_done", date=first.received_at.date())
         mails.append(news(f"reply{suffix}", deeds[0], EffectState.SUCCEEDED, letters, done, to=to))
     hold = Reason(code="job_needs_approval", text=f"The job {ask.job} always needs approval.")
     return Part(
         reason=Reason(code="job", text=f"The customer asks for the job {ask.job}."),
         label=f"job/{ask.job}",
         to=to,
-        says=[_worded(job.reply, number, letters) or letters.fill(shipped, order=number)],
+        says=[letters.the_shops(job.reply, order=number) or letters.fill(shipped, order=number)],
         deeds=deeds,
         news=mails,
         facts=[read] if read else [],
@@ -47,8 +43,3 @@ def job_done_for(ask: Ask, job: Job, read: Fact | None, letters: Letters, suffix
         context=describe(found.order, found.history) if found else (),
         changes=[Change(what=f"Job {ask.job}", after=job.task or "only a reply")],
     )
-
-
-def _worded(words: Wording, order: str, letters: Letters) -> str:
-    text = in_language(words, letters.language) or ("" if isinstance(words, str) else next(iter(words.values()), ""))
-    return text and letters.introduced(Template(text).safe_substitute(order=order, shop=letters.shop))

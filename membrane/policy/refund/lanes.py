@@ -30,7 +30,7 @@ from membrane.policy.refund.proposals import (
     store_tool,
 )
 from membrane.policy.refund.remedies import Offer, Returning
-from membrane.policy.refund.rules import Rulebook, as_one
+from membrane.policy.refund.rules import LineTerms, Rulebook, as_one
 from membrane.policy.refund.taxes import as_recorded
 from membrane.policy.refund.terms import Terms, terms_of
 from membrane.state.base import Json, Reason
@@ -74,6 +74,7 @@ class Lanes:
     returned: bool = False
     returning: Returning = field(default_factory=Returning)
     is_an_appeal: bool = False
+    follows_an_answer: bool = False
     orders: dict[str, Fact] = field(default_factory=dict)  # Those that have been read, by key.
     _histories: dict[str, History] = field(default_factory=dict)  # With this mail's earlier asks.
     _replaced: Sequence[Ask] = ()  # Those that take the place of an earlier request.
@@ -122,6 +123,7 @@ class Lanes:
             holds=[*flags, *[BY_PERSON] * by_person, *(hold for part in rest for hold in part.holds)],
             evidence=[sentence for ask in asks for sentence in ask.evidence],
             is_an_appeal=self.is_an_appeal,
+            follows_an_answer=self.follows_an_answer,
         )
         proposal = proposal.model_copy(update={"facts": (*proposal.facts, *self._stories)})
         if not proposal.money and any(ChangeArgs.of(action).voids for action in proposal.actions):
@@ -308,7 +310,7 @@ class Lanes:
             return_address=return_address(order, self.policy),
             returned=self.returned,
             is_shelved=bool(shelved) and shelved == wanted,
-            returning=self.returning._replace(has_a_page=False) if claim.gift else self.returning,
+            returning=self._returning(claim, terms),
             replacing=self._taking_back(in_place_of, order),
             tools=self.tools,
             suffix=self._suffix,
@@ -322,6 +324,12 @@ class Lanes:
         if not (why := self._add(offer.remedy(result))):
             self._histories[key] = after(history, result)
         return why
+
+    def _returning(self, claim: Claim, terms: Sequence[LineTerms]) -> Returning:
+        """Goods needn't be sent before the day up to which a rule takes them back. A recipient has no page."""
+        until = [each.last_day for each in terms if each.last_day and each.rule_for("until")]
+        left, days = (min(until) - self.arrived.astimezone(self.zone).date()).days if until else 0, self.returning.days
+        return Returning(self.returning.code, days and max(days, left), self.returning.has_a_page and not claim.gift)
 
     def _taking_back(self, entry: Entry | None, order: Order) -> Action | None:
         """Two claims may share the place of one request, which is taken back once."""

@@ -18,6 +18,7 @@ from membrane.state.refund.delivery import Delivery
 from membrane.state.refund.settings import Clause, RefundPolicy
 
 CHANGED_MIND = "changed_mind"
+_NOT_LOST = Reason(code="not_lost", text="The parcel is marked as delivered, or no promise says when it is lost.")
 _NOT_LATE = Reason(code="not_late", text="The order doesn't show a guaranteed delivery that is late.")
 
 
@@ -57,7 +58,10 @@ def holds_on(claim: Claim, clause: Clause, outlook: Outlook) -> list[Reason]:
     """Where the shop's promises say that it is too early, or that nothing was promised."""
     if clause.shipping_only and not outlook.has_missed_its_guarantee:
         return [_NOT_LATE]
-    if claim.clause == outlook.promises.lost_clause and outlook.lost_after and not outlook.is_lost:
+    is_promised = claim.clause == outlook.promises.lost_clause and outlook.promises != Delivery()
+    if is_promised and (outlook.order.delivered_at or not outlook.lost_after):
+        return [_NOT_LOST]
+    if is_promised and not outlook.is_lost:
         return [Reason(code="not_lost_yet", text=f"The parcel counts as lost only after {outlook.lost_after}.")]
     return []
 

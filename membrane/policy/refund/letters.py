@@ -9,10 +9,12 @@ from string import Template
 from membrane.locales import LOCALES
 from membrane.policy.arrival import why_cut_short
 from membrane.policy.letters import mail
+from membrane.policy.refund.clauses import in_language
 from membrane.state.base import Reason
 from membrane.state.money import Money
 from membrane.state.proposal import Action, Report
 from membrane.state.refund.remedies import OTHER_REMEDIES, REMEDIES, SWAPS
+from membrane.state.refund.rules import Wording
 from membrane.state.request import Request
 
 SEND_MAIL = "send_mail"
@@ -139,6 +141,12 @@ class Letters:
         """Its body, without the frame."""
         head, foot = self._frame(letter.args["to"])
         return str(letter.args["body"]).strip().removeprefix(head).removesuffix(foot)
+
+    def the_shops(self, wording: Wording, **facts: str) -> str:
+        """Words from `membrane.toml`, in the letter's language if the shop has them in that."""
+        others = [] if isinstance(wording, str) else wording.values()
+        words = in_language(wording, self.language) or next(iter(others), "")
+        return words and self.introduced(Template(words).safe_substitute(shop=self.shop, **facts))
 
     def introduced(self, words: str) -> str:
         """A shop's own words. If they are in another language than the letter, it first says which."""

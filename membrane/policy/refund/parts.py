@@ -41,6 +41,7 @@ def compose(
     holds: Sequence[Reason] = (),
     evidence: Sequence[str] = (),
     is_an_appeal: bool = False,
+    follows_an_answer: bool = False,
 ) -> Proposal:
     to = parts[0].to
     parts = [_told_at_once(part, letters) for part in parts] if len(parts) > 1 else parts
@@ -65,7 +66,7 @@ def compose(
         actions=(*before_all, *said, *(deed for part in parts for deed in part.deeds), *told),
         facts=tuple({digest([f.tool, f.args]): f for part in parts for f in part.facts}.values()),
         holds=tuple(dict.fromkeys([*holds, *(hold for part in parts for hold in part.holds)])),
-        follows_up=all(_may_follow_up(part, is_an_appeal=is_an_appeal) for part in parts),
+        follows_up=follows_an_answer or all(_may_follow_up(part, is_an_appeal=is_an_appeal) for part in parts),
         label="+".join(sorted({part.label for part in parts})),
         context=once_each(parts),
         changes=tuple(row for part in parts for row in part.changes),
@@ -91,7 +92,7 @@ def _filled_in(parts: Sequence[Part]) -> Json:
 
 
 def _may_follow_up(part: Part, *, is_an_appeal: bool) -> bool:
-    """Whoever writes again is not refused unseen, and an appeal gives nothing unseen."""
+    """Whoever writes again about a decision is not refused unseen, and an appeal gives nothing unseen."""
     return part.outcome is not Status.DENIED and not (is_an_appeal and part.deeds)
 
 

@@ -37,7 +37,9 @@ def terms_of(clause: Clause) -> str:
     if not clause.refundable:
         return "It is refused."
     keys = [
-        key for key in (*_SWITCHES, "remedies", "keep_percent") if key != "refundable" and getattr(clause, key, None)
+        key
+        for key in (*_SWITCHES, "remedies", "keep_percent", "instructions")
+        if key != "refundable" and getattr(clause, key, None)
     ]
     window = "there is no deadline" if clause.window_days is None else _effect("window_days", clause.window_days)
     said = [_effect(key, getattr(clause, key)) for key in keys]
@@ -88,6 +90,8 @@ def _effect(key: str, value: object) -> str:
             return f"store credit is {value:g}% more"
         case "keep_percent", _:
             return f"whoever keeps the goods gets {value}%"
+        case "instructions", str() | dict() as words:
+            return f"a return's letter adds “{words if isinstance(words, str) else ' / '.join(words.values())}”"
         case "free_gift", str() as choice:
             return _FREE_GIFT[choice]
     return _SWITCHES[key][0 if value else 1]

@@ -37,16 +37,19 @@ gift: a remedy, where they were given the goods and somebody else bought them. F
 cancel: to cancel an order, even one that has been shipped. Of two duplicates, the later unless they say.
 address: to send an order elsewhere. Copy each part from the mail: name only for another recipient, and country as \
 an ISO code.
-where_order: how a delivery stands. where_refund: how a refund or return that they have already arranged stands.
+where_order: how a delivery stands. where_refund: how a refund or return that they have already arranged stands. \
+not_theirs: they only ask about an order that somebody else has placed.
 job: one of the Jobs, whose name is its clause.
-question: about products or the shop's terms in general. detail is that question in English, naming the product.
+question: about products or the shop's terms in general. detail is that question in English, naming the product. \
+A question about how another ask will be dealt with, such as its amount, deadline, postage or arrival, is part of that \
+ask.
 thanks: the whole mail wants nothing. spam: it is an advertisement or a scam, and no customer's.
-other: a charge, a payment or their account needs looking into.
+other: a charge, a payment, the amount of a refund or their account needs looking into.
 for_staff: anything else, and whatever these fields can't express.
 order: its number under Orders. If none or several could be meant, leave it empty.
 items: the lines concerned, and how many units of each, or 0 if that is unclear.
 wishes: the remedies that they accept, the preferred first. None if they don't say. To return goods means refund. \
-exchange is for another size or colour of the same product: copy that into detail.
+exchange is for another size or colour of the same product: copy only that size or colour into detail.
 part: true if they keep the item and want only some of its price, or want a remedy for only a piece of one unit.
 pleads: true if they argue for more than the usual terms, by a promise or warranty of ours or by their circumstances.
 missing: what we can't act without, and they must still tell us.

@@ -167,7 +167,8 @@ class Offer:
         templates = ["return"] if remedy == "refund" else ["send_back", f"{remedy}_later"]
         templates[0] += "_to" * bool(self.return_address)
         said: list[str | None] = [fill("return_granted"), *(fill(template, **facts) for template in templates)]
-        said += [amount_explained(deed, self.letters), fill("return_code", code=code)]
+        own = dict.fromkeys(self.letters.the_shops(each.clause.instructions) for each in self.terms)
+        said += [amount_explained(deed, self.letters), *own, fill("return_code", code=code)]
         if days:
             said.append(fill("return_by", date=day_placeholder(days)))
         if has_a_page:

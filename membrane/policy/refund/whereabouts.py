@@ -47,11 +47,12 @@ def status(
     goods = [fill("status_cancelled", order=order.number)] if order.cancelled else _its_way(outlook, letters)
     if kind == "where_order" and not order.cancelled and (why := _why_no_template_will_do(outlook)):
         return why
+    says_when_to_write = kind == "where_order" and not order.cancelled and (outlook.arrives_by or order.delivered_at)
     return Part(
         reason=Reason(code=kind, text=f"The customer is told how order {order.number} stands."),
         label=kind,
         to=order.email,
-        says=[*(goods if kind == "where_order" else ()), money, fill("anything_else")],
+        says=[*(goods if kind == "where_order" else ()), money, None if says_when_to_write else fill("anything_else")],
         facts=[read],
         holds=[_ASKED_BEFORE] * story.was_told,
         context=describe(order, history),

@@ -17,6 +17,7 @@ Kind = Literal[
     "address",
     "where_order",
     "where_refund",
+    "not_theirs",
     "job",
     "question",
     "thanks",
@@ -62,6 +63,7 @@ class View(Frozen):
     gifts: tuple[Text, ...] = omitted_if_default(())
     # The mail answers a case that refused or dropped something. They were promised a person for that.
     is_an_appeal: bool = omitted_if_default(False)
+    follows_an_answer: bool = omitted_if_default(False)  # The case that it answers only told them something.
     needs_a_model: bool = True  # Otherwise, while the model is down, the desk does as it would with none.
 
 
@@ -82,7 +84,7 @@ class NewAddress(Frozen):
 class Ask(Frozen):
     """One thing that a customer asks for."""
 
-    kind: Literal[Kind, "close_account", "take_back", "tracking", "not_theirs"]
+    kind: Literal[Kind, "close_account", "take_back", "tracking"]
     order: Text = omitted_if_default("")  # Its key. A new address with none is for the customer's account.
     claim: Claim | None = omitted_if_default(None)  # For a remedy or a cancellation.
     address: NewAddress | Text | None = omitted_if_default(None)  # In its parts, or as a person typed it.

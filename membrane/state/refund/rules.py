@@ -65,6 +65,7 @@ class Rule(Frozen):
     keep_percent: Annotated[int, Field(ge=1, le=100)] | None = None
     price_difference: bool | None = None
     customer_text: Wording | None = None
+    instructions: Wording | None = None
     # Only a rule has these.
     until: date | None = None  # A request is in time up to this day, or to the end of its window if that is later.
     fee: Amounts | None = None  # Once for a request.

@@ -44,6 +44,7 @@ class Clause(Frozen):
     instead_of: ClauseId | None = omitted_if_default(None)
     needs_photo: bool = omitted_if_default(False)  # Without one, a request needs approval.
     shipping_only: bool = omitted_if_default(False)  # It refunds the shipping of a guaranteed delivery that is late.
+    instructions: Wording = omitted_if_default("")  # For a return, such as who pays its postage.
     apology: Wording = omitted_if_default("")  # It opens the letter that grants a remedy.
     label: Wording = omitted_if_default("")  # As a reason to choose on the returns page.
 

@@ -145,6 +145,7 @@ class LaneTools:
             requests=seen_before
             or [each for order, story in stories for each in requests_seen(order, story)][:MOST_ASKS],
             is_an_appeal=answered is not None and _has_refused(answered),
+            follows_an_answer=answered is not None and _has_only_told(answered),
             needs_a_model=plain and "unknown" not in owners.values(),
         ).plain()
 
@@ -210,6 +211,10 @@ def _requests_seen_before(tx: Transaction, case: CaseRow) -> list[SeenRequest]:
     events = tx.cases.events(case.id) if case.revision else []
     views = (each.data["value"] for each in events if each.kind == "fact" and each.data["tool"] == ORDERS_IN_VIEW)
     return [*next((View(**view).requests for view in views if view.get("requests")), ())]
+
+
+def _has_only_told(case: CaseRow) -> bool:
+    return case.status is Status.COMPLETED and case.reason.code in ("where_order", "question") and not case.answer
 
 
 def _has_refused(case: CaseRow) -> bool:

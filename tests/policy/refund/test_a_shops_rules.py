@@ -263,3 +263,13 @@ def test_a_later_rules_window_ends_an_extension():
 def test_shipping_may_be_refunded_only_up_to_a_sum(method, paid):
     rules, bought = [rule(when={"method": "exp*"}, shipping_at_most={"USD": "3"})], s.order(shipping_method=method)
     assert amounts(price(wants(), rules=rules, bought=bought)) == [paid]
+
+
+def test_a_rule_adds_its_own_instructions_to_a_return():
+    rules = [rule(when={"country": "GB"}, instructions={"de": "Porto zahlt $shop."})]
+    assert "Porto zahlt Shop." in said(returned(MUG, rules=rules))
+
+
+def test_goods_may_be_sent_for_as_long_as_a_rule_takes_them_back():
+    letter = proposed(wants(MUG, **UNWANTED), rules=[rule(until=date(2026, 4, 1))]).actions[0]
+    assert letter.args["return_days"] == 30

@@ -99,3 +99,8 @@ def test_a_cancellation_after_shipping_is_offered_the_return_with_its_fee():
     assert (deeds(offer), "<may_return> 46.00 USD" in said(offer), "Postage: -4.00" in said(offer)) == ([], True, True)
     assert price(cancel, days=8).code == "already_shipped"
     assert price(cancel, clauses={"cancellation": CLAUSES["cancellation"]}).code == "already_shipped"
+
+
+def test_a_parcel_that_is_marked_as_delivered_is_not_refunded_unseen():
+    delivered = s.order(delivered_at=s.NOW)
+    assert s.codes(asked(wants(clause="not_received"), bought=delivered, days=20).holds) == ["not_lost"]
