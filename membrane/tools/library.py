@@ -60,6 +60,10 @@ class Library:
                     scores[at] = scores.get(at, 0) + 1 / (_FUSION + rank)
         return [self._passages[at] for at in sorted(scores, key=lambda at: -scores[at])[:MOST_PASSAGES]]
 
+    def whole(self, *, at_most: int) -> list[Passage]:
+        """Every passage, in its order. None at all if they have more than so many characters."""
+        return [*self._passages] if sum(len(passage.text) for passage in self._passages) <= at_most else []
+
     def _add(self, path: Path, folder: Path) -> None:
         name = path.relative_to(folder).as_posix()
         try:

@@ -1,8 +1,9 @@
 """What an order's state in Shopify means for a remedy."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Mapping, Sequence
 
-from membrane.state.base import Reason
+from membrane.state.base import Json, Reason
 from membrane.state.proposal import Action
 from membrane.state.refund.arguments import RemedyArgs
 from membrane.state.refund.claims import History
@@ -33,3 +34,19 @@ def no_credit(history: History) -> Reason | None:
 
 def is_uncaptured(history: History) -> bool:
     return history.in_store is not None and history.in_store.uncaptured
+
+
+def variants_to_send(stock: Mapping[str, Json], skus: Sequence[str], wanted: str | None) -> dict[str, str]:
+    """For each SKU its own variant or, in an exchange, the only other one that the customer's words name."""
+
+    def options(text: str) -> set[str]:
+        return set(re.findall(r"\w+", text.casefold()))
+
+    found = {}
+    for sku in skus:
+        own, others = stock.get(sku, {}).get("own"), stock.get(sku, {}).get("others", {})
+        named = [gid for gid, changed in others.items() if options(changed) <= options(wanted or "")]
+        if not (variant := own if wanted is None else len(named) == 1 and len(skus) == 1 and named[0]):
+            return {}
+        found[sku] = variant
+    return found

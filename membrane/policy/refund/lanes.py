@@ -1,15 +1,14 @@
 """Takes each ask of a mail down its lane. What no lane takes goes to a person, with the rest priced beside it."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from membrane.policy.refund import changes, in_store, jobs, lateness, sequels, whereabouts
+from membrane.policy.refund import changes, in_store, jobs, lateness, leftovers, sequels, whereabouts
 from membrane.policy.refund.alarms import flag_for
 from membrane.policy.refund.amounts import PART_CANCELLATION, after
 from membrane.policy.refund.choices import split_by_shelf, split_by_terms, still_asked
@@ -18,11 +17,9 @@ from membrane.policy.refund.decide import ALREADY_SHIPPED, BY_PERSON, decide, te
 from membrane.policy.refund.delivery import Outlook
 from membrane.policy.refund.invitations import NO_PHOTO, has_a_photo
 from membrane.policy.refund.letters import Letters
-from membrane.policy.refund.parts import Part, compose
+from membrane.policy.refund.parts import Part, compose, why_not_beside
 from membrane.policy.refund.proposals import (
-    ANSWER,
     CLOSE_ACCOUNT,
-    JOB,
     READ_CLAUSE,
     READ_ORDER,
     READ_STORY,
@@ -33,10 +30,11 @@ from membrane.policy.refund.remedies import Offer, Returning
 from membrane.policy.refund.rules import LineTerms, Rulebook, as_one
 from membrane.policy.refund.taxes import as_recorded
 from membrane.policy.refund.terms import Terms, terms_of
+from membrane.policy.refund.voiding import voiding
 from membrane.state.base import Json, Reason
 from membrane.state.case import Status
-from membrane.state.proposal import Action, Change, Fact, Proposal
-from membrane.state.refund.arguments import ChangeArgs, OrderArgs, RemedyArgs
+from membrane.state.proposal import Action, Fact, Proposal
+from membrane.state.refund.arguments import ChangeArgs, RemedyArgs
 from membrane.state.refund.asks import Ask, Asks
 from membrane.state.refund.claims import Claim, Denial, History, OrderFacts, Refund
 from membrane.state.refund.delivery import Delivery
@@ -45,12 +43,8 @@ from membrane.state.refund.remedies import IN_GOODS, SWAPS
 from membrane.state.refund.settings import Clause, RefundPolicy
 from membrane.state.refund.story import Entry, Story
 
-_SHOWN = 300  # Characters of a customer's words, in a reason.
 ANSWERED_ON_THE_PAGE = Reason(
     code="answered_on_the_page", text="The customer has since asked for all of it on the page."
-)
-CAME_LATER = Reason(
-    code="came_later", text="The customer wrote this after the terms were set, so no model has read it."
 )
 
 
@@ -108,10 +102,14 @@ class Lanes:
         left = [(asks[at], reasons[at]) for at in sorted(reasons)]
         flags, about = [flag_for(flag, self.arrived) for flag in read.flags], self._about()
         if not (self._parts or reply):
-            said = [*flags, *(self._with_words(at, reasons[at]) for at in sorted(reasons))]
+            said = [*flags, *(leftovers.with_its_words(asks, at, reasons[at]) for at in sorted(reasons))]
             return Priced(Reason(code=said[0].code, text=" ".join(why.text for why in said)), left, about)
-        answered = [at for at, ask in enumerate(asks) if reply and _is_for_a_reply(ask)]
-        rest = [self._rest(asks[at], reasons[at], at) for at in sorted(reasons) if at not in answered]
+        answered = [at for at, ask in enumerate(asks) if reply and leftovers.is_for_a_reply(ask)]
+        rest = [
+            leftovers.as_a_job(asks[at], reasons[at], at, self.letters, self._to)
+            for at in sorted(reasons)
+            if at not in answered
+        ]
         words = [Part(reason=_REPLY if by_person else _DRAFTED, label="", to=self._to, says=[reply])] if reply else []
         basis = Terms(asks=tuple(asks), reply=reply or None)
         if len(asks) == 1 and asks[0].claim and not asks[0].of and reply is None:
@@ -254,7 +252,7 @@ class Lanes:
         order, history = as_recorded(found.order), self._histories.get(key, found.history)
         voids = clause.before_shipping and in_store.is_uncaptured(history)
         decided = partial(decide, arrived=arrived, zone=self.zone, policy=self.policy)
-        result = _voiding(decided, claim, order, history, clause) if voids else decided(claim, order, history, clause)
+        result = voiding(decided, claim, order, history, clause) if voids else decided(claim, order, history, clause)
         if isinstance(result, Reason) and result.code == PART_CANCELLATION and claim.source == "person":
             clause = clause.model_copy(update={"before_shipping": False})  # Then it refunds, and cancels nothing.
             result = decided(claim, order, history, clause)
@@ -298,7 +296,9 @@ class Lanes:
         ):
             skus = sorted({line.sku for line, count in zip(order.lines, result.units, strict=True) if count})
             facts.append(self.observe(READ_VARIANTS, number=key, skus=skus))
-            variants = _to_send(facts[-1].value, skus, claim.wanted if result.remedy in SWAPS else None)
+            variants = in_store.variants_to_send(
+                facts[-1].value, skus, claim.wanted if result.remedy in SWAPS else None
+            )
         offer = Offer(
             claim=claim,
             clause=clause,
@@ -341,37 +341,10 @@ class Lanes:
     def _add(self, part: Part | Reason) -> Reason | None:
         if isinstance(part, Reason):
             return part
-        deeds = [deed for each in (*self._parts, part) for deed in each.deeds]
-        if len({deed.money.currency for deed in deeds if deed.money}) > 1:
-            return Reason(code="two_currencies", text="One case can move only one currency.")
-        changing = (deed for deed in deeds if not (deed.money or "case" in deed.args or deed.tool == JOB))
-        changed = [OrderArgs.of(deed).order or deed.tool for deed in changing]
-        if len(set(changed)) < len(changed):
-            return Reason(code="two_changes", text="The mail asks for two changes to one order, or for one twice.")
-        if self._parts and part.to != self._to:
-            text = "One case can write to only one address. Drop the other asks first, as with keep=0."
-            return Reason(code="two_addresses", text=text)
+        if why := why_not_beside(self._parts, part):
+            return why
         self._parts.append(part)
         return None
-
-    def _rest(self, ask: Ask, why: Reason, at: int) -> Part:
-        """Approving the rest must not close the case on this ask, so it goes on the work list."""
-        words = _words(ask) or why.text
-        args = OrderArgs(customer=self.letters.requests[0].sender).plain()
-        job = Action(name=job_for(at), tool=ANSWER, args=args, text=f"Answer the customer: {words}", by_staff=True)
-        return Part(
-            reason=Reason(code=why.code, text=f"Ask {at + 1} is left to a person."),
-            label=why.code,
-            to=self._to,
-            says=[self.letters.fill("rest")],
-            deeds=[job],
-            holds=[Reason(code=why.code, text=f"Ask {at + 1}, {words}: {why.text}")],
-            changes=[Change(what=f"Ask {at + 1}", after="left to a person")],
-        )
-
-    def _with_words(self, at: int, why: Reason) -> Reason:
-        words = _words(self._asks[at])
-        return Reason(code=why.code, text=f"Ask {at + 1}, {words}: {why.text}") if len(self._asks) > 1 else why
 
     def _about(self) -> Json:
         numbers = [fact.value["order"]["number"] for fact in self.orders.values() if "order" in fact.value]
@@ -398,22 +371,6 @@ class Lanes:
 
 _REPLY = Reason(code="replied", text="A reply in free words.")
 _DRAFTED = Reason(code="replied", text="The model's reply.")
-_NOTHING_TAKEN = Reason(code="bad_terms", text="None of the payment was captured, so set no amount.")
-_PART_UNCAPTURED = Reason(
-    code="part_uncaptured",
-    text="Only a whole order is cancelled here. Nothing was captured, so take the items off it in Shopify, and reply.",
-)
-
-
-def _voiding(
-    decided: Callable[..., Refund | Denial | Reason], claim: Claim, order: Order, history: History, clause: Clause
-) -> Refund | Denial | Reason:
-    """An uncaptured order may be cancelled on the same conditions as a paid one, so it is judged as one."""
-    if claim.amount is not None:
-        return _NOTHING_TAKEN
-    whole, paid = claim.model_copy(update={"amount": order.total}), order.model_copy(update={"paid": True})
-    result = decided(whole, paid, history.model_copy(update={"problem": None, "collected": None}), clause)
-    return _PART_UNCAPTURED if isinstance(result, Reason) and result.code == PART_CANCELLATION else result
 
 
 def _units_to_come(claim: Claim, clause: Clause, result: Refund | Denial, order: Order) -> Counter[str]:
@@ -422,39 +379,9 @@ def _units_to_come(claim: Claim, clause: Clause, result: Refund | Denial, order:
     return Counter()
 
 
-def _is_for_a_reply(ask: Ask) -> bool:
-    """Whether the reply was written with it in view, as an ask that no lane takes."""
-    return ask.answered or bool((ask.left or ask.missing) and ask.left != CAME_LATER)
-
-
-def job_for(at: int) -> str:
-    """The name of the job that stands for the ask at that place, if no lane takes it."""
-    return f"answer_{at + 1}"
-
-
 def _with_its_remedy(ask: Ask, parts: Sequence[Part]) -> Ask:
     """Its claim now accepts only the remedy that it came to, so that an edit of another term leaves that as it is."""
     given = [RemedyArgs.of(deed).remedy for part in parts for deed in part.deeds if deed.money]
     if not (ask.claim and given):
         return ask
     return ask.model_copy(update={"claim": ask.claim.model_copy(update={"wishes": (given[0],)})})
-
-
-def _words(ask: Ask) -> str:
-    return f"“{' '.join(ask.evidence)[:_SHOWN]}”" if ask.evidence else ""
-
-
-def _to_send(stock: Mapping[str, Json], skus: Sequence[str], wanted: str | None) -> dict[str, str]:
-    """For each SKU its own variant or, in an exchange, the only other one that the customer's words name."""
-
-    def options(text: str) -> set[str]:
-        return set(re.findall(r"\w+", text.casefold()))
-
-    found = {}
-    for sku in skus:
-        own, others = stock.get(sku, {}).get("own"), stock.get(sku, {}).get("others", {})
-        named = [gid for gid, changed in others.items() if options(changed) <= options(wanted or "")]
-        if not (variant := own if wanted is None else len(named) == 1 and len(skus) == 1 and named[0]):
-            return {}
-        found[sku] = variant
-    return found

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field, replace
 
 from membrane.policy.refund.history import PAYOUT_LIST
 from membrane.policy.refund.letters import Letters
+from membrane.policy.refund.proposals import JOB
 from membrane.state.base import Json, Reason, digest
 from membrane.state.case import Status
 from membrane.state.proposal import Action, Change, EffectState, Fact, Proposal, Report
+from membrane.state.refund.arguments import OrderArgs
 
 
 def news(name: str, deed: Action, state: EffectState, letters: Letters, *paragraphs: str | None, to: str) -> Action:
@@ -31,6 +33,21 @@ class Part:
     holds: Sequence[Reason] = ()
     context: Sequence[Change] = ()
     changes: Sequence[Change] = ()
+
+
+def why_not_beside(parts: Sequence[Part], part: Part) -> Reason | None:
+    """Why one case can't hold it as well as the others."""
+    deeds = [deed for each in (*parts, part) for deed in each.deeds]
+    if len({deed.money.currency for deed in deeds if deed.money}) > 1:
+        return Reason(code="two_currencies", text="One case can move only one currency.")
+    changing = (deed for deed in deeds if not (deed.money or "case" in deed.args or deed.tool == JOB))
+    changed = [OrderArgs.of(deed).order or deed.tool for deed in changing]
+    if len(set(changed)) < len(changed):
+        return Reason(code="two_changes", text="The mail asks for two changes to one order, or for one twice.")
+    if parts and part.to != parts[0].to:
+        text = "One case can write to only one address. Drop the other asks first, as with keep=0."
+        return Reason(code="two_addresses", text=text)
+    return None
 
 
 def compose(

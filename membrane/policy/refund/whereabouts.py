@@ -47,7 +47,11 @@ def status(
     goods = [fill("status_cancelled", order=order.number)] if order.cancelled else _its_way(outlook, letters)
     if kind == "where_order" and not order.cancelled and (why := _why_no_template_will_do(outlook)):
         return why
-    says_when_to_write = kind == "where_order" and not order.cancelled and (outlook.arrives_by or order.delivered_at)
+    says_when_to_write = (
+        kind == "where_order"
+        and not order.cancelled
+        and (outlook.arrives_by or order.delivered_at or not outlook.has_a_parcel)
+    )
     return Part(
         reason=Reason(code=kind, text=f"The customer is told how order {order.number} stands."),
         label=kind,

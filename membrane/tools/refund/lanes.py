@@ -50,6 +50,7 @@ if TYPE_CHECKING:
 
 ORDERS_IN_VIEW, SEARCH_PAGES, INVITEE = "orders_in_view", "search_pages", "invitee"
 _MOST_LINKS = 5
+_SHOWN_WHOLE = 15_000  # Characters of pages.
 
 
 class WorkList:
@@ -186,7 +187,9 @@ class LaneTools:
             library = pages(self.refunds.home)
         except ConfigError:  # `doctor` says so, and a person answers meanwhile.
             return []
-        found = (passage for query in queries for passage in (library.search(query) if library else ()))
+        found = [passage for query in queries for passage in (library.search(query) if library else ())]
+        if library and found:  # A search may miss the row of a table, so a few short pages are shown whole.
+            found = library.whole(at_most=_SHOWN_WHOLE) or found
         return [passage.plain() for passage in dict.fromkeys(found)]
 
 
