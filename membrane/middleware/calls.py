@@ -33,7 +33,6 @@ from membrane.state.base import Json, Reason, digest
 from membrane.state.case import CLOSED, CaseRow, Status
 from membrane.state.tool_calls import EXPIRED, CallRow, CallTerms, Standing
 from membrane.tools.executor import MOST_SENDS
-from membrane.tools.json_schemas import without_prose
 
 if TYPE_CHECKING:
     from membrane.middleware.keeper import Keeper
@@ -243,10 +242,7 @@ class GuardedCall:
     def _keep_up_with_the_tool(self) -> None:
         """What was shown is what runs. If the tool would now get anything else, a person is asked again."""
         terms, shown, given = self.terms, self.arguments, self._given(self.arguments)
-        was_known = terms.parameters is not None
-        is_changed = self.options.guarded != terms.guarded or (
-            was_known and without_prose(terms.parameters) != without_prose(self.signature.parameters)
-        )
+        was_known, is_changed = terms.parameters is not None, self.guard.has_changed(self._invocation.tool, terms)
         try:
             arguments = self.read(given)
         except Misfit as error:

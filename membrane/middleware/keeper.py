@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from contextvars import Context, ContextVar
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from threading import Lock
 from typing import Any
 from weakref import WeakSet
@@ -41,8 +42,9 @@ from membrane.runtime import runner
 from membrane.runtime.tool_calls import TO_UNDO, CallCase
 from membrane.state.base import Json
 from membrane.state.case import CaseRow, Status
-from membrane.state.tool_calls import TOOL_CALLS, CallRow
+from membrane.state.tool_calls import TOOL_CALLS, CallRow, CallTerms
 from membrane.tools.awaiting import finished
+from membrane.tools.json_schemas import without_prose
 
 log = logging.getLogger(__name__)
 
@@ -80,6 +82,7 @@ class Keeper:
     edit_notice: str | None
     wrapped: dict[str, BaseTool] = field(default_factory=dict)
     held: OrderedDict[str, Held] = field(default_factory=OrderedDict)  # By case.
+    since: datetime = field(default_factory=lambda: datetime.now(UTC))
     _services: Services | None = None
     _signatures: dict[str, tuple[object, Signature]] = field(default_factory=dict)
     _answers: dict[str, tuple[object, Answers]] = field(default_factory=dict)
@@ -150,6 +153,13 @@ class Keeper:
         if known is None or known[0] != source:
             known = self._signatures[tool.name] = source, Signature(tool)
         return known[1]
+
+    def has_changed(self, tool: BaseTool, terms: CallTerms) -> bool:
+        """Whether the tool's schema or rules are other than they were when a call got those terms."""
+        options, was = self.options.get(tool.name), terms.parameters
+        return (options is not None and options.guarded != terms.guarded) or (
+            was is not None and without_prose(was) != without_prose(self.signature(tool).parameters)
+        )
 
     def answers_to(self, name: str, options: Options, signature: Signature) -> Answers:
         source, known = (signature, options.allowed_decisions), self._answers.get(name)

@@ -4,9 +4,11 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.tools import BaseTool
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.prebuilt.tool_node import ToolNode
 from langgraph.pregel import Pregel
@@ -21,12 +23,14 @@ from membrane.middleware.recalling import recalled, tools_in
 from membrane.middleware.records import CallRecord
 from membrane.middleware.requesters import NOBODY
 from membrane.middleware.stand_ins import StandIn
+from membrane.policy.tool_calls import GUARD, terms_in
 from membrane.state.base import Reason
 from membrane.state.tool_calls import Standing
 from membrane.tools.tiers import Declined
 
 log = logging.getLogger(__name__)
 
+_OVERLAP = timedelta(hours=1)
 _THREAD_GONE = Reason(code="thread_gone", text="Its conversation has been deleted.")
 
 
@@ -88,6 +92,8 @@ def _finish(guard: Keeper, agent: Agent | None, record: CallRecord, wait_for: Ca
                 record.case.id,
             )
         return
+    if not known and _may_be_a_later_versions(guard, record, held.tool):
+        return
     if record.standing is Standing.APPROVED and _keeps_files_in_the_state(held):
         return  # Only a run of the thread can change its state, so this waits for the next.
     # A card that this process has yet to see may be for the tool as it was before a deploy.
@@ -97,6 +103,16 @@ def _finish(guard: Keeper, agent: Agent | None, record: CallRecord, wait_for: Ca
         guard.settle(record, is_heard=False, is_late=True, is_in_a_sweep=True)
         if not record.is_closed:
             guard.remember(record.row, held)
+
+
+def _may_be_a_later_versions(guard: Keeper, record: CallRecord, tool: BaseTool) -> bool:
+    """While two versions are up, the older must not close or renew the newer one's cards."""
+    if record.standing not in (Standing.WAITING, Standing.APPROVED) or not (terms := terms_in(record.events)):
+        return False
+    asked = max(event.at for event in record.events if event.kind == GUARD)
+    with guard.db.read() as tx:
+        is_recent = asked > guard.since and tx.now < record.events[-1].at + _OVERLAP
+    return is_recent and (isinstance(tool, StandIn) or guard.has_changed(tool, terms))
 
 
 def _has_lost_its_thread(agent: Agent, record: CallRecord) -> bool:

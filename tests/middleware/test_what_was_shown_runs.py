@@ -130,6 +130,16 @@ def test_a_card_is_closed_when_a_deploy_removes_its_tool(office, desk):
     assert ([case.reason for case in guard.sweep(office.graph)], desk.inbox()) == (["tool_gone"], [])
 
 
+@pytest.mark.parametrize("old", [{"tool": False, "rules": None}, {"rules": {"approvers": ["boss"]}}])
+def test_in_a_rolling_deploy_the_old_versions_sweep_leaves_the_new_ones_calls_alone(office, desk, old):
+    older, its_graph = office.deploy(name="it", **old), office.graph
+    newer = office.deploy(name="it")
+    office.ask(), desk.approve("call_0")
+    assert older.sweep(its_graph) == []
+    newer.sweep(office.graph)
+    assert (desk.case("call_0").status, len(office.ran)) == ("completed", 1)
+
+
 class Scope(BaseModel):
     site: str = "all"
 
