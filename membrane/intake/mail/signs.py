@@ -27,6 +27,13 @@ _COMPLAINT = re.compile(
 )
 _REQUEST = re.compile(rf"\b({_TROUBLE}|{_WISH}|{_UNDOING})\b", re.IGNORECASE)
 _TROUBLE_OR_A_WISH = re.compile(rf"\b({_TROUBLE}|{_WISH}|withdraw\w*)\b", re.IGNORECASE)
+# As a marketplace, a returns service or a firm's accounts put a customer's request.
+_PASSED_ON = re.compile(
+    r"\b(request(ed|s)|(?<!your )request|(?<!free )return(ed)?|cancel(led|lation)|claims?|complaints?|reason:|credited"
+    r"|debit (note|memo)|short|kindly|without|\w*antrag|beantragt|retoure\w*|stornierung|demande|solicitud|richiesta"
+    r"|verzoek)(?!\w)",
+    re.IGNORECASE,
+)
 _NOBODY_THERE = re.compile(
     r"\b(out of|(not|no longer) (in|at|with|work\w*)|away|absen\w+|vacation|holidays?|leave|travell?ing"
     r"|unavailable|closed|back (on|in|at|from|next)|return\w* (on|to|from)|until|auto\w*|get back to"
@@ -121,8 +128,8 @@ def reads_like_a_notice(text: str) -> bool:
 
 
 def reads_like_routine(text: str) -> bool:
-    """Whether it has a word that a program's notices have, or next to no words, and names no fault or remedy."""
-    if _TROUBLE_OR_A_WISH.search(_CONDITION.sub("", text)):
+    """Whether it has a word that a program's notices have, or next to no words, and names no fault or request."""
+    if any(sign.search(_CONDITION.sub("", text)) for sign in (_TROUBLE_OR_A_WISH, _PASSED_ON)):
         return False
     return len(text.split()) < _FEWEST_WORDS or any(sign.search(text) for sign in (_ROUTINE, _WAY_OUT, _ADVERTISING))
 
