@@ -63,7 +63,7 @@ def export(file: File = None, home: HomeOption = None) -> None:
             with _output(file) as out:
                 rows = desk.export_payouts()
                 if rows:
-                    write_csv(out, rows, reprint=False)
+                    write_csv(out, services.db, rows, reprint=False)
         except _Unwritten as error:
             claimed = rows and f" Batch {rows[0].batch} is claimed: `membrane payouts reprint {rows[0].batch} FILE`."
             raise ConfigError(f"{error}{claimed or ''}") from None
@@ -82,8 +82,8 @@ def reprint(
     """Print a batch again, with every row labelled as a reprint."""
     with Services.open(home) as services:
         rows = _batch(services, batch)
-    with _output(file) as out:
-        write_csv(out, rows, reprint=True)
+        with _output(file) as out:
+            write_csv(out, services.db, rows, reprint=True)
 
 
 @app.command()

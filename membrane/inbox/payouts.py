@@ -64,7 +64,7 @@ def file(services: Parts, user: Finance, batch: Batch) -> Response:
         raise HTTPException(404, f"There is no batch {batch}.")
     with services.db.write() as tx:
         is_first = Payouts(tx.session).print(batch)
-    write_csv(out := StringIO(), rows, reprint=not is_first)
+    write_csv(out := StringIO(), services.db, rows, reprint=not is_first)
     saved_as = f'attachment; filename="batch-{batch}{"" if is_first else "-reprint"}.csv"'
     return Response(
         out.getvalue().encode("utf-8-sig"), media_type="text/csv", headers={"Content-Disposition": saved_as}

@@ -60,9 +60,14 @@ def cautions(tx: Transaction, case: CaseRow, actions: Sequence[Action] | None = 
 
 
 def cautions_on(tx: Transaction, row: Payout) -> list[str]:
-    """For finance. A row that they have already can't be held, so they are asked to wait."""
-    case = tx.cases.get(row.case)
-    if row.batch and (later := words_holding(tx, case, row.action)):
-        wait = f"The customer has written since, in case {later[0].case.id}. Don't pay this until that is decided."
-        return [wait, *cautions(tx, case, ())]
-    return cautions(tx, case, [row.action])
+    """For finance."""
+    case, wait = tx.cases.get(row.case), why_to_wait(tx, row)
+    return [wait, *cautions(tx, case, ())] if wait else cautions(tx, case, [row.action])
+
+
+def why_to_wait(tx: Transaction, row: Payout) -> str | None:
+    """A row that finance has already can't be held, so they are asked to wait."""
+    is_theirs = row.batch and row.state is EffectState.PENDING
+    if is_theirs and (later := words_holding(tx, tx.cases.get(row.case), row.action)):
+        return f"The customer has written since, in case {later[0].case.id}. Don't pay this until that is decided."
+    return None
