@@ -61,7 +61,7 @@ def still_fitting(editor: Editor, file: CaseFile, form: Fields) -> Fields:
 def check(terms: TermsForm) -> None:
     """To an editor, no item at all means the whole order."""
     for control in terms.controls:
-        if control.kind == "counts" and terms.changes.get(control.name) == {}:
+        if control.kind == "counts" and terms.changes.get(control.name, {} if control.required else None) == {}:
             raise DecisionError("Choose at least one item. To give nothing, deny the request.")
 
 

@@ -16,6 +16,7 @@ class Control(Frozen):
     kind: Literal["line", "text", "choice", "counts", "ticks", "item"] = "line"
     value: Text = ""
     optional: bool = False  # For a choice.
+    required: bool = False  # For counts that begin at nothing.
     hint: Text = ""
     # The choices, or the things to count or tick, with their labels.
     options: dict[str, Text] = Field(default_factory=dict)

@@ -49,7 +49,13 @@ def of_a_claim(case: CaseFile, current: Terms, prefix: str = "") -> list[Control
         return controls
     key, remedy = order_key(str(typed.get("order", current.order))), typed.get("remedy", current.remedy)
     if found := key and facts_of(case, key):
-        controls.append(_items(found, current.items if key == order_key(current.order) else ()))
+        items = _items(found, current.items if key == order_key(current.order) else ())
+        if current.items or case.proposal or case.requests[0].channel != "mail" or sum(items.counts.values()) < 2:
+            controls.append(items)
+        elif not ((clause := policy.clauses.get(typed.get("clause", current.clause))) and clause.before_shipping):
+            # Nothing has read which goods the mail is about, and "all of them" would be a guess.
+            unread = {"counts": dict.fromkeys(items.counts, 0), "required": bool(clause), "hint": "Which are meant?"}
+            controls.append(items.model_copy(update=unread))
     controls.append(Control(name="remedy", label="Remedy", kind="choice", value=current.remedy, options=_REMEDIES))
     if remedy in SWAPS:
         controls.append(Control(name="wanted", label="In exchange for", value=current.wanted, hint="A size or colour."))
