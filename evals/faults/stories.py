@@ -29,6 +29,11 @@ WISHES = {
     "credit": ("damaged_in_transit", "store_credit"),
 }
 OPEN = ("running", "needs_approval", "needs_review", "needs_info", "awaiting_return", "refund_pending")
+FEE = 100
+RULES = [
+    {"name": "Postage", "when": {"clause": "changed_mind", "remedy": "refund"}, "fee": {"USD": "1.00"}},
+    {"name": "Bonus", "when": {"remedy": "store_credit"}, "bonus_percent": 5},
+]
 NONSENSE = AIMessage("It talks nonsense.")
 
 skus, picks = st.sampled_from(list(BOUGHT)), st.integers(0, 3)
@@ -36,8 +41,8 @@ wishes = st.sampled_from(["refund", "return", "return", "job", "credit"])
 
 
 def units_worth(minor):
-    """The prices are such that a sum says which units it is for."""
-    pots, rest = divmod(minor, PRICES["POT"])
+    """The prices are such that a sum says which units it is for, with or without the fee or the bonus."""
+    pots, rest = divmod(minor + FEE, PRICES["POT"])
     return +Counter(POT=pots, MUG=rest // PRICES["MUG"])
 
 
@@ -62,8 +67,14 @@ class Stories(RuleBasedStateMachine):
         self.handed, self.paid, self.done = {}, {}, Counter()  # Finance's rows, those that it has paid, and jobs.
         self.shelf, self.letters_seen = Counter(), 0
 
-    @initialize(by_card=st.booleans(), level=st.sampled_from(["auto", "review"]), wish=wishes, count=st.integers(1, 2))
-    def open_the_shop(self, by_card, level, wish, count):
+    @initialize(
+        by_card=st.booleans(),
+        level=st.sampled_from(["auto", "review"]),
+        wish=wishes,
+        count=st.integers(1, 2),
+        rules=st.sampled_from([RULES, []]),
+    )
+    def open_the_shop(self, by_card, level, wish, count, rules):
         self.shop = shop = Shop(Path(self.open.enter_context(tempfile.TemporaryDirectory())))
         self.stripe = self.open.enter_context(CarelessStripe()) if by_card else None
         if by_card:
@@ -74,7 +85,8 @@ class Stories(RuleBasedStateMachine):
         )
         limits = {name: {"USD": "100.00"} for name in ("replacement", "store_credit")}
         portal = {"url": "http://testserver", "withdrawal": True, "withdrawal_clause": "changed_mind"}
-        shop.configure(autonomy=level, portal=portal, refund={"remedy_limits": limits}, mail={"daily_replies": 500})
+        refund = {"remedy_limits": limits, "rules": rules}
+        shop.configure(autonomy=level, portal=portal, refund=refund, mail={"daily_replies": 500})
         self.order, self.model = shop.sell(), ScriptedModel()
         self.desk = self.open.enter_context(shop.open(model=self.model))
         self.browser = Customer(self.desk)
@@ -329,6 +341,14 @@ class Stories(RuleBasedStateMachine):
         for then, earlier in self.unread.values():
             newer = {case.id for case in self.desk.cases() if case.amount} - earlier  # Those aren't held.
             assert given <= then or newer, "Something was given before the customer's word was read."
+
+    @invariant()
+    def a_fee_is_kept_once_and_only_from_a_return(self):
+        kept = Counter()
+        for (case, _), minor in self.handed.items():
+            kept[case] += -minor % PRICES["MUG"]
+        assert set(kept.values()) <= {0, FEE}, "A fee was kept twice."
+        assert self.shelf or not any(minor % PRICES["MUG"] for minor in self.refunds()), "A fee was not due."
 
     @invariant()
     def every_unit_is_settled_or_in_a_queue(self):

@@ -37,7 +37,7 @@ from membrane.state.proposal import Action, EffectState
 from membrane.state.refund.arguments import RemedyArgs
 from membrane.state.refund.claims import Item
 from membrane.state.refund.order import serial
-from membrane.state.refund.story import DAMAGED, LABEL, LAPSED, return_code
+from membrane.state.refund.story import DAMAGED, INCOMPLETE, LABEL, LAPSED, return_code
 from membrane.tools.refund.sequels import call_off, waive
 
 log = logging.getLogger(__name__)
@@ -134,11 +134,15 @@ def _store_a_parcel(
         if good == parcels.every_unit(deeds) and not any(RemedyArgs.of(deed).prices for deed in deeds):
             tx.cases.wake(case, confirmed=(*case.confirmed, RETURN.name), due_at=None)
             return []
-        actions, event, spoilt = receiving(record, good, bad, letters)
-        why = Reason(code=DAMAGED, text=f"These goods came back damaged. {said}")
-        others = _for_a_reviewer(tx, record, spoilt, review.by, why)
-        passed_on = f"A reviewer decides it, in case {' and '.join(other.id for other in others)}."
-        waive(tx, record, spoilt, Reason(code=DAMAGED, text=passed_on))
+        (actions, event, spoilt, lacking), others = receiving(record, good, bad, letters), []
+        for code, parts, how in (
+            (DAMAGED, spoilt, "damaged"),
+            (INCOMPLETE, lacking, "without others that they belong with"),
+        ):
+            why = Reason(code=code, text=f"These goods came back {how}. {said}")
+            others += (cases := _for_a_reviewer(tx, record, parts, review.by, why))
+            passed_on = f"A reviewer decides it, in case {' and '.join(other.id for other in cases)}."
+            waive(tx, record, parts, Reason(code=code, text=passed_on))
         tx.cases.wake(tx.proposals.carry_over(case, actions), confirmed=(*case.confirmed, event), due_at=None)
         return others
 

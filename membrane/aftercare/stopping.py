@@ -92,11 +92,11 @@ def _call_off(
     by: str,
     words: str = "",
 ) -> None:
-    """A reviewer gets a new case for any goods that have come back for a remedy which is given up."""
-    unsettled = left_with_the_goods(record, deeds) if why.code == GIVEN_UP else []
+    """A reviewer gets a new case for any goods that have come back for a remedy which is not given."""
+    unsettled = left_with_the_goods(record, deeds)
     for deed in unsettled:
         form, terms = asked_again(record, deed, by=by, now=tx.now, goods="shelf")
-        text = f"These goods are back, and case {record.case.id} could not give what it had granted for them."
+        text = f"These goods are back, and case {record.case.id} did not give what it had granted for them."
         other = pass_on(tx, record.case, form, Reason(code="goods_here", text=text), answer=terms)
         tx.cases.wake(other, reason=Reason(code=ON_HOLD, text=text))
     closing = letters.fill("goods_unsettled") if unsettled else None

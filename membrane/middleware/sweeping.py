@@ -23,9 +23,9 @@ from membrane.middleware.recalling import recalled, tools_in
 from membrane.middleware.records import CallRecord
 from membrane.middleware.requesters import NOBODY
 from membrane.middleware.stand_ins import StandIn
-from membrane.policy.tool_calls import GUARD, terms_in
+from membrane.policy.tool_calls import terms_in
 from membrane.state.base import Reason
-from membrane.state.tool_calls import Standing
+from membrane.state.tool_calls import GUARD, Standing
 from membrane.tools.tiers import Declined
 
 log = logging.getLogger(__name__)

@@ -152,6 +152,7 @@ def test_nor_are_those_of_an_exchange_that_was_given_up(ada):
     swap = ada.ask("changed_mind", remedy="exchange", wanted="blue")
     ada.desk.dismiss(ada.desk.confirm_return(swap.id).id, action="exchange")
     ada.desk.stop(ada.desk.approve(ada.desk.inbox()[0].id).id)  # The refund that is proposed in its place.
+    ada.desk.dismiss(ada.desk.inbox()[0].id)
     both = ada.write("Then refund both mugs.", an_ask("remedy", (1, 2), clause="changed_mind"))
     assert ada.desk.dismiss(both.id) and both.reason == "partly_back"
     assert [ada.ask("changed_mind").status for _ in range(2)] == ["refund_pending", "awaiting_return"]
@@ -235,6 +236,7 @@ def test_a_reviewers_claim_waits_only_for_the_goods_that_have_not_come(keyless):
     first = keyless.ask("changed_mind", "MUG=2")
     later = keyless.write(f"I want store credit for order {keyless.order.number}, and for the pot too.")
     keyless.desk.stop(keyless.desk.confirm_return(first.id).id)
+    keyless.desk.dismiss(next(keyless.desk.cases("needs_approval")).id)  # The refund that is proposed in its place.
     keyless.desk.approve(keyless.desk.edit(later.id, clause="changed_mind", remedy="store_credit").id)
     awaited = keyless.last_mail.partition("Please send these items back")[2].partition("Once they arrive")[0]
     assert ("1 × Pot" in awaited, "Mug" in awaited, "20.00 USD of store credit" in keyless.last_mail) == (
@@ -250,3 +252,13 @@ def test_shipping_comes_with_the_second_of_two_returns(shop, ada):
     for case in cases:
         ada.desk.confirm_return(case.id)
     assert sum(ada.listed()) == 5500
+
+
+@pytest.mark.parametrize("remedy", ["refund", "store_credit"])
+def test_stopping_a_remedy_whose_goods_are_back_puts_them_before_a_reviewer(ada, remedy):
+    case = ada.desk.submit("refund", ada.shop.form(ada.order, items=[{"sku": "MUG", "quantity": 2}]))
+    ada.desk.edit(case.id, goods="return", remedy=remedy), ada.desk.approve(case.id)
+    ada.desk.confirm_return(case.id), ada.desk.stop(case.id)
+    (other,) = ada.desk.inbox()
+    assert (other.status, other.amount, ada.listed()) == ("needs_approval", 20, [])
+    assert (ada.desk.dismiss(other.id).status, ada.desk.inbox()) == ("ignored", [])

@@ -118,3 +118,68 @@ def test_a_plain_name_is_greeted_and_a_broken_mug_is_regretted(shop, ada, model,
     )
     ada.desk.submit("refund", mail)
     assert ada.last_mail.startswith(f"{greeting} We are sorry that your order arrived damaged. We have approved")
+
+
+def with_free_mugs(shop, ada):
+    free = {"Lineitem discount": "20.00", "Discount Amount": "20.00"}
+    shop.export(ada.order, **free, Subtotal="30.00", Total="35.00")
+
+
+CHEAP = {"name": "Cheap", "when": {"value_under": {"USD": "5.00"}}, "needs_return": False}
+FREE = {"name": "Free mug", "when": {"sku": "MUG"}, "free_gift": "deduct"}
+STANDARD = {"name": "Standard rate", "refund_shipping": True, "shipping_at_most": {"USD": "2.00"}}
+
+
+def test_a_free_gift_that_comes_back_is_not_charged_for(shop, ada):
+    under(shop, CHEAP, FREE), with_free_mugs(shop, ada)
+    case = ada.ask("changed_mind", "POT=1 MUG=2")
+    assert (case.amount, "2 × Mug" in ada.last_mail) == (30, True)
+
+
+def test_a_reviewer_sees_a_parcel_that_lacks_the_free_gift(shop, ada):
+    under(shop, FREE), with_free_mugs(shop, ada)
+    ada.desk.confirm_return(ada.ask("changed_mind", "POT=1 MUG=2").id, items={"POT": 1})
+    assert (ada.listed(), [case.status for case in ada.desk.inbox()]) == ([], ["needs_approval"])
+
+
+def test_half_a_set_is_not_paid_for_alone(shop, ada):
+    under(shop, {"name": "Set", "when": {"sku": "*"}, "together": True})
+    ada.desk.confirm_return(ada.ask("changed_mind", "POT=1 MUG=2").id, items={"POT": 1})
+    (other,) = ada.desk.cases("needs_approval")
+    assert (ada.listed(), other.amount, "Not done" in ada.last_mail) == ([], 30, False)
+    assert "belong with" in ada.last_mail and "belong with" in str(ada.desk.events(other.id))
+
+
+def test_a_limit_on_shipping_comes_off_the_shipping(shop, ada):
+    under(shop, STANDARD)
+    case = ada.ask("changed_mind", "POT=1 MUG=2")
+    ada.desk.confirm_return(case.id, items={"POT": 1}), ada.desk.confirm_return(case.id)
+    assert ada.listed() == [3000, 2200]
+
+
+def test_a_fee_waits_for_a_parcel_that_can_bear_it(shop, ada):
+    under(shop, POSTAGE | {"fee": {"USD": "12.00"}})
+    case = ada.ask("changed_mind", "POT=1 MUG=1")
+    ada.desk.confirm_return(case.id, items={"MUG": 1}), ada.desk.confirm_return(case.id)
+    assert ada.listed() == [1000, 1800]
+
+
+def test_shipping_that_a_return_is_to_refund_is_no_other_claims(shop, ada):
+    shop.config["refund"]["clauses"]["late_delivery"] = {"text": "It came late.", "shipping_only": True}
+    under(shop, STANDARD)
+    case, late = ada.ask("changed_mind", "POT=1 MUG=2"), ada.ask("late_delivery", "")
+    assert late.reason == "shipping_refunded"
+    ada.desk.approve(ada.desk.edit(late.id, amount="3.00").id), ada.desk.confirm_return(case.id)
+    assert ada.listed() == [300, 5200]
+
+
+def test_a_recipient_hears_of_no_other_line_and_no_shipping(shop, ada):
+    under(shop, GIFTS, FREE, STANDARD), with_free_mugs(shop, ada)
+    case = ada.desk.approve(given(ada).id)
+    assert (case.amount, "mug" in ada.last_mail.lower()) == (30, False)
+
+
+def test_the_buyers_page_does_not_show_that_a_gift_was_given_back(shop, ada):
+    under(shop, GIFTS)
+    ada.desk.confirm_return(ada.desk.approve(given(ada).id).id)
+    assert "already in a request" not in text_of(ada.page())

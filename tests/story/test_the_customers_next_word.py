@@ -217,3 +217,17 @@ def test_the_denial_of_a_reply_does_not_deny_the_refund_that_was_paid(shop, keyl
     reply = keyless.write("I would like a new one too.", **{"In-Reply-To": shop.outbox()[-1]["Message-ID"]})
     keyless.desk.reject(reply.id)
     assert "we can't do what you ask" in keyless.last_mail
+
+
+def test_the_file_that_finance_pays_from_asks_them_to_wait(keyless, staff):
+    keyless.ask(), keyless.exported(), keyless.write("Do not pay me, my bank has charged it back.")
+    finance = staff("fay", "finance")
+    assert "Don't pay this until" in finance.post("/payouts/1/file", data=finance.fields("/payouts")).text
+
+
+def test_a_card_does_not_guess_that_an_unread_mail_is_about_all_the_goods(keyless, staff):
+    case, reviewer = keyless.write(f"Order {keyless.order.number}: mug broken."), staff()
+    clause = {"term-clause": "damaged_in_transit"}
+    assert "Choose at least one item" in reviewer.decide(case, "edit", **clause).text
+    reviewer.decide(case, "edit", **clause, **{"term-items:MUG": "1"})
+    assert keyless.desk.case(case.id).amount == 10

@@ -18,7 +18,7 @@ def adjustments_for(
     order: Order, history: History, terms: Terms, units: Sequence[int], prices: Sequence[int], *, is_credit: bool
 ) -> list[Adjustment] | Reason:
     """`prices` are those of the claim's `units`. A bonus is a share of what is left after any percentage."""
-    if isinstance(fee := _fee(order, history, [terms[at] for at, count in enumerate(units) if count]), Reason):
+    if isinstance(fee := _fee(order, history, [terms[at] for at, price in enumerate(prices) if price]), Reason):
         return fee
     shares = _shares("fee_percent", terms, prices, sign=-1)
     left = [price + sum(share.lines[at] for share in shares) for at, price in enumerate(prices)]
@@ -31,46 +31,58 @@ def above_the_shipping_limit(order: Order, terms: Terms, units: Sequence[int], s
     most, name = max(
         ((Money.of(n, order.currency).minor, name) for n, name in limits if n is not None), default=(shipping, "")
     )
-    return [Adjustment(rule=name, once=most - shipping)] if most < shipping else []
+    return [Adjustment(rule=name, once=most - shipping, of_shipping=True)] if most < shipping else []
 
 
 def for_gifts_kept(
-    order: Order, history: History, terms: Terms, units: Sequence[int]
+    order: Order, history: History, terms: Terms, units: Sequence[int], *, is_the_buyers: bool
 ) -> tuple[list[Adjustment], list[Reason]]:
     """For a return that leaves the customer with goods that cost nothing: their deductions, or else the holds."""
-    deductions, holds = [], []
-    for at, line in enumerate(order.lines):
-        kept = line.quantity - history.taken[at] - units[at]
-        if kept <= 0 or line.full_price > line.discount or is_intangible(line) or not line.shipped:
+    deductions, holds, is_the_first = [], [], not (history.ours - history.planned or history.promised)
+    for at in _free_gifts(order, terms):
+        line, rule = order.lines[at], terms[at].rule_for("free_gift")
+        if (kept := line.quantity - history.taken[at] - units[at]) <= 0:
             continue
-        rule = terms[at].rule_for("free_gift")
-        if (
-            rule
-            and rule.free_gift == "deduct"
-            and line.price
-            and not (history.ours - history.planned or history.promised)
-        ):
+        if rule and line.price and is_the_first and is_the_buyers:
             if rule.name not in history.charged:
                 deductions.append(Adjustment(rule=rule.name, once=-line.price * kept))
-        elif not (rule and rule.free_gift == "keep"):
-            text = f"They keep {kept} × {line.name}, which came free with the order. Add it, or lower the amount."
+        else:
+            advice = "Add it, or lower the amount" + ("" if is_the_first else ", unless an earlier case has done so")
+            text = f"They keep {kept} × {line.name}, which came free with the order. {advice}."
             holds.append(Reason(code="free_gift_kept", text=text))
     return deductions, holds
 
 
 def broken_bundles(order: Order, history: History, terms: Terms, units: Sequence[int]) -> list[Reason]:
     """A hold for each bundle of which a return has some goods, and not all."""
-    bundles: dict[str, list[int]] = {}
-    for at, each in terms.items():
-        if (rule := each.rule_for("together")) and rule.together:
-            bundles.setdefault(rule.name, []).append(at)
     holds = []
-    for name, lines in bundles.items():
+    for name, lines in _bundles(terms).items():
         kept = [order.lines[at].name for at in lines if units[at] + history.taken[at] < order.lines[at].quantity]
         if kept and any(units[at] for at in lines):
             text = f"By the rule “{name}” these goods come back together, and they keep {', '.join(kept)}."
             holds.append(Reason(code="bundle_broken", text=text))
     return holds
+
+
+def coming_together(order: Order, terms: Terms, units: Sequence[int], prices: Sequence[int]) -> list[tuple[int, ...]]:
+    """The lines of each bundle in a return, and each of its free gifts with its dearest line."""
+    bundles = [tuple(at for at in lines if units[at]) for lines in _bundles(terms).values()]
+    gifts = [(prices.index(max(prices)), at) for at in _free_gifts(order, terms) if units[at]]
+    return [lines for lines in (*bundles, *gifts) if sum(units[at] for at in lines) > 1]
+
+
+def _free_gifts(order: Order, terms: Terms) -> list[int]:
+    """Those that the customer may not simply keep."""
+    free = (at for at, line in enumerate(order.lines) if line.is_free and line.shipped and not is_intangible(line))
+    return [at for at in free if not ((rule := terms[at].rule_for("free_gift")) and rule.free_gift == "keep")]
+
+
+def _bundles(terms: Terms) -> dict[str, list[int]]:
+    bundles: dict[str, list[int]] = {}
+    for at, each in terms.items():
+        if (rule := each.rule_for("together")) and rule.together:
+            bundles.setdefault(rule.name, []).append(at)
+    return bundles
 
 
 def _fee(order: Order, history: History, asked: Sequence[LineTerms]) -> list[Adjustment] | Reason:

@@ -8,6 +8,7 @@ from membrane.policy.refund.adjustments import (
     above_the_shipping_limit,
     adjustments_for,
     broken_bundles,
+    coming_together,
     for_gifts_kept,
 )
 from membrane.policy.refund.clauses import awaits_return
@@ -50,7 +51,9 @@ def priced(
         others_have = history.taken if awaits_return(claim, clause, remedy) else history.units
         every_unit = any(units) and sum(units) + sum(others_have) == sum(line.quantity for line in order.lines)
         with_shipping = (
-            clause.refund_shipping and every_unit and not (history.shipping or is_part or remedy in IN_GOODS)
+            clause.refund_shipping
+            and every_unit
+            and not (history.shipping or is_part or claim.gift or remedy in IN_GOODS)
         )
         cost = cost_of(order, units, history.taken, with_shipping=with_shipping, order_wide=policy.order_wide_codes)
         prices, shipping, most = cost.prices, cost.shipping, max(cost.totals)
@@ -84,19 +87,21 @@ def priced(
     )
     if claim.amount is not None or is_part or remedy in IN_GOODS:
         return refund
-    return _adjusted(refund, order, history, terms, is_a_return=awaits_return(claim, clause, remedy))
+    return _adjusted(refund, claim, order, history, terms, is_a_return=awaits_return(claim, clause, remedy))
 
 
 def late_shipping(claim: Claim, order: Order, history: History, holds: list[Reason], remedy: Remedy) -> Refund | Reason:
     """What was paid for the delivery, and nothing for the goods."""
-    if history.shipping:
-        return Reason(code="shipping_refunded", text="The order's shipping has been refunded already.")
+    if history.shipping and claim.amount is None:
+        text = "Another request has the order's shipping, or a part of it. If more is due, set the amount."
+        return Reason(code="shipping_refunded", text=text)
     whole = [line.quantity for line in order.lines]
     cost = cost_of(order, whole, [0] * len(whole), with_shipping=True)
     if isinstance(amount := _within_what_is_left(claim, order, history, cost.shipping), Reason):
         return amount
     none, holds = (0,) * len(whole), [*holds, *cost.holds, *_split_payment(order, history, amount)]
-    return Refund(amount=amount, units=none, prices=none, shipping=cost.shipping, remedy=remedy, holds=tuple(holds))
+    shipping = 0 if history.shipping else cost.shipping
+    return Refund(amount=amount, units=none, prices=none, shipping=shipping, remedy=remedy, holds=tuple(holds))
 
 
 def cancellation(
@@ -123,18 +128,21 @@ def cancellation(
         shipping=rest,
         holds=tuple(dict.fromkeys([*holds, *_split_payment(order, history, amount)])),
     )
-    return _adjusted(refund, order, history, terms, is_a_return=False) if claim.amount is None else refund
+    return _adjusted(refund, claim, order, history, terms, is_a_return=False) if claim.amount is None else refund
 
 
-def _adjusted(refund: Refund, order: Order, history: History, terms: Terms, *, is_a_return: bool) -> Refund | Reason:
+def _adjusted(
+    refund: Refund, claim: Claim, order: Order, history: History, terms: Terms, *, is_a_return: bool
+) -> Refund | Reason:
     """With the rules' fees and bonus."""
     found = adjustments_for(order, history, terms, refund.units, refund.prices, is_credit=refund.remedy != "refund")
     if isinstance(found, Reason):
         return found
     found, holds = found + above_the_shipping_limit(order, terms, refund.units, refund.shipping), [*refund.holds]
     if is_a_return:
-        for_gifts, kept = for_gifts_kept(order, history, terms, refund.units)
+        for_gifts, kept = for_gifts_kept(order, history, terms, refund.units, is_the_buyers=not claim.gift)
         found, holds = [*found, *for_gifts], [*holds, *kept, *broken_bundles(order, history, terms, refund.units)]
+        refund = refund.model_copy(update={"together": (*coming_together(order, terms, refund.units, refund.prices),)})
     fees = [each for each in found if each.amount < 0]
     if refund.amount + sum(each.amount for each in fees) <= 0:
         taken = " and ".join(f"{order.money(-each.amount)} by the rule “{each.rule}”" for each in fees)
@@ -153,7 +161,10 @@ def after(history: History, refund: Refund) -> History:
         "shipping": history.shipping or refund.shipping > 0,
         "ours": history.ours + money,
         "planned": history.planned + money,
-        "charged": (*history.charged, *(each.rule for each in refund.adjustments if each.once)),
+        "charged": (
+            *history.charged,
+            *(each.rule for each in refund.adjustments if each.once and not each.of_shipping),
+        ),
     }
     return history.model_copy(update=changes)
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 from membrane.policy.refund.clauses import cancelling, is_in
@@ -63,7 +64,9 @@ def goods_of(found: OrderFacts, story: Story) -> list[Goods]:
     order, goods = found.order, dict[str, Goods]()
     unentered = (e for e in story.entries if e.is_open and e.counts and not e.in_the_ledger)
     asked_for = units_of(entry for entry in unentered if not entry.needs_the_goods)
-    for key, line, taken in zip(order.goods_keys, order.lines, found.history.taken, strict=True):
+    # The buyer isn't shown what a gift's recipient has given back.
+    own = (n - gifted for n, gifted in zip_longest(found.history.taken, found.history.gifted_units, fillvalue=0))
+    for key, line, taken in zip(order.goods_keys, order.lines, own, strict=True):
         was = goods.get(key) or Goods(key, line.sku, line.name, 0, 0, asked_for[key])
         shipped = line.quantity * (line.shipped and order.has_shipped and not order.cancelled)
         goods[key] = was._replace(
@@ -135,14 +138,21 @@ def split_by_terms(claim: Claim, book: Rulebook, history: History) -> list[Claim
         return [claim]
     whole = units_left(order, history)
     groups: dict[tuple[bool, object], list[Item]] = {}
+    free, coming_back = [], None
     for item in claim.items or [Item(sku=key, quantity=count) for key, count in whole.items()]:
-        terms = next(iter(book.terms(claim, clause, lines_with(order, item.sku)).values()), None)
-        if terms is None:
+        if not (lines := lines_with(order, item.sku)):
             return [claim]
-        groups.setdefault((terms.refusal is not None, terms.gist(claim)), []).append(item)
+        if all(order.lines[at].is_free for at in lines):
+            free.append(item)
+            continue
+        terms = next(iter(book.terms(claim, clause, lines).values()))
+        groups.setdefault(key := (terms.refusal is not None, terms.gist(claim)), []).append(item)
+        coming_back = key if terms.clause.needs_return and not terms.refusal else coming_back
     if len(groups) < 2 or (not claim.items and any(is_refused for is_refused, _ in groups)):
         return [claim]
-    return [claim.model_copy(update={"items": tuple(groups[key])}) for key in sorted(groups, key=lambda key: key[0])]
+    keys = sorted(groups, key=lambda key: key[0])
+    groups[coming_back or keys[0]] += free
+    return [claim.model_copy(update={"items": tuple(groups[key])}) for key in keys]
 
 
 def cancellation_for(order: Order, goods: Sequence[Goods], policy: RefundPolicy) -> str | None:

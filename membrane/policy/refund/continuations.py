@@ -16,13 +16,13 @@ from membrane.policy.refund.pricing import discrepancy, share
 from membrane.policy.refund.proposals import ANSWER, CANCEL, RETURN, order_behind
 from membrane.policy.refund.splits import cost_of
 from membrane.policy.refund.story import CaseRecord, has_come, may_stop
-from membrane.policy.refund.telling import called_off_letter, goods_listed, goods_named, news_of, placeholders
+from membrane.policy.refund.telling import goods_listed, goods_named, news_of, placeholders
 from membrane.state.case import CLOSED
 from membrane.state.proposal import Action, Confirmation, EffectState, Proposal, Report
 from membrane.state.refund.arguments import OrderArgs, RemedyArgs
 from membrane.state.refund.order import Order
 from membrane.state.refund.rules import Adjustment
-from membrane.state.refund.story import CHANGED, DAMAGED
+from membrane.state.refund.story import CHANGED, DAMAGED, INCOMPLETE
 
 LATE = "late"  # In the event of a parcel that nothing awaited: for each action, the line of each unit in it.
 
@@ -30,7 +30,8 @@ LATE = "late"  # In the event of a parcel that nothing awaited: for each action,
 class Receiving(NamedTuple):
     actions: list[Action]
     event: str  # That the parcel confirms.
-    damaged: list[Action]  # The parts that are not given, since their goods came in no fit state.
+    damaged: list[Action]  # The parts that are not given, since their goods came in no fit state,
+    incomplete: list[Action]  # or without others that they belong with.
 
 
 def with_dependents(record: CaseRecord, names: Collection[str]) -> list[Action]:
@@ -58,9 +59,8 @@ def broken_promises(record: CaseRecord) -> list[Action]:
 
 
 def left_with_the_goods(record: CaseRecord, deeds: Sequence[Action]) -> list[Action]:
-    """Those remedies, other than a refund, whose goods the shop has. Without them it would have the money too."""
-    others = (deed for deed in deeds if deed.money and RemedyArgs.of(deed).remedy != "refund")
-    return [deed for deed in others if has_come(deed, record) or RemedyArgs.of(deed).goods]
+    """Those remedies whose goods the shop has. Without them it would have the money too."""
+    return [deed for deed in deeds if deed.money and (has_come(deed, record) or RemedyArgs.of(deed).goods)]
 
 
 def cancellations_alone(record: CaseRecord, deeds: Sequence[Action], letters: Letters) -> list[Action]:
@@ -152,14 +152,17 @@ def receiving(
     assert record.proposal
     event, waiting = f"parcel {len(record.case.confirmed) + 1}", awaited_deeds(record)
     touched = [deed for deed in waiting if sound.get(deed.name) or damaged.get(deed.name)]
-    given, spoilt, rests = [], [], {deed.name: deed for deed in waiting}
+    given, spoilt, lacking, rests = [], [], [], {deed.name: deed for deed in waiting}
     for deed in touched:
         order, rest = order_of(record, deed), _with_prices(deed, record.proposal)
         has_damage = bool(damaged.get(deed.name)) or any(_is_damaged(each, deed, record) for each in record.deeds)
         if counts := damaged.get(deed.name):
             part, rest = _split(rest, counts, order, name=f"{deed.name} in {event}, damaged", takes_shipping=True)
             spoilt.append(part.model_copy(update={"awaits": None}))
-        if counts := sound.get(deed.name):
+        if lone := _without_their_fellows(rest, came := sound.get(deed.name, Counter())):
+            part, rest = _split(rest, lone, order, name=f"{deed.name} in {event}, incomplete", takes_shipping=False)
+            lacking.append(part.model_copy(update={"awaits": None}))
+        if counts := came - lone:
             is_the_last = counts.total() == sum(RemedyArgs.of(rest).units) and not has_damage
             part, rest = _split(rest, counts, order, name=f"{deed.name} in {event}", takes_shipping=is_the_last)
             given.append(part.model_copy(update={"awaits": Confirmation(name=event)}))
@@ -176,9 +179,21 @@ def receiving(
         mails = [*news_of(held, order_of(record, held), letters, first=lead[:1]), *mails]
     rests_anew = [rest for name, rest in left.items() if name in names]
     mails += [mail for rest in rests_anew for mail in news_of(rest, order_of(record, rest), letters)]
-    if spoilt and (letter := called_off_letter(record, spoilt, DAMAGED, letters, closing=None if given else lead[1])):
-        mails.append(letter)
-    return Receiving([*kept, *given, *spoilt, *rests_anew, *mails], event, spoilt)
+    for why, parts in ((DAMAGED, spoilt), (INCOMPLETE, lacking)):
+        if parts:
+            goods = "\n".join(goods_listed(RemedyArgs.of(part).units, order_of(record, part)) for part in parts)
+            words, to = [letters.fill(f"called_off_{why}"), goods, None if given else lead[1]], RemedyArgs.of(parts[0])
+            mails.append(
+                news(f"{parts[-1].name} called off", parts[-1], EffectState.WAIVED, letters, *words, to=to.customer)
+            )
+    return Receiving([*kept, *given, *spoilt, *lacking, *rests_anew, *mails], event, spoilt, lacking)
+
+
+def _without_their_fellows(deed: Action, came: Counter[int]) -> Counter[int]:
+    """The paid units that have come without others with which they belong."""
+    args = RemedyArgs.of(deed)
+    broken = {at for lines in args.together if any(came[at] < args.units[at] for at in lines) for at in lines}
+    return Counter({at: count for at, count in came.items() if at in broken and args.prices[at]})
 
 
 def _is_waived(deed: Action, record: CaseRecord) -> bool:
@@ -231,10 +246,12 @@ def _split(
     shares = [(each, *divided(each.lines)) for each in args.adjustments if each.lines]
     own = [each.model_copy(update={"lines": tuple(lines)}) for each, lines, _ in shares]
     others = [each.model_copy(update={"lines": tuple(lines)}) for each, _, lines in shares]
+    (own if takes_shipping else others).extend(each for each in args.adjustments if each.of_shipping)
     worth = sum(prices) + shippings[0] + sum(each.amount for each in own)
-    for fee in (each for each in args.adjustments if each.once):
-        # It comes off the first parcel, as far as that leaves something to pay.
-        borne = min(-fee.once, max(worth - 1, 0))
+    for fee in (each for each in args.adjustments if each.once and not each.of_shipping):
+        # It comes off the first parcel that is worth more. If neither part is, each is left something to pay.
+        later = sum(other_prices) + shippings[1] + sum(each.amount for each in others)
+        borne = 0 if worth <= -fee.once < later else min(-fee.once, max(worth - 1, 0))
         own.append(fee.model_copy(update={"once": -borne}))
         others.append(fee.model_copy(update={"once": fee.once + borne}))
         worth -= borne

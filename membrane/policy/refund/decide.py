@@ -127,7 +127,9 @@ def terms_of_claim(
     if isinstance(units, Reason):
         units = [line.quantity for line in order.lines]
     nothing = LineTerms(clause=clause, rules=(), remedy=remedy_for(claim, clause), last_day=None, refusal=None)
-    return terms, [terms[at] for at, count in enumerate(units) if count] or [nothing]
+    asked = [at for at, count in enumerate(units) if count]
+    paid = [at for at in asked if not order.lines[at].is_free]  # Free goods go along with those, on their terms.
+    return terms, [terms[at] for at in paid or asked] or [nothing]
 
 
 def _offered_instead(claim: Claim, clause: Clause) -> tuple[Remedy, ...]:

@@ -52,6 +52,7 @@ def reckon(
     ours = sum(refund.amount for refund in others)
     rest = [(refund, likeness) for refund, likeness in kin if refund.case != case and not refund.failed]
     placed = [placed_on(order, refund.lines, refund.order) for refund in taking]
+    gifts = [units for refund, units in zip(taking, placed, strict=True) if refund.gift and units]
     problem = payment and _problem(order, payment)
     doubts = [Reason(code=_OLDER_EXPORT, text=order.doubt)] * bool(order.doubt)
     if order.refunds_unknown:
@@ -78,6 +79,7 @@ def reckon(
         unplaced=None in placed,
         doubts=tuple(doubts),
         gifted=sum(refund.amount for refund in others if refund.gift),
+        gifted_units=tuple(map(sum, zip(*gifts, strict=True))),
         remedied=any(refund.remedy != "refund" for refund in taking),
         in_store=payment.in_store if payment else None,
     )
@@ -91,7 +93,7 @@ def with_its_story(
     The entries in `without` count as taken back.
     """
     story = whole.without(without)
-    awaited = (e for e in story.entries if e.is_open and e.needs_the_goods and not e.in_the_ledger)
+    awaited = [e for e in story.entries if e.is_open and e.needs_the_goods and not e.in_the_ledger and e.case != case]
     left, promised = units_of(awaited), []
     for key, line, taken in zip(order.goods_keys, order.lines, history.units, strict=True):
         promised.append(min(left[key], max(line.quantity - taken, 0)))
@@ -101,6 +103,7 @@ def with_its_story(
     return history.model_copy(
         update={
             "promised": tuple(promised) if any(promised) else (),
+            "shipping": history.shipping or any(entry.with_shipping and entry.action for entry in awaited),
             "answered": dict(units_of(entry for entry in story.entries if entry.answers == case)),
             "shelved": dict(came - units_of(entry for entry in story.entries if entry.goods and entry.stands)),
             "overruled": tuple(dict.fromkeys(entry.case for entry in ended if entry.by_a_person)),

@@ -15,6 +15,7 @@ from membrane.state.money import Money
 from membrane.state.proposal import Action, Report
 from membrane.state.refund.remedies import OTHER_REMEDIES, REMEDIES, SWAPS
 from membrane.state.refund.rules import Wording
+from membrane.state.refund.story import SET_ASIDE
 from membrane.state.request import Request
 
 SEND_MAIL = "send_mail"
@@ -85,7 +86,7 @@ PLACEHOLDERS = {
     "withdrawal_received": {"shop", "date", "time", "statement"},
     **{f"action_{remedy}": _REFUND for remedy in REMEDIES},
     "action_request": _ORDER | {"date"},
-    **{f"called_off_{why}": {"shop"} for why in ("given_up", "stopped", "taken_back", "lapsed", "came_damaged")},
+    **{f"called_off_{why}": {"shop"} for why in ("given_up", "stopped", "taken_back", "lapsed", *SET_ASIDE)},
     **{name: {"shop"} for name in ("in_its_place", "goods_unsettled", "parcel_came", "return_slip")},
     **dict.fromkeys(("paying_again", "paid_otherwise"), _REFUND),
     **{name: {"shop", "code"} for name in ("return_code", "return_label")},

@@ -218,6 +218,7 @@ class Offer:
             goods=self._whence(remedy),
             wanted=self.claim.wanted if remedy in SWAPS else "",
             adjustments=tuple(self._labelled(each) for each in refund.adjustments),
+            together=refund.together if waits else (),
             gift=self.claim.gift,
         )
         tool = remedy if args.bonus or args.gift else self._giver_of(remedy)  # A store credits only what was paid.

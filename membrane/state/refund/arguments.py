@@ -47,6 +47,7 @@ class RemedyArgs(OrderArgs):
     wanted: str = omitted_if_default("")  # For an exchange.
     prices: tuple[int, ...] = omitted_if_default(())  # Once a parcel has split it: what each line's units come to.
     adjustments: tuple[Adjustment, ...] = omitted_if_default(())  # They are part of its money, and not of `prices`.
+    together: tuple[tuple[int, ...], ...] = omitted_if_default(())  # Lines whose goods must come in one parcel.
     gift: bool = omitted_if_default(False)  # Its `customer` was given the goods, and has not bought them.
 
     @property

@@ -150,6 +150,7 @@ class History(Frozen):
     earlier: tuple[tuple[str, str], ...] = omitted_if_default(())
     charged: tuple[str, ...] = omitted_if_default(())  # The rules whose one fee an earlier ask of the mail has borne.
     gifted: int = omitted_if_default(0)  # How much of `ours` went to a gift's recipient. The buyer isn't told of it.
+    gifted_units: tuple[int, ...] = omitted_if_default(())  # The same for `units`.
 
     @property
     def taken(self) -> list[int]:
@@ -182,6 +183,7 @@ class Refund(Frozen):
     holds: tuple[Reason, ...] = ()
     readings: tuple[Change, ...] = ()  # What the units would cost if a discount or tax fell on other lines.
     adjustments: tuple[Adjustment, ...] = omitted_if_default(())  # They are part of `amount`.
+    together: tuple[tuple[int, ...], ...] = omitted_if_default(())  # Lines whose goods must come in one parcel.
 
 
 class Denial(Frozen):

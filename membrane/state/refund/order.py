@@ -41,6 +41,10 @@ class Line(Frozen):
     rounding: int = omitted_if_default(0)
 
     @property
+    def is_free(self) -> bool:
+        return self.full_price <= self.discount
+
+    @property
     def full_price(self) -> int:
         """For the whole line, before any discount."""
         return self.price * self.quantity + self.rounding

@@ -97,6 +97,7 @@ class Adjustment(Frozen):
     percent: float | None = omitted_if_default(None)
     lines: tuple[int, ...] = omitted_if_default(())  # For each of the order's lines,
     once: int = omitted_if_default(0)  # or for the whole request.
+    of_shipping: bool = omitted_if_default(False)  # It comes off that, and so is borne by the parcel that has that.
 
     @property
     def amount(self) -> int:

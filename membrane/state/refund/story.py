@@ -24,6 +24,8 @@ Stage = Literal[
 ]
 # Why something that was granted is called off. Staff may also have given up on it.
 STOPPED, TAKEN_BACK, CHANGED, LAPSED, DAMAGED = "stopped", "taken_back", "changed", "lapsed", "came_damaged"
+INCOMPLETE = "came_incomplete"
+SET_ASIDE = (DAMAGED, INCOMPLETE)  # A reviewer decides those goods, in a case of their own.
 CANCELLATION, ADDRESS, WITHDRAWAL, MESSAGE = "cancellation", "address", "withdrawal", "message"
 TRACKING, LABEL = "tracking", "label"  # Kinds of event, on a case that awaits a return.
 

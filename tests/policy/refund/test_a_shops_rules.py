@@ -197,11 +197,27 @@ def test_parcels_add_up_to_what_was_granted_and_the_first_bears_the_fee(lines, f
     granted = proposed(wants(**UNWANTED), rules=[rule(fee={"USD": fee}, fee_percent=percent)])
     case, paid = record(granted, "awaiting_return"), []
     for line in lines:
-        actions, event, _ = continuations.receiving(case, {"refund": Counter([line])}, {}, s.letters())
+        actions, event, *_ = continuations.receiving(case, {"refund": Counter([line])}, {}, s.letters())
         case = carried_on(case, actions, confirmed=(*case.case.confirmed, event))
         paid += [action.money.minor for action in actions if action.awaits and action.awaits.name == event]
     assert (sum(paid), len(paid)) == (granted.money.minor, 3)
     assert (fee, percent) != ("4.00", 0) or paid[0] == [600, 2600][lines[0]]
+
+
+@pytest.mark.parametrize(("came", "set_aside"), [([1], [3000]), ([0, 0, 1], [])])
+def test_a_part_of_a_set_is_set_aside(came, set_aside):
+    case = record(proposed(wants(**UNWANTED), rules=[rule(together=True)]), "awaiting_return")
+    found = continuations.receiving(case, {"refund": Counter(came)}, {}, s.letters())
+    assert [part.money.minor for part in found.incomplete] == set_aside
+
+
+def test_free_goods_go_with_those_that_come_back():
+    rules = [rule("Cheap", when={"value_under": {"USD": "15.00"}}, needs_return=False), rule(free_gift="deduct")]
+    bought = s.order(s.line("MUG", 2, 1000), s.line("LAMP", 1, 3000), s.line("BULB", 1, 500, discount=500))
+    assert amounts(returned(MUG, LAMP, ("BULB", 1), rules=rules, bought=bought, past=s.history(units=(0, 0, 0)))) == [
+        1000,
+        3000,
+    ]
 
 
 GIFTS = [rule(when={"gift": True, **UNWANTED}, remedies=["exchange", "store_credit"])]

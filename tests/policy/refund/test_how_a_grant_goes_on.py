@@ -24,7 +24,7 @@ WHOLE = record(proposed(wants(clause="sent_back")), "awaiting_return")
 def parcel(case, sound=(), damaged=()):
     """The case after those lines' units have come, and what each part that is now given comes to."""
     lots = [{"refund": Counter(lot)} for lot in (sound, damaged)]
-    actions, event, spoilt = continuations.receiving(case, *lots, s.letters())
+    actions, event, spoilt, _ = continuations.receiving(case, *lots, s.letters())
     done = {name: e.state for name, e in case.effects.items()} | {part.name: "waived" for part in spoilt}
     after = carried_on(case, actions, confirmed=(*case.case.confirmed, event), done=done)
     return after, [a.money.minor for a in actions if a.awaits and a.awaits.name == event]
