@@ -12,6 +12,7 @@ from membrane.intake.mail.signs import (
     complains,
     goes_beyond_a_notice,
     has_a_voice,
+    is_a_customers_complaint,
     names_a_problem_or_a_remedy,
     reads_like_a_notice,
 )
@@ -90,6 +91,7 @@ def may_be_a_persons(mail: Message, text: str, sender: str, shop_address: str) -
     is_to_a_colleague = to.rpartition("@")[2] == sender.rpartition("@")[2] and "Auto-Submitted" not in mail
     names_another = any(each.lower() not in (to, sender) for each in ADDRESS.findall(text[:SEARCHED]))
     is_a_form = (is_a_forms_subject(_decoded(mail.get("Subject", ""))) or names_another) and not mail.get("In-Reply-To")
+    is_a_form = is_a_form or (is_a_customers_complaint(text) and not mail.get("In-Reply-To"))
     if sender == shop_address.lower() and to != sender and not (is_to_a_colleague or is_a_form):
         return False  # It is a copy of what staff wrote to somebody else, or one of Membrane's alerts.
     sure = {name: kind for name, _, kind in _signs(mail, _SURE_SIGNS)}
@@ -149,6 +151,8 @@ def _signs(mail: Message, signs: Sequence[tuple[str, str, str]] = _SIGNS) -> Ite
     for name, sign, kind in signs:
         for value in mail.get_all(name, []):
             value = _decoded(value) if name == "Subject" else syntax(value)
+            if name == "From" and "daemon" not in value.lower() and address_in(mail, "Reply-To"):
+                continue  # A form that has no sender's address. A bounce asks for no answer.
             if re.match(sign, value := value.strip(), re.IGNORECASE):
                 yield name, value, kind
 

@@ -6,6 +6,7 @@ _TROUBLE = (
     r"broken?|damaged|cracked|faulty|defect\w*|missing|wrong|leak\w*|never (came|arrived)|chargeback|dispute"
     r"|(not|n.t) (yet )?(received|arrived|come|turned up)|never (turned|showed) up|still waiting"
     r"|opened a (case|claim)|(over|double.?)charged|charged (me )?twice|injur\w+|lawyer"
+    r"|solicitor|attorney|burn(ed|t)|hurt"
     r"|chipped|in pieces|discrepanc\w+|rejected|credit (note|memo)|we (ordered|bought)|our (order|purchase)"
     r"|kaputt|beschädigt|defekt|fehlt|fehlen|falsche?\w?|zerbrochen|cassée?s?|abîmée?s?|endommagée?s?|manque|manquant\w*"
     r"|rot[oa]s?|dañad[oa]s?|falta|rott[oaie]|danneggiat[oaie]|manca|kapot|beschadigd|ontbreekt"
@@ -55,6 +56,11 @@ _WHOM_TO_ASK = re.compile(
     r"|patience|inconvenience|confidential\w*|recipient)\b",
     re.IGNORECASE,
 )
+# A new sentence, or a second subject in one.
+_NEXT_STATEMENT = re.compile(
+    r"[.!?]\s+(?=[^\W\d])|\n\s*\n"
+    r"|\s(?=(?:and|und|et|y|e|en) (?:the|my|our|it|one|der|die|das|mein\w*|l[ae]|el|il|de|het) )"
+)
 _PLAIN_WORD = re.compile(r"(?<!\S)[a-zß-ÿ'’]+[,.!]?(?!\S)")  # A signature has few.
 # A customer receives things too, so these words count only beside one for a mail.
 _RECEIVED = r"receiv\w+|(un)?deliver\w+|erhalten|reçue?|recibido|ricevut[oa]|ontvangen"
@@ -100,6 +106,11 @@ def complains(text: str) -> bool:
     return bool(_COMPLAINT.search(_CONDITION.sub("", text)))
 
 
+def is_a_customers_complaint(text: str) -> bool:
+    """Staff write of faults and refunds too, but of "your" goods."""
+    return complains(text) and bool(re.search(r"(?i)\b(my|mein\w*|mon|ma|mes|mis?|mi[oa]|mijn)\b", text))
+
+
 def has_a_voice(text: str) -> bool:
     """Whether it complains, asks or says "I", as a person does and a notice doesn't."""
     return complains(text) or _asks_something(text) or _speaks_of_its_writer(text)
@@ -116,7 +127,7 @@ def _asks_something(text: str) -> bool:
 
 def goes_beyond_a_notice(text: str) -> bool:
     """Whether it speaks of an order, or has any sentence that isn't one of those that notices have."""
-    sentences = (each for each in re.split(r"[.!?]\s+(?=[^\W\d])|\n\s*\n", text) if len(_PLAIN_WORD.findall(each)) > 2)
+    sentences = (each for each in _NEXT_STATEMENT.split(text) if len(_PLAIN_WORD.findall(each)) > 2)
     usual = (_NOBODY_THERE, _RECEIPT, _WHOM_TO_ASK)
     return bool(_BEYOND_A_NOTICE.search(text)) or not all(any(sign.search(s) for sign in usual) for s in sentences)
 

@@ -2,6 +2,8 @@
 
 import pytest
 
+from membrane import InputError
+
 FOOTER = "\n\nJo, Acme Events\nBook your spring party now and save 10%.\nTo unsubscribe, reply STOP."
 LIST, GENERATED = {"List-Unsubscribe": "<mailto:u@acme.example>"}, {"Auto-Submitted": "auto-generated"}
 REPLIED = {"Auto-Submitted": "auto-replied"}
@@ -21,6 +23,8 @@ REPLIED = {"Auto-Submitted": "auto-replied"}
         ("no-reply@erp.example", "Invoice 2012", "Amount to be credited: 24.00 GBP.", GENERATED, True),
         ("news@gazette.example", "Teapot", f"Delivered without its lid. Kindly send one.{FOOTER}", LIST, True),
         ("jo@acme.example", "Out of office - please hold order 1009", "I am away until 10 January.", REPLIED, True),
+        ("jo@acme.example", "Automatic reply: Hi", "I am away until Monday and the mug has a hole.", REPLIED, True),
+        ("jo@acme.example", "Automatic reply: Hi", "I am away and the office is closed.", REPLIED, False),
         ("jo@acme.example", "Automatic reply: Your order 1009", "I am away until 10 January.", REPLIED, False),
     ],
 )
@@ -29,3 +33,11 @@ def test_a_request_reaches_a_person_and_a_notice_does_not(shop, desk, sender, su
     dressed = "".join(f"{name}: {value}\r\n" for name, value in headers.items()).encode()
     case = desk.submit("refund", dressed + shop.mail(sender, text, subject=subject))
     assert (case.status != "ignored") is is_seen
+
+
+def test_a_badly_set_up_form_loses_no_request(shop, desk):
+    shop.sell()
+    rest = "To: owner@home.example\r\nSubject: Website\r\n\r\nMy mug arrived broken, please refund."
+    assert desk.submit("refund", f"From: {shop.config['shop']['email']}\r\n{rest}".encode()).status == "needs_review"
+    with pytest.raises(InputError, match="no single usable From"):  # It is no bounce, so a mailbox makes a case of it.
+        desk.submit("refund", f"From: Ann <>\r\nReply-To: ann@example.com\r\n{rest}".encode())
