@@ -25,14 +25,16 @@ class ActionEditor(PlainEditor):
     def offered(self, case: CaseFile) -> list[Control]:
         actions, stored = _drafted(case), _stored(case)
         controls = [control for action in actions for control in _controls(case, action)]
-        if any("." not in name for name in case.draft):  # The graph will draft anew, and only what was set stays.
-            was_set = {f"{name}.{arg}" for name, args in stored.items() for arg in args or ()}
-            return super().offered(case) + [each for each in controls if each.name in {*case.draft, *was_set}]
         options = {action.name: action.text for action in actions}
         options |= {name: name.replace("_", " ").capitalize() for name, args in stored.items() if args is None}
         ticked = {name: int(stored.get(name, {}) is not None) for name in options}
         ticks = Control(name=_TICKS, label="What to do", kind="ticks", options=options, counts=ticked)
-        return [*super().offered(case), *[ticks] * (len(options) > 1), *controls]
+        controls = [*[ticks] * (len(options) > 1), *controls]
+        if any("." not in name for name in case.draft):  # The graph will draft anew, and only what was set stays.
+            was_set = {f"{name}.{arg}" for name, args in stored.items() for arg in args or ()}
+            was_set |= {_TICKS for args in stored.values() if args is None}
+            controls = [each for each in controls if each.name in {*case.draft, *was_set}]
+        return [*super().offered(case), *controls]
 
     def amend(self, case: CaseFile, changes: Json) -> Json:
         own = {name: value for name, value in changes.items() if "." not in name}

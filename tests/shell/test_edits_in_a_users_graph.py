@@ -3,6 +3,7 @@
 import pytest
 
 from membrane import DecisionError
+from membrane.inbox import terms
 from tests.shell.test_kit_invoices import register, send
 
 GRAPH = """
@@ -49,6 +50,14 @@ def test_a_letter_cannot_outlive_the_payment_that_it_tells_of(desk, model):
         desk.edit(case.id, **{".do": {"reply": 1}})
     desk.edit(case.id, **{".do": {"reply": 1}, "reply.body": "We won't pay this."})
     assert [action.args["body"] for action in desk.card(case.id).proposal.actions] == ["We won't pay this.\n"]
+
+
+def test_an_untick_outlives_the_edit_of_a_field(desk, model):
+    case, definition = send(desk, model), desk._services.definition("invoices")
+    form = {"term-.do:payment": "0", "term-reply.body": "We won't pay this.", "term-number": "A-33"}
+    with desk._services.db.read() as tx:
+        row = tx.cases.get(case.id)
+    assert terms.read(definition.editor, definition.file(row), form).changes[".do"] == {"reply": "1"}
 
 
 def test_nor_the_argument_that_it_names(desk):
