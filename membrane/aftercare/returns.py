@@ -16,7 +16,7 @@ from membrane.checkpoints.refund.labels import Label, Labels
 from membrane.checkpoints.refund.stories import record_of, records_of, why_on_hold
 from membrane.checkpoints.review import Review
 from membrane.errors import DatabaseError, DecisionError, MembraneError, Outage
-from membrane.policy.progress import OVERDUE
+from membrane.policy.progress import OVERDUE, why_waived
 from membrane.policy.refund import parcels
 from membrane.policy.refund.continuations import (
     LATE,
@@ -29,7 +29,7 @@ from membrane.policy.refund.continuations import (
 )
 from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.proposals import RETURN, TAKE_BACK
-from membrane.policy.refund.story import CaseRecord, last_day, tracking_of
+from membrane.policy.refund.story import CaseRecord, has_come, last_day, tracking_of
 from membrane.policy.refund.telling import called_off_letter, goods_listed
 from membrane.state.base import Reason, storable
 from membrane.state.case import CaseRow, Status
@@ -37,7 +37,7 @@ from membrane.state.proposal import Action, EffectState
 from membrane.state.refund.arguments import RemedyArgs
 from membrane.state.refund.claims import Item
 from membrane.state.refund.order import serial
-from membrane.state.refund.story import DAMAGED, INCOMPLETE, LABEL, LAPSED, return_code
+from membrane.state.refund.story import CHANGED, DAMAGED, INCOMPLETE, LABEL, LAPSED, return_code
 from membrane.tools.refund.sequels import call_off, waive
 
 log = logging.getLogger(__name__)
@@ -88,10 +88,13 @@ def _in_its_place(services: Services, name: str) -> str:
     with services.db.read() as tx:
         if awaited_deeds(old := record_of(tx, tx.cases.get(name))):
             return name
-        others = records_of(tx, old.case.sender, old.case, only_open=True)
+        others = records_of(tx, old.case.sender, old.case)
     ended = [effect.action for effect in old.effects.values() if effect.state is EffectState.WAIVED]
     goods = _goods_of([deed for deed in ended if deed.awaits == RETURN])
-    return next((other.case.id for other in others if goods & _goods_of(awaited_deeds(other))), name)
+    awaiting = [other for other in others if goods & _goods_of(awaited_deeds(other))]
+    was_changed = any(why_waived(e) == CHANGED for e in old.effects.values() if e.state is EffectState.WAIVED)
+    having = [o for o in others if was_changed and goods & _goods_of([d for d in o.deeds if has_come(d, o)])]
+    return next((other.case.id for other in (*awaiting, *having)), name)
 
 
 def _goods_of(deeds: Sequence[Action]) -> set[tuple[str, str]]:

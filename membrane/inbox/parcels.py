@@ -146,7 +146,8 @@ def _matching(tx: Transaction, words: str) -> list[CaseRow]:
         return found
     number = str(found[0].about.get("order") or words) if found else words
     others = (record_of(tx, case) for case in tx.search.page(number, after=None, size=_SHOWN))
-    found += [each.case for each in others if any(serial(goods.order) == serial(number) for goods in _goods(each))]
+    its_own = [each for each in others if any(serial(goods.order) == serial(number) for goods in _goods(each))]
+    found += [each.case for each in sorted(its_own, key=lambda each: not awaited_deeds(each))]
     return [*{case.id: case for case in found}.values()]
 
 

@@ -262,3 +262,34 @@ def test_stopping_a_remedy_whose_goods_are_back_puts_them_before_a_reviewer(ada,
     (other,) = ada.desk.inbox()
     assert (other.status, other.amount, ada.listed()) == ("needs_approval", 20, [])
     assert (ada.desk.dismiss(other.id).status, ada.desk.inbox()) == ("ignored", [])
+
+
+def test_a_parcel_comes_after_its_return_was_changed_to_a_refund_with_none(ada):
+    first = ada.ask("changed_mind")
+    change = ada.write("It is broken, in fact.", about(1, "changes", "remedy", (1, 1), wishes=["refund"]))
+    assert ada.status(change) == "refund_pending"
+    ada.desk.confirm_return(first.id)
+    assert (ada.listed(), len(ada.desk.inbox())) == ([1000], 1)
+
+
+def test_the_parcel_of_a_changed_return_is_recorded_once(ada, case):
+    ada.write("Credit, please.", TO_CREDIT), ada.desk.confirm_return(case.id)
+    with pytest.raises(DecisionError, match="awaits no goods"):
+        ada.desk.confirm_return(case.id)
+
+
+def test_a_change_of_the_rest_outlives_its_parcel(ada, case):
+    ada.desk.confirm_return(case.id, items={"MUG": 2}), ada.exported()
+    ada.desk.close_payout(case.id, paid=True)
+    change = ada.write(
+        "Credit for the pot.", about(1, "changes", "remedy", (2, 1), clause="changed_mind", wishes=["store_credit"])
+    )
+    ada.desk.confirm_return(case.id)
+    assert (ada.desk.approve(change.id).reason, ada.desk.case(change.id).amount, ada.listed()) == ("for_staff", 30, [])
+
+
+def test_a_change_does_not_undo_a_deduction_for_damage(ada):
+    ada.desk.confirm_return(ada.ask("changed_mind", "POT=1").id, damaged={"POT": 1})
+    ada.desk.approve(ada.desk.edit(ada.desk.inbox()[0].id, amount="15.00").id)
+    wish = about(1, "changes", "remedy", (2, 1), clause="changed_mind", wishes=["store_credit"])
+    assert ada.write("Credit, please.", wish).reason == "amount_was_set"

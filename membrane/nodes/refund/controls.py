@@ -50,7 +50,8 @@ def of_a_claim(case: CaseFile, current: Terms, prefix: str = "") -> list[Control
     key, remedy = order_key(str(typed.get("order", current.order))), typed.get("remedy", current.remedy)
     if found := key and facts_of(case, key):
         items = _items(found, current.items if key == order_key(current.order) else ())
-        if current.items or case.proposal or case.requests[0].channel != "mail" or sum(items.counts.values()) < 2:
+        is_a_choice = bool(case.requests[0].fields.get("reason"))  # Such a form with no item is for the whole order.
+        if current.items or case.proposal or is_a_choice or sum(items.counts.values()) < 2:
             controls.append(items)
         elif not ((clause := policy.clauses.get(typed.get("clause", current.clause))) and clause.before_shipping):
             # Nothing has read which goods the mail is about, and "all of them" would be a guess.

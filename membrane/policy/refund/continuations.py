@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from membrane.policy.letters import is_letter
-from membrane.policy.progress import in_doubt, why_waived
+from membrane.policy.progress import in_doubt
 from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.parts import news
 from membrane.policy.refund.pricing import discrepancy, share
@@ -22,7 +22,7 @@ from membrane.state.proposal import Action, Confirmation, EffectState, Proposal,
 from membrane.state.refund.arguments import OrderArgs, RemedyArgs
 from membrane.state.refund.order import Order
 from membrane.state.refund.rules import Adjustment
-from membrane.state.refund.story import CHANGED, DAMAGED, INCOMPLETE
+from membrane.state.refund.story import DAMAGED, INCOMPLETE
 
 LATE = "late"  # In the event of a parcel that nothing awaited: for each action, the line of each unit in it.
 
@@ -120,11 +120,11 @@ def awaited_deeds(record: CaseRecord) -> list[Action]:
 
 
 def called_off_returns(record: CaseRecord) -> list[Action]:
-    """What may still come of each, all the same. The goods of one that was changed are the newer request's."""
+    """What may still come of each, all the same."""
     rests = []
     for deed in record.deeds:
         was = effect if (effect := record.effects.get(deed.name)) and effect.state is EffectState.WAIVED else None
-        if was and was.action.awaits == RETURN and why_waived(was) != CHANGED and not RemedyArgs.of(deed).goods:
+        if was and was.action.awaits == RETURN and not RemedyArgs.of(deed).goods:
             late = (Counter(event.data.get(LATE, {}).get(deed.name, ())) for event in record.events)
             rests.append(split_off(record, deed, sum(late, Counter[int]()))[1])
     return [rest for rest in rests if any(RemedyArgs.of(rest).units)]

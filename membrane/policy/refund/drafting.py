@@ -174,6 +174,10 @@ def _read(entry: Entry, page: Sequence[str]) -> Json:
     for rule in rules if isinstance(rules, list) else ():
         if isinstance(rule, dict):
             rule["source"] = cited
+    jobs = table.get("refund", {}).get("jobs")
+    for job in jobs.values() if isinstance(jobs, dict) else ():
+        if isinstance(job, dict) and "reply" in job:  # An earlier task must not go on beside a reply that refuses it.
+            job |= {"task": "", "needs_approval": False} | job
     return table
 
 

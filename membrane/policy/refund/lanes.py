@@ -84,6 +84,7 @@ class Lanes:
 
         An ask that its lane has refused since the reply was written stays on the card, and becomes a job.
         """
+        read = read.model_copy(update={"asks": tuple(map(self._as_its_request_stands, read.asks))})
         self._replaced = [ask for ask in read.asks if ask.of and ask.claim and not ask.left]
         self._is_unattended = not (by_person or reply or self._replaced)
         self._gifts = {ask.order for ask in read.asks if ask.claim and ask.claim.gift}
@@ -204,6 +205,12 @@ class Lanes:
         if ask.claim:
             return self._claim(ask.claim, ask.order, in_place_of=entry)
         return self._add(sequels.taken_back(entry, read, self.letters, self._suffix))
+
+    def _as_its_request_stands(self, ask: Ask) -> Ask:
+        if ask.left or ask.missing or not (ask.of and ask.claim and ask.order):
+            return ask
+        story = Story(**self.observe(READ_STORY, number=ask.order, of=ask.of.partition(":")[0]).value)
+        return ask.model_copy(update={"of": story.successor(ask.of)})
 
     def _as_its_parcel_stands(self, ask: Ask, asks: Sequence[Ask]) -> list[Ask]:
         if (

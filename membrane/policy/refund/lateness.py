@@ -19,6 +19,7 @@ from membrane.state.refund.settings import Clause, RefundPolicy
 
 CHANGED_MIND = "changed_mind"
 _NOT_LOST = Reason(code="not_lost", text="The parcel is marked as delivered, or no promise says when it is lost.")
+_NO_WISH = Reason(code="no_wish", text="The parcel is lost, and the customer has not said which remedy they want.")
 _NOT_LATE = Reason(code="not_late", text="The order doesn't show a guaranteed delivery that is late.")
 
 
@@ -63,7 +64,7 @@ def holds_on(claim: Claim, clause: Clause, outlook: Outlook) -> list[Reason]:
         return [_NOT_LOST]
     if is_promised and not outlook.is_lost:
         return [Reason(code="not_lost_yet", text=f"The parcel counts as lost only after {outlook.lost_after}.")]
-    return []
+    return [_NO_WISH] * (is_promised and not claim.wishes and len(clause.remedies or ()) > 1)
 
 
 def return_instead(read: Fact, book: Rulebook, letters: Letters) -> Part | None:

@@ -125,7 +125,7 @@ def promises_of(delivery: Delivery) -> list[str]:
         )
         own = [
             "guaranteed" if each.guaranteed else None,
-            None if each.dispatch_days is None else f"leaves within {each.dispatch_days}",
+            None if each.dispatch_days is None else f"leaves within {_working_days(each.dispatch_days)}",
             None if each.lost_after_days is None else f"is lost {each.lost_after_days} later",
         ]
         said.append(

@@ -271,6 +271,7 @@ class Offer:
             rows.append(Change(what=refund.share, after=str(money(refund.amount))))
         elif difference := unadjusted - sum(refund.prices) - refund.shipping:
             what = "Limited to what is left" if self.claim.amount is None else "Changed by a person"
+            what = "Shipping, fees or a person's change" if self.returned and self.claim.amount else what
             rows.append(Change(what=what, after=str(money(difference))))
         if refund.remedy != "refund":
             rows.append(Change(what="Remedy", after=refund.remedy.replace("_", " ")))

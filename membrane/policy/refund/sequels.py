@@ -41,6 +41,8 @@ def why_not_simply(entry: Entry, of_its_case: Story, in_its_place: Sequence[Clai
     if (entry.goods or entry.tracking) and not had <= asked:
         where = "here" if entry.goods else "in the post"
         return Reason(code="goods_here", text=f"{what}, and its goods are {where}. Settle what becomes of them.")
+    if entry.has_a_set_amount and any(claim.source != "person" for claim in in_its_place):
+        return Reason(code="amount_was_set", text=f"{what}. Staff had set {entry.money} for that, so set the amount.")
     named = sum((units_in(claim.items, order) for claim in in_its_place), Counter[str]())
     if not had <= named and any(c.source == "chat" and entry.what not in c.wishes[:1] for c in in_its_place):
         return Reason(code="takes_back_a_part", text=f"{what}, and names only some of its goods. The rest may stand.")

@@ -276,6 +276,7 @@ def _as_granted(blank: Entry, record: CaseRecord, deed: Action, order: Order) ->
             "needs_the_goods": bool(deed.awaits or args.goods),
             "goods": "came" if has_come(deed, record) and stage != "called_off" else args.goods,
             "by_a_person": bool(record.case.answer) or why == STOPPED,
+            "has_a_set_amount": bool(record.case.answer and not args.priced),
             "may_stop": record.case.status not in CLOSED and may_stop(deed, record) and not _follows(deed, record),
         }
     )

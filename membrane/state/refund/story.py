@@ -51,6 +51,7 @@ class Entry(Frozen):
     needs_the_goods: bool = False  # It is for a return, whether or not that has come.
     goods: Whence = ""
     by_a_person: bool = False  # Staff have set its terms, or have refused, dismissed or stopped it.
+    has_a_set_amount: bool = omitted_if_default(False)  # Staff have set it, as for goods that came damaged.
     may_stop: bool = False
     held_by: tuple[str, ...] = ()  # The cases with the customer's later words, which nobody has read yet.
     answers: str | None = None  # The case whose request the customer has, in part, settled by this one.
@@ -85,6 +86,11 @@ class Story(Frozen):
 
     def entry(self, ref: str) -> Entry | None:
         return next((entry for entry in self.entries if entry.ref == ref), None)
+
+    def successor(self, ref: str) -> str:
+        """The rest of a return gets a new name when its parcel comes. This is that name, while it waits to be given."""
+        parts = [e.ref for e in self.entries if e.ref.startswith(f"{ref} in ") and e.is_open and not e.in_the_ledger]
+        return parts[0] if len(parts) == 1 and not self.entry(ref) else ref
 
     def without(self, refs: Iterable[str]) -> "Story":
         left_out = set(refs)

@@ -97,7 +97,10 @@ class PayoutList:
                 where = f"in batch {batch}" if batch else "on the payout list"
                 raise DecisionError(f"Case {case.id} has nothing {where}{f' for order {order}' if order else ''}.")
             if len({row.action.name for row in rows}) < len(rows) or len({row.batch for row in rows}) > 1:
-                raise DecisionError(f"Case {case.id} has been on the payout list before. Say which batch you mean.")
+                batches = " or ".join(sorted({str(row.batch) for row in rows if row.batch}))
+                raise DecisionError(
+                    f"Case {case.id} has been listed before. Say which batch you mean, with --batch {batches}."
+                )
             if not paid and len({OrderArgs.of(row.action).order for row in rows}) > 1:
                 raise DecisionError(f"Case {case.id} refunds several orders. Say which order you mean.")
             if paid and all(row.state is EffectState.FAILED for row in rows):

@@ -25,6 +25,13 @@ def checked(*entries):
     return drafting.check(PolicyDraft(entries=entries, cannot_say=[]), PAGE, CONFIG)
 
 
+def test_a_drafted_reply_takes_the_place_of_an_earlier_task():
+    config = CONFIG | {"refund": CONFIG["refund"] | {"jobs": {"code": {"text": "A code.", "task": "Refund it."}}}}
+    entries = [Entry(sentences=[3], toml=f"[refund.jobs.code]\n{toml}") for toml in ('text = "C."', 'reply = "No."')]
+    job = drafting.check(PolicyDraft(entries=entries, cannot_say=[]), PAGE, config).settings.refund.jobs["code"]
+    assert (job.task, job.reply) == ("", "No.")
+
+
 def test_each_rule_keeps_its_sentence_and_may_name_a_clause_that_comes_later():
     draft = checked(([1], POSTAGE), ([2], COATS), ([2], '[refund.clauses.worn]\ntext = "Worn."'))
     assert [(rule.name, rule.source) for rule in draft.settings.refund.rules] == [

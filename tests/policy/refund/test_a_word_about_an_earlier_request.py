@@ -82,6 +82,10 @@ def test_what_cannot_simply_be_done_goes_to_a_person():
     ]
 
 
+def test_an_amount_that_staff_have_set_is_not_priced_anew():
+    assert about(wants(MUG), has_a_set_amount=True).code == "amount_was_set"
+
+
 def test_units_that_the_page_has_answered_leave_a_mails_card():
     past = s.history(answered={"MUG": 1}, units=(1, 0), ours=1000)
     assert deeds(proposed(wants(MUG, LAMP), past=past)) == [("stripe", 3000)]

@@ -76,6 +76,14 @@ def test_what_is_overdue_goes_to_a_person(world, why):
     assert asked(**world).code == why
 
 
+@pytest.mark.parametrize(
+    ("ask", "holds"), [(WHERE, ["no_wish"]), (wants(clause="not_received", wishes=["refund"]), [])]
+)
+def test_the_choice_of_a_lost_parcels_remedy_is_the_customers(ask, holds):
+    clauses = POLICY | {"not_received": Clause(text="Lost.", remedies=["replacement", "refund"])}
+    assert s.codes(price(ask, days=11, delivery=PROMISES, clauses=clauses).holds) == holds
+
+
 def test_a_parcel_gets_its_remedy_once_it_counts_as_lost_and_not_before():
     claim = wants(clause="not_received")
     assert [deeds(asked(*asks, days=11)) for asks in ([WHERE], [claim], [WHERE, claim])] == [[("stripe", 5500)]] * 3
