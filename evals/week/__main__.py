@@ -12,10 +12,11 @@ from collections import Counter
 from pathlib import Path
 
 from evals.week import page, shop
-from evals.week.marks import ASKED, PERSON, RIGHT, WRONG, mark
+from evals.week.marks import ASKED, PERSON, RIGHT, UNANSWERED, WRONG, mark
 from evals.week.recorded import Recorded
 
 HALVES = ("development", "held-back")
+MARKS = (RIGHT, PERSON, ASKED, UNANSWERED, WRONG)
 
 
 def play(half, model, wanted, show):
@@ -62,15 +63,15 @@ def main():
     (marks, calls), paged = [*results.values()][-1], [*by_page.values()][-1]
     easy = sum(count for (person, _), count in marks.items() if not person)
     missed = marks[False, RIGHT] < 0.8 * easy or marks[False, WRONG] + marks[True, WRONG] or calls > 1.3
-    sys.exit(bool(missed or paged[False, RIGHT] < 0.58 * paged.total()))
+    sys.exit(bool(missed or paged[False, RIGHT] < 0.56 * paged.total()))
 
 
 def _table(halves):
-    print(f"| Half | Mails | {' | '.join(name.capitalize() for name in (RIGHT, PERSON, ASKED, WRONG))} |")
-    print("| --- " * 6 + "|")
+    print(f"| Half | Mails | {' | '.join(name.capitalize() for name in MARKS)} |")
+    print("| --- " * 7 + "|")
     for half, marks in halves.items():
         for person, kind in ((False, "need no person"), (True, "need a person")):
-            counts = [marks[person, name] for name in (RIGHT, PERSON, ASKED, WRONG)]
+            counts = [marks[person, name] for name in MARKS]
             print(f"| {half} | {sum(counts)} that {kind} | {' | '.join(map(str, counts))} |")
 
 

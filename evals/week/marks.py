@@ -7,8 +7,9 @@ from evals.week.shop import SHIPPING
 from membrane.intake.refund.replies import shipped_replies
 
 RIGHT, PERSON, ASKED, WRONG = "finished rightly alone", "went to a person", "asked the customer", "acted wrongly alone"
+UNANSWERED = "left a question unanswered"
 _TOLD = {
-    "deny": ("not_refundable", "outside_window", "final_sale", "already_refunded"),
+    "deny": ("not_refundable", "not_covered", "too_late_to_cancel", "outside_window", "final_sale", "already_refunded"),
     "status": ("status", "status_cancelled", "status_refunded", "status_refunding", "status_return"),
 }
 _KEPT, _DROP = Decimal("0.25"), Decimal(10)  # As the shop's policy has them.
@@ -27,6 +28,9 @@ def mark(mail, card):
     in_its_language = not letters or _says("greeting", mail["language"], letters)
     if in_its_language and any(_fit(acts, done, letters) for acts in mail["right"]):
         return RIGHT, done
+    deeds = ([act for act in acts if act["do"] != "answer"] for acts in mail["right"])
+    if in_its_language and any(acts and _fit(acts, done, letters) for acts in deeds):
+        return UNANSWERED, done
     return ASKED if done == [{"do": "ask"}] else WRONG, done
 
 

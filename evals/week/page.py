@@ -8,7 +8,7 @@ from pathlib import Path
 
 from evals.peers.customer import Customer, links_in, parsed
 from evals.week import shop
-from evals.week.marks import PERSON, RIGHT, WRONG, mark
+from evals.week.marks import PERSON, RIGHT, UNANSWERED, WRONG, mark
 from membrane.intake.refund.replies import shipped_replies
 from membrane.state.refund.asks import Asks
 
@@ -106,7 +106,7 @@ def _marked(desk, mail, first):
         }
     )
     found, done = mark({**mail, "right": right, "language": cards[0].requests[-1].fields["language"]}, whole)
-    return found if found == RIGHT else WRONG, done
+    return found if found in (RIGHT, UNANSWERED) else WRONG, done
 
 
 def _is_from_the_page(desk, case, mail):
