@@ -174,7 +174,8 @@ def test_asking_anew_does_not_undo_what_staff_have_decided(shop, ada, decision):
     else:
         getattr(ada.desk, decision)(ada.desk.approve(case.id).id if decision == "stop" else case.id)
         again = ada.write("The pot broke.", an_ask("remedy", (2, 1)))
-    assert (again.status, again.reason) == ("needs_approval", "earlier_decision")
+    expected = ("needs_review", "amount_was_set") if decision == "edit" else ("needs_approval", "earlier_decision")
+    assert (again.status, again.reason) == expected
 
 
 def test_a_refused_take_back_is_not_called_a_refused_refund(ada):
