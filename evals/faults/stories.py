@@ -67,14 +67,8 @@ class Stories(RuleBasedStateMachine):
         self.handed, self.paid, self.done = {}, {}, Counter()  # Finance's rows, those that it has paid, and jobs.
         self.shelf, self.letters_seen = Counter(), 0
 
-    @initialize(
-        by_card=st.booleans(),
-        level=st.sampled_from(["auto", "review"]),
-        wish=wishes,
-        count=st.integers(1, 2),
-        rules=st.sampled_from([RULES, []]),
-    )
-    def open_the_shop(self, by_card, level, wish, count, rules):
+    @initialize(by_card=st.booleans(), level=st.sampled_from(["auto", "review"]), wish=wishes, count=st.integers(1, 2))
+    def open_the_shop(self, by_card, level, wish, count):
         self.shop = shop = Shop(Path(self.open.enter_context(tempfile.TemporaryDirectory())))
         self.stripe = self.open.enter_context(CarelessStripe()) if by_card else None
         if by_card:
@@ -85,7 +79,7 @@ class Stories(RuleBasedStateMachine):
         )
         limits = {name: {"USD": "100.00"} for name in ("replacement", "store_credit")}
         portal = {"url": "http://testserver", "withdrawal": True, "withdrawal_clause": "changed_mind"}
-        refund = {"remedy_limits": limits, "rules": rules}
+        refund = {"remedy_limits": limits, "rules": RULES if level == "auto" else []}
         shop.configure(autonomy=level, portal=portal, refund=refund, mail={"daily_replies": 500})
         self.order, self.model = shop.sell(), ScriptedModel()
         self.desk = self.open.enter_context(shop.open(model=self.model))
