@@ -17,6 +17,7 @@ from membrane.checkpoints.database import Database
 from membrane.checkpoints.home_values import PAUSED
 from membrane.checkpoints.refund.payouts import Payout, Payouts
 from membrane.checkpoints.review import Review
+from membrane.checkpoints.waiting import FILTERED
 from membrane.errors import ConfigError, DecisionError
 from membrane.policy.refund.terms import typed
 from membrane.reconciling import queue_what_is_unfinished, reconcile
@@ -37,6 +38,8 @@ if TYPE_CHECKING:
     from membrane.runtime.compiling import Graph
 
 log = logging.getLogger(__name__)
+
+_MOST_FILTERED = 500  # At once. The next ones show when those are cleared.
 
 Items = Mapping[str, int] | Sequence[Mapping[str, object]]
 
@@ -147,6 +150,11 @@ class Desk:
         """The cases that wait for a person, the flagged ones first."""
         return sorted(self.cases(*IN_THE_INBOX), key=lambda case: not case.flags)
 
+    def filtered(self) -> list[Card]:
+        """The mails that were ignored as automated or as spam, and that nobody has cleared. Newest first."""
+        with self._db.read() as tx:
+            return [card_of(tx, case) for case in tx.waiting.page(FILTERED, after=None, size=_MOST_FILTERED)]
+
     def card(self, case: str) -> Card:
         with self._db.read() as tx:
             return card_of(tx, tx.cases.find(case))
@@ -156,6 +164,11 @@ class Desk:
             return tx.cases.events(tx.cases.find(case).id)
 
     # Deciding
+
+    def clear(self, *filtered: str, by: str | None = None) -> None:
+        """Takes these cases off the list of filtered mail. They stay `ignored`, and can still be reopened."""
+        with self._db.write() as tx:
+            tx.waiting.clear([tx.cases.find(case).id for case in filtered], by=_name(by))
 
     def approve(self, case: str, *, by: str | None = None, digest: str | None = None) -> Case:
         """Grants the current proposal or, given the `digest` that you saw, only that one."""

@@ -7,6 +7,7 @@ from typing import Any
 from membrane.checkpoints.database import Database, Transaction
 from membrane.checkpoints.level import LevelSetting
 from membrane.policy.arrival import (
+    AUTOMATED,
     FOLLOW_UP,
     NO_ANSWER,
     REUSED_ID,
@@ -86,7 +87,7 @@ def admitted(
         tx.lost.note_arrival(case.id, request.received_at)
         tx.lost.close_the_stand_in_for(case.id)
         if request.automated and request.is_a_machines:
-            case = tx.cases.set_status(case, Status.IGNORED, Reason(code="automated", text=request.automated))
+            case = tx.cases.set_status(case, Status.IGNORED, Reason(code=AUTOMATED, text=request.automated))
         return case, True
 
 

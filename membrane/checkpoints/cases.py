@@ -10,10 +10,11 @@ from membrane.checkpoints.row_cache import Unsaved
 from membrane.checkpoints.session import Rows, case_columns
 from membrane.checkpoints.tables import cases, effects, events, reservations, verdicts
 from membrane.errors import UnknownCase
+from membrane.policy.arrival import is_filtered
 from membrane.policy.gaps import sent_by
 from membrane.policy.permission import mails_to
 from membrane.state.base import Json, Reason, storable, values_in
-from membrane.state.case import AT_THE_GATE, CLOSED, Autonomy, CaseRow, Event, Status
+from membrane.state.case import AT_THE_GATE, CLOSED, Autonomy, CaseRow, Event, Status, WaitsFor
 from membrane.state.request import Request
 from membrane.state.ruling import RULING, Outcome, Ruling
 from membrane.state.verdict import Verdict
@@ -167,8 +168,7 @@ class Cases(Rows):
     def set_status(self, case: CaseRow, status: Status, reason: Reason, **fields: Any) -> CaseRow:
         if (status, reason) != (case.status, case.reason):
             self._note(case.id, "status", f"{status}: {reason.text}", status=status, reason=reason.code)
-        asks = "customer" if "@" in case.sender else "person"  # Staff who gave a task answer in the inbox.
-        whom = "person" if status in AT_THE_GATE else asks if status is Status.NEEDS_INFO else None
+        whom = _awaited(case, status, reason)
         asked_again = whom == "customer" and status is not case.status
         if status is not Status.RUNNING and (whom != case.waits_for or asked_again):
             fields |= {"waits_for": whom, "waiting_since": whom and self._now, "alerts": 0}
@@ -227,6 +227,14 @@ class Cases(Rows):
 
     def add_verdict(self, case: str, question: str, verdict: Verdict) -> None:
         self._sql.execute(insert(verdicts), {"case": case, "question": question, "body": verdict.plain()})
+
+
+def _awaited(case: CaseRow, status: Status, reason: Reason) -> WaitsFor | None:
+    if status is Status.NEEDS_INFO:
+        return "customer" if "@" in case.sender else "person"  # Staff who gave a task answer in the inbox.
+    if is_filtered(status, reason):
+        return "glance"
+    return "person" if status in AT_THE_GATE else None
 
 
 def _reopening(case: CaseRow) -> Json:

@@ -62,7 +62,7 @@ class Erasure(Rows):
             "thread": None,
             "other_threads": [],
         }
-        gone |= {"proposal": None, "digest": None, "indexed": False}
+        gone |= {"proposal": None, "digest": None, "indexed": False, "waits_for": None}
         gone["about"] = {name: value for name, value in case.about.items() if name in {*_OF_THE_SHELL, *keep}}
         # With a referral, the case goes straight to a person should its refund ever fail.
         reasons = {"reason": ERASED.plain(), "referral": ERASED.plain(), "revision": case.revision + 1}

@@ -11,7 +11,7 @@ from membrane.checkpoints.erasure import ERASED
 from membrane.checkpoints.search import NOTE
 from membrane.checkpoints.tool_calls import has_yet_to_run
 from membrane.errors import DecisionError
-from membrane.policy.arrival import REOPENED
+from membrane.policy.arrival import REOPENED, was_set_aside
 from membrane.policy.calls import named, to_undo
 from membrane.policy.gaps import has_given
 from membrane.policy.permission import APPROVAL, approvals_of, approver_objection, reviewer_objection
@@ -168,10 +168,7 @@ class Review:
         with self.deciding(*Status) as (tx, case):
             why = Reason(code=REOPENED, text=because or f"{self.by} reopened it.")
             committed = tx.ledger.is_beyond_recall(case.id)
-            was_set_aside = case.reason.code in ("dismissed", "spam") or (
-                case.reason.code == "automated" and "@" in case.sender
-            )
-            if case.referral == ERASED or (case.status is Status.IGNORED and not was_set_aside):
+            if case.referral == ERASED or (case.status is Status.IGNORED and not was_set_aside(case)):
                 raise DecisionError(f"Case {case.id} can't be reopened. {(case.referral or case.reason).text}")
             _must_be_able_to_run(tx, case)
             if case.autonomy == "shadow" and "@" in case.sender and case.status is not Status.RUNNING:

@@ -25,6 +25,7 @@ class Filter:
     graph: str = ""
     snoozed: bool | None = None  # None is either.
     jobs: bool = False  # Only those with a job on the work list.
+    filtered: bool = False  # Only filtered mail that nobody has cleared.
     free_for: str | None = None  # Leaves out those that somebody else has taken.
 
     def tests(self, now: datetime) -> list[ColumnElement[bool]]:
@@ -36,9 +37,13 @@ class Filter:
             (self.snoozed, asleep > now),
             (self.snoozed is False, or_(asleep.is_(None), asleep <= now)),
             (self.jobs, cases.c.id.in_(_JOBS)),
+            (self.filtered, cases.c.waits_for == "glance"),
             (self.free_for, func.coalesce(cases.c.taken_by, self.free_for) == self.free_for),
         ]
         return [test for applies, test in wanted if applies]
+
+
+FILTERED = Filter(waiting=False, filtered=True)
 
 
 class Waiting(Rows):
@@ -79,6 +84,13 @@ class Waiting(Rows):
         """True for the one caller that moves the count on."""
         same = (cases.c.id == case.id, cases.c.alerts == was, cases.c.waiting_since == case.waiting_since)
         return self._sql.execute(update(cases).where(*same).values(alerts=now)).rowcount == 1
+
+    def clear(self, filtered: Collection[str], *, by: str) -> None:
+        """A person has seen these filtered mails, and none needs an answer."""
+        for case in sorted(map(storable, filtered)):
+            unseen = update(cases).where(cases.c.id == case, cases.c.waits_for == "glance")
+            if self._sql.execute(unseen.values(waits_for=None, waiting_since=None)).rowcount:
+                self._note(case, "decision", f"{by} cleared it from the filtered mail.", by=by)
 
     def _by_status_if_rare(self, wanted: Filter) -> Filter:
         """The same cases, from the index of statuses. SQLite would walk the whole queue to find a few."""

@@ -6,7 +6,7 @@ import typer
 
 from membrane.aftercare.returns import MOST_LABEL_BYTES
 from membrane.cli.options import AsJson, By, CaseName, HomeOption, Values, hand_down_home, pairs
-from membrane.cli.output import print_cases, print_decided, warn
+from membrane.cli.output import print_cases, print_decided, print_filtered, warn
 from membrane.desk import Desk
 from membrane.errors import ConfigError
 
@@ -21,6 +21,23 @@ def list_(as_json: AsJson = False, home: HomeOption = None) -> None:
     """List the cases that wait for a person."""
     with Desk.open(home) as desk:
         print_cases(desk.inbox(), as_json=as_json, or_else="Nothing waits for a person.")
+        if desk.filtered():
+            warn("Some mail was filtered out, and nobody has seen it. Look through it: membrane inbox filtered")
+
+
+@app.command()
+def filtered(
+    clear: Annotated[bool, typer.Option("--clear", help="Then take those that were listed off the list.")] = False,
+    by: By = None,
+    as_json: AsJson = False,
+    home: HomeOption = None,
+) -> None:
+    """List the mail that was ignored as automated or as spam. If one is a customer's, reopen it."""
+    with Desk.open(home) as desk:
+        cards = desk.filtered()
+        print_filtered(cards, as_json=as_json)
+        if clear:
+            desk.clear(*(card.case.id for card in cards), by=by)
 
 
 @app.command()

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
@@ -17,6 +18,9 @@ from membrane.reports.chart_review.findings import findings_of, record_name
 from membrane.reports.results import rows_of, text_of
 from membrane.state.case import IN_THE_INBOX, Case, Status
 from membrane.state.tool_calls import TOOL_CALLS
+
+if TYPE_CHECKING:
+    from membrane.reports.cards import Card
 
 # Control characters, and those that turn the direction of writing round.
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -75,6 +79,18 @@ def print_cases(cases: Iterable[Case], *, as_json: bool, or_else: str = "") -> N
         table(("Case", "Request", about, "Status", "Amount", "Why"), rows)
     if or_else and not listed:
         say(or_else)
+
+
+def print_filtered(cards: Sequence["Card"], *, as_json: bool) -> None:
+    mails = [(card.case, card.requests[0]) for card in cards]
+    if as_json:
+        for case, mail in mails:
+            print(json.dumps(case.line() | mail.model_dump(include={"sender", "subject", "text"})))
+    elif mails:
+        rows = ((c.id, mail.sender, mail.subject, " ".join(mail.text.split())[:300], c.detail) for c, mail in mails)
+        table(("Case", "From", "Subject", "Words", "Why"), rows)
+    else:
+        say("No filtered mail waits to be seen.")
 
 
 def print_decided(case: Case, *, as_json: bool) -> None:

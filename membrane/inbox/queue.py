@@ -12,7 +12,7 @@ from membrane import handling
 from membrane.bootstrap import Services
 from membrane.checkpoints.home_values import PAUSED
 from membrane.checkpoints.review import Review
-from membrane.checkpoints.waiting import Filter
+from membrane.checkpoints.waiting import FILTERED, Filter
 from membrane.errors import DecisionError, Outage
 from membrane.inbox.access import Reviewer
 from membrane.inbox.pages import page
@@ -30,13 +30,14 @@ PAGE = 50
 _COUNTED = 100
 _INDEXED_AT_ONCE = 1000
 
-View = Literal["waiting", "jobs", "returns", "audits", "snoozed", "all"]
+View = Literal["waiting", "jobs", "returns", "audits", "snoozed", "filtered", "all"]
 
 _VIEWS = {
     "waiting": Filter(snoozed=False),
     "jobs": Filter(waiting=False, jobs=True),
     "returns": Filter(waiting=False, statuses=sorted(AWAITING)),
     "snoozed": Filter(waiting=False, snoozed=True),
+    "filtered": FILTERED,
 }
 
 
@@ -108,6 +109,16 @@ def index(services: Services) -> bool:
     with services.db.write() as tx:
         tx.search.catch_up(_INDEXED_AT_ONCE)
         return tx.search.is_behind()
+
+
+@router.post("/filtered")
+def clear_filtered(
+    services: Parts, user: Reviewer, case: Annotated[list[str] | None, Form(max_length=PAGE)] = None
+) -> Response:
+    """Only those that were on the page, and none that has come since."""
+    with services.db.write() as tx:
+        tx.waiting.clear(case or (), by=user.name)
+    return RedirectResponse("/?view=filtered", 303)
 
 
 @router.post("/batch")

@@ -15,6 +15,7 @@ from membrane.handling import foresee
 from membrane.inbox import terms
 from membrane.inbox.outcome import headline, released
 from membrane.inbox.terms import Fields, TermsForm
+from membrane.policy.arrival import was_set_aside
 from membrane.policy.permission import approvals_of, approver_objection, reviewer_objection
 from membrane.policy.progress import FOR_STAFF, GIVEN_UP, OVERDUE, awaited, in_doubt
 from membrane.policy.refund import continuations
@@ -86,9 +87,7 @@ def draw(services: Services, user: User, case: CaseRow, form: Fields, mode: str 
     event = awaited(proposal, case.confirmed) if proposal and waits else None
     writes = bool(definition.write and "@" in case.sender)
     is_denial = bool(proposal and not grant and proposal.outcome is Status.DENIED)
-    is_closed = (
-        case.status is Status.DENIED or case.reason.code == "dismissed" or (writes and case.autonomy == "shadow")
-    )
+    is_closed = case.status is Status.DENIED or was_set_aside(case) or (writes and case.autonomy == "shadow")
     offered = {
         "terms": ("Decide", read.controls or event or case.status is Status.NEEDS_APPROVAL),
         "reject": ("Deny", undecided and not (committed or items or is_denial)),

@@ -17,6 +17,8 @@ NO_ANSWER = Reason(code="no_answer", text="The sender has not answered our quest
 REOPENED = "reopened"  # The code of a referral.
 UNVERIFIED = Reason(code="unverified_sender", text="The sender is not verified.")
 SEEMS_AUTOMATED = "seems_automated"  # The code of a hold under which not even a question goes out by itself.
+AUTOMATED, SPAM = "automated", "spam"  # The codes with which a mail is filtered out.
+OWN_MAIL = Reason(code=AUTOMATED, text="the desk's own mail")
 _CUT_SHORT = Reason(code="cut_short", text="The request's text could not be read whole.")
 
 ROBOT = re.compile(r"(mailer-daemon|postmaster|no[-_.]?reply|do[-_.]?not[-_.]?reply)[@+]")
@@ -149,6 +151,16 @@ def case_of_reply(reply: Request, asked: Sequence[tuple[CaseRow, str]]) -> CaseR
 
 def _bare_subject(subject: str) -> str:
     return " ".join(re.sub(r"^(\w{1,4} ?[:：]\s*)+", "", subject.strip()).casefold().split())
+
+
+def is_filtered(status: Status, reason: Reason) -> bool:
+    """Whether a rule or a model has closed the case unanswered. Either may be wrong about any mail but our own."""
+    return status is Status.IGNORED and reason.code in (AUTOMATED, SPAM) and reason != OWN_MAIL
+
+
+def was_set_aside(case: CaseRow) -> bool:
+    """Whether it was dismissed or filtered out, so that a person can bring it back."""
+    return case.reason.code == "dismissed" or (is_filtered(case.status, case.reason) and "@" in case.sender)
 
 
 def is_reopening(referral: Reason | None) -> bool:

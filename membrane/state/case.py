@@ -13,7 +13,7 @@ from membrane.state.base import Frozen, Json, Reason, Text, storable
 from membrane.state.money import Money
 
 Autonomy = Literal["shadow", "review", "earned", "auto"]
-WaitsFor = Literal["person", "customer"]
+WaitsFor = Literal["person", "customer", "glance"]  # Filtered mail needs no decision, but somebody must see it.
 
 
 class Status(StrEnum):

@@ -13,7 +13,7 @@ from membrane.checkpoints.database import Database, Transaction
 from membrane.checkpoints.home_values import SIGNED_OUT
 from membrane.deadline import TimeUp, within
 from membrane.errors import MembraneError, Outage, SignedOut
-from membrane.state.case import CaseRow
+from membrane.state.case import CaseRow, WaitsFor
 from membrane.state.settings import ShellSettings
 from membrane.state.tool_calls import TOOL_CALLS
 from membrane.tools.mail import Letter, Mailer
@@ -22,6 +22,7 @@ from membrane.tools.tiers import Declined, Uncertain
 log = logging.getLogger(__name__)
 
 _LISTED = 20
+_HOURS_FOR_A_GLANCE = 24
 _ANNOUNCED = "announced"  # A kind of event.
 
 
@@ -40,14 +41,18 @@ class Alerts:
         stages = [("Reminder", rules.sla_hours, remind)]
         stages += [("Escalation", rules.sla_hours + rules.escalate_after_hours, rules.escalate or remind)]
         if rules.announce:  # Those that the webhook was down for, or that a crash kept from it.
-            with self.db.read() as tx:
-                waiting = tx.waiting.overdue("person", since=tx.now, alerts=0)
-            self.announce(*waiting)
+            self.announce(*self._overdue("person", 0))
         for sent, (name, hours, to) in enumerate(stages):
-            if cases := self._claim(sent, hours):
+            if cases := self._claim(self._overdue("person", hours, sent), sent):
                 subject = f"{name}: {_counted(cases)} waiting for more than {hours:g} hours"
                 errors = self._tell(subject, self._listing(cases), to)
                 self._note(cases, sent, name, errors)
+        # One reminder covers the newer ones too, so that there is at most one a day.
+        if self._overdue("glance", _HOURS_FOR_A_GLANCE) and (mails := self._claim(self._overdue("glance", 0), 0)):
+            url = self.settings.inbox.url
+            where = f"{url.rstrip('/')}/?view=filtered" if url else "membrane inbox filtered"
+            body = f"Nobody has looked through the mail that was filtered out. It may hold a customer's: {where}\n"
+            self._note(mails, 0, "Reminder", self._tell(f"Reminder: {_counted(mails)} filtered out", body, remind))
 
     def announce(self, *cases: CaseRow) -> None:
         """Tells the webhook of those that have just come to need a person, once for each wait."""
@@ -92,10 +97,12 @@ class Alerts:
                 with self.db.write() as tx:
                     tx.home_values.set(SIGNED_OUT, {"why": why, "told": False})
 
-    def _claim(self, sent: int, hours: float) -> list[CaseRow]:
-        """Counted before it is sent, so that a crash or a second sweep can't repeat it."""
+    def _overdue(self, whom: WaitsFor, hours: float, sent: int = 0) -> list[CaseRow]:
         with self.db.read() as tx:
-            due = tx.waiting.overdue("person", since=tx.now - timedelta(hours=hours), alerts=sent)
+            return tx.waiting.overdue(whom, since=tx.now - timedelta(hours=hours), alerts=sent)
+
+    def _claim(self, due: Sequence[CaseRow], sent: int) -> list[CaseRow]:
+        """Counted before it is sent, so that a crash or a second sweep can't repeat it."""
         if not due:
             return []
         self.mailer()  # A missing secret must not use the alert up.

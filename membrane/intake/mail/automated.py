@@ -16,12 +16,13 @@ from membrane.intake.mail.signs import (
     names_a_problem_or_a_remedy,
     reads_like_a_notice,
 )
-from membrane.policy.arrival import ROBOT, WEBSITE
+from membrane.policy.arrival import OWN_MAIL, ROBOT, WEBSITE
 
 _REPORT = "a bounce, or a delivery or read report"
 _AUTO_REPLY = "an automatic message"
 _NOTICE = "a notice of an order"
 _BULK = "list or bulk mail"
+_BY_ITS_HEADER = "{}, by its {} header"
 
 # How mail programs start the subject of an absence notice.
 _ABSENCE = (
@@ -74,10 +75,10 @@ _TRUE_OF_A_FORM = re.compile(r"auto-generated|bulk$|all\b", re.IGNORECASE)
 
 def why_automated(mail: Message, sender: str, shop_address: str) -> str | None:
     if sender and sender == shop_address.lower():
-        return "the shop's own mail"
+        return OWN_MAIL.text if mail.get("Auto-Submitted") == "auto-replied" else "the shop's own mail"
     # A list's sign says more than a server's.
     for name, _, kind in (*_signs(mail, _SURE_SIGNS), *sorted(_signs(mail), key=lambda sign: sign[2] != _BULK)):
-        return f"{kind}, by its {name} header"
+        return _BY_ITS_HEADER.format(kind, name)
     if ROBOT.match(sender):
         return "mail from an address that no person reads"
     return "a website's form, with no customer's address in Reply-To" if WEBSITE.match(sender) else None
@@ -120,6 +121,11 @@ def is_for_many(why_automated: str | None) -> bool:
     return bool(why_automated and why_automated.startswith(_BULK))
 
 
+def names_its_list(why_automated: str | None) -> bool:
+    """A firm's server may put a list's other headers on all that its staff write."""
+    return why_automated == _BY_ITS_HEADER.format(_BULK, "List-Id")
+
+
 def is_a_forms_subject(subject: str) -> bool:
     """Such as "New contact form submission", but not a reply to that."""
     return bool(_FORMS_SUBJECT.match(subject))
@@ -144,7 +150,7 @@ def why_no_form(mail: Message, sender: str, form_senders: Collection[str]) -> st
     """A form that nobody has named may as well be a newsletter, if it has a list's headers."""
     if sender in (_SHOPIFY, *form_senders):
         return None
-    return next((f"{kind}, by its {name} header" for name, _, kind in _signs(mail) if name.startswith("List-")), None)
+    return next((_BY_ITS_HEADER.format(kind, name) for name, _, kind in _signs(mail) if name.startswith("List-")), None)
 
 
 def _signs(mail: Message, signs: Sequence[tuple[str, str, str]] = _SIGNS) -> Iterator[tuple[str, str, str]]:

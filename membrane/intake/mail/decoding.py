@@ -27,7 +27,7 @@ def joined(readings: Iterable[Decoded], separator: str = "") -> Decoded:
 
 def decode(data: bytes, charset: str | None) -> Decoded:
     """Labels mean what they do in a browser, as mail programs intend: "gb2312" includes GBK, for example."""
-    label = "utf-8" if charset in (None, "", "us-ascii") else charset
+    label = "utf-8" if charset in (None, "", "us-ascii", "unknown-8bit") else charset
     try:
         text, encoding = webencodings.decode(data, label)
     except LookupError:

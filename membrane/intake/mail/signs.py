@@ -1,4 +1,4 @@
-"""Words that show whether a person has something to say. They only ever tell whether a reviewer sees a mail."""
+"""Words that show whether a person has something to say. They only ever choose between a card and the filtered mail."""
 
 import re
 
@@ -89,7 +89,8 @@ _ADVERTISING = re.compile(
 )
 _FEWEST_WORDS, _LONGEST_LETTER = 4, 1000
 # A firm says "we". Its buttons and its small print speak for the reader: "Track my parcel", "Why am I getting this?".
-_ONESELF = re.compile(r"\b(I|(?i:my|ich|mein\w*|je|j['’]ai|mon|ma|mes|mis?|mi[oa]|ho|ik|mijn))\b")
+_MY = r"my|mein\w*|mon|ma|mes|mis?|mi[oa]|mijn"
+_ONESELF = re.compile(rf"\b(I|(?i:{_MY}|ich|je|j['’]ai|ho|ik))\b")
 _FOR_THE_READER = re.compile(
     r"\b((track|view|manage|see|update|change|download|claim|get) my|(am|did) I)\b", re.IGNORECASE
 )
@@ -108,7 +109,7 @@ def complains(text: str) -> bool:
 
 def is_a_customers_complaint(text: str) -> bool:
     """Staff write of faults and refunds too, but of "your" goods."""
-    return complains(text) and bool(re.search(r"(?i)\b(my|mein\w*|mon|ma|mes|mis?|mi[oa]|mijn)\b", text))
+    return complains(text) and bool(re.search(rf"(?i)\b({_MY})\b", text))
 
 
 def has_a_voice(text: str) -> bool:

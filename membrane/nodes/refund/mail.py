@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from membrane.nodes.run import Run
 from membrane.policy import labels
+from membrane.policy.arrival import SPAM
 from membrane.policy.refund import alarms, asks, claims, numbers, pages, reading
 from membrane.policy.refund.letters import Requests
 from membrane.state.base import Json, Reason
@@ -16,7 +17,7 @@ from membrane.state.verdict import Question
 from membrane.tools.refund.lanes import ORDERS_IN_VIEW, SEARCH_PAGES
 
 ASKS = "asks"  # The kind of the event that holds them.
-_SPAM = Reason(code="spam", text="The model takes it for spam, and its sender has no order.")
+_SPAM = Reason(code=SPAM, text="The model takes it for spam, and its sender has no order.")
 THANKS = Reason(code="thanks", text="The customer only says thanks.")
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from membrane.intake.mail.automated import ADDRESS, SEARCHED, is_a_forms_subject, is_for_many
+from membrane.intake.mail.automated import ADDRESS, SEARCHED, is_a_forms_subject, is_for_many, names_its_list
 from membrane.intake.mail.signs import has_a_voice, reads_like_a_newsletter, reads_like_routine
 from membrane.policy.refund.numbers import mentions_in
 from membrane.state.request import Request
@@ -22,8 +22,7 @@ def is_from_one(home: Connectors, mail: Request) -> bool:
 
     All of it counts, since a reply or a forward may name its order only in what it quotes.
     """
-    # A firm's server may put a list's other headers, and an advertisement, on all that its staff write.
-    is_a_lists = is_for_many(mail.automated) and (_ADVERTISER.match(mail.sender) or "List-Id" in str(mail.automated))
+    is_a_lists = names_its_list(mail.automated) or (is_for_many(mail.automated) and _ADVERTISER.match(mail.sender))
     is_a_newsletter = is_a_lists and reads_like_a_newsletter(mail.text)
     if not (_NOTIFIER.match(mail.sender) or is_a_newsletter) or _REPLY.match(mail.subject):
         return True  # It is from a person's address or answers a mail, and only a server's header speaks against it.
