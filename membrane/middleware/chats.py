@@ -143,7 +143,23 @@ class LateOutcomes:
         if self._handoff:
             return replace(self._handoff, update=[("messages", self.messages), *self.writes])
         writes = [*update.items(), *([("messages", self.messages)] if self.messages else []), *self.writes]
+        if self._is_the_last_word:
+            writes.append(("jump_to", "end"))
         return Command(update=writes) if writes else None
+
+    @property
+    def _is_the_last_word(self) -> bool:
+        """Whether the turn was begun only for results that their tools return directly, past the model."""
+        if not (self._lates and WAKE in self.config.get("metadata", {})):
+            return False
+        direct = {name for name, tool in self.tools.tools_by_name.items() if tool.return_direct}
+        return all(
+            late.outcome
+            and late.outcome.standing is Standing.RAN
+            and late.outcome.tool in direct
+            and not late.row.origin.is_nested
+            for late in self._lates
+        )
 
     def is_in_vain(self, request: ModelRequest[Any]) -> bool:
         """Whether the turn was begun only for news that has been told meanwhile."""

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from functools import partial
 from typing import Annotated, Any, NotRequired
 
-from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
+from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse, hook_config
 from langchain.agents.middleware.types import PrivateStateAttr
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt.tool_node import ToolCallRequest
@@ -105,6 +105,7 @@ class MembraneMiddleware(AgentMiddleware[Any, Any, Any]):
 
     # LangChain's hooks
 
+    @hook_config(can_jump_to=["end"])
     def before_agent(self, state: Any, runtime: Any) -> Any:
         if is_within_a_call():
             return None
@@ -112,6 +113,7 @@ class MembraneMiddleware(AgentMiddleware[Any, Any, Any]):
         _tell(news)
         return news.opening(update)
 
+    @hook_config(can_jump_to=["end"])
     async def abefore_agent(self, state: Any, runtime: Any) -> Any:
         if is_within_a_call():
             return None

@@ -219,6 +219,14 @@ def answer_late(db: Database, record: CallRecord, answers: Json, resumer: Reques
     return True
 
 
+def refuse_if_asked_again(db: Database, answered: CallRecord) -> None:
+    """A late answer has no step to pause in. So if it has only led to a new card, this is how its giver hears."""
+    with db.read() as tx:
+        case = tx.cases.get(answered.case.id)
+    if case.status is Status.NEEDS_APPROVAL and _version(case) != _version(answered.case):
+        raise DecisionError(f"{answered.tool} has not run. {case.reason.text} Decide case {case.id} in the inbox.")
+
+
 def description_of(options: Options, place: Place, arguments: Json) -> str:
     told = options.description
     return str(

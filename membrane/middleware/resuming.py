@@ -7,7 +7,7 @@ is made where the run begins: `Pregel.stream` is extended. A thread with no guar
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, aclosing, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial, wraps
 from typing import Any
 
@@ -34,7 +34,7 @@ from membrane.middleware.places import (
     messages_in,
     thread_of,
 )
-from membrane.middleware.questions import answer_late
+from membrane.middleware.questions import answer_late, refuse_if_asked_again
 from membrane.middleware.records import CallRecord
 from membrane.middleware.requesters import NOBODY, OUTERMOST, RESUMER, STRANGER, Requester
 from membrane.middleware.retries import as_one_try_of_its_node
@@ -215,6 +215,7 @@ class _Start:
     requester: Requester | None = None  # Whom it goes on as, if that isn't whoever has begun it.
     reached: list[str] | None = None  # If an answer is left to find its call: the calls that the run has come to.
     is_a_second_look: bool = False
+    answered: list[tuple[Keeper, CallRecord]] = field(default_factory=list)  # Late, each as it stood before its answer.
 
     @property
     def has_nothing_to_add(self) -> bool:
@@ -222,7 +223,9 @@ class _Start:
         return self.is_a_second_look and isinstance(self.input, Command)
 
     def again(self, input: Any, config: RunnableConfig, more: Json) -> "_Start | None":
-        """If its answer has reached no call. An edit of the state may have dropped the step that asked."""
+        """A second look, if its answer has reached no call. An edit of the state may have dropped its step."""
+        for guard, record in self.answered:
+            refuse_if_asked_again(guard.db, record)
         if self.reached != [] or self.is_a_second_look:
             return None
         return _Start(self.graph, self.state_of, input, config, more, self.wait_for, is_a_second_look=True)
@@ -321,6 +324,7 @@ class _Start:
             records, unused = [CallRecord.read(tx, row.case) for row in left], dict(answers)
         if answered := [record for record in records if answer_late(guard.db, record, unused, now)]:
             self.input = replace(self.input, resume=unused) if unused and snapshot.next else None
+        self.answered += [(guard, record) for record in answered]
         return answered
 
     def _go_on_as_the_requester_of(self, guard: Keeper, row: CallRow, now: Requester, *, only_if_own: bool) -> None:

@@ -283,3 +283,26 @@ def test_an_agent_that_has_been_renamed_asks_again_on_the_same_card(office, desk
     assert (card.status, "another name" in card.detail, office.ran) == ("needs_approval", True, [])
     desk.approve(card.id), office.deploy(name="helpdesk").sweep(office.graph)
     assert (office.ran, "s3cret-1" in office.say("And now?")) == ([("ada", ADA)], True)
+
+
+@sqlite_only
+@pytest.mark.parametrize("kind", ["approve", "reject"])
+def test_a_late_result_that_returns_directly_ends_the_turn_that_was_begun_for_it(office, kind):
+    office.deploy(tool=tool(office.reset, return_direct=True))
+    (pause,) = office.ask()
+    office.say("Any news?")
+    office.send(Command(resume={pause.id: {"type": kind}}), BOSS)
+    assert (office.messages()[-1].type, len(office.ran)) == (("tool", 1) if kind == "approve" else ("ai", 0))
+    office.say("Thanks.")
+    assert office.messages()[-1].type == "ai"
+
+
+@sqlite_only
+def test_a_late_approval_that_only_brings_a_new_card_says_so(office, desk):
+    office.deploy({"key": "user"})
+    (pause,) = office.ask()
+    office.say("Any news?")
+    office.ask(BOB, id="call_1"), office.answer(thread="bob")
+    with pytest.raises(DecisionError, match=r"has not run.*Approving this one does it again"):
+        office.send(Command(resume={pause.id: {"type": "approve"}}), BOSS)
+    assert ([case.reason for case in desk.inbox()], office.ran) == (["done_before"], [("ada", BOB)])
