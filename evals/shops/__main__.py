@@ -17,7 +17,7 @@ from evals.week.recorded import Recorded
 from membrane.errors import InputError
 from membrane.state.base import digest
 
-SHOPS = {"outdoor": "tuned on", "kitchen": "held back", "toys": "held back"}
+SHOPS = dict.fromkeys(["outdoor", "kitchen", "toys"], "tuned on") | dict.fromkeys(["cycling", "linen"], "held back")
 
 
 def main():

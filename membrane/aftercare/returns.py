@@ -18,19 +18,20 @@ from membrane.checkpoints.review import Review
 from membrane.errors import DatabaseError, DecisionError, MembraneError, Outage
 from membrane.policy.progress import OVERDUE, why_waived
 from membrane.policy.refund import parcels
+from membrane.policy.refund.actions import RETURN, TAKE_BACK
 from membrane.policy.refund.continuations import (
     LATE,
     awaited_deeds,
     called_off_returns,
+    charging_for_a_label,
     order_of,
     receiving,
     split_off,
     with_dependents,
 )
 from membrane.policy.refund.letters import Letters
-from membrane.policy.refund.proposals import RETURN, TAKE_BACK
 from membrane.policy.refund.story import CaseRecord, has_come, last_day, tracking_of
-from membrane.policy.refund.telling import called_off_letter, goods_listed
+from membrane.policy.refund.telling import amount_explained, called_off_letter, goods_listed
 from membrane.state.base import Reason, storable
 from membrane.state.case import CaseRow, Status
 from membrane.state.proposal import Action, EffectState
@@ -159,7 +160,7 @@ def _reopen_for_its_goods(review: Review, items: Sequence[Item], note: str) -> l
 
 
 def attach_label(services: Services, review: Review, content: bytes) -> None:
-    """Keeps a carrier's label with the return, in place of any earlier one, and mails it to the customer."""
+    """Keeps a carrier's label with the return, in place of any earlier one, and mails it. Any fee for it is now due."""
     kind = next((kind for start, kind in _LABEL_TYPES.items() if content.startswith(start)), None)
     if kind is None or len(content) > MOST_LABEL_BYTES:
         raise DecisionError(f"A label must be a PDF, PNG, JPEG or GIF file of at most {MOST_LABEL_BYTES // 10**6} MB.")
@@ -169,8 +170,13 @@ def attach_label(services: Services, review: Review, content: bytes) -> None:
             raise DecisionError(f"Case {review.case} awaits no goods, so it needs no label.")
         Labels(tx.session).put(review.case, Label(kind, content))
         tx.cases.note(tx.cases.change(record.case).id, LABEL, f"{review.by} attached a label.", by=review.by)
-    words = letters.fill("return_label", code=return_code(review.case))
-    mail = letters.mail(f"label {sha256(content).hexdigest()[:6]}", words, to=order_of(record, deeds[0]).email)
+        if charging := charging_for_a_label(record, letters):
+            tx.cases.wake(tx.proposals.carry_over(record.case, charging[0]))
+            deeds = [charging[1]]
+    if charging:
+        handling.run(services, review.case)
+    words = [letters.fill("return_label", code=return_code(review.case)), amount_explained(deeds[0], letters)]
+    mail = letters.mail(f"label {sha256(content).hexdigest()[:6]}", *words, to=order_of(record, deeds[0]).email)
     executor = services.definition(record.case.graph).executor
     try:
         sent = executor.send_notice(

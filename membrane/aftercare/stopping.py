@@ -11,6 +11,7 @@ from membrane.checkpoints.refund.stories import records_of
 from membrane.checkpoints.review import Review
 from membrane.errors import DecisionError
 from membrane.policy.progress import GIVEN_UP, ON_HOLD, in_doubt
+from membrane.policy.refund.actions import CANCEL, CHANGE_ADDRESS
 from membrane.policy.refund.continuations import (
     broken_promises,
     cancellations_alone,
@@ -21,7 +22,6 @@ from membrane.policy.refund.continuations import (
 )
 from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.parcels import asked_again
-from membrane.policy.refund.proposals import CANCEL, CHANGE_ADDRESS
 from membrane.policy.refund.story import CaseRecord
 from membrane.policy.refund.telling import called_off_letter
 from membrane.state.base import Reason, storable

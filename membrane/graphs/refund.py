@@ -15,7 +15,7 @@ from membrane.intake.refund.replies import shipped_replies
 from membrane.kit import Builder, Declare, Kit
 from membrane.nodes.refund import invitations, lanes, mail, steps
 from membrane.nodes.refund.editing import ShopEditor
-from membrane.policy.refund.proposals import READ_CLAUSE, READ_ORDER, READ_STORY, READ_VARIANTS
+from membrane.policy.refund.actions import READ_CLAUSE, READ_ORDER, READ_STORY, READ_VARIANTS
 from membrane.state.refund.claims import RefundForm
 from membrane.state.refund.graph import RefundState
 from membrane.tools.refund import connect, customers, upkeep

@@ -16,7 +16,7 @@ from membrane.inbox.terms import Fields
 from membrane.policy.letters import is_letter
 from membrane.policy.progress import awaited
 from membrane.policy.quotes import locate
-from membrane.policy.refund.proposals import RETURN
+from membrane.policy.refund.actions import RETURN
 from membrane.policy.refund.story import dated
 from membrane.reports.cards import Card, card_of
 from membrane.reports.chart_review import reviews

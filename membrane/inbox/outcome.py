@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from membrane.policy.letters import is_letter
 from membrane.policy.progress import OUTCOMES
+from membrane.policy.refund.actions import CANCEL, ORDER_RESOURCE, RETURN
 from membrane.policy.refund.history import PAYOUT_LIST
-from membrane.policy.refund.proposals import CANCEL, ORDER_RESOURCE, RETURN
 from membrane.state.case import Status
 from membrane.state.money import Money
 from membrane.state.proposal import Action, Confirmation, Effect, EffectState, Proposal

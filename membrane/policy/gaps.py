@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from membrane.state.base import Reason, digest
 from membrane.state.journal import GOODS, JournalLine, fingerprint
-from membrane.state.proposal import UNDONE, Action, Effect, EffectState, Grant, Proposal, Receipt
+from membrane.state.proposal import IN_A_PARCEL, UNDONE, Action, Effect, EffectState, Grant, Proposal, Receipt
 from membrane.state.request import Request
 
 RESTORED = "restored"  # The code of each such doubt.
@@ -47,7 +47,7 @@ def sent_by(sender: str) -> str:
 
 def is_of_a_parcel(line: JournalLine) -> bool:
     """Whether it is a part that was split off a granted return, and so is in no proposal from before."""
-    return line.kind == "effect" and line.money is not None and " in parcel " in line.name
+    return line.kind == "effect" and line.money is not None and IN_A_PARCEL in line.name
 
 
 def told(line: JournalLine) -> str:

@@ -8,8 +8,8 @@ from membrane.bootstrap import Services
 from membrane.checkpoints.refund.stories import records_of
 from membrane.nodes.refund.lanes import last_read
 from membrane.policy.refund import answering, choices
+from membrane.policy.refund.actions import READ_ORDER
 from membrane.policy.refund.choices import Goods
-from membrane.policy.refund.proposals import READ_ORDER
 from membrane.policy.refund.rules import Rulebook
 from membrane.policy.refund.story import CaseRecord, story_of
 from membrane.policy.refund.whereabouts import refunded_elsewhere

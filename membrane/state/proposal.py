@@ -42,6 +42,10 @@ class Use(Frozen):
     others_only: bool = omitted_if_default(False)
 
 
+# The part of an action that one parcel has brought is named as in "refund in parcel 2". The journal has only names.
+IN_A_PARCEL = " in parcel "
+
+
 class Fact(Frozen):
     """What a tier 0 tool returned. The executor asks it again before it acts."""
 

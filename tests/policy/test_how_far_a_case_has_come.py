@@ -12,7 +12,7 @@ from membrane.policy.progress import (
     questions_asked,
     status_now,
 )
-from membrane.policy.refund.proposals import RETURN
+from membrane.policy.refund.actions import RETURN
 from membrane.state.proposal import EffectState, Receipt, Report
 from tests.policy import samples
 from tests.policy.samples import NOW, action, proposal

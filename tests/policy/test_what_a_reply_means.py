@@ -3,15 +3,17 @@ from types import SimpleNamespace
 import pytest
 
 from membrane.policy.arrival import (
+    OWN_MAIL,
     has_words_of_its_own,
     holds_of,
     meaning_of_reply,
     only_a_number,
     only_thanks,
     reaches_nobody,
+    was_set_aside,
 )
 from membrane.state.case import Status
-from tests.policy.samples import action, codes, proposal, request
+from tests.policy.samples import action, codes, proposal, reason, request
 
 UNDECIDED = {"running", "needs_info", "needs_approval", "needs_review", "surrendered"}
 PHOTO = {"name": "mug.jpg", "content_type": "image/jpeg", "size": 1}
@@ -105,3 +107,18 @@ def test_a_mail_to_a_program_reaches_nobody(sender, also, answer, is_lost):
 )
 def test_a_remark_in_a_history_has_words_that_no_known_mail_has(quoted, has_some):
     assert has_words_of_its_own(quoted, ["We have approved it: [link]"]) is has_some
+
+
+@pytest.mark.parametrize(
+    ("why", "sender", "may"),
+    [
+        (reason("dismissed"), "ann", True),
+        (reason("automated"), "ada@example.com", True),
+        (reason("spam"), "ada@example.com", True),
+        (reason("automated"), "", False),
+        (OWN_MAIL, "shop@example.com", False),
+        (reason("expired"), "ada@example.com", False),
+    ],
+)
+def test_what_was_dismissed_or_filtered_can_be_brought_back(why, sender, may):
+    assert was_set_aside(SimpleNamespace(status=Status.IGNORED, reason=why, sender=sender)) is may

@@ -183,3 +183,53 @@ def test_the_buyers_page_does_not_show_that_a_gift_was_given_back(shop, ada):
     under(shop, GIFTS)
     ada.desk.confirm_return(ada.desk.approve(given(ada).id).id)
     assert "already in a request" not in text_of(ada.page())
+
+
+LABEL = {"name": "Our label", "when": {"clause": "changed_mind", "remedy": "refund"}, "label_fee": {"USD": "3.50"}}
+
+
+@pytest.mark.parametrize("labels", [0, 1, 2])
+@pytest.mark.parametrize("parcels", [[{"POT": 1, "MUG": 1}], [{"MUG": 1}, {"POT": 1}]])
+def test_a_labels_fee_is_due_once_and_only_with_a_label(shop, ada, labels, parcels):
+    under(shop, LABEL)
+    ada.confirm(ada.choose("changed_mind", MUG=1, POT=1))
+    (case,) = ada.desk.inbox()
+    assert "40.00 USD" in ada.last_mail and "If we send you one, 3.50 USD comes off" in ada.last_mail
+    for number in range(labels):
+        now = ada.desk.attach_label(case.id, b"%PDF-1.4 " + bytes(number))
+        assert (now.status, str(now.amount), "Our label: -3.50 USD" in ada.last_mail) == (
+            "awaiting_return",
+            "36.50",
+            True,
+        )
+        assert "36.50 USD" in text_of(ada.page())
+    for items in parcels:
+        ada.desk.confirm_return(case.id, items=items)
+    assert sum(ada.listed()) == (3650 if labels else 4000)
+    ada.ask(items="MUG=1")
+    assert ada.listed()[-1] == 1500  # With the shipping.
+
+
+def test_an_exchange_with_a_label_that_becomes_a_refund_bears_its_fee(shop, ada):
+    under(shop, LABEL)
+    ada.desk.attach_label(ada.ask("changed_mind", items="POT=1", remedy="exchange", wanted="blue").id, b"%PDF-1.4")
+    ask = an_ask("remedy", (2, 1), clause="changed_mind", wishes=["refund"], request=1, bearing="changes")
+    assert str(ada.write("I would rather have my money back.", ask).amount) == "26.50"
+
+
+def test_the_letter_says_that_their_first_wish_gave_way(shop, ada):
+    under(shop, {"name": "No swaps", "when": {"clause": "changed_mind"}, "remedies": ["refund"]})
+    ask = an_ask("remedy", (2, 1), clause="changed_mind", wishes=["exchange", "refund"], detail="blue")
+    assert ada.write("A blue pot please, or else my money back.", ask).status == "awaiting_return"
+    assert "we can't offer an exchange" in ada.last_mail
+
+
+def test_whoever_asks_after_a_lost_parcel_chooses_its_remedy(shop, ada):
+    lost = {"text": "Lost.", "remedies": ["refund", "replacement"], "refund_shipping": True}
+    shop.configure(refund={"clauses": {"not_received": lost}}, delivery={"lost_after_days": 0, "times": [{"days": 0}]})
+    shop.configure(mail={"trusted_receiver": "mx.shop.example"})
+    case = ada.write("Where is it?", where := an_ask("where_order"))
+    assert (case.status, "count it as lost" in ada.last_mail) == ("needs_info", True)
+    wish = an_ask("remedy", (1, 2), (2, 1), clause="not_received", wishes=["refund"], sentences=[2])
+    answer = ada.write("My money back, please.", where, wish, answers=shop.outbox()[-1]["Message-ID"])
+    assert (answer.id, answer.status, ada.listed()) == (case.id, "refund_pending", [5500])

@@ -19,6 +19,7 @@ from membrane.bootstrap import Services
 from membrane.cli.options import HomeOption
 from membrane.cli.output import say
 from membrane.cli.policy.printing import print_policy
+from membrane.cli.toml_edits import put_into
 from membrane.errors import ConfigError, InputError, MembraneError
 from membrane.home import CONFIG, Home, read_toml
 from membrane.policy.refund import drafting, examples
@@ -35,7 +36,7 @@ from membrane.tools.refund.readable import readable
 DRAFT = "policy.draft.toml"
 _LONGEST_PAGE = 30_000  # Characters.
 _SAMPLED, _MOST_NAMED = 20_000, 80  # Orders that are read for the model's facts, and values of each kind in those.
-_IN_ONE_LINE = ("when", "fee")
+_IN_ONE_LINE = ("when", "fee", "label_fee")
 
 
 def draft(
@@ -124,7 +125,7 @@ def _adopt(home: Home, saved: Path) -> None:
     """The draft's rules and delivery times take the place of any earlier ones. All else stays, comments too."""
     config = home.folder / CONFIG
     before = config.read_bytes()
-    _merge(document := tomlkit.parse(before), _tidy(read_toml(saved)))
+    put_into(document := tomlkit.parse(before), _tidy(read_toml(saved)))
     try:
         text = document.as_string()
         Settings.model_validate(tomllib.loads(text))
@@ -134,15 +135,6 @@ def _adopt(home: Home, saved: Path) -> None:
     config.write_text(text, encoding="utf-8")
     saved.unlink()
     say(f"\nIt is in {config}. The file as it was is {CONFIG}.before.")
-
-
-def _merge(table: Any, changes: Json) -> None:
-    for name, value in changes.items():
-        if type(value) is dict and name in table and isinstance(table[name], dict):
-            _merge(table[name], value)
-        else:
-            table.pop(name, None)
-            table[name] = value
 
 
 def _tidy(value: Any, key: str = "") -> Any:

@@ -13,6 +13,8 @@ def print_policy(settings: Settings) -> None:
     if sale := policy.final_sale:
         goods = " or ".join([*(f"the SKU {sku}" for sku in sale.skus), *(f"the tag {tag}" for tag in sale.tags)])
         say(f"\nGoods with {goods or 'no SKU and no tag'} are final sale, under {' and '.join(sale.clauses)}.")
+    if settings.orders.prices_include_tax:
+        say("\nPrices include their tax.")
     if policy.rules:
         say("\nRules. They apply in this order, and a later one overrides an earlier one.", "bold")
     for number, rule in enumerate(policy.rules, 1):

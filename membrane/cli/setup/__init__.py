@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import tomlkit
 import typer
@@ -18,6 +17,7 @@ from membrane.cli.output import say
 from membrane.cli.policy.drafts import draft
 from membrane.cli.setup import questions
 from membrane.cli.sign_in import consent_to
+from membrane.cli.toml_edits import put_into
 from membrane.errors import MembraneError
 from membrane.home import CONFIG, Home
 from membrane.intake.mail import MAX_MAIL_BYTES
@@ -74,7 +74,7 @@ def _step(folder: Path, ask: Callable[[Settings], Json], parts: Sequence[str]) -
         if not (answers := ask(Home.open(folder, {}).settings)):
             choice = "keep"
             return True
-        _merge(document := tomlkit.parse(saved), answers)
+        put_into(document := tomlkit.parse(saved), answers)
         config.write_text(document.as_string(), encoding="utf-8")
         try:
             home = Home.open(folder, {})
@@ -103,17 +103,6 @@ def _works(home: Home, answers: Json, parts: Sequence[str]) -> bool:
     for remark in remarks:
         print_remark(*remark)
     return all(remark.state != "failed" for remark in remarks)
-
-
-def _merge(table: Any, answers: Json) -> None:
-    """In place, so that the comments stay. None takes a key out."""
-    for name, value in answers.items():
-        if isinstance(value, dict) and name in table:
-            _merge(table[name], value)
-        elif value is None:
-            table.pop(name, None)
-        else:
-            table[name] = {k: v for k, v in value.items() if v is not None} if isinstance(value, dict) else value
 
 
 def _draft_the_policy(folder: Path) -> bool:

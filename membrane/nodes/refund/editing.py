@@ -26,11 +26,11 @@ from membrane.nodes.refund.lanes import (
 )
 from membrane.policy.letters import is_letter
 from membrane.policy.refund import prose, terms, wishes
+from membrane.policy.refund.actions import READ_ORDER
 from membrane.policy.refund.history import describe
 from membrane.policy.refund.lanes import Lanes
 from membrane.policy.refund.leftovers import job_for
 from membrane.policy.refund.plain_words import effects_of, tests_of
-from membrane.policy.refund.proposals import READ_ORDER
 from membrane.policy.refund.terms import Terms
 from membrane.state.base import Json, Reason, explain
 from membrane.state.editing import Control

@@ -8,10 +8,10 @@ from membrane.intake.refund.language import language_of
 from membrane.nodes.case_file import CaseFile
 from membrane.nodes.refund.mail import ASKS
 from membrane.policy.refund import alarms, wishes
+from membrane.policy.refund.actions import READ_ORDER, RETURN
 from membrane.policy.refund.lanes import Lanes
 from membrane.policy.refund.leftovers import CAME_LATER
 from membrane.policy.refund.letters import Letters, Requests
-from membrane.policy.refund.proposals import READ_ORDER, RETURN
 from membrane.policy.refund.remedies import Returning
 from membrane.policy.refund.terms import Terms, claim_of, terms_of
 from membrane.state.proposal import Action, Fact

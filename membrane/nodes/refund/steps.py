@@ -9,12 +9,12 @@ from membrane.nodes.refund.lanes import Templates, asks_of_terms, lanes_for, las
 from membrane.nodes.run import Run
 from membrane.policy import labels
 from membrane.policy.arrival import only_thanks
-from membrane.policy.refund import alarms, claims, invitations, numbers, pages, proposals
+from membrane.policy.refund import alarms, claims, invitations, lateness, numbers, pages, proposals
+from membrane.policy.refund.actions import READ_ORDER
 from membrane.policy.refund.decide import fixed_conditions
 from membrane.policy.refund.lanes import ANSWERED_ON_THE_PAGE
 from membrane.policy.refund.letters import why_not_to_ask
 from membrane.policy.refund.numbers import OTHER_CUSTOMER
-from membrane.policy.refund.proposals import READ_ORDER
 from membrane.policy.refund.terms import Terms
 from membrane.state.base import Reason
 from membrane.state.case import Status
@@ -138,6 +138,10 @@ def price(run: Run[RefundState], templates: Templates) -> Update:
         return run.end(Status.COMPLETED, ANSWERED_ON_THE_PAGE)
     if isinstance(result, Reason):
         return mail.stop(run, "policy", result)
+    is_their_first_word = len(run.requests) == 1 and not mail.follow_up(run)
+    if is_their_first_word and lateness.lacks_only_a_choice(result, lanes.policy, lanes.promises):
+        result = proposals.ask(Missing(fields=("remedy",)), lanes.letters, asked=0)
+        assert not isinstance(result, Reason)
     run.note("policy", f"Policy {run.settings.refund.policy_version}: {result.reason.text}")
     return {"proposal": result}
 

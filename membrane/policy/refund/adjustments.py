@@ -10,6 +10,7 @@ from membrane.state.money import Money
 from membrane.state.refund.claims import History
 from membrane.state.refund.order import Order
 from membrane.state.refund.rules import Adjustment, Rule
+from membrane.state.settings import Amounts
 
 Terms = Mapping[int, LineTerms]  # For every line of the order, by its place.
 
@@ -18,7 +19,7 @@ def adjustments_for(
     order: Order, history: History, terms: Terms, units: Sequence[int], prices: Sequence[int], *, is_credit: bool
 ) -> list[Adjustment] | Reason:
     """`prices` are those of the claim's `units`. A bonus is a share of what is left after any percentage."""
-    if isinstance(fee := _fee(order, history, [terms[at] for at, price in enumerate(prices) if price]), Reason):
+    if isinstance(fee := fee_for("fee", order, history, terms, prices), Reason):
         return fee
     shares = _shares("fee_percent", terms, prices, sign=-1)
     left = [price + sum(share.lines[at] for share in shares) for at, price in enumerate(prices)]
@@ -85,14 +86,15 @@ def _bundles(terms: Terms) -> dict[str, list[int]]:
     return bundles
 
 
-def _fee(order: Order, history: History, asked: Sequence[LineTerms]) -> list[Adjustment] | Reason:
-    """Where the lines have different fees, the request bears the highest."""
+def fee_for(key: str, order: Order, history: History, terms: Terms, prices: Sequence[int]) -> list[Adjustment] | Reason:
+    """The `fee` or the `label_fee`, if there is one. Where the lines have different ones, the highest counts."""
     fees = []
-    for rule in filter(None, (each.rule_for("fee") for each in asked)):
-        if rule.fee and order.currency not in rule.fee and any(rule.fee.values()):
+    for rule in filter(None, (terms[at].rule_for(key) for at, price in enumerate(prices) if price)):
+        sums: Amounts = rule.sets[key]
+        if order.currency not in sums and any(sums.values()):
             text = f"The rule “{rule.name}” has no fee in {order.currency}. Add one, or set the amount."
             return Reason(code="no_fee_in_currency", text=text)
-        fees.append((Money.of((rule.fee or {}).get(order.currency, 0), order.currency).minor, rule.name))
+        fees.append((Money.of(sums.get(order.currency, 0), order.currency).minor, rule.name))
     most, name = max(fees, default=(0, ""))
     return [Adjustment(rule=name, once=-most)] if most and name not in history.charged else []
 

@@ -9,6 +9,7 @@ from membrane.policy.refund.adjustments import (
     adjustments_for,
     broken_bundles,
     coming_together,
+    fee_for,
     for_gifts_kept,
 )
 from membrane.policy.refund.clauses import awaits_return
@@ -21,6 +22,7 @@ from membrane.state.money import decimals
 from membrane.state.refund.claims import Claim, History, Refund
 from membrane.state.refund.order import Order
 from membrane.state.refund.remedies import IN_GOODS, Remedy
+from membrane.state.refund.rules import bonus_in
 from membrane.state.refund.settings import Clause, RefundPolicy
 
 PART_CANCELLATION = "part_cancellation"
@@ -149,12 +151,26 @@ def _adjusted(
         text = f"Nothing is left of {order.money(refund.amount)} after {taken}. Set an amount, or deny it."
         return Reason(code="fee_exceeds_refund", text=text)
     amount = refund.amount + sum(each.amount for each in found)
-    return refund.model_copy(update={"amount": amount, "adjustments": tuple(found), "holds": tuple(holds)})
+    for_a_label = fee_for("label_fee", order, history, terms, refund.prices) if is_a_return else []
+    if isinstance(for_a_label, Reason):
+        return for_a_label
+    later = next((fee for fee in for_a_label if amount - bonus_in(found) + fee.amount > 0), None)
+    return refund.model_copy(
+        update={"amount": amount, "adjustments": tuple(found), "holds": tuple(holds), "label_fee": later}
+    )
+
+
+def less_its_label(refund: Refund) -> Refund:
+    """For goods that have had a label already."""
+    if not (fee := refund.label_fee):
+        return refund
+    changes = {"amount": refund.amount + fee.amount, "adjustments": (*refund.adjustments, fee), "label_fee": None}
+    return refund.model_copy(update=changes)
 
 
 def after(history: History, refund: Refund) -> History:
     """As the next ask of the same mail finds the order."""
-    bonus = sum(max(each.amount, 0) for each in refund.adjustments)
+    bonus = bonus_in(refund.adjustments)
     money = 0 if refund.remedy in IN_GOODS else refund.amount - bonus
     changes = {
         "units": tuple(map(sum, zip(history.units, refund.units, strict=True))),

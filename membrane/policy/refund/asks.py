@@ -31,6 +31,7 @@ _OTHER_ORDER = Reason(code="order_unclear", text="The mail names one order, and 
 _NOT_THANKS = Reason(code="insufficient_evidence", text="It may be more than thanks.")
 _MAY_BE_SPAM = Reason(code="may_be_spam", text="The model takes it for spam, but it may be a customer's.")
 _HALF_AN_ADDRESS = Reason(code="address_unclear", text="The model left a number out of the address.")
+_HAS_LEFT = Reason(code="already_shipped", text="They want it sent elsewhere, but the order has been shipped.")
 _ADDS = Reason(code="adds_to_a_request", text="The customer says more about an open request than a rule can act on.")
 _ONLY_A_PART = Reason(code="takes_back_a_part", text="The customer takes back only a part of an open request.")
 _FLAWED = "inconsistent_verdict"
@@ -219,7 +220,8 @@ class _Checker:
 
     def _details(self, said: FollowingAsk, order: SeenOrder, units: Counter[int]) -> dict[str, object]:
         if said.kind == "address":
-            return self._address(said)
+            found = self._address(said)
+            return {"left": _HAS_LEFT} if order.has_left and "missing" in found else found
         if said.kind not in ("remedy", "gift", "cancel"):
             return {}
         form, cancels = self.requests[0].fields, said.kind == "cancel"

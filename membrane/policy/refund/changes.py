@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Mapping
 
+from membrane.policy.refund.actions import CHANGE_ADDRESS, CLOSE_ACCOUNT, tool_for
+from membrane.policy.refund.delivery import Outlook
 from membrane.policy.refund.history import REFUNDS_UNKNOWN, describe
 from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.parts import Part, news
-from membrane.policy.refund.proposals import CHANGE_ADDRESS, CLOSE_ACCOUNT, tool_for
 from membrane.policy.refund.provinces import province_for
 from membrane.state.base import Reason
 from membrane.state.proposal import Action, Change, EffectState, Fact
@@ -17,7 +18,7 @@ _STAGES = {"notice": EffectState.PENDING, "reply": EffectState.SUCCEEDED}
 
 
 def readdressed(
-    address: NewAddress | str, read: Fact, letters: Letters, tools: Collection[str], suffix: str
+    address: NewAddress | str, read: Fact, outlook: Outlook, letters: Letters, tools: Collection[str], suffix: str
 ) -> Part | Reason:
     """A new address for an order. One that its store can't be given is a job for staff."""
     found = OrderFacts(**read.value)
@@ -41,6 +42,10 @@ def readdressed(
     deed = Action(name=f"address{suffix}", tool=tool, args=args.plain(), text=text, by_staff=tool == CHANGE_ADDRESS)
     facts = {"order": order.number, "address": written}
     words = {"notice": letters.fill("address_pending", **facts), "reply": letters.fill("address_done", **facts)}
+    if outlook.leaves_by and outlook.arrives_by and not outlook.is_overdue:
+        when = [letters.fill("not_left", order=order.number, date=outlook.leaves_by)]
+        when.append(letters.fill("will_arrive", order=order.number, date=outlook.arrives_by))
+        words["notice" if deed.by_staff else "reply"] += f"\n\n{' '.join(when)}"
     return Part(
         reason=Reason(code="address", text=f"Order {order.number} gets a new address."),
         label="address",

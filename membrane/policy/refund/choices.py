@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
+from membrane.policy.refund.actions import CANCEL, REFUSAL, TAKE_BACK
 from membrane.policy.refund.clauses import cancelling, is_in
 from membrane.policy.refund.identity import lines_with
-from membrane.policy.refund.proposals import CANCEL, REFUSAL, TAKE_BACK
 from membrane.policy.refund.rules import FINAL_SALE, Rulebook
 from membrane.state.base import Frozen, Json
 from membrane.state.case import Case, Status

@@ -10,19 +10,20 @@ from typing import NamedTuple
 
 from membrane.policy.letters import is_letter
 from membrane.policy.progress import in_doubt
+from membrane.policy.refund.actions import ANSWER, CANCEL, RETURN
 from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.parts import news
+from membrane.policy.refund.preconditions import order_behind
 from membrane.policy.refund.pricing import discrepancy, share
-from membrane.policy.refund.proposals import ANSWER, CANCEL, RETURN, order_behind
 from membrane.policy.refund.splits import cost_of
 from membrane.policy.refund.story import CaseRecord, has_come, may_stop
 from membrane.policy.refund.telling import goods_listed, goods_named, news_of, placeholders
 from membrane.state.case import CLOSED
-from membrane.state.proposal import Action, Confirmation, EffectState, Proposal, Report
+from membrane.state.proposal import IN_A_PARCEL, Action, Confirmation, EffectState, Proposal, Report
 from membrane.state.refund.arguments import OrderArgs, RemedyArgs
 from membrane.state.refund.order import Order
 from membrane.state.refund.rules import Adjustment
-from membrane.state.refund.story import DAMAGED, INCOMPLETE
+from membrane.state.refund.story import DAMAGED, INCOMPLETE, LABEL
 
 LATE = "late"  # In the event of a parcel that nothing awaited: for each action, the line of each unit in it.
 
@@ -150,21 +151,23 @@ def receiving(
 ) -> Receiving:
     """Splits off what a parcel has brought. For each awaited action, the two mappings count units by their line."""
     assert record.proposal
-    event, waiting = f"parcel {len(record.case.confirmed) + 1}", awaited_deeds(record)
+    number, waiting = len(record.case.confirmed) + 1, awaited_deeds(record)
+    event = f"parcel {number}"
     touched = [deed for deed in waiting if sound.get(deed.name) or damaged.get(deed.name)]
     given, spoilt, lacking, rests = [], [], [], {deed.name: deed for deed in waiting}
     for deed in touched:
         order, rest = order_of(record, deed), _with_prices(deed, record.proposal)
+        name = f"{deed.name}{IN_A_PARCEL}{number}"
         has_damage = bool(damaged.get(deed.name)) or any(_is_damaged(each, deed, record) for each in record.deeds)
         if counts := damaged.get(deed.name):
-            part, rest = _split(rest, counts, order, name=f"{deed.name} in {event}, damaged", takes_shipping=True)
+            part, rest = _split(rest, counts, order, name=f"{name}, damaged", takes_shipping=True)
             spoilt.append(part.model_copy(update={"awaits": None}))
         if lone := _without_their_fellows(rest, came := sound.get(deed.name, Counter())):
-            part, rest = _split(rest, lone, order, name=f"{deed.name} in {event}, incomplete", takes_shipping=False)
+            part, rest = _split(rest, lone, order, name=f"{name}, incomplete", takes_shipping=False)
             lacking.append(part.model_copy(update={"awaits": None}))
         if counts := came - lone:
             is_the_last = counts.total() == sum(RemedyArgs.of(rest).units) and not has_damage
-            part, rest = _split(rest, counts, order, name=f"{deed.name} in {event}", takes_shipping=is_the_last)
+            part, rest = _split(rest, counts, order, name=name, takes_shipping=is_the_last)
             given.append(part.model_copy(update={"awaits": Confirmation(name=event)}))
         rests[deed.name] = rest
     left = {name: rest for name, rest in rests.items() if _is_worth_something(rest)}
@@ -189,6 +192,23 @@ def receiving(
     return Receiving([*kept, *given, *spoilt, *lacking, *rests_anew, *mails], event, spoilt, lacking)
 
 
+def charging_for_a_label(record: CaseRecord, letters: Letters) -> tuple[list[Action], Action] | None:
+    """All of its actions, and the one that now bears the fee. None if it has no fee, or has had a label before."""
+    assert record.proposal
+    deed = next((deed for deed in awaited_deeds(record) if RemedyArgs.of(deed).label_fee), None)
+    had_one = any(event.kind == LABEL for event in record.events)
+    if had_one or not (deed and deed.money and (fee := (args := RemedyArgs.of(deed)).label_fee)):
+        return None
+    order = order_of(record, deed)
+    if (money := order.money(deed.money.minor + fee.amount)).minor <= args.bonus:  # A parcel has had most of it.
+        return None
+    args = args.model_copy(update={"adjustments": (*args.adjustments, fee), "label_fee": None})
+    text = deed.text.replace(str(deed.money), str(money), 1)
+    charged = deed.model_copy(update={"args": args.plain(), "money": money, "text": text})
+    others = [a for a in record.proposal.actions if not (a.reports and a.reports.action == deed.name)]
+    return [*(charged if action == deed else action for action in others), *news_of(charged, order, letters)], charged
+
+
 def _without_their_fellows(deed: Action, came: Counter[int]) -> Counter[int]:
     """The paid units that have come without others with which they belong."""
     args = RemedyArgs.of(deed)
@@ -201,7 +221,7 @@ def _is_waived(deed: Action, record: CaseRecord) -> bool:
 
 
 def _is_damaged(part: Action, whole: Action, record: CaseRecord) -> bool:
-    return part.name.startswith(f"{whole.name} in ") and _is_waived(part, record)
+    return part.name.startswith(f"{whole.name}{IN_A_PARCEL}") and _is_waived(part, record)
 
 
 def _is_worth_something(deed: Action) -> bool:

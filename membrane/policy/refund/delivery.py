@@ -88,6 +88,7 @@ class Outlook:
             for each in reversed(self.promises.times)
             if (not each.method or is_like(order.shipping_method, each.method))
             and (not each.country or is_in(order.country, each.country))
+            and (not each.postcode or is_like(order.postcode, each.postcode))
         )
         return next(fitting, None)
 
@@ -103,7 +104,8 @@ class Outlook:
     def _dispatch(self, lines: list[Line], usual_days: int | None) -> date | None:
         if not self.order.placed_at:
             return None
-        placed, cutoff = self.order.placed_at.astimezone(self.zone), self.promises.cutoff
+        placed = self.order.placed_at.astimezone(self.zone)
+        cutoff = (self._transit and self._transit.cutoff) or self.promises.cutoff
         start = placed.date() + timedelta(days=1 if cutoff and placed.time() > cutoff else 0)
         start, days = self._after(start - timedelta(days=1), 1, at_the_shop=True), []
         for line in lines:

@@ -1,9 +1,9 @@
 """The lane for the jobs that a shop declares: staff get a task, and the customer the shop's own words."""
 
+from membrane.policy.refund.actions import JOB
 from membrane.policy.refund.history import describe
 from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.parts import Part, news
-from membrane.policy.refund.proposals import JOB
 from membrane.state.base import Reason
 from membrane.state.proposal import Action, Change, EffectState, Fact
 from membrane.state.refund.arguments import OrderArgs

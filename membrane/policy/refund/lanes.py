@@ -1,33 +1,24 @@
 """Takes each ask of a mail down its lane. What no lane takes goes to a person, with the rest priced beside it."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 from functools import partial
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 from membrane.policy.refund import changes, in_store, jobs, lateness, leftovers, sequels, whereabouts
+from membrane.policy.refund.actions import CLOSE_ACCOUNT, READ_CLAUSE, READ_VARIANTS, store_tool
 from membrane.policy.refund.alarms import flag_for
-from membrane.policy.refund.amounts import PART_CANCELLATION, after
-from membrane.policy.refund.choices import split_by_shelf, split_by_terms, still_asked
+from membrane.policy.refund.amounts import PART_CANCELLATION, after, less_its_label
 from membrane.policy.refund.clauses import awaits_return, return_address
 from membrane.policy.refund.decide import ALREADY_SHIPPED, BY_PERSON, decide, terms_of_claim
-from membrane.policy.refund.delivery import Outlook
 from membrane.policy.refund.invitations import NO_PHOTO, has_a_photo
 from membrane.policy.refund.letters import Letters
+from membrane.policy.refund.lookup import Lookup
 from membrane.policy.refund.parts import Part, compose, why_not_beside
-from membrane.policy.refund.proposals import (
-    CLOSE_ACCOUNT,
-    READ_CLAUSE,
-    READ_ORDER,
-    READ_STORY,
-    READ_VARIANTS,
-    store_tool,
-)
+from membrane.policy.refund.preparing import is_a_change, prepared
 from membrane.policy.refund.remedies import Offer, Returning
-from membrane.policy.refund.rules import LineTerms, Rulebook, as_one
+from membrane.policy.refund.rules import LineTerms, as_one
 from membrane.policy.refund.taxes import as_recorded
 from membrane.policy.refund.terms import Terms, terms_of
 from membrane.policy.refund.voiding import voiding
@@ -37,10 +28,9 @@ from membrane.state.proposal import Action, Fact, Proposal
 from membrane.state.refund.arguments import ChangeArgs, RemedyArgs
 from membrane.state.refund.asks import Ask, Asks
 from membrane.state.refund.claims import Claim, Denial, History, OrderFacts, Refund
-from membrane.state.refund.delivery import Delivery
 from membrane.state.refund.order import Order
 from membrane.state.refund.remedies import IN_GOODS, SWAPS
-from membrane.state.refund.settings import Clause, RefundPolicy
+from membrane.state.refund.settings import Clause
 from membrane.state.refund.story import Entry, Story
 
 ANSWERED_ON_THE_PAGE = Reason(
@@ -55,25 +45,17 @@ class Priced(NamedTuple):
 
 
 @dataclass(kw_only=True)
-class Lanes:
-    """For one pass over one mail. `observe` gives the facts, and is all that it knows of the world."""
+class Lanes(Lookup):
+    """For one pass over one mail."""
 
-    observe: Callable[..., Fact]
-    policy: RefundPolicy
-    zone: ZoneInfo
-    arrived: datetime
     letters: Letters
-    promises: Delivery = field(default_factory=Delivery)
     tools: Collection[str] = ()  # Those that the graph has. A store has one for each thing that it can do itself.
     returned: bool = False
     returning: Returning = field(default_factory=Returning)
     is_an_appeal: bool = False
     follows_an_answer: bool = False
-    orders: dict[str, Fact] = field(default_factory=dict)  # Those that have been read, by key.
     _histories: dict[str, History] = field(default_factory=dict)  # With this mail's earlier asks.
-    _replaced: Sequence[Ask] = ()  # Those that take the place of an earlier request.
     _is_unattended: bool = True  # Neither a person nor a drafted reply has a say in what the asks come to.
-    _gifts: set[str] = field(default_factory=set)  # The orders of which the sender was given something.
     _stories: list[Fact] = field(default_factory=list)  # Of the requests that it calls off.
     _parts: list[Part] = field(default_factory=list)
     _asks: Sequence[Ask] = ()
@@ -84,14 +66,8 @@ class Lanes:
 
         An ask that its lane has refused since the reply was written stays on the card, and becomes a job.
         """
-        read = read.model_copy(update={"asks": tuple(map(self._as_its_request_stands, read.asks))})
-        self._replaced = [ask for ask in read.asks if ask.of and ask.claim and not ask.left]
-        self._is_unattended = not (by_person or reply or self._replaced)
-        self._gifts = {ask.order for ask in read.asks if ask.claim and ask.claim.gift}
-        for key in (*self._gifts, *(ask.order for ask in self._replaced)):  # Those are read in a way of their own.
-            self.orders.pop(key, None)
-        on_the_way = dict.fromkeys(each for ask in read.asks for each in self._as_its_parcel_stands(ask, read.asks))
-        self._asks = asks = [each for ask in on_the_way for each in self._as_its_order_has_it(ask)]
+        self._is_unattended = not (by_person or reply or any(map(is_a_change, read.asks)))
+        self._asks = asks = prepared(read.asks, self, is_unattended=self._is_unattended)
         if read.asks and not asks:
             return Priced(ANSWERED_ON_THE_PAGE, [], self._about())
         reasons = {}
@@ -131,13 +107,6 @@ class Lanes:
             proposal = proposal.model_copy(update={"label": ""})
         return Priced(proposal, left, about)
 
-    def read(self, key: str) -> Fact:
-        if key not in self.orders:
-            refs = sorted({ask.of for ask in self._replaced if ask.order == key})
-            how = {"without": refs, "gift": key in self._gifts}
-            self.orders[key] = self.observe(READ_ORDER, number=key, **{name: v for name, v in how.items() if v})
-        return self.orders[key]
-
     def _turn_of(self, ask: Ask) -> int:
         """Shipping goes back with the last units, so those that must be returned come late. An address comes last."""
         clause = ask.claim and self.policy.clauses.get(ask.claim.clause)
@@ -170,13 +139,14 @@ class Lanes:
         if ask.address and ask.order in self._sent_elsewhere:
             return None
         if ask.address:
-            return self._add(changes.readdressed(ask.address, read, self.letters, self.tools, self._suffix))
+            outlook = self.outlook(self._order(ask))
+            return self._add(changes.readdressed(ask.address, read, outlook, self.letters, self.tools, self._suffix))
         if ask.of:
             return self._about_an_earlier_request(ask, read)
         if ask.claim:
             return self._claim(ask.claim, ask.order)
         ending = [each.of for each in self._asks if each.of and not (each.left or each.tracking)]
-        story, outlook = self._story(ask.order), self._outlook(self._order(ask))
+        story, outlook = self.story(ask.order), self.outlook(self._order(ask))
         return self._add(whereabouts.status(ask.kind, read, story, self.letters, outlook, ending))
 
     def _job(self, ask: Ask, read: Fact | None) -> Reason | None:
@@ -184,14 +154,8 @@ class Lanes:
             return Reason(code="no_lane", text=f"The policy has no job {ask.job}.")
         return self._add(jobs.job_done_for(ask, job, read, self.letters, self._suffix))
 
-    def _outlook(self, order: Order) -> Outlook:
-        return Outlook(order=order, promises=self.promises, now=self.arrived, zone=self.zone)
-
-    def _story(self, key: str) -> Story:
-        return Story(**self.observe(READ_STORY, number=key).value)
-
     def _about_an_earlier_request(self, ask: Ask, read: Fact) -> Reason | None:
-        story = self.observe(READ_STORY, number=ask.order, of=ask.of.partition(":")[0])
+        story = self.story_of_request(ask)
         entry = Story(**story.value).entry(ask.of)
         if ask.tracking:
             return self._add(sequels.tracked(entry, ask.tracking, read, self.letters, self._suffix))
@@ -205,49 +169,6 @@ class Lanes:
         if ask.claim:
             return self._claim(ask.claim, ask.order, in_place_of=entry)
         return self._add(sequels.taken_back(entry, read, self.letters, self._suffix))
-
-    def _as_its_request_stands(self, ask: Ask) -> Ask:
-        if ask.left or ask.missing or not (ask.of and ask.claim and ask.order):
-            return ask
-        story = Story(**self.observe(READ_STORY, number=ask.order, of=ask.of.partition(":")[0]).value)
-        return ask.model_copy(update={"of": story.successor(ask.of)})
-
-    def _as_its_parcel_stands(self, ask: Ask, asks: Sequence[Ask]) -> list[Ask]:
-        if (
-            ask.left
-            or ask.missing
-            or ask.of
-            or not (self._is_unattended and ask.order and lateness.is_about_the_parcel(ask, self.promises))
-        ):
-            return [ask]
-        if "problem" in (read := self.read(ask.order)).value:
-            return [ask]
-        found, others = OrderFacts(**read.value), [each for each in asks if each.order == ask.order and each != ask]
-        return lateness.by_its_promises(ask, others, self._outlook(found.order), found.history, self.policy)
-
-    def _as_its_order_has_it(self, ask: Ask) -> list[Ask]:
-        """A claim goes under its country's clause, and goods with other terms become an ask of their own."""
-        claim = ask.claim
-        if not (claim and ask.order) or ask.left or ask.missing:
-            return [ask]
-        if "problem" in self.read(ask.order).value:
-            return [ask]
-        order, history = self._order(ask), OrderFacts(**self.orders[ask.order].value).history
-        if claim.source == "person":
-            return [ask.model_copy(update={"claim": each}) for each in split_by_shelf(claim, order, history)]
-        if history.answered:
-            if not (items := still_asked(claim.items, order, history)):
-                return []
-            claim = claim.model_copy(update={"items": items})
-        book = self._rulebook(order, history, self.arrived)
-        claim = claim.model_copy(update={"clause": book.clause_for(claim.clause)})
-        asks = [ask.model_copy(update={"claim": each}) for each in split_by_terms(claim, book, history)]
-        if history.promised and not (claim.items or claim.gift):
-            asks += sequels.beyond_its_reach(self._story(ask.order).without([ask.of]), order)
-        return asks
-
-    def _rulebook(self, order: Order, history: History, arrived: datetime) -> Rulebook:
-        return Rulebook(policy=self.policy, order=order, arrived=arrived, zone=self.zone, earlier=history.earlier)
 
     def _claim(self, claim: Claim, key: str, in_place_of: Entry | None = None) -> Reason | None:
         """One that is `in_place_of` an earlier request is as early as that was."""
@@ -263,7 +184,7 @@ class Lanes:
         if isinstance(result, Reason) and result.code == PART_CANCELLATION and claim.source == "person":
             clause = clause.model_copy(update={"before_shipping": False})  # Then it refunds, and cancels nothing.
             result = decided(claim, order, history, clause)
-        book = self._rulebook(order, history, arrived)
+        book = self.rulebook(order, history, arrived)
         if (
             isinstance(result, Reason)
             and result.code == ALREADY_SHIPPED
@@ -274,8 +195,10 @@ class Lanes:
         if isinstance(result, Reason):
             return result
         if isinstance(result, Refund) and claim.source != "person":
-            holds = lateness.holds_on(claim, clause, self._outlook(order))
+            holds = lateness.holds_on(claim, clause, self.outlook(order))
             result = result.model_copy(update={"holds": (*result.holds, *holds)})
+        if isinstance(result, Refund) and in_place_of and in_place_of.has_label:
+            result = less_its_label(result)
         _, terms = terms_of_claim(claim, clause, book, history)
         clause = as_one(terms)
         if in_place_of and (voids or isinstance(result, Denial)):

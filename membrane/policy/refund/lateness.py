@@ -9,9 +9,9 @@ from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.parts import Part
 from membrane.policy.refund.rules import Rulebook
 from membrane.policy.refund.taxes import as_recorded
-from membrane.policy.refund.telling import adjustments_listed
+from membrane.policy.refund.telling import explained
 from membrane.state.base import Reason
-from membrane.state.proposal import Fact
+from membrane.state.proposal import Fact, Proposal
 from membrane.state.refund.asks import Ask
 from membrane.state.refund.claims import Claim, History, Item, OrderFacts, Refund
 from membrane.state.refund.delivery import Delivery
@@ -67,6 +67,13 @@ def holds_on(claim: Claim, clause: Clause, outlook: Outlook) -> list[Reason]:
     return [_NO_WISH] * (is_promised and not claim.wishes and len(clause.remedies or ()) > 1)
 
 
+def lacks_only_a_choice(proposal: Proposal, policy: RefundPolicy, promises: Delivery) -> bool:
+    """Whether all that it does is remedy a lost parcel, and it would run alone if they said which way."""
+    clause = policy.clauses.get(promises.lost_clause)
+    has_both = clause is not None and {"refund", "replacement"} <= {*clause.remedies}
+    return has_both and proposal.holds == (_NO_WISH,) and "+" not in proposal.label
+
+
 def return_instead(read: Fact, book: Rulebook, letters: Letters) -> Part | None:
     """For a cancellation that comes after shipping. None unless all of the order could plainly be returned."""
     found, name = OrderFacts(**read.value), book.clause_for(CHANGED_MIND)
@@ -77,8 +84,7 @@ def return_instead(read: Fact, book: Rulebook, letters: Letters) -> Part | None:
     refund = decide(claim, order, history, clause, arrived=book.arrived, zone=book.zone, policy=book.policy)
     if not isinstance(refund, Refund) or refund.holds:
         return None
-    fees = "\n".join(f"  {row}" for row in adjustments_listed(refund.adjustments, order.currency, letters))
-    amount, price = order.money(refund.amount), order.money(sum(refund.prices) + refund.shipping)
+    amount = order.money(refund.amount)
     return Part(
         reason=Reason(code="return_offered", text=f"Order {order.number} has left, so the customer may return it."),
         label="return_offered",
@@ -86,7 +92,7 @@ def return_instead(read: Fact, book: Rulebook, letters: Letters) -> Part | None:
         says=[
             letters.fill("too_late_to_cancel", order=order.number),
             letters.fill("may_return", order=order.number, amount=amount),
-            fees and letters.fill("adjusted", amount=amount, price=price, items=fees),
+            explained(amount, refund.adjustments, letters),
         ],
         facts=[read],
         context=describe(order, history),

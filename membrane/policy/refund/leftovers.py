@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from membrane.policy.refund.actions import ANSWER
 from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.parts import Part
-from membrane.policy.refund.proposals import ANSWER
 from membrane.state.base import Reason
 from membrane.state.proposal import Action, Change
 from membrane.state.refund.arguments import OrderArgs

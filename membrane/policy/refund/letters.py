@@ -105,6 +105,9 @@ PLACEHOLDERS = {
     "may_return": _ORDER | {"amount"},
     **dict.fromkeys(("job", "job_invoice", "job_change_order", "job_discount_code"), _ORDER),
     **{name: {"shop", "date"} for name in ("job_done", "action_job")},
+    "label_fee": {"shop", "amount"},
+    "not_that": {"shop", "wanted"},
+    "ask_remedy": {"shop"},
     "in_another_language": {"shop", "language"},
 }
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from membrane.policy.refund.actions import JOB
 from membrane.policy.refund.history import PAYOUT_LIST
 from membrane.policy.refund.letters import Letters
-from membrane.policy.refund.proposals import JOB
 from membrane.state.base import Json, Reason, digest
 from membrane.state.case import Status
 from membrane.state.proposal import Action, Change, EffectState, Fact, Proposal, Report

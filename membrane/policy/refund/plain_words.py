@@ -82,6 +82,8 @@ def _effect(key: str, value: object) -> str:
             return f"they can have {_either(remedies).replace('_', ' ')}"
         case "fee", dict() as fee:
             return f"{_sums(fee)} comes off, once for a request" if any(fee.values()) else "there is no fee"
+        case "label_fee", dict() as fee:
+            return f"{_sums(fee)} comes off if they are sent a label" if any(fee.values()) else "a label is free"
         case "shipping_at_most", dict() as most:
             return f"at most {_sums(most)} of the shipping is refunded"
         case "fee_percent", _:
@@ -120,12 +122,12 @@ def promises_of(delivery: Delivery) -> list[str]:
         *(f"Nothing leaves from {each.first} to {each.last}." for each in delivery.closed),
     ]
     for each in delivery.times:
-        which = " ".join(
-            f"{word} {_either(names)}" for word, names in (("by", each.method), ("to", each.country)) if names
-        )
+        tests = (("by", each.method), ("to", each.country), ("with the postcode", each.postcode))
+        which = " ".join(f"{word} {_either(names)}" for word, names in tests if names)
         own = [
             "guaranteed" if each.guaranteed else None,
             None if each.dispatch_days is None else f"leaves within {_working_days(each.dispatch_days)}",
+            each.cutoff and f"counts from the next working day if it is ordered after {each.cutoff:%H:%M}",
             None if each.lost_after_days is None else f"is lost {each.lost_after_days} later",
         ]
         said.append(

@@ -136,7 +136,9 @@ def as_seen(order: Order, now: datetime) -> SeenOrder:
         for key, line in zip(order.goods_keys, order.lines, strict=True)
         if line.quantity
     ]
-    return SeenOrder(number=order.number, state=", ".join(state), lines=tuple(lines[:_MOST_LINES]))
+    return SeenOrder(
+        number=order.number, state=", ".join(state), lines=tuple(lines[:_MOST_LINES]), has_left=order.has_shipped
+    )
 
 
 def requests_seen(order: Order, story: Story) -> list[SeenRequest]:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from membrane.policy.refund.actions import CANCEL, REFUSAL, RETURN, money_resource, tool_for
 from membrane.policy.refund.clauses import awaits_return, in_language
 from membrane.policy.refund.denials import refusal_worded
 from membrane.policy.refund.gifts import UNPROVED, is_proved
@@ -15,10 +16,9 @@ from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.numbers import OTHER_CUSTOMER
 from membrane.policy.refund.parts import Part, news
 from membrane.policy.refund.plain_words import effects_of
-from membrane.policy.refund.proposals import CANCEL, REFUSAL, RETURN, money_resource, tool_for
 from membrane.policy.refund.rules import LineTerms
 from membrane.policy.refund.story import RETURN_DAYS
-from membrane.policy.refund.telling import amount_explained, goods_named, news_of, placeholders, signed
+from membrane.policy.refund.telling import amount_explained, goods_named, label_offered, news_of, placeholders, signed
 from membrane.state.base import Json, Reason
 from membrane.state.case import Status
 from membrane.state.money import Money
@@ -28,7 +28,7 @@ from membrane.state.refund.asks import NewAddress
 from membrane.state.refund.claims import Claim, Denial, History, Refund
 from membrane.state.refund.order import Order
 from membrane.state.refund.remedies import IN_GOODS, IN_MONEY, REMEDIES, SWAPS, Remedy
-from membrane.state.refund.rules import Adjustment
+from membrane.state.refund.rules import Adjustment, bonus_in
 from membrane.state.refund.settings import Clause
 
 _ELSEWHERE = Reason(code="other_address", text="The goods are to go to another address than the order did.")
@@ -107,7 +107,8 @@ class Offer:
         facts = placeholders(deed, order, letters) | {"return_address": self.return_address}
         # A reviewer's words go in the first mail that is sure to be sent. What it says of the remedy is
         # always the template's, since only the ledger knows when that is true.
-        first = [self.claim.reply or self._apology(), letters.fill("in_its_place") if self.replacing else None]
+        first = [self.claim.reply or self._apology(), self._why_not_their_first_wish(remedy)]
+        first.append(letters.fill("in_its_place") if self.replacing else None)
         says, first = ([*first, *self._instructions(deed, facts)], []) if waits else ([], first)
         if self.clause.before_shipping:
             cancel = self._cancellation(deed.money).model_copy(update={"after": after})
@@ -162,13 +163,22 @@ class Offer:
         own = in_language(self.clause.apology, self.letters.language, or_in_english=False)
         return own or (self.letters.fill(shipped) if shipped in self.letters.templates else None)
 
+    def _why_not_their_first_wish(self, remedy: Remedy) -> str | None:
+        wish = next(iter(self.claim.wishes), remedy)
+        return None if wish == remedy else self.letters.fill("not_that", wanted=self.letters.fill(f"offer_{wish}"))
+
     def _instructions(self, deed: Action, facts: Json) -> list[str | None]:
         fill, (code, days, has_a_page), remedy = self.letters.fill, self.returning, RemedyArgs.of(deed).remedy
         templates = ["return"] if remedy == "refund" else ["send_back", f"{remedy}_later"]
         templates[0] += "_to" * bool(self.return_address)
         said: list[str | None] = [fill("return_granted"), *(fill(template, **facts) for template in templates)]
         own = dict.fromkeys(self.letters.the_shops(each.clause.instructions) for each in self.terms)
-        said += [amount_explained(deed, self.letters), *own, fill("return_code", code=code)]
+        said += [
+            amount_explained(deed, self.letters),
+            *own,
+            label_offered(deed, self.letters),
+            fill("return_code", code=code),
+        ]
         if days:
             said.append(fill("return_by", date=day_placeholder(days)))
         if has_a_page:
@@ -219,6 +229,7 @@ class Offer:
             wanted=self.claim.wanted if remedy in SWAPS else "",
             adjustments=tuple(self._labelled(each) for each in refund.adjustments),
             together=refund.together if waits else (),
+            label_fee=self._labelled(refund.label_fee) if waits and refund.label_fee else None,
             gift=self.claim.gift,
         )
         tool = remedy if args.bonus or args.gift else self._giver_of(remedy)  # A store credits only what was paid.
@@ -265,7 +276,7 @@ class Offer:
         if refund.shipping:
             rows.append(Change(what="Shipping", after=str(money(refund.shipping))))
         rows += [Change(what=each.named(), after=signed(money(each.amount))) for each in refund.adjustments]
-        bonus = sum(max(each.amount, 0) for each in refund.adjustments)
+        bonus = bonus_in(refund.adjustments)
         unadjusted = refund.amount - sum(each.amount for each in refund.adjustments)
         if refund.share:
             rows.append(Change(what=refund.share, after=str(money(refund.amount))))

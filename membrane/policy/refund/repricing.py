@@ -5,8 +5,8 @@ Such news changes no figure of the order, so it voids only those grants that it 
 
 from membrane.policy.refund.decide import BY_PERSON
 from membrane.policy.refund.intangibles import intangible_among
+from membrane.policy.refund.preconditions import order_behind
 from membrane.policy.refund.pricing import discrepancy
-from membrane.policy.refund.proposals import order_behind
 from membrane.policy.refund.splits import ROUNDING, cost_of
 from membrane.state.proposal import Action, Proposal
 from membrane.state.refund.arguments import RemedyArgs

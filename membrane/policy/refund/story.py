@@ -13,13 +13,13 @@ from membrane.locales import LOCALES
 from membrane.policy.arrival import arrival, is_reopening
 from membrane.policy.letters import is_letter
 from membrane.policy.progress import GIVEN_UP, OTHERWISE, why_waived
+from membrane.policy.refund.actions import ANSWER, CANCEL, CHANGE_ADDRESS, TAKE_BACK
 from membrane.policy.refund.choices import units_asked
 from membrane.policy.refund.history import PAYOUT_LIST
 from membrane.policy.refund.invitations import day_placeholder
 from membrane.policy.refund.numbers import mentions
-from membrane.policy.refund.proposals import ANSWER, CANCEL, CHANGE_ADDRESS, TAKE_BACK
 from membrane.state.base import Json
-from membrane.state.case import CLOSED, CaseRow, Event, Status
+from membrane.state.case import CLOSED, Answer, CaseRow, Event, Status
 from membrane.state.proposal import UNDONE, Action, Effect, EffectState, Proposal
 from membrane.state.refund.arguments import ChangeArgs, OrderArgs, RemedyArgs
 from membrane.state.refund.order import Order, serial
@@ -218,10 +218,10 @@ def _entries(record: CaseRecord, order: Order, records: Sequence[CaseRecord], zo
     for deed in deeds:
         entry = _as_granted(blank, record, deed, order)
         is_held = entry.is_open and (entry.may_stop or entry.stage == "approved")
-        changes: Json = {"held_by": held_by if is_held else ()}
+        has_label = entry.needs_the_goods and any(event.kind == LABEL for event in record.events)
+        changes: Json = {"held_by": held_by if is_held else (), "has_label": has_label}
         if entry.stage == "awaited":
-            has_label = any(event.kind == LABEL for event in record.events)
-            changes |= {"last_day": last_day(record, zone), "tracking": tracking_of(record), "has_label": has_label}
+            changes |= {"last_day": last_day(record, zone), "tracking": tracking_of(record)}
         yield entry.model_copy(update=changes)
 
 
@@ -276,10 +276,16 @@ def _as_granted(blank: Entry, record: CaseRecord, deed: Action, order: Order) ->
             "needs_the_goods": bool(deed.awaits or args.goods),
             "goods": "came" if has_come(deed, record) and stage != "called_off" else args.goods,
             "by_a_person": bool(record.case.answer) or why == STOPPED,
-            "has_a_set_amount": bool(record.case.answer and not args.priced),
+            "has_a_set_amount": not args.priced and _has_set_an_amount(record.case.answer),
             "may_stop": record.case.status not in CLOSED and may_stop(deed, record) and not _follows(deed, record),
         }
     )
+
+
+def _has_set_an_amount(answer: Answer | None) -> bool:
+    terms = answer.fields if answer else {}
+    claims = [ask.get("claim") or {} for ask in terms.get("asks") or ()]
+    return any(each.get("amount") for each in (terms, *claims))
 
 
 def _stage_of(deed: Action, record: CaseRecord) -> tuple[Stage, str]:

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 from membrane.policy.letters import is_letter
+from membrane.policy.refund.actions import CANCEL, CHANGE_ADDRESS, CLOSE_ACCOUNT, JOB
 from membrane.policy.refund.history import PAYOUT_LIST
 from membrane.policy.refund.letters import Letters
-from membrane.policy.refund.proposals import CANCEL, CHANGE_ADDRESS, CLOSE_ACCOUNT, JOB, order_behind
+from membrane.policy.refund.preconditions import order_behind
 from membrane.policy.refund.story import CaseRecord
 from membrane.state.base import Json
 from membrane.state.money import Money
@@ -40,12 +41,22 @@ def placeholders(deed: Action, order: Order, letters: Letters) -> Json:
 
 def amount_explained(deed: Action, letters: Letters) -> str | None:
     """Each fee and bonus by its name. None if it has neither."""
-    args = RemedyArgs.of(deed)
-    if not (args.adjustments and deed.money):
+    return explained(deed.money, RemedyArgs.of(deed).adjustments, letters) if deed.money else None
+
+
+def explained(amount: Money, adjustments: Sequence[Adjustment], letters: Letters) -> str | None:
+    if not adjustments:
         return None
-    rows = "\n".join(f"  {row}" for row in adjustments_listed(args.adjustments, deed.money.currency, letters))
-    price = Money(minor=deed.money.minor - args.adjusted_by, currency=deed.money.currency)
-    return letters.fill("adjusted", amount=deed.money, price=price, items=rows)
+    rows = "\n".join(f"  {row}" for row in adjustments_listed(adjustments, amount.currency, letters))
+    price = Money(minor=amount.minor - sum(each.amount for each in adjustments), currency=amount.currency)
+    return letters.fill("adjusted", amount=amount, price=price, items=rows)
+
+
+def label_offered(deed: Action, letters: Letters) -> str | None:
+    fee = RemedyArgs.of(deed).label_fee
+    if not (fee and deed.money):
+        return None
+    return letters.fill("label_fee", amount=Money(minor=-fee.amount, currency=deed.money.currency))
 
 
 def adjustments_listed(adjustments: Sequence[Adjustment], currency: str, letters: Letters) -> list[str]:

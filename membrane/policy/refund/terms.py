@@ -9,8 +9,8 @@ from typing import Annotated, Literal, NamedTuple, cast
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from membrane.policy.amounts import is_in, number_in
+from membrane.policy.refund.actions import CLOSE_ACCOUNT
 from membrane.policy.refund.clauses import clause_id
-from membrane.policy.refund.proposals import CLOSE_ACCOUNT
 from membrane.state.base import Frozen, Json, Reason, Text, explain, omitted_if_default
 from membrane.state.fields import Typed, as_typed
 from membrane.state.money import Money

@@ -13,6 +13,7 @@ from membrane.state.case import Status
 from membrane.state.proposal import Fact
 from membrane.state.refund.claims import History, OrderFacts
 from membrane.state.refund.remedies import IN_MONEY
+from membrane.state.refund.rules import bonus_in
 from membrane.state.refund.story import CHANGED, SET_ASIDE, TAKEN_BACK, Story
 
 _OF_REFUNDS = {"settled": "status_refunded", "approved": "status_refunding"}
@@ -66,7 +67,7 @@ def status(
 def refunded_elsewhere(story: Story, history: History) -> tuple[int, int]:
     """What has gone back and what is on its way, beyond all that the story's entries tell of."""
     own = [entry for entry in story.entries if entry.in_the_ledger and entry.what in IN_MONEY]
-    sums = [(e, e.money.minor - sum(max(each.amount, 0) for each in e.adjustments)) for e in own if e.money]
+    sums = [(e, e.money.minor - bonus_in(e.adjustments)) for e in own if e.money]
     settled = sum(amount for entry, amount in sums if entry.stage == "settled")
     whole = history.outside + history.ours - history.gifted - sum(amount for _, amount in sums)
     done = max(min(history.settled - settled, whole), 0)

@@ -8,7 +8,7 @@ from membrane.state.base import Frozen, Json, omitted_if_default
 from membrane.state.proposal import Action
 from membrane.state.refund.asks import NewAddress
 from membrane.state.refund.remedies import Remedy
-from membrane.state.refund.rules import Adjustment
+from membrane.state.refund.rules import Adjustment, bonus_in
 
 
 class OrderArgs(Frozen, extra="ignore"):
@@ -48,6 +48,7 @@ class RemedyArgs(OrderArgs):
     prices: tuple[int, ...] = omitted_if_default(())  # Once a parcel has split it: what each line's units come to.
     adjustments: tuple[Adjustment, ...] = omitted_if_default(())  # They are part of its money, and not of `prices`.
     together: tuple[tuple[int, ...], ...] = omitted_if_default(())  # Lines whose goods must come in one parcel.
+    label_fee: Adjustment | None = omitted_if_default(None)  # It joins the adjustments once a label is attached.
     gift: bool = omitted_if_default(False)  # Its `customer` was given the goods, and has not bought them.
 
     @property
@@ -56,7 +57,7 @@ class RemedyArgs(OrderArgs):
 
     @property
     def bonus(self) -> int:
-        return sum(max(each.amount, 0) for each in self.adjustments)
+        return bonus_in(self.adjustments)
 
 
 def out_of_the_order(action: Action) -> int:

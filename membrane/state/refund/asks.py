@@ -42,6 +42,7 @@ class SeenOrder(Frozen):
     number: Text
     state: str  # Such as "placed 9 days ago, shipped 7 days ago".
     lines: tuple[SeenLine, ...]
+    has_left: bool = omitted_if_default(False)
 
 
 class SeenRequest(Frozen):

@@ -67,7 +67,7 @@ class Claim(Frozen):
 class Missing(Frozen):
     """What the customer must tell us before the case can go on."""
 
-    fields: tuple[Literal["order", "reason", "items", "address", "details"], ...]
+    fields: tuple[Literal["order", "reason", "items", "address", "details", "remedy"], ...]
 
 
 class OurRefund(Frozen):
@@ -184,6 +184,7 @@ class Refund(Frozen):
     readings: tuple[Change, ...] = ()  # What the units would cost if a discount or tax fell on other lines.
     adjustments: tuple[Adjustment, ...] = omitted_if_default(())  # They are part of `amount`.
     together: tuple[tuple[int, ...], ...] = omitted_if_default(())  # Lines whose goods must come in one parcel.
+    label_fee: Adjustment | None = omitted_if_default(None)  # It comes off later, if they are sent a label.
 
 
 class Denial(Frozen):

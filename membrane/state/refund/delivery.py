@@ -29,10 +29,13 @@ class Transit(Frozen):
 
     method: AnyOf[Text] = ()  # `*` matches anything.
     country: AnyOf[Country] = ()
+    postcode: AnyOf[Text] = ()
     days: _Days
     guaranteed: bool = False
-    dispatch_days: _Days | None = None  # In place of the shop's usual ones,
-    lost_after_days: _Days | None = None  # and likewise.
+    # Each of these takes the place of the shop's usual one.
+    dispatch_days: _Days | None = None
+    cutoff: time | None = None
+    lost_after_days: _Days | None = None
 
 
 class PreOrder(Frozen):

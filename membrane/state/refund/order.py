@@ -101,6 +101,12 @@ class Order(Frozen):
         return bool(self.delivered_at or self.fulfilled_at or self.shipped_undated)
 
     @property
+    def postcode(self) -> str:
+        """Every source puts it last in the address, before the country. Empty if there is none."""
+        last = self.address.removesuffix(f", {self.country}").rpartition(", ")[2]
+        return last if any(map(str.isdigit, last)) else ""
+
+    @property
     def tenders(self) -> list[str]:
         """The different means by which it was paid. One gateway's own name may hold commas."""
         return list(dict.fromkeys(filter(None, map(str.strip, self.payment_method.split("+")))))

@@ -1,5 +1,6 @@
 """A shop's rules: `[[refund.rules]]`. Each has tests, and changes a clause's terms for the goods that pass them all."""
 
+from collections.abc import Iterable
 from datetime import date
 from typing import Annotated, Literal, Self, TypeVar
 
@@ -69,6 +70,7 @@ class Rule(Frozen):
     # Only a rule has these.
     until: date | None = None  # A request is in time up to this day, or to the end of its window if that is later.
     fee: Amounts | None = None  # Once for a request.
+    label_fee: Amounts | None = None  # Likewise, but only once staff have attached a label to the return.
     fee_percent: Percent | None = None
     shipping_at_most: Amounts | None = None  # So much of the shipping is refunded, as where express cost more.
     bonus_percent: Percent | None = None  # On store credit.
@@ -106,3 +108,8 @@ class Adjustment(Frozen):
     def named(self, *, for_the_customer: bool = False) -> str:
         name = self.label if for_the_customer and self.label else self.rule
         return name if self.percent is None else f"{name} ({self.percent:g}%)"
+
+
+def bonus_in(adjustments: Iterable[Adjustment]) -> int:
+    """What they add. That is the shop's own money, and no part of what the order cost."""
+    return sum(max(each.amount, 0) for each in adjustments)

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from membrane.state.base import Frozen, Text, omitted_if_default
 from membrane.state.money import Money
+from membrane.state.proposal import IN_A_PARCEL
 from membrane.state.refund.arguments import Whence
 from membrane.state.refund.rules import Adjustment
 
@@ -89,7 +90,9 @@ class Story(Frozen):
 
     def successor(self, ref: str) -> str:
         """The rest of a return gets a new name when its parcel comes. This is that name, while it waits to be given."""
-        parts = [e.ref for e in self.entries if e.ref.startswith(f"{ref} in ") and e.is_open and not e.in_the_ledger]
+        parts = [
+            e.ref for e in self.entries if e.ref.startswith(f"{ref}{IN_A_PARCEL}") and e.is_open and not e.in_the_ledger
+        ]
         return parts[0] if len(parts) == 1 and not self.entry(ref) else ref
 
     def without(self, refs: Iterable[str]) -> "Story":

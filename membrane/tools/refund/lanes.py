@@ -11,9 +11,7 @@ from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.refund.stories import read_story, records_of, why_on_hold
 from membrane.errors import ConfigError
 from membrane.policy.progress import PARTLY_DONE
-from membrane.policy.refund.clauses import NOT_THAT_REMEDY
-from membrane.policy.refund.pricing import discrepancy
-from membrane.policy.refund.proposals import (
+from membrane.policy.refund.actions import (
     ANSWER,
     CANCEL,
     CHANGE_ADDRESS,
@@ -24,9 +22,11 @@ from membrane.policy.refund.proposals import (
     READ_VARIANTS,
     TAKE_BACK,
     cancellation_of,
-    may_do,
     store_tool,
 )
+from membrane.policy.refund.clauses import NOT_THAT_REMEDY
+from membrane.policy.refund.preconditions import may_do
+from membrane.policy.refund.pricing import discrepancy
 from membrane.policy.refund.reading import MOST_ORDERS, as_seen, requests_seen
 from membrane.policy.refund.story import stands_as_it_did, story_of
 from membrane.state.base import Json

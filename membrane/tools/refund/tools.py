@@ -9,21 +9,13 @@ from membrane.checkpoints.refund.stories import records_of, why_on_hold
 from membrane.policy.gaps import may_have_happened
 from membrane.policy.permission import money_caps, paid_to
 from membrane.policy.progress import questions_asked
+from membrane.policy.refund.actions import READ_CLAUSE, READ_ORDER, cancellation_of, money_resource
 from membrane.policy.refund.history import is_promised_elsewhere, reckon, renewed, why_not_now, with_its_story
 from membrane.policy.refund.intangibles import is_intangible
 from membrane.policy.refund.invitations import caps_for_another
 from membrane.policy.refund.letters import SEND_MAIL
+from membrane.policy.refund.preconditions import may_pay, may_write, order_behind, same_facts
 from membrane.policy.refund.pricing import added_tax
-from membrane.policy.refund.proposals import (
-    READ_CLAUSE,
-    READ_ORDER,
-    cancellation_of,
-    may_pay,
-    may_write,
-    money_resource,
-    order_behind,
-    same_facts,
-)
 from membrane.policy.refund.repricing import why_wrong
 from membrane.policy.refund.story import claims_between, story_of
 from membrane.policy.refund.taxes import for_the_record

@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 
 from membrane.policy.refund import choices, continuations
 from membrane.policy.refund.gifts import is_proved
-from membrane.policy.refund.proposals import may_pay
+from membrane.policy.refund.preconditions import may_pay
 from membrane.policy.refund.rules import Rulebook
 from membrane.policy.refund.story import claims_between
+from membrane.state.case import Event
 from membrane.state.refund.asks import Asks
 from membrane.state.refund.settings import Clause, RefundPolicy
 from tests.policy import samples as s
@@ -123,6 +124,7 @@ def test_a_bonus_is_no_part_of_what_the_order_can_give_back():
     [
         ([rule(fee={"USD": "10.00"})], [MUG], "fee_exceeds_refund"),
         ([rule(fee={"EUR": "4.00"})], [MUG], "no_fee_in_currency"),
+        ([rule(label_fee={"EUR": "4.00"})], [MUG], "no_fee_in_currency"),
         ([rule(when={"sku": "MUG"}, refundable=False)], [], "terms_differ"),
     ],
 )
@@ -289,3 +291,27 @@ def test_a_rule_adds_its_own_instructions_to_a_return():
 def test_goods_may_be_sent_for_as_long_as_a_rule_takes_them_back():
     letter = proposed(wants(MUG, **UNWANTED), rules=[rule(until=date(2026, 4, 1))]).actions[0]
     assert letter.args["return_days"] == 30
+
+
+LABELLED = [rule("Label", label_fee=USD_4)]
+
+
+def test_a_label_is_charged_for_once_and_only_while_something_is_left_to_pay():
+    case = record(proposed(wants(MUG, LAMP, **UNWANTED), rules=LABELLED), "awaiting_return")
+    assert (amounts(case.proposal), "<label_fee>" in said(case.proposal)) == ([4000], True)
+    assert "4.00 USD comes off if they are sent a label" in str(case.proposal.context)
+    actions, _ = continuations.charging_for_a_label(case, s.letters())
+    charged = carried_on(case, actions)
+    assert (amounts(charged.proposal), "40.00" in charged.proposal.actions[-1].args["body"]) == ([3600], True)
+    had_one = case._replace(events=[Event(at=s.NOW, kind="label", text="", data={})])
+    cheap = case.deeds[0].model_copy(update={"money": s.usd(400)})
+    for each in (charged, had_one, carried_on(case, [cheap])):
+        assert continuations.charging_for_a_label(each, s.letters()) is None
+    assert "<label_fee>" not in said(returned(MUG, rules=[rule(label_fee={"USD": "10"})]))
+
+
+@pytest.mark.parametrize(("rules", "amount"), [(LABELLED, 2600), ([], 3000)])
+def test_a_change_bears_the_fee_of_the_label_that_they_have(rules, amount):
+    earlier = s.entry("awaited", what="exchange", units={"LAMP": 1}, has_label=True, may_stop=True)
+    change = wants(LAMP, **UNWANTED).model_copy(update={"of": earlier.ref})
+    assert amounts(price(change, rules=rules, story=s.story_of(earlier)))[-1] == amount

@@ -125,7 +125,14 @@ def test_a_forms_ticks_outrank_the_reading():
     ],
 )
 def test_an_address_is_whole_and_in_the_customers_words(text, changes, expected):
-    assert outcome(an_ask("address", **{"address": new_address()} | changes), text=text) == [expected]
+    unshipped = as_seen(order(fulfilled_at=None), NOW)
+    assert outcome(an_ask("address", **{"address": new_address()} | changes), text=text, orders=[unshipped]) == [
+        expected
+    ]
+
+
+def test_nobody_is_asked_for_the_new_address_of_a_parcel_that_has_left():
+    assert outcome(an_ask("address", missing=["address"])) == ["already_shipped"]
 
 
 @pytest.mark.parametrize(

@@ -2,17 +2,12 @@ from datetime import UTC
 
 import pytest
 
+from membrane.policy.refund.actions import READ_ORDER
 from membrane.policy.refund.decide import decide, terms_of_claim
 from membrane.policy.refund.history import PAYOUT_LIST
 from membrane.policy.refund.parts import compose
-from membrane.policy.refund.proposals import (
-    READ_ORDER,
-    ask,
-    may_pay,
-    may_write,
-    reject,
-    same_facts,
-)
+from membrane.policy.refund.preconditions import may_pay, may_write, same_facts
+from membrane.policy.refund.proposals import ask, reject
 from membrane.policy.refund.remedies import Offer, Returning
 from membrane.policy.refund.rules import Rulebook
 from membrane.policy.refund.terms import terms_of

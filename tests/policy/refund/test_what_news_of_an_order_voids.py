@@ -1,9 +1,10 @@
 import pytest
 
+from membrane.policy.refund.actions import READ_ORDER
 from membrane.policy.refund.decide import BY_PERSON, decide
 from membrane.policy.refund.history import reckon, why_not_now
 from membrane.policy.refund.intangibles import is_intangible
-from membrane.policy.refund.proposals import READ_ORDER, same_facts
+from membrane.policy.refund.preconditions import same_facts
 from membrane.policy.refund.repricing import why_wrong
 from membrane.policy.refund.taxes import as_recorded, for_the_record
 from membrane.state.proposal import Fact

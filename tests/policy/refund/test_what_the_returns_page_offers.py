@@ -5,7 +5,7 @@ import pytest
 
 from membrane.policy.arrival import FOLLOW_UP, arrival, in_place_of, may_be_superseded
 from membrane.policy.refund import choices, claims, invitations
-from membrane.policy.refund.proposals import RETURN
+from membrane.policy.refund.actions import RETURN
 from membrane.state.case import Case, CaseRow, Status
 from membrane.state.refund.asks import Ask, Asks, Invitee
 from membrane.state.refund.claims import OrderFacts

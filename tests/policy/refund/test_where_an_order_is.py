@@ -5,14 +5,16 @@ from datetime import UTC, date, datetime, time, timedelta
 import pytest
 
 from membrane.policy.refund.delivery import Outlook
+from membrane.policy.refund.lateness import lacks_only_a_choice
 from membrane.state.refund.asks import Ask
 from membrane.state.refund.delivery import Delivery
-from membrane.state.refund.settings import Clause
+from membrane.state.refund.settings import Clause, RefundPolicy
 from tests.policy import samples as s
 from tests.policy.refund.test_where_each_ask_goes import CLAUSES, UNSHIPPED, deeds, price, said, wants
 
 WHERE = Ask(kind="where_order", order="1042")
 TIMES = [{"days": 3}, {"country": "EU", "days": 6}, {"method": "express*", "days": 1, "guaranteed": True}]
+ISLES = [{"days": 3}, {"postcode": "hs*", "days": 5}]
 PROMISES = {"dispatch_days": 2, "lost_after_days": 5, "times": TIMES}
 EXPRESS = s.order(placed_at=s.NOW, shipping_method="Express 24")
 POLICY = CLAUSES | {
@@ -37,6 +39,9 @@ def asked(*asks, days=0, delivery=PROMISES, **world):
         ({"preorders": [{"sku": "LAMP", "ships": date(2026, 3, 20)}]}, {}, 20, 25),
         ({"preorders": [{"tag": "bespoke", "dispatch_days": 10}]}, {"tags": {"MUG": ("Bespoke",)}}, 16, 19),
         ({"times": [{"days": 1, "dispatch_days": 0}]}, {}, 2, 3),
+        ({"times": [{"days": 1, "dispatch_days": 0, "cutoff": time(11)}]}, {}, 3, 4),
+        ({"times": ISLES}, {"address": "1 Pier, Stornoway, HS1 2AB, GB", "country": "GB"}, 4, 11),
+        ({"times": ISLES}, {"address": "1 Pier, Hsinchu, GB", "country": "GB"}, 4, 9),
     ],
 )
 def test_when_it_leaves_and_arrives(promises, order, leaves, arrives):
@@ -81,7 +86,16 @@ def test_what_is_overdue_goes_to_a_person(world, why):
 )
 def test_the_choice_of_a_lost_parcels_remedy_is_the_customers(ask, holds):
     clauses = POLICY | {"not_received": Clause(text="Lost.", remedies=["replacement", "refund"])}
-    assert s.codes(price(ask, days=11, delivery=PROMISES, clauses=clauses).holds) == holds
+    proposal = price(ask, days=11, delivery=PROMISES, clauses=clauses)
+    assert s.codes(proposal.holds) == holds
+    assert lacks_only_a_choice(proposal, RefundPolicy(clauses=clauses), Delivery()) is bool(holds)
+
+
+@pytest.mark.parametrize(("days", "is_told"), [(0, True), (3, False)])
+def test_a_new_address_is_told_when_to_expect_it_unless_it_is_overdue(days, is_told):
+    ask = Ask(kind="address", order="1042", address="1 New Road, Leeds")
+    mails = [action.args.get("body", "") for action in asked(ask, bought=UNSHIPPED, days=days).actions]
+    assert any("<will_arrive> March 9" in body for body in mails) is is_told
 
 
 def test_a_parcel_gets_its_remedy_once_it_counts_as_lost_and_not_before():

@@ -3,10 +3,11 @@ from datetime import UTC, date, timedelta
 import pytest
 
 from membrane.policy.refund import alarms, terms
+from membrane.policy.refund.actions import cancellation_of
 from membrane.policy.refund.clauses import in_language
 from membrane.policy.refund.lanes import Lanes
 from membrane.policy.refund.letters import Letters
-from membrane.policy.refund.proposals import cancellation_of, reject
+from membrane.policy.refund.proposals import reject
 from membrane.state.base import Reason
 from membrane.state.proposal import Fact
 from membrane.state.refund.asks import Ask, Asks, NewAddress

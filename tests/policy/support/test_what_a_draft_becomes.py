@@ -1,6 +1,6 @@
 import pytest
 
-from membrane.policy.refund.proposals import may_do
+from membrane.policy.refund.preconditions import may_do
 from membrane.policy.refund.wishes import asks_of
 from membrane.policy.support import drafts
 from membrane.state.loop import Result

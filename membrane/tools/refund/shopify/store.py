@@ -1,6 +1,6 @@
 from collections.abc import Mapping, Sequence
 
-from membrane.policy.refund.proposals import CANCEL, CHANGE_ADDRESS
+from membrane.policy.refund.actions import CANCEL, CHANGE_ADDRESS
 from membrane.state.base import Json
 from membrane.state.refund.remedies import IN_GOODS
 from membrane.tools.refund.shopify.changes import Canceller, Readdresser, Resender, variants_of
