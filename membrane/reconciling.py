@@ -121,6 +121,8 @@ def _failed_since(tx: Transaction, payer: str, standing: Collection[str], gap: G
 def _take_up(db: Database, gap: Gap) -> None:
     with db.read() as tx:
         lines = tx.lost.all()
+    with db.write() as tx:
+        _doubt_what_lost_words_follow(tx, lines)
     told, open_cases = {line.case for line in lines}, []
     for seen in db.cases():
         open_cases += [seen.id] * (seen.status not in CLOSED and "order" in seen.about)
@@ -136,6 +138,22 @@ def _take_up(db: Database, gap: Gap) -> None:
         payouts.skip_to(last + _UNKNOWN_BATCHES if gap.is_blind else last)
         if tx.lost.gap == gap:
             tx.lost.set_gap(gap.model_copy(update={"is_reconciled": True}))
+
+
+def _doubt_what_lost_words_follow(tx: Transaction, lines: Sequence[JournalLine]) -> None:
+    """For the earlier requests that no case can hold: those that are undecided, and those that are lost themselves."""
+    words = [line for line in lines if line.kind == "request" and line.resources and not tx.cases.exists(line.case)]
+    latest = {line.resources[0]: line for line in words}
+    doubts = [
+        gaps.doubt_of_a_later_word(line.case, last, owed)
+        for line in words
+        if (last := latest[line.resources[0]]).case != line.case
+        and (owed := [each for each in gaps.still_open(tx.lost.of(line.case)) if gaps.is_owed(each) or each.is_a_job])
+    ]
+    for case in tx.cases.page(AT_THE_GATE, after=None, size=tx.cases.count(AT_THE_GATE)) if latest else ():
+        if (word := latest.get(gaps.sent_by(case.sender))) and "order" in case.about and not tx.lost.of(case.id):
+            doubts.append(gaps.doubt_of_a_later_word(case.id, word))
+    tx.lost.add(doubt for doubt in doubts if doubt not in lines)
 
 
 def _hold_for_lost_words(tx: Transaction, lines: Sequence[JournalLine], open_cases: Sequence[str]) -> None:

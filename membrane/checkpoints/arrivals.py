@@ -14,13 +14,13 @@ from membrane.policy.arrival import (
     WROTE_AGAIN,
     case_of_reply,
     from_the_future,
-    has_words_of_its_own,
     holds_of,
     in_place_of,
     is_one_sending,
     meaning_of_reply,
 )
 from membrane.policy.permission import stricter
+from membrane.policy.remarks import HISTORY, where_it_says_more
 from membrane.state.base import Reason
 from membrane.state.case import UNDECIDED, Autonomy, CaseRow, Status
 from membrane.state.request import Request
@@ -63,14 +63,13 @@ def admitted(
         if seen:
             linked_to, referral = next(iter(seen.values())), REUSED_ID
         elif not request.is_a_machines and (earlier := _answered(tx, graph, request)):
-            if request.quoted and has_words_of_its_own(request.quoted, _said_before(tx, request)):
-                request = _with_its_history_unread(request)
+            request = _half_read(request, where_it_says_more(request, _said_before(tx, request)))
             if continued := _continue(tx, earlier, request):
                 return continued, True
             linked_to, referral = earlier.id, FOLLOW_UP
             about = {"order": earlier.about.get("order")}
         elif request.quotes_unread:  # No case has read it, as when it went to a wrong address, or is a relative's.
-            request = _with_its_history_unread(request)
+            request = _half_read(request, HISTORY)
 
         case = tx.cases.add(
             request.case_id(graph),
@@ -170,14 +169,15 @@ def _answered(tx: Transaction, graph: str, request: Request) -> CaseRow | None:
 
 def _said_before(tx: Transaction, reply: Request) -> Iterator[str]:
     """All that its sender and we have lately written to each other."""
-    yield reply.text
     for case in tx.cases.of_sender(reply.sender, most=_RECENT):
-        yield from (request.full_text or request.text for request in tx.requests.ever(case.id, thanks_too=True))
-        yield from (str(effect.action.args.get("body", "")) for effect in tx.ledger.of(case.id))
+        for request in tx.requests.ever(case.id, thanks_too=True):
+            yield from (request.subject, request.full_text or request.text)
+        for effect in tx.ledger.of(case.id):
+            yield from (str(effect.action.args.get(part, "")) for part in ("subject", "body"))
 
 
-def _with_its_history_unread(request: Request) -> Request:
-    return request.model_copy(update={"cut_short": True, "unread": request.unread or "the earlier mail that it quotes"})
+def _half_read(request: Request, where: str | None) -> Request:
+    return request.model_copy(update={"cut_short": True, "unread": request.unread or where}) if where else request
 
 
 def _continue(tx: Transaction, case: CaseRow, reply: Request) -> CaseRow | None:

@@ -1,7 +1,7 @@
 """What a request means for the cases that its sender already has."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Literal
 
@@ -61,6 +61,13 @@ def only_thanks(request: Request) -> bool:
     return bool(words & _THANKS) and words <= _COURTESIES
 
 
+def only_thanks_out_of_the_blue(request: Request) -> bool:
+    """With no earlier mail to compare them with, its subject and its signature must speak of no trouble."""
+    return only_thanks(request) and not _NO_NAME.search(
+        f"{request.subject} {request.full_text or ''}".partition(">")[0]
+    )
+
+
 def only_a_number(reply: Request) -> bool:
     """Such as "Sorry, it is order 1042. Thanks, Ada"."""
     words = re.findall(r"\w+", _own_words(reply))
@@ -74,24 +81,20 @@ def _own_words(request: Request) -> str:
     return (text if _REPLY_SUBJECT.match(request.subject) else f"{request.subject} {text}").casefold()
 
 
+def sign_off(text: str) -> str:
+    """The words at its end that pass for a name."""
+    found = _SIGN_OFF.search(text.strip())
+    return " ".join(
+        word for word in re.findall(r"\w+", found[0] if found else "") if word.casefold() not in _COURTESIES
+    )
+
+
 def _unsigned(text: str) -> str:
     def cut(name: re.Match[str]) -> str:
         thanks = _THANKS & set(re.findall(r"\w+", name[0].casefold()))
         return name[0] if _NO_NAME.search(name[0]) else " ".join(["", *thanks])
 
     return _SIGN_OFF.sub(cut, text)
-
-
-def has_words_of_its_own(quoted: str, known: Iterable[str]) -> bool:
-    """Whether a line of a reply's history has words that none of the `known` mails has, as a remark in it would."""
-    seen = {word for text in known for word in _words_in(text)}
-    return any(len(_words_in(line) - seen) > 1 for line in quoted.split("\n"))
-
-
-def _words_in(text: str) -> set[str]:
-    """No link or address, which a mail program may rewrite."""
-    prose = (piece for piece in text.casefold().split() if not re.search("[/@]", piece))
-    return set(re.findall(r"[^\W\d_]+", " ".join(prose)))
 
 
 def meaning_of_reply(reply: Request, status: Status, *, acted: bool) -> Literal["thanks", "continues", "follow_up"]:
@@ -141,15 +144,15 @@ def case_of_reply(reply: Request, asked: Sequence[tuple[CaseRow, str]]) -> CaseR
 
     `asked` has the sender's cases, newest first, each with the subject of a mail that we sent them.
     """
-    subject = _bare_subject(reply.subject)
-    fitting = {case.id: case for case, ours in asked if subject in ("", _bare_subject(ours))}
+    subject = bare_subject(reply.subject)
+    fitting = {case.id: case for case, ours in asked if subject in ("", bare_subject(ours))}
     waiting = [case for case in fitting.values() if case.status is Status.NEEDS_INFO]
     if waiting:
         return waiting[0] if len(waiting) == 1 else None
     return next(iter(fitting.values()), None) if subject else None
 
 
-def _bare_subject(subject: str) -> str:
+def bare_subject(subject: str) -> str:
     return " ".join(re.sub(r"^(\w{1,4} ?[:：]\s*)+", "", subject.strip()).casefold().split())
 
 

@@ -12,6 +12,7 @@ RESTORED = "restored"  # The code of each such doubt.
 STAND_IN = "lost-"  # Before a lost case's id, it is the id of the request that stands in for it.
 TO_GIVE_WHAT_IS_OWED = "To give what is owed, answer this case with the order, the clause, those items and that amount."
 UNSURE = "It may have been done in a time that the database has lost."
+WROTE_AGAIN = "wrote again"  # The name of the doubt that a lost request casts on its sender's earlier ones.
 _OPEN = (EffectState.SENDING, EffectState.PENDING)
 _UNDER_WAY = (EffectState.SUCCEEDED, EffectState.PENDING)
 
@@ -45,6 +46,12 @@ def sent_by(sender: str) -> str:
     return f"from:{digest(sender)}"
 
 
+def doubt_of_a_later_word(case: str, word: JournalLine, owed: Sequence[JournalLine] = ()) -> JournalLine:
+    """It shares what is `owed`, and so reaches whichever case comes to give that."""
+    resources = tuple(dict.fromkeys(name for line in owed for name in line.resources))
+    return JournalLine(kind="doubt", name=WROTE_AGAIN, at=word.at, case=case, resources=resources)
+
+
 def is_of_a_parcel(line: JournalLine) -> bool:
     """Whether it is a part that was split off a granted return, and so is in no proposal from before."""
     return line.kind == "effect" and line.money is not None and IN_A_PARCEL in line.name
@@ -68,7 +75,12 @@ def doubts(case: str, lines: Sequence[JournalLine], proposal: Proposal | None) -
     texts = []
     for line in lines:
         when = f"{line.at:%Y-%m-%d %H:%M} UTC"
-        if line.kind == "doubt":
+        if line.kind == "doubt" and line.name == WROTE_AGAIN:
+            texts.append(
+                f"Its customer wrote again on {when}, perhaps to take it back, and the database has lost their words. "
+                "First look in the mailbox, or ask them."
+            )
+        elif line.kind == "doubt":
             texts.append(
                 f"The database has lost some of what was done before {when}, and this may have been dealt with then. "
                 "First look at finance's batches and the sent mail."

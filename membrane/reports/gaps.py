@@ -70,6 +70,8 @@ def _of_a_case(tx: Transaction, case: CaseRow | None, lines: Sequence[JournalLin
             )
             if not (is_taken_up or is_settled or is_settled_elsewhere) and (line.proposal or line.money or not case):
                 yield gaps.told(line)
+        elif line.name == gaps.WROTE_AGAIN and not (case and case.status in CLOSED):
+            yield gaps.doubts(line.case, [line], None)[0].text
         elif line.kind == "doubt" and case and case.status not in CLOSED:
             yield f"It may have gone further since. {_what_is_open(tx, case)}".strip()
 

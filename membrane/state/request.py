@@ -38,6 +38,7 @@ class Request(Frozen):
     unread: Text | None = omitted_if_default(None)  # Where more of their words may stand, such as "winmail.dat".
     quotes_unread: bool = Field(default=False, exclude=True)  # Its history may be other than the shop's own mail.
     quoted: Text = Field(default="", exclude=True)  # The words of that history, if it is a reply.
+    signature: Text = Field(default="", exclude=True)  # What stands under its `--`.
     about: Json = Field(default_factory=dict, exclude_if=lambda about: not about)  # Its case's first public fields.
     known_by_time: bool = Field(default=False, exclude=True)  # It has no id of its own, but says when it arrived.
     repeated: bool = Field(default=False, exclude_if=lambda repeated: not repeated)  # The same came at another time.

@@ -592,3 +592,23 @@ def test_a_lost_word_of_the_customers_still_holds_their_refund(shop, snapshot):
         assert ("lost their words" in word.detail, desk.export_payouts()) == (True, [])
         desk.dismiss(word.id)
         assert len(desk.export_payouts()) == 1
+
+
+@on_sqlite
+def test_a_lost_word_is_heard_by_a_request_that_is_undecided_or_lost_too(shop, snapshot):
+    waiting, back, gone = orders = [shop.sell() for _ in range(3)]
+    with shop.open() as desk:
+        card = desk.submit("refund", shop.form(waiting, reason="not_received"))
+    put_back = snapshot()
+    with shop.open() as desk:
+        desk.submit("refund", again := shop.form(back)), desk.submit("refund", shop.form(gone))
+        for order in orders:
+            desk.submit("refund", shop.mail(order.email, "Do not refund me, my bank has charged it back."))
+    put_back()
+    with shop.open() as desk:
+        desk.reconcile(), desk.resume()
+        (stand_in,) = (case for case in desk.inbox() if case.request.startswith("lost-") and case.order == gone.number)
+        cards = [desk.case(card.id), desk.submit("refund", again)]
+        cards.append(desk.answer(stand_in.id, order=gone.number, clause="damaged_in_transit"))
+        assert [(each.status, "wrote again" in each.detail) for each in cards] == [("needs_approval", True)] * 3
+        assert desk.export_payouts() == []

@@ -4,14 +4,15 @@ import pytest
 
 from membrane.policy.arrival import (
     OWN_MAIL,
-    has_words_of_its_own,
     holds_of,
     meaning_of_reply,
     only_a_number,
     only_thanks,
+    only_thanks_out_of_the_blue,
     reaches_nobody,
     was_set_aside,
 )
+from membrane.policy.remarks import HISTORY, where_it_says_more
 from membrane.state.case import Status
 from tests.policy.samples import action, codes, proposal, reason, request
 
@@ -102,11 +103,30 @@ def test_a_mail_to_a_program_reaches_nobody(sender, also, answer, is_lost):
 
 
 @pytest.mark.parametrize(
-    ("quoted", "has_some"),
-    [("We have approved\nit: https://shop.example/a/b", False), ("We have approved it <-- wrong card", True)],
+    ("text", "rest", "where"),
+    [
+        ("Thanks", {"quoted": "We have approved\n1 × Mug: https://shop.example/a/b\n\nNo fee."}, None),
+        ("Thanks", {"quoted": "Send it by January\n15, 2027.\n\nSend it by 15. Januar 2027."}, None),
+        ("Blue", {"quoted": "We have approved 1 × Mug <-- wrong card"}, HISTORY),
+        ("Thanks", {"quoted": "We have approved NO"}, HISTORY),
+        ("Thanks", {"quoted": "We have approved 2 × Mug"}, HISTORY),
+        ("Thanks", {"subject": "AW: Re: [EXT] Your order 4001 (#77)"}, None),
+        ("Thanks", {"subject": "Re: Your order 4001 - DO NOT REFUND"}, "its subject"),
+        ("Blue", {"subject": "Re: Your order 4001 - DO NOT REFUND"}, None),
+        ("Thanks", {"signature": "Ada King\nHead of Sales, www.example.com"}, None),
+        ("Thanks", {"signature": "Ada\nnew IBAN DE89 3704"}, "its signature"),
+        ("Thanks\nAda King", {"name": "Ada Lovelace"}, None),
+        ("Thanks\nCard Closed", {"name": "Ada Lovelace"}, "its signature"),
+    ],
 )
-def test_a_remark_in_a_history_has_words_that_no_known_mail_has(quoted, has_some):
-    assert has_words_of_its_own(quoted, ["We have approved it: [link]"]) is has_some
+def test_what_is_passed_over_must_have_been_said_before(text, rest, where):
+    earlier = ["Your order 4001", "We have approved 1 × Mug: [the link]", "No fee. Send it by [the date 2 days on]."]
+    assert where_it_says_more(request(text, **rest), earlier) == where
+
+
+@pytest.mark.parametrize(("subject", "is_all"), [("Re: Your order has shipped", True), ("Re: mug is broken", False)])
+def test_thanks_that_answer_no_case_may_say_more_in_their_subject(subject, is_all):
+    assert only_thanks_out_of_the_blue(request("Thanks", subject=subject)) is is_all
 
 
 @pytest.mark.parametrize(

@@ -124,3 +124,12 @@ def test_a_parcel_whose_return_was_denied_reaches_a_reviewer(ada):
     denied = ada.ask("customer_damage")
     case = ada.desk.confirm_return(denied.id, by="wendy", note="It is chipped.")
     assert (waiting(ada), "came all the same, as wendy recorded. It is chipped." in case.detail) == ({denied.id}, True)
+
+
+@pytest.mark.parametrize(("subject", "exported"), [("", [1000]), (" - DO NOT REFUND, charged back", [])])
+def test_thanks_under_a_changed_subject_hold_the_refund(shop, keyless, subject, exported):
+    keyless.ask()
+    ours = shop.outbox()[-1]
+    quoted = "\n".join(f"> {line}" for line in ours.get_body().get_content().splitlines())
+    keyless.write(f"Thanks\n\n{quoted}", subject=f"Re: {ours['Subject']}{subject}", answers=ours["Message-ID"])
+    assert keyless.exported() == exported

@@ -78,7 +78,7 @@ _PAPERWORK = re.compile(
 # What a shop's notice doesn't have, and a customer who writes into one does. Alone, "I" is an Italian article.
 _A_REMARK = re.compile(
     r"<-+ |\bI(['’]\w+| (am|was|have|had|did|do|want|need|would|can|got|paid|also|only|never|still|think)| \w+ed)\b"
-    r"|\b([Ii]ch|[Jj]['’]ai|[Jj]e (ne|veux|suis)|[Ii]k)\b"
+    r"|\b([Ii]ch|[Jj]['’]ai|[Jj]e (ne|veux|suis)|[Ii]k|[Pp]lease\b[^.!?\n]{0,40}\bmy)\b"
 )
 _SHOPIFYS_DOMAIN = "shopifyemail.com"  # It sends a store's notices from there, until the store proves its own.
 
@@ -99,6 +99,12 @@ def own_words(text: str) -> Decoded:
         return Decoded(own, doubtful=not _is_only_a_signature(text))
     cut_off = _tidy(above).partition("\n--\n")[2] if "\n--\n" not in f"{own}\n" else ""
     return Decoded(own, doubtful=any(map(_says_something, cut_off.split("\n\n"))))
+
+
+def signature_of(text: str) -> str:
+    lines = _without_quotes(text.split("\n"))
+    start = next((at for at in range(len(lines)) if _starts_history(lines, at)), len(lines))
+    return _tidy([line for line in lines[:start] if not _DEVICE.fullmatch(line.strip())]).partition("\n--\n")[2]
 
 
 def _says_something(paragraph: str) -> bool:

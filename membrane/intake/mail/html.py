@@ -45,8 +45,11 @@ def visible_text(markup: str) -> Decoded:
     if root is None:
         return Decoded("")
     _simplify(root, tiny=False, quoted=False)
+    has_struck_words = any(
+        each.text_content().strip() for each in root.iter("s", "del", "strike")
+    )  # Text can't show it.
     gave_up = any(error.level == ErrorLevels.FATAL for error in parser.error_log)
-    return Decoded(_render(root), doubtful=gave_up)
+    return Decoded(_render(root), doubtful=gave_up or has_struck_words)
 
 
 class _AttributeLimit:

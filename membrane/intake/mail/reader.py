@@ -16,7 +16,7 @@ from membrane.intake.mail.automated import (
 )
 from membrane.intake.mail.decoding import Decoded, decode_words
 from membrane.intake.mail.groups import undress
-from membrane.intake.mail.history import own_words, quoted_words, quotes_unread
+from membrane.intake.mail.history import own_words, quoted_words, quotes_unread, signature_of
 from membrane.intake.mail.names import name_in
 from membrane.intake.mail.signs import complains
 from membrane.intake.mail.unread import in_full, unread_in
@@ -78,6 +78,7 @@ def read_mail(
         cut_short=subject.doubtful or whole.doubtful or own.doubtful or bool(unread),
         quotes_unread=has_history and quotes_unread(whole.text, sender, shop_address, is_a_reply=bool(references)),
         quoted=quoted_words(whole.text) if has_history and references else "",
+        signature=signature_of(whole.text) if own.text != whole.text else "",
         unread=unread[0].where if unread else None,
     )
 

@@ -58,7 +58,7 @@ _WHOM_TO_ASK = re.compile(
 )
 # A new sentence, or a second subject in one.
 _NEXT_STATEMENT = re.compile(
-    r"[.!?]\s+(?=[^\W\d])|\n\s*\n"
+    r"[.!?]\s+(?=[^\W\d])|\n\s*\n|,\s(?=(?:so|please|bitte|merci de|por favor|per favore|graag|niet|nicht) )"
     r"|\s(?=(?:and|und|et|y|e|en) (?:the|my|our|it|one|der|die|das|mein\w*|l[ae]|el|il|de|het) )"
 )
 _PLAIN_WORD = re.compile(r"(?<!\S)[a-zß-ÿ'’]+[,.!]?(?!\S)")  # A signature has few.

@@ -8,7 +8,7 @@ from membrane.nodes.refund.invitations import invitee
 from membrane.nodes.refund.lanes import Templates, asks_of_terms, lanes_for, last_read, letters_for
 from membrane.nodes.run import Run
 from membrane.policy import labels
-from membrane.policy.arrival import only_thanks
+from membrane.policy.arrival import only_thanks_out_of_the_blue
 from membrane.policy.refund import alarms, claims, invitations, lateness, numbers, pages, proposals
 from membrane.policy.refund.actions import READ_ORDER
 from membrane.policy.refund.decide import fixed_conditions
@@ -41,7 +41,7 @@ def find_order(run: Run[RefundState], *, for_free_text: bool = True) -> Update:
         return {"view": view}
     if why := mail.follow_up(run):
         return run.refer(why)
-    if all(request.channel == "mail" and only_thanks(request) for request in run.requests):
+    if all(request.channel == "mail" and only_thanks_out_of_the_blue(request) for request in run.requests):
         return run.end(Status.COMPLETED, mail.THANKS)
     return _with_its_order(run) if for_free_text or claims.says_it_all(run.requests[0]) else {}
 

@@ -10,7 +10,7 @@ from membrane.state.refund.order import Line, Order
 _GIFT_CARD = re.compile(
     r"gift[\W_]*(card|certificate|voucher|token)s?(?![a-z]|\W*(holder|box|tin|envelope|sleeve))|\be-?(gift|voucher)\b"
     r"|\bstore[\W_]*credit\b"
-    r"|gutschein|geschenkkarte|(carte|ch[eè]que|bon)s?\W*cadeau|cadeau(bon|kaart)"
+    r"|gutschein|geschenkkarte|(carte|ch[eè]que|bon)s?\W*cadeau|(cadeau|kado)(bon|kaart)|presentkort|gavekort"
     r"|(tarjeta|vale|cheque|carta|buono)\W+(de\W+)?regalo",
     re.IGNORECASE,
 )

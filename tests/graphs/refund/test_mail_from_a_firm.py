@@ -24,6 +24,7 @@ REPLIED = {"Auto-Submitted": "auto-replied"}
         ("news@gazette.example", "Teapot", f"Delivered without its lid. Kindly send one.{FOOTER}", LIST, True),
         ("jo@acme.example", "Out of office - please hold order 1009", "I am away until 10 January.", REPLIED, True),
         ("jo@acme.example", "Automatic reply: Hi", "I am away until Monday and the mug has a hole.", REPLIED, True),
+        ("jo@acme.example", "Automatic reply: Hi", "I am away, so please send it next door.", REPLIED, True),
         ("jo@acme.example", "Automatic reply: Hi", "I am away and the office is closed.", REPLIED, False),
         ("jo@acme.example", "Automatic reply: Your order 1009", "I am away until 10 January.", REPLIED, False),
     ],
@@ -42,3 +43,10 @@ def test_a_badly_set_up_form_loses_no_request(shop, desk):
     assert case.status in ("needs_review", "needs_approval")
     with pytest.raises(InputError, match="no single usable From"):  # It is no bounce, so a mailbox makes a case of it.
         desk.submit("refund", f"From: Ann <>\r\nReply-To: ann@example.com\r\n{rest}".encode())
+
+
+def test_words_that_are_struck_through_are_not_taken_as_meant(shop, desk):
+    mail = shop.mail(shop.sell().email, "<p><s>Both mugs</s> One mug came broken.</p>").replace(
+        b"text/plain", b"text/html"
+    )
+    assert desk.card(desk.submit("refund", mail).id).requests[0].cut_short
