@@ -108,11 +108,11 @@ class Lost(Rows):
         return other if has_settled else None
 
     def exported_for(self, case: CaseRow) -> list[JournalLine]:
-        """The payouts that finance has of the lost case that `case` stands in for."""
+        """The payouts that finance has and the ledger lacks: its own, or those of the case that it stands in for."""
         original = stands_in_for(case.request_id, case.sender)
-        if original is None or self._cases.exists(original):
+        if original and self._cases.exists(original):
             return []
-        return [line for line in self.of(original) if has_given(line) and line.batch]
+        return [line for line in self.unentered(original or case.id) if has_given(line) and line.batch]
 
     def close(self, line: JournalLine, state: EffectState) -> None:
         self._session.log(kind="effect", case=line.case, effect=line.effect, state=state)

@@ -612,3 +612,21 @@ def test_a_lost_word_is_heard_by_a_request_that_is_undecided_or_lost_too(shop, s
         cards.append(desk.answer(stand_in.id, order=gone.number, clause="damaged_in_transit"))
         assert [(each.status, "wrote again" in each.detail) for each in cards] == [("needs_approval", True)] * 3
         assert desk.export_payouts() == []
+
+
+@on_sqlite
+def test_a_payout_that_only_the_journal_knows_can_bounce(shop, snapshot):
+    paid, edited = shop.form(shop.sell(), id="paid"), shop.form(shop.sell(), id="edited", reason="not_received")
+    with shop.open() as desk:
+        desk.submit("refund", edited)
+    put_back = snapshot()
+    with shop.open() as desk:
+        desk.submit("refund", paid), desk.edit("edited", amount="10"), desk.approve("edited")
+        desk.export_payouts(), desk.close_payout("paid", paid=True)
+    put_back()
+    with shop.open() as desk:
+        desk.reconcile(), desk.resume()
+        assert desk.submit("refund", paid).status == "refunded"
+        assert desk.close_payout("paid", paid=False).status == "needs_review"
+        desk.close_payout("edited", paid=False), desk.retry("paid"), desk.approve("edited")
+        assert [row.action.money.minor for row in desk.export_payouts()] == [5500, 5500]

@@ -75,6 +75,7 @@ class PayoutList:
         with self._db.write() as tx:
             case = tx.cases.get(case_id, lock=True)
             tx.lock("payouts")
+            _list_what_was_taken_up(tx, case)
             rows = [row for row in Payouts(tx.session).of(case.id) if batch in (None, row.batch)]
             rows = [row for row in rows if not order or serial(order) == serial(OrderArgs.of(row.action).order)]
             rows = [row for row in rows if effect in (None, row.effect) and row.state is not EffectState.WAIVED]
@@ -87,7 +88,7 @@ class PayoutList:
                     raise DecisionError(f"Case {case.id} refunds several orders. Say which order you mean.")
                 for line in lost:
                     tx.lost.close(line, state)
-                tx.cases.note(case.id, "payout", said := f"The lost case's payout: {word}")
+                tx.cases.note(case.id, "payout", said := f"The lost payout: {word}")
                 if case.status is Status.NEEDS_REVIEW:
                     advice = "Dismiss this case if nothing else is owed." if paid else TO_GIVE_WHAT_IS_OWED
                     text = " ".join([said, *(f"It was {line.money} for {line.order}." for line in lost), advice])
@@ -116,6 +117,17 @@ class PayoutList:
             tx.lock("payouts")
             if Payouts(tx.session).get(seen.effect) == seen and seen.batch is None:
                 _close(tx, case, seen, EffectState.FAILED, why)
+
+
+def _list_what_was_taken_up(tx: Transaction, case: CaseRow) -> None:
+    """A payout that only a journal had as paid never came through the list again. It may still bounce."""
+    payouts = Payouts(tx.session)
+    for line in tx.lost.of(case.id):
+        is_paid = line.batch and line.state is EffectState.SUCCEEDED and tx.lost.is_in_the_ledger(line)
+        if is_paid and not payouts.get(line.effect):
+            payouts.add(line.effect, batch=line.batch, note="")
+            if row := payouts.get(line.effect):
+                payouts.close(row, EffectState.SUCCEEDED, "")
 
 
 def _note(tx: Transaction, effect: Effect) -> str:
