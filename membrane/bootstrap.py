@@ -24,7 +24,7 @@ from membrane.settings import Settings
 from membrane.state.base import Json
 from membrane.state.case import Autonomy, CaseRow
 from membrane.state.request import Request
-from membrane.state.settings import Shop
+from membrane.state.settings import SHOP_GRAPHS, Shop
 from membrane.state.tool_calls import TOOL_CALLS
 from membrane.tools.authority import Rules
 from membrane.tools.breaker import Breaker
@@ -46,7 +46,6 @@ if TYPE_CHECKING:
 BUILT_IN = {
     name: f"membrane.graphs.{name}:build" for name in ("refund", "support", "tasks", "research", "chart_review")
 }
-_OF_A_SHOP = ("refund", "support")
 _OF_AGENTS = {TOOL_CALLS: "membrane.graphs.tool_calls:build"}
 
 
@@ -142,7 +141,7 @@ class Services:
     @property
     def kinds_in_use(self) -> list[str]:
         """For a filter. A home with no shop has no use for a shop's graphs."""
-        shops = () if self.settings.is_a_shop else _OF_A_SHOP
+        shops = () if self.settings.is_a_shop else SHOP_GRAPHS
         return [kind for kind in self.kinds if kind not in shops or kind in self.settings.graphs]
 
     def known(self, graph: str) -> str:

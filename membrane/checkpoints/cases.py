@@ -190,7 +190,7 @@ class Cases(Rows):
 
     @staticmethod
     def as_decided_anew(case: CaseRow, **fields: Any) -> CaseRow:
-        """The row that `reopen` would leave. It is not stored."""
+        """The row that `decide_anew` would leave. It is not stored."""
         return case.model_copy(update=_reopening(case) | fields)
 
     def set_back(self, case: CaseRow, reason: Reason, *, retries: int) -> CaseRow:

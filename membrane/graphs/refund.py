@@ -101,9 +101,9 @@ def build(kit: Kit) -> Builder:
     graph.add_edge("refer", "gate")
     route("permit", frame.by_stage, {"decide": "take", "wait": "gate", "act": "pay", "rest": "close"})
     route("gate", frame.by_stage, {"decide": "take", "wait": "gate", "act": "pay", "rest": "close"})
-    route("pay", frame.by_grant, {"stale": "take", "holds": "read_back"})
+    route("pay", frame.by_grant, {"stale": "take", "valid": "read_back"})
     graph.add_edge("read_back", "reply")
-    route("reply", frame.by_grant, {"stale": "take", "holds": "close"})
+    route("reply", frame.by_grant, {"stale": "take", "valid": "close"})
     route("close", frame.after_close, {"trouble": "gate", "rest": END})
     return graph
 

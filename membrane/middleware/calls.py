@@ -327,6 +327,7 @@ class GuardedCall:
             is_the_same = not (record.repeats or (self.place.late and self.row.origin.is_nested))
             self._write_again(results.writes_in(record.row.result))
             result = results.again((record.repeats or record).row.result, tool_call, is_the_same_call=is_the_same)
+            result = results.in_its_step(result, self.place.message)
         if not self.place.call_id:
             if record.standing is Standing.RAN:
                 self.place.task.has_returned(self.place.sameness)

@@ -2,7 +2,8 @@
 
 LangGraph then drops the paused step. The model is told that the call waits, and the card hears what the user says.
 Once there is news, the conversation gets the call again with its outcome. That is done as a turn begins, so that all
-of the agent's hooks see it before the model does. News that comes within a turn is added to the next request.
+of the agent's hooks see it before the model does. It goes before the user's new words, since hooks look for those at
+the end. News that comes within a turn is added to the next request.
 """
 
 import logging
@@ -10,6 +11,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 from langchain.agents.middleware import ExtendedModelResponse, ModelRequest, ModelResponse
@@ -31,6 +33,7 @@ from membrane.middleware.places import (
     AGENT,
     AUTHORS,
     CONVERSATION,
+    GRAPH,
     conversation_in,
     graph_of,
     is_of_conversation,
@@ -44,11 +47,13 @@ from membrane.middleware.recalling import recalled
 from membrane.middleware.records import CallRecord
 from membrane.middleware.requesters import ANYBODY, Requester
 from membrane.middleware.runs import AgentRun
+from membrane.middleware.sweeping import run_if_approved
 from membrane.middleware.transcripts import spoken
 from membrane.nodes.internals import keys
 from membrane.state.base import Json, digest
 from membrane.state.request import Request
-from membrane.state.tool_calls import TOOL_CALLS, WAKE, Standing
+from membrane.state.tool_calls import TOOL_CALLS, WAKE, CallRow, Standing
+from membrane.tools.awaiting import finished
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +71,7 @@ def begin_turn(guard: Keeper, state: Json, runtime: Runtime[Any]) -> tuple[Json,
     _owe_this_branch_its_news(guard, thread_of(config), messages)
     is_a_node = keys.CONFIG_KEY_TASK_ID in config["configurable"]
     if is_a_node and all(map(is_the_users, messages[-2:])) and len(messages) > 1:
-        mended += _of_the_dropped_turn(guard, thread_of(config), messages, conversation_in(state | update))
+        mended[-1:-1] = _of_the_dropped_turn(guard, thread_of(config), messages, conversation_in(state | update))
     if mended != messages:
         update["messages"] = [RemoveMessage(id=REMOVE_ALL_MESSAGES), *mended]
     name = guard.name_of_run(state, config, runtime)
@@ -124,7 +129,7 @@ class LateOutcomes:
         messages, writes = parts_of(output)
         commands = (each for each in (output if isinstance(output, list) else [output]) if isinstance(each, Command))
         self._handoff = next((each for each in commands if each.graph == Command.PARENT and each.goto), self._handoff)
-        self.messages += messages
+        self.messages += results.own_part(messages)
         # These calls were not made side by side, so a key with no reducer takes the latest value.
         channels = self.config["configurable"][AGENT].channels
         replaced = {key for key, _ in writes if isinstance(channels.get(key), LastValue)}
@@ -140,9 +145,15 @@ class LateOutcomes:
         """For the start of a turn, with that `update`."""
         self._account_for_the_intercepted()
         self._note_as_heard()
-        if self._handoff:
-            return replace(self._handoff, update=[("messages", self.messages), *self.writes])
-        writes = [*update.items(), *([("messages", self.messages)] if self.messages else []), *self.writes]
+        said = messages_in(self._state)
+        if self._handoff:  # The graph above gets nothing else of this agent's state.
+            return replace(self._handoff, update=[("messages", [*said, *self.messages]), *self.writes])
+        if self.messages:
+            new = len(said) - len([*takewhile(is_the_users, reversed(said))])
+            update = update | {
+                "messages": [RemoveMessage(id=REMOVE_ALL_MESSAGES), *said[:new], *self.messages, *said[new:]]
+            }
+        writes = [*update.items(), *self.writes]
         if self._is_the_last_word:
             writes.append(("jump_to", "end"))
         return Command(update=writes) if writes else None
@@ -220,7 +231,22 @@ class LateOutcomes:
         with self._guard.db.read() as tx:
             rows = [row for row in tx.tool_calls.open_on(thread_of(self.config)) if row.case not in self._run.finished]
             own = [row for row in rows if is_of_conversation(row, self._state, self.config, agent)]
-            return [CallRecord.read(tx, row.case) for row in own]
+            records = [CallRecord.read(tx, row.case) for row in own]
+        return [*records, *self._taken_over([row for row in rows if row not in own])]
+
+    def _taken_over(self, rows: Sequence[CallRow]) -> Iterator[CallRecord]:
+        """Another node of the graph has made them, and has handed the conversation on. It may never get it back."""
+        graph: Any = self.config["configurable"].get(GRAPH)
+        said = messages_in(self._state)
+        waiting = {each.tool_call_id for each in said if isinstance(each, ToolMessage) and results.says_to_wait(each)}
+        for row in rows if graph else ():
+            is_as_made = row.origin.call in waiting and any(each.id == row.message for each in said)
+            if is_as_made or f"dropped_{row.case}" in waiting:
+                run_if_approved(self._guard, graph, row.case, finished)
+                with self._guard.db.read() as tx:
+                    record = CallRecord.read(tx, row.case)
+                if record.standing is not Standing.APPROVED:  # This agent must not run it as its own.
+                    yield record
 
     def _due(self) -> list[CallRecord]:
         new = (record for record in self._open if record.standing not in (Standing.WAITING, record.row.told))

@@ -33,7 +33,7 @@ from membrane.state.tool_calls import CallRow, Origin
 CONVERSATION = "membrane_conversation"  # The key in an agent's state.
 AUTHORS = "membrane_authors"  # There too: a digest of the name of each who has begun a turn, the latest last.
 AGENT = "__membrane_agent"  # In `configurable`: the guarded agent that is running.
-
+GRAPH = "__membrane_graph"  # There too: the thread's own graph, if that agent is one of its nodes.
 SUB_AGENTS = "__membrane_sub_agents"  # There too: the graphs that run inside its tool call, the outermost first.
 TRIES = "__membrane_tries"  # There too: those of the unguarded call that a sub-agent runs in.
 REACHED = "__membrane_reached"  # And a list, to which each guarded call of a resumed run adds itself.

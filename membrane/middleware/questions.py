@@ -161,7 +161,7 @@ class Pause:
 
     def _note(self, pause: GraphInterrupt, number: int) -> None:
         place = self._call.place
-        thread, server = place.info.thread_id, place.request.runtime.server_info
+        thread, server = place.thread, place.request.runtime.server_info
         where = {"thread": thread, "run": place.info.run_id, "assistant": server and server.assistant_id}
         what = {
             "place": self._place,

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal
 
-from langchain_core.messages import BaseMessage, ToolCall, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.types import Command
 
@@ -90,8 +90,26 @@ def changed(result: Any, change: Callable[[ToolMessage], ToolMessage]) -> Any:
     if isinstance(result, Command):
         return replace(result, update=changed(result.update, change))
     if isinstance(result, list):
-        return [changed(item, change) for item in result]
+        own = own_part(result)
+        return [*result[: len(result) - len(own)], *(changed(item, change) for item in own)]
     return {key: changed(item, change) for key, item in result.items()} if isinstance(result, dict) else result
+
+
+def own_part(messages: Sequence[Any]) -> list[Any]:
+    """A tool that hands the conversation on repeats it, up to its own call. This is what it has added."""
+    calls = [at for at, each in enumerate(messages) if isinstance(each, AIMessage) and each.tool_calls]
+    return [*messages[calls[-1] + 1 if calls else 0 :]]
+
+
+def in_its_step(result: Any, asking: AIMessage | None) -> Any:
+    """A swept tool has repeated the message of the sweep. The conversation has the model's own in its place."""
+    update = result.update if isinstance(result, Command) else None
+    if not (asking and isinstance(update, dict) and isinstance(messages := update.get("messages"), list)):
+        return result
+    if len(own := own_part(messages)) == len(messages):
+        return result
+    before = [each for each in messages[: -len(own) - 1] if getattr(each, "id", None) != asking.id]
+    return replace(result, update=update | {"messages": [*before, asking, *own]})
 
 
 def as_a_message(result: Any, call: ToolCall) -> Any:
@@ -158,6 +176,11 @@ def cut_off(call: ToolCall, records: Sequence[CallRecord]) -> ToolMessage:
         )
         said.append(f"`{record.tool}` {stands}.")
     return told(call, " ".join([*said, _LATER]), "success")
+
+
+def left_behind(call: ToolCall) -> ToolMessage:
+    """For a sub-agent's call that was cut off. Its parent is told the outcome."""
+    return told(call, f"`{call['name']}` had to wait, and has been dealt with elsewhere. Do not call it again unasked.")
 
 
 def told(call: ToolCall, text: str, status: Literal["success", "error"] = "error") -> ToolMessage:

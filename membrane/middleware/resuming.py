@@ -11,19 +11,21 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial, wraps
 from typing import Any
 
-from langchain_core.messages import convert_to_messages
+from langchain_core.messages import AIMessage, ToolMessage, convert_to_messages
 from langchain_core.runnables import RunnableConfig
 from langgraph.pregel import Pregel
 from langgraph.runtime import DEFAULT_RUNTIME
 from langgraph.types import Command, StateSnapshot
 
 from membrane.errors import Outage
+from membrane.middleware import results
 from membrane.middleware.factories import built_for
 from membrane.middleware.interception import in_a_thread, is_within_a_call
 from membrane.middleware.keeper import UNDER_WAY, WRAPPING, Keeper
 from membrane.middleware.places import (
     AGENT,
     AUTHORS,
+    GRAPH,
     REACHED,
     SUB_AGENTS,
     TRIES,
@@ -57,7 +59,10 @@ def extend_graphs() -> None:
     def begun(graph: Agent, input: Any, config: RunnableConfig | None = None, **more: Any) -> Iterator[Any]:
         if _is_under_way(input, config):
             return
+        config = _naming_the_graph(graph, config)
         if is_within_a_call():
+            if _remembers(graph, input):
+                input = _after(graph.get_state(ensure_config(config)), input)
             with _watched():
                 yield from stream(graph, input, _as_a_sub_agent(graph, config), **more)
         elif _may_be_guarded(graph, input, config):
@@ -75,7 +80,10 @@ def extend_graphs() -> None:
         if _is_under_way(input, config):
             return
         watch = _watched() if is_within_a_call() else nullcontext()
+        config = _naming_the_graph(graph, config)
         if is_within_a_call():
+            if _remembers(graph, input):
+                input = _after(await graph.aget_state(ensure_config(config)), input)
             run = astream(graph, input, _as_a_sub_agent(graph, config), **more)
         elif _may_be_guarded(graph, input, config):
             run = guarded(graph, input, config or {}, more)
@@ -122,6 +130,26 @@ def _as_a_sub_agent(graph: Agent, config: RunnableConfig | None) -> RunnableConf
     return {**given, "configurable": {**given.get("configurable", {}), SUB_AGENTS: (*above, graph)}}
 
 
+def _naming_the_graph(graph: Agent, config: RunnableConfig | None) -> RunnableConfig | None:
+    is_the_threads = config and graph.checkpointer and keys.CONFIG_KEY_TASK_ID not in config.get("configurable", {})
+    return _with(config, {GRAPH: graph}) if config and is_the_threads else config
+
+
+def _remembers(sub_agent: Agent, input: Any) -> bool:
+    """Whether it keeps one conversation over all of its calls, and is given new words for that."""
+    return sub_agent.checkpointer is True and isinstance(input, dict) and "messages" in input
+
+
+def _after(earlier: StateSnapshot, input: Json) -> Json:
+    """First an answer to each call at which it was left, when its user wrote again. No model takes one without."""
+    said = messages_in(earlier.values)
+    asking = next((each for each in reversed(said) if isinstance(each, AIMessage)), None)
+    answered = {each.tool_call_id for each in results.own_part(said) if isinstance(each, ToolMessage)}
+    left = [results.left_behind(call) for call in (asking.tool_calls if asking else ()) if call["id"] not in answered]
+    new = input["messages"] if isinstance(input["messages"], list) else [input["messages"]]
+    return {**input, "messages": [*left, *new]} if left else input
+
+
 def _watched() -> AbstractContextManager[None]:
     """Around a sub-agent, since its tool may hide that it has failed."""
     tries: Tries | None = ensure_config()["configurable"].get(TRIES)
@@ -142,7 +170,7 @@ def _is_under_way(input: Any, config: RunnableConfig | None) -> bool:
 
 def _may_be_guarded(graph: Agent, input: Any, config: RunnableConfig | None) -> bool:
     """A graph with no guard of its own matters only where it is the thread's, and is resumed."""
-    is_resumed = input is None or isinstance(input, Command)
+    is_resumed = input is None or isinstance(input, Command) or FINISH in (config or {}).get("metadata", {})
     is_a_node = keys.CONFIG_KEY_TASK_ID in (config or {}).get("configurable", {})
     return bool(_guard_of(graph) or (is_resumed and graph.checkpointer and not is_a_node and _guards_of(graph)))
 

@@ -14,6 +14,7 @@ from membrane.policy.refund.choices import Forecast
 from membrane.policy.refund.clauses import in_language, return_address
 from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.telling import adjustments_listed, entry_named
+from membrane.policy.refund.units import units_asked
 from membrane.portal import limits, photos
 from membrane.portal.pages import Fields, Refusal, must_be_open, page, posted, root_of, words_for
 from membrane.portal.standing import OrderStanding
@@ -66,7 +67,7 @@ Uploaded = Annotated[photos.Upload, Depends(_upload)]
 def order(request: Request, services: Parts, link: Linked, said: str = "", replaces: str = "") -> Response:
     standing = OrderStanding.of(services, link, replaces)
     guess = standing.guess(services)
-    reason, units = guess.get("reason"), choices.units_asked({"items": guess.get("items")}, standing.order)
+    reason, units = guess.get("reason"), units_asked({"items": guess.get("items")}, standing.order)
     if [each.free for each in standing.goods] == [1]:
         units[standing.goods[0].key] = 1
     typed = {units_field(key): str(count) for key, count in units.items()}
@@ -193,7 +194,7 @@ def _check(
 ) -> Response:
     services, standing = wish.services, wish.standing
     values |= {"wish": wish, "forecast": forecast, "typed": typed, "shown": _shown(wish, forecast)}
-    values |= {"units": choices.units_asked(wish.form, standing.order), "photos": photos}
+    values |= {"units": units_asked(wish.form, standing.order), "photos": photos}
     is_left = wish.claims and len(wish.claims) < MOST_REASONS and free_beside(standing, wish.claims)
     values["may_add"] = bool(is_left and not (forecast.refusal or standing.replaces))
     return _page(request, "check.html", status, services, standing, **values)
@@ -208,7 +209,7 @@ def _page(
     values["reason_of"] = lambda claim: (
         _label(claim["reason"], clauses[claim["reason"]], words) if claim["reason"] in clauses else ""
     )
-    values["units_of"] = lambda claim: choices.units_asked(claim, standing.order)
+    values["units_of"] = lambda claim: units_asked(claim, standing.order)
     values["adjustments_of"] = lambda given: adjustments_listed(given.adjustments, standing.order.currency, words)
     values["named"] = lambda entry: entry_named(entry, standing.order, words)
     values |= {"address": return_address(standing.order, services.settings.refund)}

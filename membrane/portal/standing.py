@@ -12,6 +12,7 @@ from membrane.policy.refund.actions import READ_ORDER
 from membrane.policy.refund.choices import Goods
 from membrane.policy.refund.rules import Rulebook
 from membrane.policy.refund.story import CaseRecord, story_of
+from membrane.policy.refund.units import units_asked
 from membrane.policy.refund.whereabouts import refunded_elsewhere
 from membrane.portal.pages import GRAPH, Refusal
 from membrane.state.base import Json, digest
@@ -149,7 +150,7 @@ class OrderStanding:
         case = self.answers.case
         is_whole = self.earlier.fields.get("withdrawal") == "whole"  # That was never for what other requests have.
         others = (e for e in self.story.entries if e.answers == case.id or (is_whole and e.action and e.stands))
-        named = choices.units_asked(form, self.order) + units_of(others)
+        named = units_asked(form, self.order) + units_of(others)
         withdraws = any(claim["reason"] == portal.withdrawal_clause for claim in (form, *form.get("also", ())))
         how = {"by_a_withdrawal": withdraws or not self.order.has_shipped, "is_said_to_be_all": is_said_to_be_all}
         return answering.is_settled(self.answers, self.read, self.order, named, **how)

@@ -16,6 +16,7 @@ from membrane.policy.arrival import first_asked, in_place_of
 from membrane.policy.refund import choices
 from membrane.policy.refund.choices import Forecast
 from membrane.policy.refund.decide import terms_of_claim
+from membrane.policy.refund.units import units_asked
 from membrane.portal.pages import GRAPH, Fields
 from membrane.portal.standing import OrderStanding
 from membrane.state.base import Json, digest
@@ -179,7 +180,7 @@ def free_beside(standing: OrderStanding, claims: Sequence[Json]) -> Counter[str]
     """The units that can still be chosen."""
     free, chosen = (
         Counter({each.key: each.free for each in standing.goods}),
-        choices.units_asked({"also": claims}, standing.order),
+        units_asked({"also": claims}, standing.order),
     )
     if not chosen <= free:
         raise Incomplete("too_many_units")

@@ -77,9 +77,9 @@ class Frame:
         graph.add_edge("refer", "gate")
         graph.add_conditional_edges("permit", self.by_stage, {"decide": "take", **onward})
         graph.add_conditional_edges("gate", self.by_stage, {"decide": "take", **onward})
-        graph.add_conditional_edges(act, self.by_grant, {"stale": "take", "holds": "read_back"})
+        graph.add_conditional_edges(act, self.by_grant, {"stale": "take", "valid": "read_back"})
         graph.add_edge("read_back", "reply")
-        graph.add_conditional_edges("reply", self.by_grant, {"stale": "take", "holds": "close"})
+        graph.add_conditional_edges("reply", self.by_grant, {"stale": "take", "valid": "close"})
         graph.add_conditional_edges("close", self.after_close, {"trouble": "gate", "rest": END})
 
     @staticmethod
@@ -101,8 +101,8 @@ class Frame:
         return state["stage"]
 
     @staticmethod
-    def by_grant(state: CaseState) -> Literal["stale", "holds"]:
-        return "stale" if state["stage"] == "decide" and not state["what_if"] else "holds"
+    def by_grant(state: CaseState) -> Literal["stale", "valid"]:
+        return "stale" if state["stage"] == "decide" and not state["what_if"] else "valid"
 
     @staticmethod
     def after_close(state: CaseState) -> Literal["trouble", "rest"]:

@@ -12,6 +12,8 @@ from membrane.state.case import Autonomy
 from membrane.state.fields import Address, Currency, Seconds, Target, any_case
 from membrane.state.money import Money
 
+SHOP_GRAPHS = ("refund", "support")  # They share each order's story, and a home with no shop has neither.
+
 
 def _in_minor_units(amounts: dict[str, Decimal]) -> dict[str, Decimal]:
     return {currency: Money.of(amount, currency).amount for currency, amount in amounts.items()}

@@ -10,9 +10,9 @@ from membrane.state.proposal import Action, EffectState
 from membrane.state.refund.arguments import OrderArgs
 from membrane.state.refund.order import Order
 from membrane.state.refund.story import Story
+from membrane.state.settings import SHOP_GRAPHS
 
 _MOST_CASES = 100  # Of one customer, the latest.
-_OF_A_SHOP = ("refund", "support")
 
 
 def record_of(tx: Transaction, case: CaseRow) -> CaseRecord:
@@ -37,7 +37,7 @@ def records_of(
 ) -> list[CaseRecord]:
     """The customer's cases but the one that is `asking`."""
     cases = tx.cases.dealing_with(customer, most=_MOST_CASES, only_open=only_open) if customer else []
-    graphs, own = (*_OF_A_SHOP, asking and asking.graph), asking and asking.id
+    graphs, own = (*SHOP_GRAPHS, asking and asking.graph), asking and asking.id
     return [record_of(tx, case) for case in cases if case.graph in graphs and case.id != own]
 
 

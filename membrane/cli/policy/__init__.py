@@ -15,10 +15,11 @@ from membrane.cli.policy.drafts import draft
 from membrane.cli.policy.printing import print_policy
 from membrane.errors import ConfigError, InputError
 from membrane.home import Home
-from membrane.policy.refund.choices import reasons_for, split_by_terms
+from membrane.policy.refund.choices import reasons_for
 from membrane.policy.refund.clauses import cancelling, clause_id
 from membrane.policy.refund.examples import outcome_of
 from membrane.policy.refund.rules import Rulebook
+from membrane.policy.refund.units import split_by_terms
 from membrane.state.base import Reason, explain
 from membrane.state.refund.claims import Claim, History, RefundForm
 from membrane.state.refund.order import Order, order_key

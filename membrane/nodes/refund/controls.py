@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from membrane.nodes.case_file import CaseFile
 from membrane.nodes.refund.lanes import facts_of, terms_of_ask
-from membrane.policy.refund.choices import units_in, units_left
 from membrane.policy.refund.terms import Terms, kept_of, takes_terms
+from membrane.policy.refund.units import units_in, units_left
 from membrane.state.editing import Control
 from membrane.state.refund.asks import Ask
 from membrane.state.refund.claims import Item, OrderFacts

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from membrane.nodes.case_file import CaseFile
 from membrane.nodes.refund.lanes import Templates, last_read, letters_for
+from membrane.policy.letters import ACKNOWLEDGEMENT
 from membrane.policy.refund import invitations, numbers
 from membrane.policy.refund.letters import Requests
 from membrane.policy.refund.numbers import Mentions
@@ -30,7 +31,7 @@ def acknowledge(templates: Templates, case: CaseFile) -> list[Action]:
     found = invitee(case.observe, requests) if helps else None
     if found and found.to == first.sender:
         return [invitations.with_links(invitations.INVITATION, letters, found, words)]
-    plain = [letters.mail("acknowledgement", words, to=first.sender)] * case.settings.mail.acknowledge
+    plain = [letters.mail(ACKNOWLEDGEMENT, words, to=first.sender)] * case.settings.mail.acknowledge
     return (
         [invitations.with_links(invitations.INVITATION, letters, found, lead="invite_other"), *plain]
         if found

@@ -12,11 +12,11 @@ from membrane.state.refund.order import Order
 from membrane.state.refund.rules import Adjustment, Rule
 from membrane.state.settings import Amounts
 
-Terms = Mapping[int, LineTerms]  # For every line of the order, by its place.
+TermsByLine = Mapping[int, LineTerms]  # For every line of the order, by its place.
 
 
 def adjustments_for(
-    order: Order, history: History, terms: Terms, units: Sequence[int], prices: Sequence[int], *, is_credit: bool
+    order: Order, history: History, terms: TermsByLine, units: Sequence[int], prices: Sequence[int], *, is_credit: bool
 ) -> list[Adjustment] | Reason:
     """`prices` are those of the claim's `units`. A bonus is a share of what is left after any percentage."""
     if isinstance(fee := fee_for("fee", order, history, terms, prices), Reason):
@@ -26,7 +26,7 @@ def adjustments_for(
     return [*shares, *fee, *(_shares("bonus_percent", terms, left, sign=1) if is_credit else ())]
 
 
-def above_the_shipping_limit(order: Order, terms: Terms, units: Sequence[int], shipping: int) -> list[Adjustment]:
+def above_the_shipping_limit(order: Order, terms: TermsByLine, units: Sequence[int], shipping: int) -> list[Adjustment]:
     rules = (terms[at].rule_for("shipping_at_most") for at, count in enumerate(units) if count)
     limits = [(rule.sets["shipping_at_most"].get(order.currency), rule.name) for rule in rules if rule]
     most, name = max(
@@ -36,7 +36,7 @@ def above_the_shipping_limit(order: Order, terms: Terms, units: Sequence[int], s
 
 
 def for_gifts_kept(
-    order: Order, history: History, terms: Terms, units: Sequence[int], *, is_the_buyers: bool
+    order: Order, history: History, terms: TermsByLine, units: Sequence[int], *, is_the_buyers: bool
 ) -> tuple[list[Adjustment], list[Reason]]:
     """For a return that leaves the customer with goods that cost nothing: their deductions, or else the holds."""
     deductions, holds, is_the_first = [], [], not (history.ours - history.planned or history.promised)
@@ -54,7 +54,7 @@ def for_gifts_kept(
     return deductions, holds
 
 
-def broken_bundles(order: Order, history: History, terms: Terms, units: Sequence[int]) -> list[Reason]:
+def broken_bundles(order: Order, history: History, terms: TermsByLine, units: Sequence[int]) -> list[Reason]:
     """A hold for each bundle of which a return has some goods, and not all."""
     holds = []
     for name, lines in _bundles(terms).items():
@@ -65,20 +65,22 @@ def broken_bundles(order: Order, history: History, terms: Terms, units: Sequence
     return holds
 
 
-def coming_together(order: Order, terms: Terms, units: Sequence[int], prices: Sequence[int]) -> list[tuple[int, ...]]:
+def coming_together(
+    order: Order, terms: TermsByLine, units: Sequence[int], prices: Sequence[int]
+) -> list[tuple[int, ...]]:
     """The lines of each bundle in a return, and each of its free gifts with its dearest line."""
     bundles = [tuple(at for at in lines if units[at]) for lines in _bundles(terms).values()]
     gifts = [(prices.index(max(prices)), at) for at in _free_gifts(order, terms) if units[at]]
     return [lines for lines in (*bundles, *gifts) if sum(units[at] for at in lines) > 1]
 
 
-def _free_gifts(order: Order, terms: Terms) -> list[int]:
+def _free_gifts(order: Order, terms: TermsByLine) -> list[int]:
     """Those that the customer may not simply keep."""
     free = (at for at, line in enumerate(order.lines) if line.is_free and line.shipped and not is_intangible(line))
     return [at for at in free if not ((rule := terms[at].rule_for("free_gift")) and rule.free_gift == "keep")]
 
 
-def _bundles(terms: Terms) -> dict[str, list[int]]:
+def _bundles(terms: TermsByLine) -> dict[str, list[int]]:
     bundles: dict[str, list[int]] = {}
     for at, each in terms.items():
         if (rule := each.rule_for("together")) and rule.together:
@@ -86,7 +88,9 @@ def _bundles(terms: Terms) -> dict[str, list[int]]:
     return bundles
 
 
-def fee_for(key: str, order: Order, history: History, terms: Terms, prices: Sequence[int]) -> list[Adjustment] | Reason:
+def fee_for(
+    key: str, order: Order, history: History, terms: TermsByLine, prices: Sequence[int]
+) -> list[Adjustment] | Reason:
     """The `fee` or the `label_fee`, if there is one. Where the lines have different ones, the highest counts."""
     fees = []
     for rule in filter(None, (terms[at].rule_for(key) for at, price in enumerate(prices) if price)):
@@ -99,7 +103,7 @@ def fee_for(key: str, order: Order, history: History, terms: Terms, prices: Sequ
     return [Adjustment(rule=name, once=-most)] if most and name not in history.charged else []
 
 
-def _shares(key: str, terms: Terms, prices: Sequence[int], *, sign: int) -> list[Adjustment]:
+def _shares(key: str, terms: TermsByLine, prices: Sequence[int], *, sign: int) -> list[Adjustment]:
     """One for each rule that sets that percentage on some of the lines. Each line's is rounded by itself."""
     found: dict[str, tuple[Rule, list[int]]] = {}
     for at, price in enumerate(prices):

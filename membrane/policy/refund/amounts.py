@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from membrane.policy.refund.adjustments import (
-    Terms,
+    TermsByLine,
     above_the_shipping_limit,
     adjustments_for,
     broken_bundles,
@@ -42,7 +42,7 @@ def priced(
     policy: RefundPolicy,
     *,
     remedy: Remedy,
-    terms: Terms,
+    terms: TermsByLine,
 ) -> Refund | Reason:
     if remedy in IN_GOODS and claim.amount is not None:
         return Reason(code="bad_terms", text=f"With the remedy {remedy} no money goes back, so set no amount.")
@@ -107,7 +107,7 @@ def late_shipping(claim: Claim, order: Order, history: History, holds: list[Reas
 
 
 def cancellation(
-    claim: Claim, order: Order, history: History, units: list[int], holds: list[Reason], terms: Terms
+    claim: Claim, order: Order, history: History, units: list[int], holds: list[Reason], terms: TermsByLine
 ) -> Refund | Reason:
     """All that was paid goes back: shipping, and any tip and duties too."""
     if units != [line.quantity for line in order.lines] or claim.part:
@@ -134,7 +134,7 @@ def cancellation(
 
 
 def _adjusted(
-    refund: Refund, claim: Claim, order: Order, history: History, terms: Terms, *, is_a_return: bool
+    refund: Refund, claim: Claim, order: Order, history: History, terms: TermsByLine, *, is_a_return: bool
 ) -> Refund | Reason:
     """With the rules' fees and bonus."""
     found = adjustments_for(order, history, terms, refund.units, refund.prices, is_credit=refund.remedy != "refund")

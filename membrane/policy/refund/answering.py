@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from membrane.policy.arrival import may_be_superseded, only_a_number
-from membrane.policy.refund.choices import units_asked, units_in
 from membrane.policy.refund.numbers import mentions
 from membrane.policy.refund.story import CaseRecord
+from membrane.policy.refund.units import units_asked, units_in
 from membrane.state.proposal import UNDONE
 from membrane.state.refund.asks import Asks
 from membrane.state.refund.order import Order, serial

@@ -207,6 +207,8 @@ class _Checker:
             return _UNSURE  # It is the sender's own order.
         if "order" in said.missing or owners == {"nobody"} or (number and not named):
             return Missing(fields=("order",))
+        if self.view.has_unreadable and not self._named:
+            return Missing(fields=("order",))
         meant = named or (() if said.kind == "gift" else self.view.orders)
         return dict(orders) or ({meant[0]: Counter()} if len(meant) == 1 else Missing(fields=("order",)))
 

@@ -1,7 +1,7 @@
 """Takes each ask of a mail down its lane. What no lane takes goes to a person, with the rest priced beside it."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from membrane.policy.refund.lookup import Lookup
 from membrane.policy.refund.parts import Part, compose, why_not_beside
 from membrane.policy.refund.preparing import is_a_change, prepared
 from membrane.policy.refund.remedies import Offer, Returning
-from membrane.policy.refund.rules import LineTerms, as_one
+from membrane.policy.refund.rules import LineTerms, Rulebook, as_one
 from membrane.policy.refund.taxes import as_recorded
 from membrane.policy.refund.terms import Terms, terms_of
 from membrane.policy.refund.voiding import voiding
@@ -26,7 +26,7 @@ from membrane.state.base import Json, Reason
 from membrane.state.case import Status
 from membrane.state.proposal import Action, Fact, Proposal
 from membrane.state.refund.arguments import ChangeArgs, RemedyArgs
-from membrane.state.refund.asks import Ask, Asks
+from membrane.state.refund.asks import Ask, Asks, NewAddress
 from membrane.state.refund.claims import Claim, Denial, History, OrderFacts, Refund
 from membrane.state.refund.order import Order
 from membrane.state.refund.remedies import IN_GOODS, SWAPS
@@ -42,6 +42,14 @@ class Priced(NamedTuple):
     result: Proposal | Reason
     left: list[tuple[Ask, Reason]]  # The asks that no lane took, and why not.
     about: Json
+
+
+class _Sending(NamedTuple):
+    """How a remedy's goods go out: by the store, if it has their `variants`, or else by staff."""
+
+    facts: Sequence[Fact] = ()
+    variants: Mapping[str, str] | None = None
+    elsewhere: NewAddress | str | None = None  # Than to the order's address.
 
 
 @dataclass(kw_only=True)
@@ -171,71 +179,38 @@ class Lanes(Lookup):
         return self._add(sequels.taken_back(entry, read, self.letters, self._suffix))
 
     def _claim(self, claim: Claim, key: str, in_place_of: Entry | None = None) -> Reason | None:
-        """One that is `in_place_of` an earlier request is as early as that was."""
-        arrived = in_place_of.asked_at if in_place_of else self.arrived
+        """Decides it, and writes it out. One that is `in_place_of` an earlier request is as early as that was."""
         read, rule = self.orders[key], self.observe(READ_CLAUSE, clause=claim.clause)
         if rule.value["clause"] is None:
             return Reason(code="unknown_clause", text=f"The policy has no clause {claim.clause!r}.")
         found, clause = OrderFacts(**read.value), Clause(**rule.value["clause"])
         order, history = as_recorded(found.order), self._histories.get(key, found.history)
+        book = self.rulebook(order, history, in_place_of.asked_at if in_place_of else self.arrived)
         voids = clause.before_shipping and in_store.is_uncaptured(history)
-        decided = partial(decide, arrived=arrived, zone=self.zone, policy=self.policy)
-        result = voiding(decided, claim, order, history, clause) if voids else decided(claim, order, history, clause)
-        if isinstance(result, Reason) and result.code == PART_CANCELLATION and claim.source == "person":
-            clause = clause.model_copy(update={"before_shipping": False})  # Then it refunds, and cancels nothing.
-            result = decided(claim, order, history, clause)
-        book = self.rulebook(order, history, arrived)
-        if (
-            isinstance(result, Reason)
-            and result.code == ALREADY_SHIPPED
-            and claim.source == "chat"
-            and self._is_unattended
-        ):
-            return self._add(lateness.return_instead(read, book, self.letters) or result)
+        result, clause = _decided(claim, clause, book, history, voids=voids)
         if isinstance(result, Reason):
-            return result
-        if isinstance(result, Refund) and claim.source != "person":
-            holds = lateness.holds_on(claim, clause, self.outlook(order))
-            result = result.model_copy(update={"holds": (*result.holds, *holds)})
-        if isinstance(result, Refund) and in_place_of and in_place_of.has_label:
-            result = less_its_label(result)
+            may_offer_a_return = result.code == ALREADY_SHIPPED and claim.source == "chat" and self._is_unattended
+            offered = lateness.return_instead(read, book, self.letters) if may_offer_a_return else None
+            return self._add(offered or result)
+        if in_place_of and (voids or isinstance(result, Denial)):
+            text = f"The policy doesn't allow what they want in place of case {in_place_of.case}."
+            return Reason(code="change_refused", text=text)
         _, terms = terms_of_claim(claim, clause, book, history)
         clause = as_one(terms)
-        if in_place_of and (voids or isinstance(result, Denial)):
-            return Reason(
-                code="change_refused",
-                text=f"The policy doesn't allow what they want in place of case {in_place_of.case}.",
-            )
-        shows_it = self._has_a_photo or bool(in_place_of and in_place_of.action and in_place_of.clause == claim.clause)
-        if isinstance(result, Refund) and clause.needs_photo and claim.source != "person" and not shows_it:
-            result = result.model_copy(update={"holds": (*result.holds, NO_PHOTO)})
+        if isinstance(result, Refund):
+            result = self._as_things_stand(result, claim, clause, order, in_place_of)
         wanted = _units_to_come(claim, clause, result, order)
         if (shelved := wanted & Counter(history.shelved)) and shelved != wanted and not claim.goods:
-            return Reason(
-                code="partly_back", text=f"Of these goods, {', '.join(shelved)} came back for an earlier request."
-            )
-        facts, variants, sends = [read, rule], {}, isinstance(result, Refund) and result.remedy in IN_GOODS
-        elsewhere = next((a.address for a in self._asks if sends and a.address and a.order == key and not a.left), None)
-        if elsewhere:
-            self._sent_elsewhere.add(key)
-        elif (
-            isinstance(result, Refund)
-            and sends
-            and order.address
-            and store_tool(history.payer, result.remedy) in self.tools
-        ):
-            skus = sorted({line.sku for line, count in zip(order.lines, result.units, strict=True) if count})
-            facts.append(self.observe(READ_VARIANTS, number=key, skus=skus))
-            variants = in_store.variants_to_send(
-                facts[-1].value, skus, claim.wanted if result.remedy in SWAPS else None
-            )
+            text = f"Of these goods, {', '.join(shelved)} came back for an earlier request."
+            return Reason(code="partly_back", text=text)
+        sending = self._sending(result, claim, key, order, history) if isinstance(result, Refund) else _Sending()
         offer = Offer(
             claim=claim,
             clause=clause,
             terms=terms,
             order=order,
             history=history,
-            facts=facts,
+            facts=[read, rule, *sending.facts],
             letters=self.letters,
             return_address=return_address(order, self.policy),
             returned=self.returned,
@@ -244,8 +219,8 @@ class Lanes(Lookup):
             replacing=self._taking_back(in_place_of, order),
             tools=self.tools,
             suffix=self._suffix,
-            variants=variants,
-            elsewhere=elsewhere,
+            variants=sending.variants or {},
+            elsewhere=sending.elsewhere,
         )
         if isinstance(result, Denial):
             return self._add(offer.deny(result))
@@ -254,6 +229,33 @@ class Lanes(Lookup):
         if not (why := self._add(offer.remedy(result))):
             self._histories[key] = after(history, result)
         return why
+
+    def _as_things_stand(
+        self, refund: Refund, claim: Claim, clause: Clause, order: Order, in_place_of: Entry | None
+    ) -> Refund:
+        """Less the fee for a label that they have, and held if it is too early or lacks its photo."""
+        if in_place_of and in_place_of.has_label:
+            refund = less_its_label(refund)
+        if claim.source == "person":
+            return refund
+        holds = lateness.holds_on(claim, clause, self.outlook(order))
+        was_shown_before = in_place_of and in_place_of.action and in_place_of.clause == claim.clause
+        if clause.needs_photo and not (was_shown_before or has_a_photo(self.letters.requests)):
+            holds.append(NO_PHOTO)
+        return refund.model_copy(update={"holds": (*refund.holds, *holds)})
+
+    def _sending(self, refund: Refund, claim: Claim, key: str, order: Order, history: History) -> _Sending:
+        if refund.remedy not in IN_GOODS:
+            return _Sending()
+        if elsewhere := next((a.address for a in self._asks if a.address and a.order == key and not a.left), None):
+            self._sent_elsewhere.add(key)
+            return _Sending(elsewhere=elsewhere)
+        if not (order.address and store_tool(history.payer, refund.remedy) in self.tools):
+            return _Sending()
+        skus = sorted({line.sku for line, count in zip(order.lines, refund.units, strict=True) if count})
+        stock = self.observe(READ_VARIANTS, number=key, skus=skus)
+        wanted = claim.wanted if refund.remedy in SWAPS else None
+        return _Sending(facts=[stock], variants=in_store.variants_to_send(stock.value, skus, wanted))
 
     def _returning(self, claim: Claim, terms: Sequence[LineTerms]) -> Returning:
         """Goods needn't be sent before the day up to which a rule takes them back. A recipient has no page."""
@@ -286,10 +288,6 @@ class Lanes(Lookup):
         return Order(**self.orders[ask.order].value["order"])
 
     @property
-    def _has_a_photo(self) -> bool:
-        return has_a_photo(self.letters.requests)
-
-    @property
     def _to(self) -> str:
         return self._parts[0].to if self._parts else self.letters.requests[0].sender
 
@@ -301,6 +299,18 @@ class Lanes(Lookup):
 
 _REPLY = Reason(code="replied", text="A reply in free words.")
 _DRAFTED = Reason(code="replied", text="The model's reply.")
+
+
+def _decided(
+    claim: Claim, clause: Clause, book: Rulebook, history: History, *, voids: bool
+) -> tuple[Refund | Denial | Reason, Clause]:
+    """With the clause as it was applied. A person's cancellation of a part refunds that, and cancels nothing."""
+    order, decided = book.order, partial(decide, arrived=book.arrived, zone=book.zone, policy=book.policy)
+    result = voiding(decided, claim, order, history, clause) if voids else decided(claim, order, history, clause)
+    if isinstance(result, Reason) and result.code == PART_CANCELLATION and claim.source == "person":
+        clause = clause.model_copy(update={"before_shipping": False})
+        result = decided(claim, order, history, clause)
+    return result, clause
 
 
 def _units_to_come(claim: Claim, clause: Clause, result: Refund | Denial, order: Order) -> Counter[str]:

@@ -127,7 +127,7 @@ def promises_of(delivery: Delivery) -> list[str]:
         own = [
             "guaranteed" if each.guaranteed else None,
             None if each.dispatch_days is None else f"leaves within {_working_days(each.dispatch_days)}",
-            each.cutoff and f"counts from the next working day if it is ordered after {each.cutoff:%H:%M}",
+            f"counts from the next working day if it is ordered after {each.cutoff:%H:%M}" if each.cutoff else None,
             None if each.lost_after_days is None else f"is lost {each.lost_after_days} later",
         ]
         said.append(

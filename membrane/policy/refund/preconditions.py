@@ -59,7 +59,11 @@ def order_behind(proposal: Proposal, action: Action) -> tuple[Order, History] | 
 
 
 def same_facts(then: Json, now: Json) -> bool:
-    """Whether an order reads as it did. A field that an earlier release didn't read is no change."""
+    """Whether an order reads as it did, in each field that it had `then`.
+
+    A stored reading lacks the fields that its release didn't know, and those that were at their default. Of those only
+    `shelved` counts, since goods that have come back since change what is awaited.
+    """
     if "order" not in then or "order" not in now:
         return then == now
     return not now.get("voids_grant") and all(

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from membrane.policy.refund import lateness, sequels
-from membrane.policy.refund.choices import split_by_shelf, split_by_terms, still_asked
 from membrane.policy.refund.lookup import Lookup
+from membrane.policy.refund.units import split_by_shelf, split_by_terms, still_asked
 from membrane.state.refund.asks import Ask
 from membrane.state.refund.story import Story
 

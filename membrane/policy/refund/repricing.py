@@ -15,7 +15,7 @@ from membrane.state.refund.remedies import IN_GOODS
 
 
 def why_wrong(proposal: Proposal, action: Action, order: Order) -> str | None:
-    """`order` is as it reads now. One with other lines than before is for `same_reading` and `why_not_now`."""
+    """`order` is as it reads now. One with other lines than before is for `same_facts` and `why_not_now`."""
     read = order_behind(proposal, action) if action.money else None
     if not read or read[0].number != order.number or read[0].line_keys != order.line_keys:
         return None

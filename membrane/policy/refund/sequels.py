@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from membrane.policy.refund.actions import NOTE_TRACKING, TAKE_BACK
-from membrane.policy.refund.choices import units_in
 from membrane.policy.refund.history import describe
 from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.parts import Part, news
 from membrane.policy.refund.telling import entry_named
+from membrane.policy.refund.units import units_in
 from membrane.state.base import Reason
 from membrane.state.proposal import Action, EffectState, Fact
 from membrane.state.refund.arguments import SequelArgs

@@ -14,10 +14,10 @@ from membrane.policy.arrival import arrival, is_reopening
 from membrane.policy.letters import is_letter
 from membrane.policy.progress import GIVEN_UP, OTHERWISE, why_waived
 from membrane.policy.refund.actions import ANSWER, CANCEL, CHANGE_ADDRESS, TAKE_BACK
-from membrane.policy.refund.choices import units_asked
 from membrane.policy.refund.history import PAYOUT_LIST
 from membrane.policy.refund.invitations import day_placeholder
 from membrane.policy.refund.numbers import mentions
+from membrane.policy.refund.units import units_asked
 from membrane.state.base import Json
 from membrane.state.case import CLOSED, Answer, CaseRow, Event, Status
 from membrane.state.proposal import UNDONE, Action, Effect, EffectState, Proposal

@@ -65,7 +65,10 @@ class View(Frozen):
     # The mail answers a case that refused or dropped something. They were promised a person for that.
     is_an_appeal: bool = omitted_if_default(False)
     follows_an_answer: bool = omitted_if_default(False)  # The case that it answers only told them something.
-    needs_a_model: bool = True  # Otherwise, while the model is down, the desk does as it would with none.
+    # Code has found nothing wrong with the one order that can be meant, so the case waits while the model is down.
+    # Otherwise the desk does as it would with no model.
+    needs_a_model: bool = True
+    has_unreadable: bool = omitted_if_default(False)  # The sender has an order that can't be read, and so isn't shown.
 
 
 class NewAddress(Frozen):

@@ -1,4 +1,4 @@
-"""The tools of the lanes beyond a plain refund."""
+"""All of the desk's tools: those of `RefundTools`, the orders that a model is shown, and every other lane's."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -124,7 +124,8 @@ class LaneTools:
         named = {number: source.order(number) for number in numbers}
         owners = {number: owner_of(order, case.sender) for number, order in named.items()}
         owners |= {n: "unknown" for n, order in named.items() if owners[n] == "sender" and not isinstance(order, Order)}
-        latest = [order for order in source.of_customer(case.sender) if isinstance(order, Order)]
+        every = source.of_customer(case.sender)
+        latest = [order for order in every if isinstance(order, Order)]
         latest.sort(key=lambda order: _day_of(order, now))
         theirs = [order for number, order in named.items() if isinstance(order, Order) and owners[number] == "sender"]
         orders = {order_key(order.number): order for order in (*theirs, *reversed(latest))}
@@ -148,6 +149,7 @@ class LaneTools:
             is_an_appeal=answered is not None and _has_refused(answered),
             follows_an_answer=answered is not None and _has_only_told(answered),
             needs_a_model=plain and "unknown" not in owners.values(),
+            has_unreadable=len(latest) < len(every),
         ).plain()
 
     def _invitee(self, case: CaseRow, marked: list[str], bare: list[str], at: str) -> Json | None:

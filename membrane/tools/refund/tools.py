@@ -32,7 +32,7 @@ from membrane.state.settings import Limits
 from membrane.tools.connectors import Connectors
 from membrane.tools.mail import mail_tool
 from membrane.tools.refund import connect
-from membrane.tools.refund.links import LinkingMailer
+from membrane.tools.refund.mailer import LinkingMailer
 from membrane.tools.refund.sources import OrderSource
 from membrane.tools.tiers import EffectTool, OutOfScope, Provider, Tool
 

@@ -3,9 +3,10 @@ from dataclasses import replace
 import pytest
 
 from evals.peers.models import an_ask, reading
-from membrane.policy.refund import alarms, asks, choices, numbers
+from membrane.policy.refund import alarms, asks, numbers
 from membrane.policy.refund.reading import as_seen, question
 from membrane.policy.refund.telling import called_off_letter
+from membrane.policy.refund.units import split_by_shelf
 from membrane.state.refund.asks import Ask, View
 from membrane.state.refund.settings import RefundPolicy
 from membrane.state.verdict import Verdict
@@ -118,7 +119,7 @@ def test_a_shops_words_in_another_language_are_announced():
 
 def test_a_reviewers_claim_on_goods_of_which_some_are_back_is_two():
     past, asked = s.history(shelved={"MUG": 2}), s.claim(source="person", clause="changed_mind")
-    parts = choices.split_by_shelf(asked, s.order(), past)
+    parts = split_by_shelf(asked, s.order(), past)
     assert [[item.sku for item in part.items] for part in parts] == [["MUG"], ["LAMP"]]
 
 

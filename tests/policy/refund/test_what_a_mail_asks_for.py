@@ -192,3 +192,11 @@ def test_an_answer_is_whole_sentences_of_the_pages_or_else_a_persons(quotes, com
 def test_a_question_is_put_with_the_pages_and_without_an_answer_is_left():
     assert pages.question(QUESTION, [PAGE]).context == f"Pages\n{PAGE.text}\n\nquestion 1: Oven?"
     assert pages.answered(QUESTION, None, []).asks[1].left.code == "not_in_pages"
+
+
+def test_an_order_that_cannot_be_read_may_be_the_one_that_is_meant():
+    view, verdict = (
+        View(orders=[MUGS_AND_LAMP], has_unreadable=True),
+        Verdict(judge="chat", fingerprint="f", output=reading()),
+    )
+    assert asks.check(verdict, [request("One mug came broken.")], view, SHOP).asks[0].missing.fields == ("order",)

@@ -1,0 +1,90 @@
+"""Several agents share a conversation, and one hands it to the next."""
+
+import uuid
+
+import pytest
+from langchain.agents import create_agent
+from langchain.agents.middleware import before_model
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.tools import tool
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolRuntime
+from langgraph.types import Command
+
+from evals.peers.agents import Obedient, asking, listing
+from tests.middleware.office import ADA
+
+pytestmark = pytest.mark.parametrize("shop", ["sqlite"], indirect=True)
+
+
+class Desk(MessagesState):
+    active: str
+
+
+def deploy(office, rules, kept=slice(None)):
+    def escalate(runtime: ToolRuntime) -> Command:
+        """Hands on."""
+        office.ran.append("escalate")
+        messages = [*runtime.state["messages"][kept], ToolMessage("Handed on.", tool_call_id=runtime.tool_call_id)]
+        return Command(goto="second", graph=Command.PARENT, update={"active": "second", "messages": messages})
+
+    def look() -> str:
+        """Looks."""
+
+    guard, graph = office.guard(rules), StateGraph(Desk)
+    graph.add_node("first", create_agent(Obedient(), [office.reset, escalate], middleware=[guard], name="first"))
+    graph.add_node("second", create_agent(Obedient(), [look], middleware=[guard], name="second"))
+    graph.add_conditional_edges(START, lambda state: state.get("active", "first"))
+    office.graph = graph.compile(office.saver, name="outer")
+    return guard
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_the_next_agent_finishes_a_call_that_waits(office, desk, restart):
+    deploy(office, {"reset": True}), office.ask(), office.send(asking(("on", "escalate", {})))
+    desk.approve("call_0"), restart and deploy(office, {"reset": True})
+    assert "s3cret" in office.say("Any news?")
+    office.say("Thanks.")
+    assert office.ran == ["escalate", ("ada", ADA)]
+    assert sum(each.type == "tool" and "s3cret" in each.text for each in office.messages()) == 1
+
+
+@pytest.mark.parametrize("kept", [slice(None), slice(-1, None)])
+@pytest.mark.parametrize(("chat", "sweep"), [(True, False), (False, True), (True, True)])
+def test_a_late_hand_over_leaves_a_conversation_that_a_model_takes(office, desk, kept, chat, sweep):
+    guard = deploy(office, {"escalate": True}, kept)
+    office.send(asking(("on", "escalate", {}))), chat and office.say("Hello?")
+    desk.approve("on"), sweep and guard.sweep(office.graph)
+    office.say("And now?") if chat else office.send(None)
+    assert "Handed on." in office.say("Well?")
+    assert sum(each.type == "tool" and "Handed on." in each.text for each in office.messages()) == 1
+    assert (office.ran, office.graph.get_state(office.on("ada")).values["active"]) == (["escalate"], "second")
+
+
+def test_a_sub_agent_with_a_memory_can_be_asked_again_after_it_was_cut_off(office, desk):
+    inner = create_agent(Obedient(), [office.reset], checkpointer=True, name="inner")
+
+    @tool
+    def it(words: str) -> str:
+        """Asks IT."""
+        return inner.invoke({"messages": [("user", words)]})["messages"][-1].text
+
+    office.deploy(tool=it)
+    office.send(asking(("ask", "it", {"words": listing(("call_0", "reset", {"user": "ada"}))})))
+    office.say("Hello?"), desk.approve(desk.inbox()[0].id), office.send(None)
+    assert "dealt with elsewhere" in office.send(asking(("again", "it", {"words": "Hi."})))
+    assert len(office.ran) == 1
+
+
+def test_a_hook_finds_the_users_words_last_when_an_outcome_is_due(office, desk):
+    @before_model(can_jump_to=["end"])
+    def screen(state, runtime):
+        return {"messages": [AIMessage("No.")], "jump_to": "end"} if "rude" in state["messages"][-1].text else None
+
+    office.deploy(after=[screen]), office.ask(), office.say("Any news?"), desk.approve("call_0")
+    assert (office.say("Something rude."), len(office.ran)) == ("No.", 1)
+
+
+def test_a_threads_id_may_be_a_uuid(office):
+    office.deploy(), office.ask(thread=(thread := uuid.uuid4()))
+    assert "s3cret-1" in office.answer(thread=thread)
