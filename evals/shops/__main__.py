@@ -17,7 +17,8 @@ from evals.week.recorded import Recorded
 from membrane.errors import InputError
 from membrane.state.base import digest
 
-SHOPS = dict.fromkeys(["outdoor", "kitchen", "toys"], "tuned on") | dict.fromkeys(["cycling", "linen"], "held back")
+SHOPS = dict.fromkeys(["outdoor", "kitchen", "toys", "cycling", "linen"], "tuned on")
+SHOPS |= dict.fromkeys(["tea", "children"], "held back")
 
 
 def main():

@@ -216,5 +216,5 @@ def test_two_late_commands_may_write_a_key_with_no_reducer(office, desk):
     office.deploy(tool=reset, build=lambda *args, **more: create_agent(*args, state_schema=State, **more))
     office.ask(id="1", user="first"), office.ask(id="2", user="second"), office.say("Any news?")
     desk.approve("1"), desk.approve("2")
-    assert office.say("And now?").split()[-1] == "second" and office.messages()[-3].text.endswith("first")
+    assert office.say("And now?").split()[-1] == "second" and office.messages()[-4].text.endswith("first")
     assert office.graph.get_state(office.on("ada")).values["latest"] == "second"

@@ -155,3 +155,11 @@ def test_a_parcels_part_is_known_by_its_name():
 def test_a_senders_mark_tells_senders_apart_and_names_none():
     marks = {gaps.sent_by(sender) for sender in ("ada@example.com", "bob@example.com")}
     assert len(marks) == 2 and "@" not in "".join(marks)
+
+
+def test_a_lost_word_casts_its_doubt_on_whatever_gives_the_same():
+    doubt = gaps.doubt_of_a_later_word("c", JournalLine(kind="request", at=THEN), [done(REFUND, resources=("order",))])
+    assert (doubt.resources, "wrote again on 2026-03-07" in doubts("other", [doubt], None)[0].text) == (
+        ("order",),
+        True,
+    )

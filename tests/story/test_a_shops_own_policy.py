@@ -233,3 +233,11 @@ def test_whoever_asks_after_a_lost_parcel_chooses_its_remedy(shop, ada):
     wish = an_ask("remedy", (1, 2), (2, 1), clause="not_received", wishes=["refund"], sentences=[2])
     answer = ada.write("My money back, please.", where, wish, answers=shop.outbox()[-1]["Message-ID"])
     assert (answer.id, answer.status, ada.listed()) == (case.id, "refund_pending", [5500])
+
+
+def test_what_passes_for_thanks_does_not_leave_a_job_standing(shop, ada):
+    shop.configure(refund={"jobs": {"parts": {"text": "A spare part.", "task": "Send it."}}})
+    job = ada.write("The lid is missing.", an_ask("job", clause="parts"))
+    later = ada.write("We have found it under the sofa.", an_ask("thanks"))
+    assert (job.reason, later.status) == ("for_staff", "needs_review")
+    assert later.id in ada.desk.cautions(job.id)[0]

@@ -114,7 +114,8 @@ class _Checker:
         """Only what can't hide a request closes with nobody having seen it."""
         first, *more = self.requests
         plain = not (more or first.attachments or first.cut_short or re.search("[?？]", first.text))
-        sure = plain and said and all(ask.confidence == "high" for ask in said)
+        # The model isn't shown the shop's own jobs, so it takes "never mind, we have found it" for thanks.
+        sure = plain and said and not self.view.has_a_job and all(ask.confidence == "high" for ask in said)
         return Ask(kind="thanks", left=None if sure else _NOT_THANKS)
 
     def _spam(self, said: Sequence[FollowingAsk]) -> Ask:

@@ -106,15 +106,17 @@ class Outlook:
             return None
         placed = self.order.placed_at.astimezone(self.zone)
         cutoff = (self._transit and self._transit.cutoff) or self.promises.cutoff
-        start = placed.date() + timedelta(days=1 if cutoff and placed.time() > cutoff else 0)
-        start, days = self._after(start - timedelta(days=1), 1, at_the_shop=True), []
+        start = self._after(placed.date() - timedelta(days=1), 1, at_the_shop=True)
+        is_on_a_day_off, days = start != placed.date(), []  # Then the next working day is the first of its wait.
+        if cutoff and placed.time() > cutoff and not is_on_a_day_off:
+            start = self._after(start, 1, at_the_shop=True)
         for line in lines:
             tags = self.order.tags.get(line.sku, ())
             own = [
                 p for p in self.promises.preorders if is_like(line.sku, p.sku) or any(is_like(t, p.tag) for t in tags)
             ]
             wait = own[-1].dispatch_days if own and own[-1].dispatch_days is not None else usual_days
-            usual = None if wait is None else self._after(start, wait, at_the_shop=True)
+            usual = None if wait is None else self._after(start, max(wait - int(is_on_a_day_off), 0), at_the_shop=True)
             days.append(max(filter(None, [usual, own[-1].ships if own else None]), default=None))
         return max(filter(None, days)) if days and all(days) else None
 

@@ -27,10 +27,11 @@ outright.
 [refund.clauses.ID]
 text: the reason, for whoever sorts the mail. refundable. window_days: from delivery. needs_return: it is paid once \
 the goods are back. refund_shipping: once every unit is refunded. needs_approval: a person decides. needs_photo. \
-remedies: from refund, replacement, exchange, store_credit, and whoever names none gets the first. keep_percent: for \
-a customer who keeps a flawed item. instructions: what to add to the letter about sending goods back, such as who \
-pays the postage and how soon the refund follows, as a table by language. shipping_only = true: it refunds only the \
-shipping of a guaranteed delivery that is late; name that clause late_delivery.
+remedies: from refund, replacement, exchange, store_credit, and whoever names none gets the first, so put first what \
+such a customer would expect. keep_percent: for a customer who keeps a flawed item. instructions: what to add to \
+the letter about sending goods back, such as who pays the postage and how soon the refund follows, as a table by \
+language. shipping_only = true: it refunds only the shipping of a guaranteed delivery that is late; name that clause \
+late_delivery.
 
 A rule changes a clause's terms for the goods that pass all of its tests. Rules apply in order, and a later one \
 overrides an earlier one's key; its window_days also ends an earlier until. Name the clauses in each, unless it \
@@ -44,13 +45,14 @@ than that); value_under, value_from (one unit's price) and order_under, order_fr
 claim_days); gift = true (the claim is by somebody who was given the goods, who may claim only under such a rule, \
 and never gets money).
 It may set refundable, window_days, needs_return, refund_shipping, needs_approval, needs_photo, remedies, \
-instructions and keep_percent, and also: until (a date: in time until then, or to the end of the window if that is \
-later); fee (once for a request, as in { USD = "4.00" }, and only off money); label_fee (likewise, but only for \
-those who are sent the shop's return label: the desk's letter offers that and names its cost); fee_percent; \
-bonus_percent (on store credit); shipping_at_most (a sum: no more of the shipping is refunded); customer_text (why \
-it is refused, to follow "our policy doesn't cover this case:", as a table by language, from en, de, fr, es, it, \
-nl); together = true (the goods that it matches come back together); free_gift ("keep", or "deduct" its price, if a \
-free item isn't sent back; with no rule a person decides).
+instructions and keep_percent, and also: until (a date: they may ask until then, or to the end of the window if that \
+is later); send_until (a date: they may post the goods until then, in place of within return_days of asking); fee \
+(once for a request, as in { USD = "4.00" }, and only off money); label_fee (likewise, but only for those who are \
+sent the shop's return label: the desk's letter offers that and names its cost); fee_percent; bonus_percent (on \
+store credit); shipping_at_most (a sum: no more of the shipping is refunded; name the rule for the part that is \
+kept); customer_text (why it is refused, to follow "our policy doesn't cover this case:", as a table by language, \
+from en, de, fr, es, it, nl); together = true (the goods that it matches come back together); free_gift ("keep", or \
+"deduct" its price, if a free item isn't sent back; with no rule a person decides).
 
 [refund] may have return_days (in which to post a return), claim_days and return_address.
 [orders] may have prices_include_tax = true, if the policy says so.

@@ -11,6 +11,7 @@ from membrane.state.refund.asks import Ask
 from membrane.state.refund.claims import OrderFacts
 from membrane.state.refund.settings import Job
 
+RETURN_LABEL = "return_label"  # The job of this name is done only for a return that has been granted.
 _SHOWN = 600  # Characters of the customer's words, in the task.
 
 

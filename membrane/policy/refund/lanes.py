@@ -116,10 +116,10 @@ class Lanes(Lookup):
         return Priced(proposal, left, about)
 
     def _turn_of(self, ask: Ask) -> int:
-        """Shipping goes back with the last units, so those that must be returned come late. An address comes last."""
+        """Shipping goes back with the last units, so returns come late. Then come an address and a return's label."""
         clause = ask.claim and self.policy.clauses.get(ask.claim.clause)
         waits = ask.claim and clause and awaits_return(ask.claim, clause, "".join(ask.claim.wishes[:1]))
-        return 2 if ask.address else int(bool(waits))
+        return 2 if ask.address or ask.job == jobs.RETURN_LABEL else int(bool(waits))
 
     def _take(self, ask: Ask) -> Reason | None:
         """Adds the ask's part of the proposal, or else says why no lane takes it."""
@@ -160,7 +160,14 @@ class Lanes(Lookup):
     def _job(self, ask: Ask, read: Fact | None) -> Reason | None:
         if not (job := self.policy.jobs.get(ask.job)):
             return Reason(code="no_lane", text=f"The policy has no job {ask.job}.")
+        if ask.job == jobs.RETURN_LABEL and not self._awaits_goods(ask.order):
+            is_answered = any(each.claim for each in self._asks)  # That says why nothing is to be sent.
+            return None if is_answered else Reason(code="no_return", text="They ask for a label, and have no return.")
         return self._add(jobs.job_done_for(ask, job, read, self.letters, self._suffix))
+
+    def _awaits_goods(self, key: str) -> bool:
+        in_this_mail = any(deed.awaits for part in self._parts for deed in part.deeds)
+        return in_this_mail or bool(key and any(entry.stage == "awaited" for entry in self.story(key).entries))
 
     def _about_an_earlier_request(self, ask: Ask, read: Fact) -> Reason | None:
         story = self.story_of_request(ask)
@@ -258,8 +265,8 @@ class Lanes(Lookup):
         return _Sending(facts=[stock], variants=in_store.variants_to_send(stock.value, skus, wanted))
 
     def _returning(self, claim: Claim, terms: Sequence[LineTerms]) -> Returning:
-        """Goods needn't be sent before the day up to which a rule takes them back. A recipient has no page."""
-        until = [each.last_day for each in terms if each.last_day and each.rule_for("until")]
+        """A rule may give more time to send the goods. A gift's recipient has no page."""
+        until = [rule.send_until for each in terms if (rule := each.rule_for("send_until")) and rule.send_until]
         left, days = (min(until) - self.arrived.astimezone(self.zone).date()).days if until else 0, self.returning.days
         return Returning(self.returning.code, days and max(days, left), self.returning.has_a_page and not claim.gift)
 

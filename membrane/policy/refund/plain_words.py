@@ -78,6 +78,8 @@ def _effect(key: str, value: object) -> str:
             return f"they have {value} days"
         case "until", _:
             return f"they have at least until {value}"
+        case "send_until", _:
+            return f"they may send the goods until {value}"
         case "remedies", tuple() as remedies:
             return f"they can have {_either(remedies).replace('_', ' ')}"
         case "fee", dict() as fee:

@@ -68,6 +68,7 @@ class View(Frozen):
     # Code has found nothing wrong with the one order that can be meant, so the case waits while the model is down.
     # Otherwise the desk does as it would with no model.
     needs_a_model: bool = True
+    has_a_job: bool = omitted_if_default(False)  # Staff have one of the shop's own still to do for the sender.
     has_unreadable: bool = omitted_if_default(False)  # The sender has an order that can't be read, and so isn't shown.
 
 

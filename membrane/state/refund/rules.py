@@ -69,6 +69,7 @@ class Rule(Frozen):
     instructions: Wording | None = None
     # Only a rule has these.
     until: date | None = None  # A request is in time up to this day, or to the end of its window if that is later.
+    send_until: date | None = None  # Goods may be sent up to this day, or for `return_days` if that is longer.
     fee: Amounts | None = None  # Once for a request.
     label_fee: Amounts | None = None  # Likewise, but only once staff have attached a label to the return.
     fee_percent: Percent | None = None

@@ -25,6 +25,7 @@ from membrane.policy.refund.actions import (
     store_tool,
 )
 from membrane.policy.refund.clauses import NOT_THAT_REMEDY
+from membrane.policy.refund.continuations import stoppable
 from membrane.policy.refund.preconditions import may_do
 from membrane.policy.refund.pricing import discrepancy
 from membrane.policy.refund.reading import MOST_ORDERS, as_seen, requests_seen
@@ -149,6 +150,7 @@ class LaneTools:
             is_an_appeal=answered is not None and _has_refused(answered),
             follows_an_answer=answered is not None and _has_only_told(answered),
             needs_a_model=plain and "unknown" not in owners.values(),
+            has_a_job=any(deed.tool == JOB for record in records for deed in stoppable(record)),
             has_unreadable=len(latest) < len(every),
         ).plain()
 

@@ -14,7 +14,7 @@ from membrane.policy.refund.preconditions import may_pay
 from membrane.policy.refund.rules import Rulebook
 from membrane.policy.refund.story import claims_between
 from membrane.state.case import Event
-from membrane.state.refund.asks import Asks
+from membrane.state.refund.asks import Ask, Asks
 from membrane.state.refund.settings import Clause, RefundPolicy
 from tests.policy import samples as s
 from tests.policy.refund.stories import carried_on, proposed, record
@@ -289,7 +289,7 @@ def test_a_rule_adds_its_own_instructions_to_a_return():
 
 
 def test_goods_may_be_sent_for_as_long_as_a_rule_takes_them_back():
-    letter = proposed(wants(MUG, **UNWANTED), rules=[rule(until=date(2026, 4, 1))]).actions[0]
+    letter = proposed(wants(MUG, **UNWANTED), rules=[rule(send_until=date(2026, 4, 1))]).actions[0]
     assert letter.args["return_days"] == 30
 
 
@@ -315,3 +315,18 @@ def test_a_change_bears_the_fee_of_the_label_that_they_have(rules, amount):
     earlier = s.entry("awaited", what="exchange", units={"LAMP": 1}, has_label=True, may_stop=True)
     change = wants(LAMP, **UNWANTED).model_copy(update={"of": earlier.ref})
     assert amounts(price(change, rules=rules, story=s.story_of(earlier)))[-1] == amount
+
+
+@pytest.mark.parametrize(
+    ("asks", "world", "done"),
+    [
+        ([wants(MUG, **UNWANTED)], {}, ["stripe", "shop_job"]),
+        ([wants(MUG, **UNWANTED)], {"days": 90}, []),
+        ([], {"story": s.story_of(s.entry("awaited"))}, ["shop_job"]),
+        ([], {}, "no_return"),
+    ],
+)
+def test_a_label_is_sent_only_for_a_return(asks, world, done):
+    jobs = {"return_label": {"text": "A label.", "task": "Attach one."}}
+    found = price(Ask(kind="job", job="return_label", order="1042"), *asks, jobs=jobs, **world)
+    assert (getattr(found, "code", None) or [tool for tool, _ in deeds(found)]) == done

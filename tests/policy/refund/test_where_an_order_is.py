@@ -41,6 +41,7 @@ def asked(*asks, days=0, delivery=PROMISES, **world):
         ({"times": [{"days": 1, "dispatch_days": 0}]}, {}, 2, 3),
         ({"times": [{"days": 1, "dispatch_days": 0, "cutoff": time(11)}]}, {}, 3, 4),
         ({"times": ISLES}, {"address": "1 Pier, Stornoway, HS1 2AB, GB", "country": "GB"}, 4, 11),
+        ({"cutoff": time(8)}, {"placed_at": datetime(2026, 3, 1, 9, tzinfo=UTC)}, 3, 6),
         ({"times": ISLES}, {"address": "1 Pier, Hsinchu, GB", "country": "GB"}, 4, 9),
     ],
 )
