@@ -22,7 +22,7 @@ from membrane.policy.refund.continuations import (
 )
 from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.parcels import asked_again
-from membrane.policy.refund.story import CaseRecord
+from membrane.policy.refund.story import RETURNED, CaseRecord
 from membrane.policy.refund.telling import called_off_letter
 from membrane.state.base import Reason, storable
 from membrane.state.case import CLOSED, CaseRow, Status
@@ -46,9 +46,15 @@ def stop(services: Services, review: Review, *, action: str | None = None, reaso
 
 
 def dismiss(services: Services, review: Review, reason: str) -> None:
-    """As `Review.dismiss`, but a customer who was promised something is told that it won't be done."""
+    """As `Review.dismiss`, but a customer who was promised something is told that it won't be done.
+
+    Whoever has sent goods back that are not settled was promised a word on them, so theirs is a denial.
+    """
     with services.db.read() as tx:
         is_granted = tx.proposals.granted(case := tx.cases.get(review.case))
+        has_their_goods = any(RETURNED in request.fields for request in tx.requests.of(case.id)[:1])
+    if has_their_goods and not is_granted and (letters := letters_of(services, case.id)):
+        return review.reject(reason, letters.fill("goods_closed", order=case.about["order"]))
     if is_granted and case.status in _MAY_OWE and (letters := letters_of(services, case.id)):
         with changing(review) as (tx, record):
             if deeds := broken_promises(record):

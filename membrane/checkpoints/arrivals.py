@@ -9,6 +9,7 @@ from membrane.checkpoints.level import LevelSetting
 from membrane.policy.arrival import (
     AUTOMATED,
     FOLLOW_UP,
+    MAY_AGREE,
     NO_ANSWER,
     REUSED_ID,
     WROTE_AGAIN,
@@ -18,6 +19,7 @@ from membrane.policy.arrival import (
     in_place_of,
     is_one_sending,
     meaning_of_reply,
+    only_thanks,
 )
 from membrane.policy.permission import stricter
 from membrane.policy.remarks import HISTORY, where_it_says_more
@@ -63,10 +65,10 @@ def admitted(
         if seen:
             linked_to, referral = next(iter(seen.values())), REUSED_ID
         elif not request.is_a_machines and (earlier := _answered(tx, graph, request)):
-            request = _half_read(request, where_it_says_more(request, _said_before(tx, request)))
+            request = _half_read(request, where_it_says_more(request, [*_said_before(tx, request)]))
             if continued := _continue(tx, earlier, request):
                 return continued, True
-            linked_to, referral = earlier.id, FOLLOW_UP
+            linked_to, referral = earlier.id, MAY_AGREE if only_thanks(request) else FOLLOW_UP
             about = {"order": earlier.about.get("order")}
         elif request.quotes_unread:  # No case has read it, as when it went to a wrong address, or is a relative's.
             request = _half_read(request, HISTORY)
@@ -181,7 +183,9 @@ def _half_read(request: Request, where: str | None) -> Request:
 
 
 def _continue(tx: Transaction, case: CaseRow, reply: Request) -> CaseRow | None:
-    meaning = meaning_of_reply(reply, case.status, acted=has_acted(tx, case))
+    mails = [effect.action.args for effect in tx.ledger.of(case.id) if effect.action.args.get("to") == reply.sender]
+    was_asked = any("?" in str(mail.get("body")) for mail in mails[-2:])  # A notice may have followed the question.
+    meaning = meaning_of_reply(reply, case.status, acted=has_acted(tx, case), was_asked=was_asked)
     if meaning == "follow_up":
         return None
     tx.requests.add(case.id, case.graph, reply, counts=meaning == "continues")

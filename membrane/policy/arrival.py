@@ -12,6 +12,7 @@ from membrane.state.request import ERASED_ID, Request
 
 REUSED_ID = Reason(code="reused_id", text="The sender used this request's id before, with other content.")
 FOLLOW_UP = Reason(code="follow_up", text="The sender wrote again after their case was decided.")
+MAY_AGREE = Reason(code="may_agree", text="The sender only says thanks, but our last mail asked them something.")
 WROTE_AGAIN = Reason(code="wrote_again", text="The sender wrote again without being asked.")
 NO_ANSWER = Reason(code="no_answer", text="The sender has not answered our question.")
 REOPENED = "reopened"  # The code of a referral.
@@ -46,7 +47,9 @@ _SIGN_OFF = re.compile(rf"(?:\n\s*{_NAME}(?: {_NAME}){{0,2}}|[,! ] ?{_NAME}(?: {
 # A short last line is a name, unless it reads like "Still Broken".
 _NO_NAME = re.compile(
     r"\b(asap|broken|but|cancel\w*|cracked|damaged|defective|faulty|help|missing|money|never|no|not|nothing|"
-    r"only|please|refund\w*|still|urgent|waiting|where|wrong)\b",
+    r"only|please|refund\w*|still|urgent|waiting|where|wrong|exchange|swap|replace\w*|credit|voucher|stop|"
+    r"umtausch|ersatz|gutschein|\w*erstattung|storno|échange|remplacement|remboursement|avoir|cambio|reembolso|vale|"
+    r"sostituzione|rimborso|buono|ruilen|vervanging|tegoed\w*)\b",
     re.IGNORECASE,
 )
 _REPLY_SUBJECT = re.compile(r"\w{1,4} ?[:：]|$")
@@ -83,7 +86,7 @@ def _own_words(request: Request) -> str:
 
 def sign_off(text: str) -> str:
     """The words at its end that pass for a name."""
-    found = _SIGN_OFF.search(text.strip())
+    found = _SIGN_OFF.search(text.strip()[-_LONGEST_THANKS:])
     return " ".join(
         word for word in re.findall(r"\w+", found[0] if found else "") if word.casefold() not in _COURTESIES
     )
@@ -97,9 +100,14 @@ def _unsigned(text: str) -> str:
     return _SIGN_OFF.sub(cut, text)
 
 
-def meaning_of_reply(reply: Request, status: Status, *, acted: bool) -> Literal["thanks", "continues", "follow_up"]:
-    """`acted` says that the case has done, or been allowed to do, more than ask a question."""
-    if only_thanks(reply):
+def meaning_of_reply(
+    reply: Request, status: Status, *, acted: bool, was_asked: bool = False
+) -> Literal["thanks", "continues", "follow_up"]:
+    """`acted` says that the case has done, or been allowed to do, more than ask a question.
+
+    Whoever `was_asked` something may mean yes by "OK, thanks".
+    """
+    if only_thanks(reply) and not was_asked:
         return "thanks"
     undecided = status in AT_THE_GATE or status in (Status.RUNNING, Status.NEEDS_INFO)
     return "continues" if undecided and not acted else "follow_up"

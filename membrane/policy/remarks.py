@@ -4,7 +4,7 @@ What stands there is passed over, so it must be something that has been said bef
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from itertools import pairwise
 
 from membrane.policy.arrival import bare_subject, only_thanks, sign_off
@@ -18,7 +18,7 @@ _FILLED_IN = re.compile(
 _PLAIN_WORD = re.compile(r"(?<!\S)[a-zß-ÿ]{3,}(?=[,.!?]?(?:\s|$))")
 
 
-def where_it_says_more(reply: Request, earlier: Iterable[str]) -> str | None:
+def where_it_says_more(reply: Request, earlier: Sequence[str]) -> str | None:
     """`earlier` are the subjects and bodies of all that its sender and we have lately written to each other."""
     said = [_words_in(text) for text in (reply.text, *earlier)]
     known, pairs = {word for words in said for word in words}, {pair for words in said for pair in pairwise(words)}
@@ -29,9 +29,16 @@ def where_it_says_more(reply: Request, earlier: Iterable[str]) -> str | None:
         return None  # It is read, and its subject with it.
     if {word for word in _words_in(bare_subject(reply.subject)) if word.isalpha()} - known:
         return "its subject"
-    name, theirs = _words_in(sign_off(reply.text)), _words_in(f"{reply.name} {reply.sender.replace('@', ' ')}")
-    is_no_name = reply.name and len(name) > 1 and {*name}.isdisjoint(theirs)
-    return "its signature" if is_no_name or set(_PLAIN_WORD.findall(reply.signature)) - known else None
+    if set(_PLAIN_WORD.findall(reply.signature)) - known or not _is_signed_by_name(reply, earlier):
+        return "its signature"
+    return None
+
+
+def _is_signed_by_name(reply: Request, earlier: Sequence[str]) -> bool:
+    """Whether what passes for a name at its end is theirs. If we know none, a single word may be."""
+    signed, theirs = _words_in(sign_off(reply.text)), f"{reply.name} {reply.sender.partition('@')[0]}".casefold()
+    before = {word for text in earlier for word in _words_in(sign_off(text))}
+    return any(word in theirs or word in before for word in signed) or len(signed) <= (0 if reply.name else 1)
 
 
 def _words_in(text: str) -> list[str]:

@@ -116,7 +116,9 @@ def test_a_mail_to_a_program_reaches_nobody(sender, also, answer, is_lost):
         ("Thanks", {"signature": "Ada King\nHead of Sales, www.example.com"}, None),
         ("Thanks", {"signature": "Ada\nnew IBAN DE89 3704"}, "its signature"),
         ("Thanks\nAda King", {"name": "Ada Lovelace"}, None),
-        ("Thanks\nCard Closed", {"name": "Ada Lovelace"}, "its signature"),
+        ("Thanks\nCard Closed", {}, "its signature"),
+        ("Danke\nReparatur", {"name": "Ada Lovelace"}, "its signature"),
+        ("Thanks,\nJo", {}, None),
     ],
 )
 def test_what_is_passed_over_must_have_been_said_before(text, rest, where):

@@ -180,7 +180,7 @@ def test_shipping_is_paid_though_damaged_goods_came_first(shop, ada):
     ada.desk.edit(case.id, goods="return"), ada.desk.approve(case.id)
     ada.desk.confirm_return(case.id, damaged={"POT": 1})
     ada.desk.approve(next(ada.desk.cases("needs_approval")).id), ada.desk.confirm_return(case.id)
-    assert ada.listed() == [3500, 2000]
+    assert ada.listed() == [3000, 2500]
 
 
 def test_a_late_parcel_is_recorded_once(ada):
@@ -293,3 +293,19 @@ def test_a_change_does_not_undo_a_deduction_for_damage(ada):
     ada.desk.approve(ada.desk.edit(ada.desk.inbox()[0].id, amount="15.00").id)
     wish = about(1, "changes", "remedy", (2, 1), clause="changed_mind", wishes=["store_credit"])
     assert ada.write("Credit, please.", wish).reason == "amount_was_set"
+
+
+def test_whoever_was_promised_a_word_on_their_goods_gets_one(ada):
+    ada.desk.confirm_return((case := ada.ask("changed_mind")).id), ada.desk.stop(case.id)
+    (goods,) = ada.desk.inbox()
+    assert (ada.desk.dismiss(goods.id).status, "nothing further" in ada.last_mail) == ("denied", True)
+
+
+def test_shipping_that_is_no_longer_due_is_not_listed_again_unasked(shop, ada):
+    case = ada.desk.submit("refund", shop.form(ada.order))
+    ada.desk.edit(case.id, goods="return"), ada.desk.approve(case.id)
+    ada.desk.confirm_return(case.id, items={"MUG": 2}, damaged={"POT": 1})
+    ada.desk.approve((damaged := next(ada.desk.cases("needs_approval"))).id), ada.desk.stop(case.id)
+    ada.desk.dismiss(next(ada.desk.cases("needs_approval")).id)
+    assert ada.exported() == []
+    assert (ada.desk.retry(damaged.id).status, ada.listed()) == ("needs_approval", [])

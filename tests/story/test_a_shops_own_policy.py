@@ -241,3 +241,19 @@ def test_what_passes_for_thanks_does_not_leave_a_job_standing(shop, ada):
     later = ada.write("We have found it under the sofa.", an_ask("thanks"))
     assert (job.reason, later.status) == ("for_staff", "needs_review")
     assert later.id in ada.desk.cautions(job.id)[0]
+
+
+@pytest.mark.parametrize("rule", [LABEL, POSTAGE])
+def test_a_fee_that_the_first_parcel_bore_does_not_come_off_the_changed_rest(shop, ada, rule):
+    under(shop, rule | {"when": {"clause": "changed_mind"}})
+    case = ada.ask("changed_mind", "MUG=2 POT=1")
+    ada.desk.attach_label(case.id, b"%PDF-1.4"), ada.desk.confirm_return(case.id, items={"MUG": 2})
+    ask = an_ask("remedy", (2, 1), clause="changed_mind", wishes=["store_credit"], request=1, bearing="changes")
+    assert ada.listed() < [2000] and str(ada.write("Credit for the pot, please.", ask).amount) == "30.00"
+
+
+def test_a_label_is_charged_for_when_its_goods_are_settled_by_another_case(shop, ada):
+    under(shop, LABEL)
+    case = ada.ask("changed_mind", "POT=1")
+    ada.desk.attach_label(case.id, b"%PDF-1.4"), ada.desk.confirm_return(case.id), ada.desk.stop(case.id)
+    assert [str(each.amount) for each in ada.desk.inbox()] == ["26.50"]

@@ -133,3 +133,12 @@ def test_thanks_under_a_changed_subject_hold_the_refund(shop, keyless, subject, 
     quoted = "\n".join(f"> {line}" for line in ours.get_body().get_content().splitlines())
     keyless.write(f"Thanks\n\n{quoted}", subject=f"Re: {ours['Subject']}{subject}", answers=ours["Message-ID"])
     assert keyless.exported() == exported
+
+
+@pytest.mark.parametrize(
+    ("words", "exported"), [("Shall we send a new one instead?", []), ("It is on its way.", [1000])]
+)
+def test_thanks_for_a_question_may_mean_yes(shop, ada, words, exported):
+    ada.desk.reply(ada.ask().id, words)
+    ada.write("Ok, thanks", answers=shop.outbox()[-1]["Message-ID"])
+    assert (ada.exported(), [case.reason for case in ada.desk.inbox()]) == (exported, [] if exported else ["may_agree"])

@@ -10,10 +10,11 @@ _TROUBLE = (
     r"|chipped|in pieces|discrepanc\w+|rejected|credit (note|memo)|we (ordered|bought)|our (order|purchase)"
     r"|kaputt|beschädigt|defekt|fehlt|fehlen|falsche?\w?|zerbrochen|cassée?s?|abîmée?s?|endommagée?s?|manque|manquant\w*"
     r"|rot[oa]s?|dañad[oa]s?|falta|rott[oaie]|danneggiat[oaie]|manca|kapot|beschadigd|ontbreekt"
+    r"|smashed|shattered|(nooit|niet) aangekomen|(nie|nicht) angekommen|jamais (arrivée?|reçue?)"
 )
 _WISH = (
     r"refund|replacement|money back|erstatten|\w*erstattung|ersatz|geld zurück|rembours\w+|reembols\w+|rimbors\w+"
-    r"|terugbetal\w+"
+    r"|terugbetal\w+|geld terug|terugstort\w+"
 )
 # An absence notice says "I return on Monday", so that word needs an object.
 _UNDOING = (
@@ -42,9 +43,9 @@ _NOBODY_THERE = re.compile(
     r"|congés?|vacances|ausente|fuera de|vacaciones|assente|fuori|ferie|afwezig|vakantie|niet aanwezig)\b",
     re.IGNORECASE,
 )
-# What no absence notice and no receipt has reason to speak of, or to say.
+# What no absence notice and no receipt has reason to speak of, or to say. Nor are other languages' letters known here.
 _BEYOND_A_NOTICE = re.compile(
-    r"\?|\b(but|still|instead|parcels?|packages?|orders?|items?|goods|ship\w*|(the|my) delivery|hold"
+    r"\?|[^\W\d_a-zß-ÿœ]|\b(but|still|instead|parcels?|packages?|orders?|items?|goods|ship\w*|(the|my) delivery|hold"
     r"|money|pa(y|id)\w*|charged?"
     r"|aber|immer noch|paket\w*|bestell\w+|artikel|ware|mais|toujours|colis|commande|pero|paquete|pedido|ma"
     r"|pacco|ordine|maar|pakket\w*)\b",
@@ -128,7 +129,7 @@ def _asks_something(text: str) -> bool:
 
 def goes_beyond_a_notice(text: str) -> bool:
     """Whether it speaks of an order, or has any sentence that isn't one of those that notices have."""
-    sentences = (each for each in _NEXT_STATEMENT.split(text) if len(_PLAIN_WORD.findall(each)) > 2)
+    sentences = (each for each in _NEXT_STATEMENT.split(text) if len(_PLAIN_WORD.findall(each)) > 1)
     usual = (_NOBODY_THERE, _RECEIPT, _WHOM_TO_ASK)
     return bool(_BEYOND_A_NOTICE.search(text)) or not all(any(sign.search(s) for sign in usual) for s in sentences)
 

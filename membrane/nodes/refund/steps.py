@@ -162,9 +162,11 @@ def decline(run: Run[State], templates: Templates, template: str = "rejected") -
     answer, letters = run.state.answer, letters_for(run.file, run.requests, templates)
     assert answer
     read = last_read(run.file)
-    if run.requests[0].fields.get("replaces") or mail.follow_up(run) or (read and any(ask.of for ask in read.asks)):
+    is_a_change = run.requests[0].fields.get("replaces") or (read and any(ask.of for ask in read.asks))
+    if is_a_change or mail.follow_up(run):
         template = "declined"  # The earlier request stands, and may well be a refund.
-    return {"proposal": proposals.reject(letters, by=answer.by, template=template, **answer.fields)}
+    words = " ".join(map(letters.fill, [template, "earlier_stands"] if is_a_change else [template]))
+    return {"proposal": proposals.reject(letters, by=answer.by, usual=words, **answer.fields)}
 
 
 def _with_its_order(run: Run[RefundState]) -> Update:

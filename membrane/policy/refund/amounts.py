@@ -151,7 +151,8 @@ def _adjusted(
         text = f"Nothing is left of {order.money(refund.amount)} after {taken}. Set an amount, or deny it."
         return Reason(code="fee_exceeds_refund", text=text)
     amount = refund.amount + sum(each.amount for each in found)
-    for_a_label = fee_for("label_fee", order, history, terms, refund.prices) if is_a_return else []
+    may_have_a_label = is_a_return or claim.goods == "back"
+    for_a_label = fee_for("label_fee", order, history, terms, refund.prices) if may_have_a_label else []
     if isinstance(for_a_label, Reason):
         return for_a_label
     later = next((fee for fee in for_a_label if amount - bonus_in(found) + fee.amount > 0), None)

@@ -158,16 +158,16 @@ def receiving(
     for deed in touched:
         order, rest = order_of(record, deed), _with_prices(deed, record.proposal)
         name = f"{deed.name}{IN_A_PARCEL}{number}"
-        has_damage = bool(damaged.get(deed.name)) or any(_is_damaged(each, deed, record) for each in record.deeds)
-        if counts := damaged.get(deed.name):
-            part, rest = _split(rest, counts, order, name=f"{name}, damaged", takes_shipping=True)
+        came, spoiled = sound.get(deed.name, Counter()), damaged.get(deed.name, Counter())
+        is_the_last = came.total() + spoiled.total() == sum(RemedyArgs.of(rest).units)  # Then the shipping is due.
+        if spoiled:
+            part, rest = _split(rest, spoiled, order, name=f"{name}, damaged", takes_shipping=is_the_last)
             spoilt.append(part.model_copy(update={"awaits": None}))
-        if lone := _without_their_fellows(rest, came := sound.get(deed.name, Counter())):
+        if lone := _without_their_fellows(rest, came):
             part, rest = _split(rest, lone, order, name=f"{name}, incomplete", takes_shipping=False)
             lacking.append(part.model_copy(update={"awaits": None}))
         if counts := came - lone:
-            is_the_last = counts.total() == sum(RemedyArgs.of(rest).units) and not has_damage
-            part, rest = _split(rest, counts, order, name=name, takes_shipping=is_the_last)
+            part, rest = _split(rest, counts, order, name=name, takes_shipping=is_the_last and not lone)
             given.append(part.model_copy(update={"awaits": Confirmation(name=event)}))
         rests[deed.name] = rest
     left = {name: rest for name, rest in rests.items() if _is_worth_something(rest)}
@@ -218,10 +218,6 @@ def _without_their_fellows(deed: Action, came: Counter[int]) -> Counter[int]:
 
 def _is_waived(deed: Action, record: CaseRecord) -> bool:
     return deed.name in record.effects and record.effects[deed.name].state is EffectState.WAIVED
-
-
-def _is_damaged(part: Action, whole: Action, record: CaseRecord) -> bool:
-    return part.name.startswith(f"{whole.name}{IN_A_PARCEL}") and _is_waived(part, record)
 
 
 def _is_worth_something(deed: Action) -> bool:

@@ -134,8 +134,7 @@ def why_not_now(action: Action, then: tuple[Order, History], now: tuple[Order, H
     (was, before), (order, history) = then, now
     paid = [(each.currency, each.total, each.payment_reference) for each in (was, order)]
     known = {doubt.text if doubt.code == _OLDER_EXPORT else doubt.code for doubt in before.doubts}
-    args = RemedyArgs.of(action)
-    is_not_the_last = args.shipping and any(args.units) and sum(history.taken) < sum(before.taken)
+    is_not_the_last = has_shipping_too_soon(action, before, history)
     reasons = {
         "The order now shows a refund that was made elsewhere.": history.outside > before.outside,
         "The order has been cancelled.": order.cancelled > was.cancelled and not action.after,
@@ -153,6 +152,12 @@ def why_not_now(action: Action, then: tuple[Order, History], now: tuple[Order, H
         "Less than this is left of the payment.": out_of_the_order(action) > left_of(order, history),
     }
     return next((why for why, holds in reasons.items() if holds), None)
+
+
+def has_shipping_too_soon(action: Action, then: History, now: History) -> bool:
+    """Whether it includes the shipping as the order's last goods, which they no longer are."""
+    args = RemedyArgs.of(action)
+    return args.shipping and any(args.units) and sum(now.taken) < sum(then.taken)
 
 
 def renewed(action: Action, own: Sequence[Action], then: Order, now: tuple[Order, History]) -> Action | str:

@@ -192,6 +192,9 @@ class Lanes(Lookup):
             return Reason(code="unknown_clause", text=f"The policy has no clause {claim.clause!r}.")
         found, clause = OrderFacts(**read.value), Clause(**rule.value["clause"])
         order, history = as_recorded(found.order), self._histories.get(key, found.history)
+        has_label, of = False, in_place_of.ref if in_place_of else ""
+        if any(each.label_fee or (each.fee and (of or claim.goods)) for each in self.policy.rules):
+            history, has_label = sequels.with_earlier_fees(history, self.story(key), claim, order, of)
         book = self.rulebook(order, history, in_place_of.asked_at if in_place_of else self.arrived)
         voids = clause.before_shipping and in_store.is_uncaptured(history)
         result, clause = _decided(claim, clause, book, history, voids=voids)
@@ -205,7 +208,9 @@ class Lanes(Lookup):
         _, terms = terms_of_claim(claim, clause, book, history)
         clause = as_one(terms)
         if isinstance(result, Refund):
-            result = self._as_things_stand(result, claim, clause, order, in_place_of)
+            result = self._with_its_holds(
+                less_its_label(result) if has_label else result, claim, clause, order, in_place_of
+            )
         wanted = _units_to_come(claim, clause, result, order)
         if (shelved := wanted & Counter(history.shelved)) and shelved != wanted and not claim.goods:
             text = f"Of these goods, {', '.join(shelved)} came back for an earlier request."
@@ -237,12 +242,10 @@ class Lanes(Lookup):
             self._histories[key] = after(history, result)
         return why
 
-    def _as_things_stand(
+    def _with_its_holds(
         self, refund: Refund, claim: Claim, clause: Clause, order: Order, in_place_of: Entry | None
     ) -> Refund:
-        """Less the fee for a label that they have, and held if it is too early or lacks its photo."""
-        if in_place_of and in_place_of.has_label:
-            refund = less_its_label(refund)
+        """For a claim that is too early, or lacks its photo."""
         if claim.source == "person":
             return refund
         holds = lateness.holds_on(claim, clause, self.outlook(order))

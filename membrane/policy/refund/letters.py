@@ -107,6 +107,8 @@ PLACEHOLDERS = {
     **{name: {"shop", "date"} for name in ("job_done", "action_job")},
     "label_fee": {"shop", "amount"},
     "not_that": {"shop", "wanted"},
+    "goods_closed": _ORDER,
+    "earlier_stands": {"shop"},
     "ask_remedy": {"shop"},
     "in_another_language": {"shop", "language"},
 }

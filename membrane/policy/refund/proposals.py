@@ -25,12 +25,14 @@ def ask(missing: Missing, letters: Letters, *, asked: int, invitee: Invitee | No
     )
 
 
-def reject(letters: Letters, *, by: str, reason: str, reply: str | None, template: str = "rejected") -> Proposal:
-    """The reason is for the record. The customer gets `reply`, or a template that names no order."""
+def reject(letters: Letters, *, by: str, reason: str, reply: str | None, usual: str = "") -> Proposal:
+    """The reason is for the record. The customer gets `reply`, or the `usual` words, which name no order."""
     return Proposal(
         outcome=Status.DENIED,
         reason=Reason(code="rejected", text=f"Rejected by {by}: {reason}" if reason else f"Rejected by {by}."),
         actions=(
-            letters.mail(f"denial{letters.again}", reply or letters.fill(template), to=letters.requests[0].sender),
+            letters.mail(
+                f"denial{letters.again}", reply or usual or letters.fill("rejected"), to=letters.requests[0].sender
+            ),
         ),
     )

@@ -4,12 +4,14 @@ Such news changes no figure of the order, so it voids only those grants that it 
 """
 
 from membrane.policy.refund.decide import BY_PERSON
+from membrane.policy.refund.history import has_shipping_too_soon
 from membrane.policy.refund.intangibles import intangible_among
 from membrane.policy.refund.preconditions import order_behind
 from membrane.policy.refund.pricing import discrepancy
 from membrane.policy.refund.splits import ROUNDING, cost_of
 from membrane.state.proposal import Action, Proposal
 from membrane.state.refund.arguments import RemedyArgs
+from membrane.state.refund.claims import History
 from membrane.state.refund.order import Order
 from membrane.state.refund.remedies import IN_GOODS
 
@@ -32,6 +34,12 @@ def why_wrong(proposal: Proposal, action: Action, order: Order) -> str | None:
     if any(abs(total - granted) <= ROUNDING for total in now.totals):
         return None
     return f"By what the order now shows of its tax, these goods cost {order.money(now.totals[0])}."
+
+
+def has_lost_its_shipping(proposal: Proposal, action: Action, order: Order, history: History) -> bool:
+    """For a remedy that awaits no goods. One that does is checked when they come."""
+    read = order_behind(proposal, action) if action.money and not action.awaits else None
+    return bool(read and read[0].number == order.number and has_shipping_too_soon(action, read[1], history))
 
 
 def _tax(order: Order) -> object:

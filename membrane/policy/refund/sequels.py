@@ -14,9 +14,9 @@ from membrane.state.base import Reason
 from membrane.state.proposal import Action, EffectState, Fact
 from membrane.state.refund.arguments import SequelArgs
 from membrane.state.refund.asks import Ask
-from membrane.state.refund.claims import Claim, OrderFacts
+from membrane.state.refund.claims import Claim, History, OrderFacts
 from membrane.state.refund.order import Order
-from membrane.state.refund.story import Entry, Story
+from membrane.state.refund.story import SET_ASIDE, Entry, Story
 
 
 def why_too_late(entry: Entry | None, ref: str) -> Reason | None:
@@ -103,3 +103,19 @@ def _part(deed: Action, read: Fact, letters: Letters, suffix: str, *said: str) -
         facts=[read],
         context=describe(found.order, found.history),
     )
+
+
+def with_earlier_fees(history: History, story: Story, claim: Claim, order: Order, of: str) -> tuple[History, bool]:
+    """What a return of the same goods has been charged already, and whether they have had a label for it.
+
+    That return is the one which the claim is in place `of`, or one that was called off.
+    """
+    goods = units_in(claim.items, order)
+    same = [e for e in story.entries if (e.ref == of or e.stage == "called_off") and goods & Counter(e.units)]
+    has_label, cases = any(entry.has_label for entry in same), {entry.case for entry in same}
+    if not (of or has_label or claim.goods == "back"):
+        return history, False
+    parts = (e for e in story.entries if e.case in cases and e.ref != of)
+    standing = (e for e in parts if e.stage != "called_off" or e.why in SET_ASIDE)
+    fees = [each.rule for entry in standing for each in entry.adjustments if each.once and not each.of_shipping]
+    return history.model_copy(update={"charged": (*history.charged, *fees)}), has_label

@@ -218,7 +218,7 @@ def _entries(record: CaseRecord, order: Order, records: Sequence[CaseRecord], zo
     for deed in deeds:
         entry = _as_granted(blank, record, deed, order)
         is_held = entry.is_open and (entry.may_stop or entry.stage == "approved")
-        has_label = entry.needs_the_goods and any(event.kind == LABEL for event in record.events)
+        has_label = bool(deed.money) and any(event.kind == LABEL for event in record.events)
         changes: Json = {"held_by": held_by if is_held else (), "has_label": has_label}
         if entry.stage == "awaited":
             changes |= {"last_day": last_day(record, zone), "tracking": tracking_of(record)}

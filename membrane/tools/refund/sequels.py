@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from membrane.checkpoints.database import Database, Transaction
+from membrane.checkpoints.refund.labels import Labels
 from membrane.checkpoints.refund.payouts import Payouts
 from membrane.checkpoints.refund.stories import record_of
 from membrane.errors import Outage
@@ -15,7 +16,7 @@ from membrane.state.base import Reason
 from membrane.state.case import CLOSED, CaseRow, Status
 from membrane.state.proposal import Action, Effect, EffectState, Receipt
 from membrane.state.refund.arguments import SequelArgs
-from membrane.state.refund.story import CHANGED, TAKEN_BACK, TRACKING
+from membrane.state.refund.story import CHANGED, LABEL, TAKEN_BACK, TRACKING
 from membrane.tools.tiers import Declined
 
 _GOES_ON = Reason(code=ON_HOLD, text="The customer has taken a part of it back.")
@@ -85,6 +86,9 @@ class TakingBack(_OnAnEarlierCase):
                 tx.cases.note(
                     effect.case, TRACKING, f"The earlier parcel's tracking number is {number}.", tracking=number
                 )
+            if args.is_replaced and (label := Labels(tx.session).of(args.case)):
+                Labels(tx.session).put(effect.case, label)
+                tx.cases.note(effect.case, LABEL, f"They have the label of case {args.case}.")
             if deeds:
                 tx.cases.wake(call_off(tx, record, deeds, why), reason=_GOES_ON)
             else:

@@ -16,7 +16,7 @@ from membrane.policy.refund.invitations import caps_for_another
 from membrane.policy.refund.letters import SEND_MAIL
 from membrane.policy.refund.preconditions import may_pay, may_write, order_behind, same_facts
 from membrane.policy.refund.pricing import added_tax
-from membrane.policy.refund.repricing import why_wrong
+from membrane.policy.refund.repricing import has_lost_its_shipping, why_wrong
 from membrane.policy.refund.story import claims_between, story_of
 from membrane.policy.refund.taxes import for_the_record
 from membrane.policy.refund.terms import Terms
@@ -191,12 +191,15 @@ class RefundTools:
 
     def _voids_grant(self, case: CaseRow, order: Order, history: History) -> bool:
         """Two readings alone can't tell: whether news of tax or of a return matters depends on the granted units."""
-        if not (case.proposal and (history.promised or added_tax(order) or any(map(is_intangible, order.lines)))):
+        may_matter = case.answer or history.promised or added_tax(order) or any(map(is_intangible, order.lines))
+        if not (case.proposal and may_matter):
             return False
         with self.db.read() as tx:
             granted = tx.proposals.granted(case)
         return granted is not None and any(
-            why_wrong(granted.proposal, action, order) or is_promised_elsewhere(action, order, history)
+            why_wrong(granted.proposal, action, order)
+            or is_promised_elsewhere(action, order, history)
+            or has_lost_its_shipping(granted.proposal, action, order, history)
             for action in granted.proposal.actions
         )
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from membrane.policy.refund import choices, continuations
 from membrane.policy.refund.gifts import is_proved
 from membrane.policy.refund.preconditions import may_pay
+from membrane.policy.refund.repricing import has_lost_its_shipping
 from membrane.policy.refund.rules import Rulebook
 from membrane.policy.refund.story import claims_between
 from membrane.state.case import Event
@@ -330,3 +331,9 @@ def test_a_label_is_sent_only_for_a_return(asks, world, done):
     jobs = {"return_label": {"text": "A label.", "task": "Attach one."}}
     found = price(Ask(kind="job", job="return_label", order="1042"), *asks, jobs=jobs, **world)
     assert (getattr(found, "code", None) or [tool for tool, _ in deeds(found)]) == done
+
+
+def test_shipping_is_lost_once_the_other_goods_are_not_refunded():
+    granted = price(wants(LAMP), past=s.history(units=(2, 0)))
+    found = [has_lost_its_shipping(granted, granted.actions[0], s.order(), s.history(units=(n, 0))) for n in (2, 1)]
+    assert found == [False, True]

@@ -40,10 +40,10 @@ def test_the_shipping_comes_with_the_last_parcel():
     assert (first, second, continuations.awaited_deeds(case)) == ([1000], [4500], [])
 
 
-def test_damaged_goods_are_not_given_and_take_the_shipping_with_them():
+def test_damaged_goods_are_not_given_and_take_the_shipping_only_if_they_come_last():
     case, first = parcel(WHOLE, damaged=[1])
     assert "<called_off_came_damaged>" in case.proposal.actions[-1].args["body"]
-    assert (first, parcel(case, [0, 0])[1]) == ([], [2000])
+    assert (first, parcel(case, [0, 0])[1], parcel(WHOLE, [0, 0], [1])[1]) == ([], [2500], [2000])
 
 
 @given(st.permutations([0, 0, 1]), st.integers(3, 5000), st.sampled_from([{}, {"total": 9999}]))
