@@ -16,7 +16,7 @@ from membrane.checkpoints.refund.labels import Label, Labels
 from membrane.checkpoints.refund.stories import record_of, records_of, why_on_hold
 from membrane.checkpoints.review import Review
 from membrane.errors import DatabaseError, DecisionError, MembraneError, Outage
-from membrane.policy.progress import OVERDUE, why_waived
+from membrane.policy.progress import OVERDUE, in_doubt, why_waived
 from membrane.policy.refund import parcels
 from membrane.policy.refund.actions import RETURN, TAKE_BACK
 from membrane.policy.refund.continuations import (
@@ -29,6 +29,7 @@ from membrane.policy.refund.continuations import (
     split_off,
     with_dependents,
 )
+from membrane.policy.refund.jobs import RETURN_LABEL
 from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.story import CaseRecord, has_come, last_day, tracking_of
 from membrane.policy.refund.telling import amount_explained, called_off_letter, goods_listed
@@ -186,6 +187,11 @@ def attach_label(services: Services, review: Review, content: bytes) -> None:
         raise DecisionError(f"The label is kept, but it was not mailed. Attach it again later. {error}") from None
     if sent and sent.state is not EffectState.SUCCEEDED:
         raise DecisionError(f"The label is kept, but it may not have reached the customer. {sent.detail}")
+    for job in in_doubt(record.effects):
+        if job.action.by_staff and job.action.name.startswith(RETURN_LABEL):
+            done = replace(review, digest=None, revision=None, status=None)
+            done.record(job.action.name, happened=True, note="The label was attached.")
+            handling.run(services, review.case)
 
 
 def watch_returns(services: Services) -> list[CaseRow]:

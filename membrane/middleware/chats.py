@@ -16,6 +16,7 @@ from typing import Any
 
 from langchain.agents.middleware import ExtendedModelResponse, ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage, BaseMessage, RemoveMessage, ToolCall, ToolMessage
+from langchain_core.runnables import RunnableConfig
 from langgraph.channels import LastValue
 from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp
@@ -37,6 +38,7 @@ from membrane.middleware.places import (
     conversation_in,
     graph_of,
     is_of_conversation,
+    is_the_same_conversation,
     is_the_users,
     last_heard,
     messages_in,
@@ -69,9 +71,9 @@ def begin_turn(guard: Keeper, state: Json, runtime: Runtime[Any]) -> tuple[Json,
         update[CONVERSATION] = "|".join(above) or uuid.uuid4().hex
     mended = list(_mended(guard, thread_of(config), messages))
     _owe_this_branch_its_news(guard, thread_of(config), messages)
-    is_a_node = keys.CONFIG_KEY_TASK_ID in config["configurable"]
-    if is_a_node and all(map(is_the_users, messages[-2:])) and len(messages) > 1:
-        mended[-1:-1] = _of_the_dropped_turn(guard, thread_of(config), messages, conversation_in(state | update))
+    may_be_a_nodes = keys.CONFIG_KEY_TASK_ID in config["configurable"] or CONVERSATION in update  # Or it was one.
+    if may_be_a_nodes and all(map(is_the_users, messages[-2:])) and len(messages) > 1:
+        mended[-1:-1] = _of_the_dropped_turn(guard, config, state | update)
     if mended != messages:
         update["messages"] = [RemoveMessage(id=REMOVE_ALL_MESSAGES), *mended]
     name = guard.name_of_run(state, config, runtime)
@@ -300,15 +302,15 @@ def _owe_this_branch_its_news(guard: Keeper, thread: str, messages: Sequence[Bas
             tx.tool_calls.change(row, told=Standing.WAITING, is_open=True)
 
 
-def _of_the_dropped_turn(
-    guard: Keeper, thread: str, messages: Sequence[BaseMessage], conversation: str
-) -> Iterator[BaseMessage]:
+def _of_the_dropped_turn(guard: Keeper, config: RunnableConfig, state: Json) -> Iterator[BaseMessage]:
     """An agent that is a node of a graph loses its whole turn if that is cut off. This puts its guarded calls back."""
+    messages = messages_in(state)
     turns = {each.id for each in messages[:-1] if is_the_users(each)}
     traces = " ".join(each.tool_call_id for each in messages if isinstance(each, ToolMessage))
     kept = {each.id for each in messages}
     with guard.db.write() as tx:
-        rows = [row for row in tx.tool_calls.of_thread(thread) if row.origin.conversation == conversation]
+        rows = tx.tool_calls.of_thread(thread_of(config))
+        rows = [row for row in rows if is_the_same_conversation(row.origin, state, config)]
         rows = [row for row in rows if row.origin.heard in turns and row.message not in kept]
         records = [CallRecord.read(tx, row.case) for row in rows if f"late_{row.case}" not in traces]
         records = [record for record in records if record.case.reason.code != "replaced"]

@@ -259,7 +259,15 @@ def is_of_conversation(row: CallRow, state: Any, config: RunnableConfig, agent: 
         return message_with(origin.call, messages_in(state)) is not None
     tools = node.tools_by_name.values() if (node := tools_of(agent)) else ()
     may_be_the_same = origin.agent == agent_of(config) or origin.is_nested or origin.code in map(code_of, tools)
-    return origin.conversation == conversation_in(state) and may_be_the_same
+    return is_the_same_conversation(origin, state, config) and may_be_the_same
+
+
+def is_the_same_conversation(origin: Origin, state: Any, config: RunnableConfig) -> bool:
+    """A deploy may have moved the agent to another node. Then its name and the user's message show that it is."""
+    if origin.conversation == conversation_in(state):
+        return True
+    is_the_same_agent = bool(origin.agent) and origin.agent == agent_of(config)
+    return is_the_same_agent and any(message.id == origin.heard for message in messages_in(state))
 
 
 def graph_of(step: ExecutionInfo) -> str:

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from contextvars import Context
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -35,7 +35,8 @@ STRANGER = "__membrane_stranger"  # And there: the run is the turn of somebody e
 OUTERMOST = "outermost"  # Kept with a sub-agent's call: its parent's values, if they differ from its own.
 
 _USER = "langgraph_auth_user"
-_OF_THE_RUN = {"thread_id", "run_id", "graph_id", "assistant_id", "checkpoint_id", "checkpoint_ns", "checkpoint_map"}
+_OF_AN_ASSISTANT = ("assistant_id", "graph_id")
+_OF_THE_RUN = {*_OF_AN_ASSISTANT, "thread_id", "run_id", "checkpoint_id", "checkpoint_ns", "checkpoint_map"}
 _OF_A_SERVER = ("langgraph_", "x-", "user-agent")  # It sets these anew for each run.
 _METADATA = "metadata."  # Before the name of a setting that stands in the config's `metadata`.
 # The libraries' own metadata, and what traces one request.
@@ -63,7 +64,8 @@ class Requester:
     name: str
     context: Any
     settings: Json  # The application's own part of `configurable` and of `metadata`.
-    user: Any  # Whom a server has authenticated.
+    user: Any  # Whom a server has authenticated,
+    assistant: Json = field(default_factory=dict)  # and the ids of the assistant and the graph that they ran there.
 
     @classmethod
     def of(cls, config: RunnableConfig, name: str) -> Self:
@@ -71,7 +73,8 @@ class Requester:
         runtime, settings = given[keys.CONFIG_KEY_RUNTIME], {key: given[key] for key in given if _is_own(key)}
         settings |= {f"{_METADATA}{k}": v for k, v in config.get("metadata", {}).items() if _is_own_metadata(k)}
         user = runtime.server_info and runtime.server_info.user
-        return cls(name=name, context=runtime.context, settings=settings, user=user)
+        assistant = {key: str(given[key]) for key in _OF_AN_ASSISTANT if given.get(key)}
+        return cls(name=name, context=runtime.context, settings=settings, user=user, assistant=assistant)
 
     @classmethod
     def restored(cls, name: str, kept: Json, now: "Requester", kind: object, held: "Requester | None") -> Self | None:
@@ -92,7 +95,8 @@ class Requester:
                 return None
             context = now.context
         settings = kept["settings"] | {key: now.settings[key] for key in kept["lacks"]}
-        return cls(name=name, context=context, settings=settings, user=kept["user"] and _User(kept["user"]))
+        user, assistant = kept["user"] and _User(kept["user"]), kept.get("assistant", {})
+        return cls(name=name, context=context, settings=settings, user=user, assistant=assistant)
 
     def kept(self) -> Json:
         """What is stored of it. Its context is there, as `whole`, only if JSON gives that back as it is."""
@@ -104,6 +108,8 @@ class Requester:
             "lacks": sorted(self.settings.keys() - settings.keys()),
             "marks": self._marks(),
         }
+        if self.assistant:
+            kept["assistant"] = self.assistant
         with suppress(Exception):  # Pydantic has several errors for what it can't take.
             adapter = _adapter(cast(Any, type(self.context)))
             whole = adapter.dump_python(self.context, mode="json", warnings=False)
@@ -133,7 +139,8 @@ class Requester:
         metadata = {key: value for key, value in config.get("metadata", {}).items() if not _is_own_metadata(key)}
         for key, value in self.settings.items():
             (metadata if key.startswith(_METADATA) else given)[key.removeprefix(_METADATA)] = value
-        return {**config, "configurable": given | ({_USER: self.user} if self.user else {}), "metadata": metadata}
+        given |= self.assistant | ({_USER: self.user} if self.user else {})
+        return {**config, "configurable": given, "metadata": metadata | self.assistant}
 
     def in_config(self, config: RunnableConfig) -> RunnableConfig:
         own, runtime = self.in_settings(config), config["configurable"][keys.CONFIG_KEY_RUNTIME]
@@ -158,9 +165,9 @@ class Requester:
         Context().run(lambda: graph.invoke({}, self.in_settings(config), context=self.context))
 
     def _server(self, server: ServerInfo | None) -> ServerInfo | None:
-        if server is None and self.user is None:
+        if server is None and self.user is None and not self.assistant:
             return None
-        return replace(server or ServerInfo(assistant_id="", graph_id=""), user=self.user)
+        return replace(server or ServerInfo(assistant_id="", graph_id=""), user=self.user, **self.assistant)
 
 
 NOBODY = Requester(name="", context=None, settings={}, user=None)  # Whoever has begun a sweep.
@@ -193,7 +200,7 @@ def _parts(context: Any) -> Json:
     if isinstance(context, BaseModel | Mapping) or hasattr(context, "keys"):
         return dict(context)
     if is_dataclass(context):
-        return {field.name: getattr(context, field.name) for field in fields(context)}
+        return {each.name: getattr(context, each.name) for each in fields(context)}
     return dict(getattr(context, "__dict__", {"": context}))
 
 

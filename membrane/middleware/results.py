@@ -180,7 +180,8 @@ def cut_off(call: ToolCall, records: Sequence[CallRecord]) -> ToolMessage:
 
 def left_behind(call: ToolCall) -> ToolMessage:
     """For a sub-agent's call that was cut off. Its parent is told the outcome."""
-    return told(call, f"`{call['name']}` had to wait, and has been dealt with elsewhere. Do not call it again unasked.")
+    text = f"`{call['name']}` had to wait for a person's approval. Only your caller is told whether it has run since."
+    return told(call, f"{text} Do not call it again unless you are asked to, and do not say that it is done.")
 
 
 def told(call: ToolCall, text: str, status: Literal["success", "error"] = "error") -> ToolMessage:

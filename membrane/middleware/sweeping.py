@@ -128,8 +128,9 @@ def _recalled(guard: Keeper, agent: Agent, record: CallRecord) -> Held | None:
     """None unless the call is this agent's."""
     origin, saver = record.row.origin, agent.checkpointer
     if origin.conversation and not tools_of(agent):  # The agent that made it is a node of this graph.
-        node = dict(agent.get_subgraphs(recurse=True)).get(origin.conversation)
-        agent = node if isinstance(node, Pregel) else agent
+        nodes = {path: node for path, node in agent.get_subgraphs(recurse=True) if isinstance(node, Pregel)}
+        moved = (node for node in nodes.values() if origin.agent and origin.agent == agent_of(node.config))
+        agent = nodes.get(origin.conversation) or next(moved, agent)
     if not (origin.checkpoint and saver and origin.agent == agent_of(agent.config)):
         return None
     held = recalled(guard, agent, record, saver)

@@ -72,7 +72,7 @@ def test_a_sub_agent_with_a_memory_can_be_asked_again_after_it_was_cut_off(offic
     office.deploy(tool=it)
     office.send(asking(("ask", "it", {"words": listing(("call_0", "reset", {"user": "ada"}))})))
     office.say("Hello?"), desk.approve(desk.inbox()[0].id), office.send(None)
-    assert "dealt with elsewhere" in office.send(asking(("again", "it", {"words": "Hi."})))
+    assert "Only your caller is told" in office.send(asking(("again", "it", {"words": "Hi."})))
     assert len(office.ran) == 1
 
 
@@ -88,3 +88,41 @@ def test_a_hook_finds_the_users_words_last_when_an_outcome_is_due(office, desk):
 def test_a_threads_id_may_be_a_uuid(office):
     office.deploy(), office.ask(thread=(thread := uuid.uuid4()))
     assert "s3cret-1" in office.answer(thread=thread)
+
+
+def placed(office, node):
+    """The same agent, by itself or as that node of a graph."""
+    guard = office.guard({"reset": True})
+    agent = create_agent(
+        Obedient(), [office.reset], middleware=[guard], name="it", checkpointer=None if node else office.saver
+    )
+    office.graph = (
+        StateGraph(MessagesState).add_node(node, agent).add_edge(START, node).compile(office.saver) if node else agent
+    )
+    return guard
+
+
+@pytest.mark.parametrize(("was", "now"), [("old", "new"), (None, "new"), ("old", None)])
+@pytest.mark.parametrize(("chat", "sweep"), [(False, False), (True, False), (False, True), (True, True)])
+def test_a_call_outlives_its_agents_move_to_another_node(office, desk, was, now, chat, sweep):
+    placed(office, was), office.ask(), chat and office.say("Hello?"), desk.approve("call_0")
+    guard = placed(office, now)
+    assert not sweep or len(guard.sweep(office.graph)) == 1
+    assert ("s3cret-1" in office.say("And now?"), office.ran) == (True, [("ada", ADA)])
+
+
+def test_a_swept_call_has_the_assistant_that_it_was_asked_of(office, desk):
+    def reset(user: str, runtime: ToolRuntime) -> str:
+        """Resets a password."""
+        config = runtime.config
+        office.ran += [
+            runtime.server_info.assistant_id,
+            config["configurable"]["graph_id"],
+            config["metadata"]["assistant_id"],
+        ]
+
+    office.deploy(tool=reset)
+    of_a_server = {"configurable": {"thread_id": "ada", "assistant_id": "acme's", "graph_id": "it"}}
+    office.graph.invoke(asking(("call_0", "reset", {"user": "ada"})), of_a_server, context=ADA)
+    desk.approve("call_0"), office.deploy(tool=reset).sweep(office.graph)
+    assert office.ran == ["acme's", "it", "acme's"]

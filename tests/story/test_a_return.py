@@ -261,7 +261,7 @@ def test_stopping_a_remedy_whose_goods_are_back_puts_them_before_a_reviewer(ada,
     ada.desk.confirm_return(case.id), ada.desk.stop(case.id)
     (other,) = ada.desk.inbox()
     assert (other.status, other.amount, ada.listed()) == ("needs_approval", 20, [])
-    assert (ada.desk.dismiss(other.id).status, ada.desk.inbox()) == ("ignored", [])
+    assert (ada.desk.dismiss(other.id).status, ada.desk.inbox()) == ("denied", [])
 
 
 def test_a_parcel_comes_after_its_return_was_changed_to_a_refund_with_none(ada):

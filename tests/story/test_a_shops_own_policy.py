@@ -257,3 +257,47 @@ def test_a_label_is_charged_for_when_its_goods_are_settled_by_another_case(shop,
     case = ada.ask("changed_mind", "POT=1")
     ada.desk.attach_label(case.id, b"%PDF-1.4"), ada.desk.confirm_return(case.id), ada.desk.stop(case.id)
     assert [str(each.amount) for each in ada.desk.inbox()] == ["26.50"]
+
+
+WHOLE = {"name": "Shipping too", "when": {"clause": "changed_mind"}, "refund_shipping": True}
+
+
+def test_a_set_in_two_parcels_comes_to_what_was_promised(shop, ada):
+    under(shop, WHOLE | {"together": True})
+    case = ada.ask("changed_mind", "MUG=2 POT=1")
+    ada.desk.confirm_return(case.id, items={"POT": 1})
+    ada.desk.approve(next(ada.desk.cases("needs_approval")).id), ada.desk.confirm_return(case.id)
+    assert sum(ada.listed()) == 5500
+
+
+def test_sound_goods_bear_the_fee_before_damaged_ones(shop, ada):
+    under(shop, POSTAGE)
+    ada.desk.confirm_return(ada.ask("changed_mind", "MUG=1 POT=1").id, items={"MUG": 1}, damaged={"POT": 1})
+    assert (ada.listed(), [str(case.amount) for case in ada.desk.inbox()]) == ([600], ["30.00"])
+
+
+def test_shipping_waits_for_the_goods_that_a_rule_wants_back(shop, ada):
+    under(shop, {"name": "Back", "when": {"sku": "MUG"}, "needs_return": True})
+    ada.ask(items="MUG=2 POT=1")
+    assert ada.listed() == [3000]
+
+
+def test_damaged_goods_can_be_given_their_bonus(shop, ada):
+    under(shop, BONUS, WHOLE, POSTAGE | {"when": {"clause": "changed_mind"}})
+    case = ada.ask("changed_mind", "MUG=2 POT=1", remedy="store_credit")
+    ada.desk.confirm_return(case.id, damaged={"MUG": 2, "POT": 1})
+    assert [(each.status, each.amount) for each in ada.desk.inbox()] == [("needs_approval", case.amount)]
+
+
+def test_the_rest_of_a_return_is_named_to_whoever_asks(ada):
+    ada.desk.confirm_return(ada.ask("changed_mind", "MUG=1 POT=1").id, items={"POT": 1})
+    ada.write("Any news?", an_ask("where_refund", request=1, bearing="chases"))
+    assert "1 × Mug" in ada.last_mail and "not yet recorded" not in ada.last_mail
+
+
+def test_attaching_a_label_does_its_job(shop, ada):
+    shop.configure(refund={"jobs": {"return_label": {"text": "A label.", "task": "Attach one."}}})
+    case = ada.write(
+        "Unwanted. A label, please.", an_ask(clause="changed_mind"), an_ask("job", clause="return_label", sentences=[2])
+    )
+    assert (case.reason, ada.desk.attach_label(case.id, b"%PDF-1.4").status) == ("for_staff", "awaiting_return")

@@ -154,21 +154,23 @@ def receiving(
     number, waiting = len(record.case.confirmed) + 1, awaited_deeds(record)
     event = f"parcel {number}"
     touched = [deed for deed in waiting if sound.get(deed.name) or damaged.get(deed.name)]
-    given, spoilt, lacking, rests = [], [], [], {deed.name: deed for deed in waiting}
+    given, spoilt, lacking = list[Action](), list[Action](), list[Action]()
+    rests = {deed.name: deed for deed in waiting}
     for deed in touched:
         order, rest = order_of(record, deed), _with_prices(deed, record.proposal)
         name = f"{deed.name}{IN_A_PARCEL}{number}"
-        came, spoiled = sound.get(deed.name, Counter()), damaged.get(deed.name, Counter())
-        is_the_last = came.total() + spoiled.total() == sum(RemedyArgs.of(rest).units)  # Then the shipping is due.
-        if spoiled:
-            part, rest = _split(rest, spoiled, order, name=f"{name}, damaged", takes_shipping=is_the_last)
-            spoilt.append(part.model_copy(update={"awaits": None}))
-        if lone := _without_their_fellows(rest, came):
-            part, rest = _split(rest, lone, order, name=f"{name}, incomplete", takes_shipping=False)
-            lacking.append(part.model_copy(update={"awaits": None}))
-        if counts := came - lone:
-            part, rest = _split(rest, counts, order, name=name, takes_shipping=is_the_last and not lone)
-            given.append(part.model_copy(update={"awaits": Confirmation(name=event)}))
+        came = sound.get(deed.name, Counter())
+        lone = _without_their_fellows(rest, came)
+        # What is paid at once comes first, and so bears any fee. The shipping goes with the last units of all.
+        for counts, parts, state in (
+            (came - lone, given, ""),
+            (lone, lacking, ", incomplete"),
+            (damaged.get(deed.name), spoilt, ", damaged"),
+        ):
+            if counts:
+                is_the_last = counts.total() == sum(RemedyArgs.of(rest).units)
+                part, rest = _split(rest, counts, order, name=f"{name}{state}", takes_shipping=is_the_last)
+                parts.append(part.model_copy(update={"awaits": None if state else Confirmation(name=event)}))
         rests[deed.name] = rest
     left = {name: rest for name, rest in rests.items() if _is_worth_something(rest)}
     given, names = [part for part in given if _is_worth_something(part)], {deed.name for deed in touched}

@@ -48,10 +48,24 @@ class Outlook:
 
     @property
     def is_overdue(self) -> bool:
-        """Whether something should have left. What needs no parcel is due at once."""
+        return self.overdue_since is not None
+
+    @property
+    def overdue_since(self) -> date | None:
+        """The first day by which something should have left, and has not. What needs no parcel is due at once."""
         days = _UNPROMISED if self._dispatch_days is None else self._dispatch_days
-        due = [self._dispatch([line], days if travels(line, self.order) else 0) for line in self.unsent]
-        return any(day and day < self.today for day in due)
+        goods = [line for line in self.unsent if travels(line, self.order)]
+        parcels = [goods] if self.promises.ships_together else [[line] for line in goods]
+        due = [self._dispatch(lines, days) for lines in parcels]
+        due += [self._dispatch([line], 0) for line in self.unsent if line not in goods]
+        return min((day for day in due if day and day < self.today), default=None)
+
+    @property
+    def has_a_late_part(self) -> bool:
+        """Whether some goods have yet to leave, while those that have left should have come by now."""
+        if not (self.unsent and self._shipped_on and self._transit) or self.order.delivered_at:
+            return False
+        return self._after(self._shipped_on, self._transit.days) < self.today
 
     @cached_property
     def arrives_by(self) -> date | None:

@@ -58,9 +58,10 @@ from en, de, fr, es, it, nl); together = true (the goods that it matches come ba
 [orders] may have prices_include_tax = true, if the policy says so.
 
 [delivery] counts working days: dispatch_days; cutoff (a TOML time); working_days (as in ["mon", "tue"]); holidays \
-(those of the shop's own country, as in "US" or "GB-ENG"); closed = [{ first = 2030-12-24, last = 2030-12-26 }]; \
-lost_after_days (after the day on which it was due; only then does not_received apply, and a person sees any claim \
-for a parcel that is marked as delivered).
+(those of the shop's own country, as in "US" or "GB-ENG"); ships_together = true (goods in stock wait for their \
+order's pre-orders); closed = [{ first = 2030-12-24, last = 2030-12-26 }]; lost_after_days (after the day on which \
+it was due; only then does not_received apply, and a person sees any claim for a parcel that is marked as \
+delivered).
 [[delivery.times]] has days (the most), and may have method (* matches anything), country, postcode (a list, as in \
 ["BT*", "HS*"], for regions that take longer), guaranteed, dispatch_days, cutoff and lost_after_days. Of those that \
 fit an order, the last counts. If a cutoff holds for only some methods, set it there and not under [delivery].

@@ -117,9 +117,14 @@ class Lanes(Lookup):
 
     def _turn_of(self, ask: Ask) -> int:
         """Shipping goes back with the last units, so returns come late. Then come an address and a return's label."""
-        clause = ask.claim and self.policy.clauses.get(ask.claim.clause)
-        waits = ask.claim and clause and awaits_return(ask.claim, clause, "".join(ask.claim.wishes[:1]))
-        return 2 if ask.address or ask.job == jobs.RETURN_LABEL else int(bool(waits))
+        if ask.address or ask.job == jobs.RETURN_LABEL:
+            return 2
+        if not (ask.claim and (clause := self.policy.clauses.get(ask.claim.clause))):
+            return 0
+        if self.policy.rules and not (ask.left or ask.missing) and ask.order and (found := self.facts(ask.order)):
+            book = self.rulebook(found.order, found.history, self.arrived)
+            clause = as_one(terms_of_claim(ask.claim, clause, book, found.history)[1])
+        return int(awaits_return(ask.claim, clause, "".join(ask.claim.wishes[:1])))
 
     def _take(self, ask: Ask) -> Reason | None:
         """Adds the ask's part of the proposal, or else says why no lane takes it."""

@@ -41,16 +41,18 @@ def by_its_promises(
             return [ask]
         ask = Ask(kind="where_order", order=ask.order, evidence=ask.evidence)
     claimed = {each.claim.clause for each in others if each.claim}
-    if order.cancelled or any(history.taken):
+    if order.cancelled:
         return [ask]
-    if outlook.is_lost and lost in claimed:
+    is_lost = outlook.is_lost and not any(history.taken)
+    if is_lost and lost in claimed:
         return []
-    if outlook.is_lost and lost in policy.clauses and not claimed:
+    if is_lost and lost in policy.clauses and not claimed:
         goods = zip(order.goods_keys, order.lines, strict=True)
         items = [Item(sku=key, quantity=line.quantity) for key, line in goods if line.quantity and travels(line, order)]
         return [ask.model_copy(update={"kind": "remedy", "claim": Claim(source="chat", clause=lost, items=items)})]
     late = next((name for name, clause in policy.clauses.items() if clause.shipping_only), None)
-    if late and outlook.has_missed_its_guarantee and order.shipping and not (history.shipping or claimed):
+    is_made_good = history.shipping and not any(history.taken)  # A return's shipping may be only a part of it.
+    if late and outlook.has_missed_its_guarantee and order.shipping and not (is_made_good or claimed):
         return [ask, ask.model_copy(update={"kind": "remedy", "claim": Claim(source="chat", clause=late)})]
     return [ask]
 

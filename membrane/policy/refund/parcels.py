@@ -92,7 +92,8 @@ def asked_again(
         fields=wish | {"reason": _clause_of(record, part), "language": _language_of(record), RETURNED: goods},
         about={"order": order.number},
     )
-    amount = part.money.amount if part.money and part.money.minor and args.remedy in IN_MONEY else None
+    has_a_sum = args.remedy in IN_MONEY and not args.bonus  # Only the rules can give more than was paid.
+    amount = part.money.amount if part.money and part.money.minor and has_a_sum else None
     terms = {"goods": "back", "exception": True} if goods == "shelf" else {"goods": "return", "amount": amount}
     return request, Answer(
         by=by, fields=Terms(**wish, **terms, clause=_clause_of(record, part), gift=args.gift).plain()

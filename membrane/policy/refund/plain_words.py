@@ -138,6 +138,7 @@ def promises_of(delivery: Delivery) -> list[str]:
     for goods in delivery.preorders:
         when = f"on {goods.ships}" if goods.ships else f"within {_working_days(goods.dispatch_days or 0)}"
         said.append(f"Goods with the SKU or tag {_either((*goods.sku, *goods.tag))} leave {when}.")
+    said.append(delivery.ships_together and "All of an order leaves together.")
     if delivery.lost_after_days is not None:
         said.append(
             f"A parcel is lost {_working_days(delivery.lost_after_days)} after it was due: {delivery.lost_clause}."

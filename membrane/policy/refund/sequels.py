@@ -113,9 +113,9 @@ def with_earlier_fees(history: History, story: Story, claim: Claim, order: Order
     goods = units_in(claim.items, order)
     same = [e for e in story.entries if (e.ref == of or e.stage == "called_off") and goods & Counter(e.units)]
     has_label, cases = any(entry.has_label for entry in same), {entry.case for entry in same}
-    if not (of or has_label or claim.goods == "back"):
+    if not (of or has_label or claim.goods):
         return history, False
     parts = (e for e in story.entries if e.case in cases and e.ref != of)
-    standing = (e for e in parts if e.stage != "called_off" or e.why in SET_ASIDE)
+    standing = (e for e in parts if e.stage != "called_off" or (e.why in SET_ASIDE and e not in same))
     fees = [each.rule for entry in standing for each in entry.adjustments if each.once and not each.of_shipping]
     return history.model_copy(update={"charged": (*history.charged, *fees)}), has_label

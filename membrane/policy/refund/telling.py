@@ -10,11 +10,11 @@ from membrane.policy.refund.preconditions import order_behind
 from membrane.policy.refund.story import CaseRecord
 from membrane.state.base import Json
 from membrane.state.money import Money
-from membrane.state.proposal import Action, EffectState, Proposal, Report
+from membrane.state.proposal import IN_A_PARCEL, Action, EffectState, Proposal, Report
 from membrane.state.refund.arguments import ChangeArgs, RemedyArgs
 from membrane.state.refund.order import Order
 from membrane.state.refund.rules import Adjustment
-from membrane.state.refund.story import ADDRESS, CANCELLATION, Entry
+from membrane.state.refund.story import ADDRESS, CANCELLATION, Entry, Story
 
 
 def goods_listed(units: Sequence[int], order: Order) -> str:
@@ -134,13 +134,16 @@ def entry_named(entry: Entry, order: Order, letters: Letters) -> str:
     return _remedy_named(entry.what, entry.money, entry.units, order, letters)
 
 
-def how_it_stands(entry: Entry, order: Order, letters: Letters) -> str:
+def how_it_stands(entry: Entry, story: Story, order: Order, letters: Letters) -> str:
     """For an entry that has been granted."""
     named, fill = entry_named(entry, order, letters), letters.fill
     if entry.stage == "called_off":
         return fill("outcome_dropped", action=named)
     if entry.stage == "awaited":
         by_when = [fill("return_by", date=entry.last_day)] if entry.last_day and not entry.tracking else []
+        if any(other.case == entry.case and IN_A_PARCEL in other.action for other in story.entries):
+            goods = "\n".join(f"  {count} × {order.goods_names.get(key, key)}" for key, count in entry.units.items())
+            return "\n\n".join([fill("still_awaited", items=goods), *by_when])
         return " ".join([fill("status_return", order=order.number), *by_when])
     return fill("outcome_done" if entry.stage == "settled" else "outcome_pending", action=named)
 

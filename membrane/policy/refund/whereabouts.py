@@ -42,7 +42,7 @@ def status(
     told = [fill(_OF_REFUNDS[stage], order=order.number, amount=order.money(n)) for stage, n in sums.items() if n]
     others = (entry for entry in granted if entry not in refunds and entry.why not in (CHANGED, TAKEN_BACK, *SET_ASIDE))
     # One paragraph, since a letter says no paragraph twice, and two entries may read alike.
-    money = "\n\n".join([*told, *(how_it_stands(entry, order, letters) for entry in others)])
+    money = "\n\n".join([*told, *(how_it_stands(entry, story, order, letters) for entry in others)])
     if kind == "where_refund" and not money:
         return Reason(code="no_refund_on_record", text=f"No refund or return of order {order.number} is on record.")
     goods = [fill("status_cancelled", order=order.number)] if order.cancelled else _its_way(outlook, letters)
@@ -76,9 +76,11 @@ def refunded_elsewhere(story: Story, history: History) -> tuple[int, int]:
 
 def _why_no_template_will_do(outlook: Outlook) -> Reason | None:
     number = outlook.order.number
-    if outlook.is_overdue:
-        due = f" It was due to leave by {outlook.leaves_by}." if outlook.leaves_by else ""
-        return Reason(code="overdue_to_leave", text=f"Order {number} should have left by now, and has not.{due}")
+    if due := outlook.overdue_since:
+        promised = f" It was due to leave by {due}." if outlook.leaves_by else ""
+        return Reason(code="overdue_to_leave", text=f"Order {number} should have left by now, and has not.{promised}")
+    if outlook.has_a_late_part:
+        return Reason(code="parcel_overdue", text=f"A part of order {number} has left, and should have arrived by now.")
     is_late = outlook.arrives_by and outlook.arrives_by < outlook.today and not outlook.order.delivered_at
     if outlook.is_lost or (is_late and not outlook.lost_after):
         return Reason(code="parcel_overdue", text=f"Order {number} should have arrived by now, and may be lost.")

@@ -68,6 +68,7 @@ class Delivery(Frozen):
     lost_clause: ClauseId = "not_received"
     times: tuple[Transit, ...] = ()
     preorders: tuple[PreOrder, ...] = ()
+    ships_together: bool = False  # Goods in stock wait for those of their order.
 
     @model_validator(mode="after")
     def _closes_for_a_while(self) -> Self:

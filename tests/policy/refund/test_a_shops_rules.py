@@ -311,7 +311,7 @@ def test_a_label_is_charged_for_once_and_only_while_something_is_left_to_pay():
     assert "<label_fee>" not in said(returned(MUG, rules=[rule(label_fee={"USD": "10"})]))
 
 
-@pytest.mark.parametrize(("rules", "amount"), [(LABELLED, 2600), ([], 3000)])
+@pytest.mark.parametrize(("rules", "amount"), [(LABELLED, 2600), ([rule(label_fee={"USD": "0"})], 3000)])
 def test_a_change_bears_the_fee_of_the_label_that_they_have(rules, amount):
     earlier = s.entry("awaited", what="exchange", units={"LAMP": 1}, has_label=True, may_stop=True)
     change = wants(LAMP, **UNWANTED).model_copy(update={"of": earlier.ref})

@@ -118,7 +118,7 @@ def test_which_later_word_holds_what_is_not_yet_done(word, holds):
     ],
 )
 def test_what_the_customer_is_told_of_each(entry, words):
-    assert words in how_it_stands(entry, s.order(), s.letters())
+    assert words in how_it_stands(entry, s.story_of(entry), s.order(), s.letters())
 
 
 def test_an_undecided_request_is_named_by_its_day():

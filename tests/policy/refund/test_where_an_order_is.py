@@ -127,3 +127,26 @@ def test_a_cancellation_after_shipping_is_offered_the_return_with_its_fee():
 def test_a_parcel_that_is_marked_as_delivered_is_not_refunded_unseen():
     delivered = s.order(delivered_at=s.NOW)
     assert s.codes(asked(wants(clause="not_received"), bought=delivered, days=20).holds) == ["not_lost"]
+
+
+PREORDER = PROMISES | {"preorders": [{"sku": "LAMP", "ships": date(2026, 4, 1)}]}
+
+
+def test_goods_in_stock_are_overdue_unless_they_wait_for_a_pre_order():
+    assert "by 2026-03-04" in asked(bought=UNSHIPPED, days=9, delivery=PREORDER).text
+    assert "<not_left> April 1" in said(asked(bought=UNSHIPPED, days=9, delivery=PREORDER | {"ships_together": True}))
+
+
+def test_a_late_first_parcel_does_not_hide_behind_a_pre_order():
+    bought = s.order(s.line("MUG", 2, 1000), s.line("LAMP", 1, 3000, shipped=False), placed_at=s.NOW)
+    assert asked(bought=bought, days=9, delivery=PREORDER).code == "parcel_overdue"
+
+
+def test_a_missed_guarantee_is_not_passed_over_for_a_return():
+    found = asked(bought=EXPRESS, days=6, past=s.history(units=(2, 1), shipping=True))
+    assert "shipping_refunded" in s.codes(found.holds)
+
+
+def test_the_rest_of_a_return_is_named():
+    story = s.story_of(s.entry("awaited", units={"MUG": 1}), s.entry("settled", action="refund in parcel 1"))
+    assert "<still_awaited>" in said(asked(Ask(kind="where_refund", order="1042"), story=story))
