@@ -18,7 +18,7 @@ from membrane.checkpoints.review import Review
 from membrane.errors import DatabaseError, DecisionError, MembraneError, Outage
 from membrane.policy.progress import OVERDUE, in_doubt, why_waived
 from membrane.policy.refund import parcels
-from membrane.policy.refund.actions import RETURN, TAKE_BACK
+from membrane.policy.refund.actions import NOTE_TRACKING, RETURN, TAKE_BACK
 from membrane.policy.refund.continuations import (
     LATE,
     awaited_deeds,
@@ -221,7 +221,7 @@ def _look_at(services: Services, name: str) -> CaseRow | None:
     remind_at, ends_at, lapses_at = parcels.dates_of(day, zone)
     if now >= lapses_at:
         return _lapse(services, record.case, letters)
-    if remind_at <= now < ends_at and now - record.case.created_at >= timedelta(days=1) and not tracking_of(record):
+    if remind_at <= now < ends_at and now - record.case.created_at >= timedelta(days=1):
         _remind(services, record, letters, letters.fill("return_by", date=day))
     _look_again(services, record.case, remind_at if now < remind_at else lapses_at)
     return None
@@ -245,7 +245,7 @@ def _remind(services: Services, record: CaseRecord, letters: Letters, by_when: s
 
     def is_still_awaited(tx: Transaction, case: CaseRow) -> bool:
         is_as_seen = (case.status, case.digest) == (Status.AWAITING_RETURN, record.case.digest)
-        return is_as_seen and not why_on_hold(tx, case, deeds[0])
+        return is_as_seen and not (why_on_hold(tx, case, deeds[0]) or _tracking(tx, record))
 
     executor = services.definition(record.case.graph).executor
     executor.send_notice(record.case.id, letters.mail(_REMINDER, *words, to=order.email), is_still_awaited)
@@ -256,7 +256,8 @@ def _lapse(services: Services, seen: CaseRow, letters: Letters) -> CaseRow:
     review = Review(db=services.db, case=seen.id, by="Membrane", digest=seen.digest, status=seen.status)
     with changing(review) as (tx, record):
         deeds = with_dependents(record, [deed.name for deed in awaited_deeds(record)])
-        sent_with = tracking_of(record) and f"The customer has sent it, with the tracking number {tracking_of(record)}."
+        number = _tracking(tx, record)
+        sent_with = number and f"The customer has sent it, with the tracking number {number}."
         if why := sent_with or why_on_hold(tx, record.case, deeds[0]):
             text = f"Its parcel is overdue. {why} Record it if it has come, or else stop the return."
             return tx.cases.set_status(record.case, Status.NEEDS_REVIEW, Reason(code=OVERDUE, text=text))
@@ -265,6 +266,14 @@ def _lapse(services: Services, seen: CaseRow, letters: Letters) -> CaseRow:
             call_off(tx, record, deeds, lapsed, called_off_letter(record, deeds, LAPSED, letters)), due_at=None
         )
     return handling.run(services, seen.id)
+
+
+def _tracking(tx: Transaction, record: CaseRecord) -> str:
+    """The number that the customer has sent, even if nobody has yet approved its being noted."""
+    case = record.case
+    deeds = (deed for other in records_of(tx, case.sender, case, only_open=True) for deed in other.deeds)
+    unnoted = (deed.args["tracking"] for deed in deeds if deed.tool == NOTE_TRACKING and deed.args["case"] == case.id)
+    return tracking_of(record) or next(unnoted, "")
 
 
 def _for_a_reviewer(

@@ -332,7 +332,12 @@ class GuardedCall:
             if record.standing is Standing.RAN:
                 self.place.task.has_returned(self.place.sameness)
             return results.bare(result)
-        notices = [_LATE if late and record.standing.is_news else "", _repeats(record), self._edits(record)]
+        is_for_a_model = not (self._live.tool.return_direct and record.standing is Standing.RAN)
+        notices = [
+            _LATE if late and record.standing.is_news and is_for_a_model else "",
+            _repeats(record),
+            self._edits(record),
+        ]
         notice = " ".join(filter(None, notices))
         result = results.as_a_message(result, tool_call)
         return results.noting(notice, result) if notice else result

@@ -25,6 +25,7 @@ from langgraph.runtime import Runtime
 from langgraph.types import Command
 
 from membrane.checkpoints.database import Transaction
+from membrane.checkpoints.tool_calls import expire
 from membrane.errors import MembraneError
 from membrane.middleware import results
 from membrane.middleware.interception import Late, Scope
@@ -234,7 +235,17 @@ class LateOutcomes:
             rows = [row for row in tx.tool_calls.open_on(thread_of(self.config)) if row.case not in self._run.finished]
             own = [row for row in rows if is_of_conversation(row, self._state, self.config, agent)]
             records = [CallRecord.read(tx, row.case) for row in own]
+            now = tx.now
+        records = [
+            self._expired(each) if each.row.expires_at and each.row.expires_at <= now else each for each in records
+        ]
         return [*records, *self._taken_over([row for row in rows if row not in own])]
+
+    def _expired(self, record: CallRecord) -> CallRecord:
+        """No sweep may have come to close it."""
+        with self._guard.db.write() as tx:
+            expire(tx, record.row)
+            return CallRecord.read(tx, record.case.id)
 
     def _taken_over(self, rows: Sequence[CallRow]) -> Iterator[CallRecord]:
         """Another node of the graph has made them, and has handed the conversation on. It may never get it back."""

@@ -18,7 +18,7 @@ from membrane.errors import DatabaseError
 from membrane.middleware.interception import Late, Scope, intercept, within
 from membrane.middleware.keeper import Held, Keeper
 from membrane.middleware.late_calls import close_if_intercepted, prepared, put_again
-from membrane.middleware.places import AGENT, Agent, agent_of, tools_of
+from membrane.middleware.places import AGENT, Agent, agent_of, is_the_same_conversation, tools_of
 from membrane.middleware.recalling import recalled, tools_in
 from membrane.middleware.records import CallRecord
 from membrane.middleware.requesters import NOBODY
@@ -121,7 +121,15 @@ def _has_lost_its_thread(agent: Agent, record: CallRecord) -> bool:
     if not (origin.is_saved and origin.agent and origin.agent == agent_of(agent.config)):
         return False
     where: RunnableConfig = {"configurable": {"thread_id": record.row.thread, "checkpoint_ns": ""}}
-    return isinstance(saver, BaseCheckpointSaver) and saver.get_tuple(where) is None
+    if not isinstance(saver, BaseCheckpointSaver):
+        return False
+    if saver.get_tuple({"configurable": {**where["configurable"], "checkpoint_id": origin.checkpoint}}):
+        return False
+    # Its checkpoint may only have been pruned. Or another conversation has begun under the thread's id.
+    now = agent.get_state(where)
+    return not now.created_at or bool(
+        origin.conversation and not is_the_same_conversation(origin, now.values, agent.config or {})
+    )
 
 
 def _recalled(guard: Keeper, agent: Agent, record: CallRecord) -> Held | None:

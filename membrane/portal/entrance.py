@@ -5,6 +5,7 @@ import re
 import uuid
 from collections.abc import Callable
 from functools import partial
+from itertools import count
 from typing import Annotated
 
 from fastapi import APIRouter, BackgroundTasks, Depends, Request, Response
@@ -12,6 +13,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
 from membrane import handling
 from membrane.bootstrap import Services
+from membrane.checkpoints.arrivals import has_acted
 from membrane.checkpoints.home_values import PAUSED
 from membrane.errors import MembraneError
 from membrane.policy.refund.invitations import receipt
@@ -20,6 +22,7 @@ from membrane.policy.refund.numbers import mentions_in
 from membrane.portal import limits
 from membrane.portal.pages import GRAPH, Fields, Posted, Refusal, must_be_open, page, settings_of, words_for
 from membrane.state.base import Frozen, digest
+from membrane.state.case import CLOSED
 from membrane.state.fields import Address
 from membrane.state.refund.order import order_key
 from membrane.tools.mail import Letter
@@ -93,8 +96,7 @@ def withdraw(request: Request, services: Parts, form: Posted, later: BackgroundT
     if step != "confirm":
         return page(request, "withdraw_check.html", here="/withdraw", typed=dict(said), statement=said.statement(words))
     limits.of_a_mail(request, "withdrawal", said.order, said.email)
-    today = services.db.now().date().isoformat()
-    given = {"id": f"withdrawal-{digest([said.plain(), words.language, today])[:16]}", "text": said.statement(words)}
+    given = {"id": _id_of(services, said, words.language), "text": said.statement(words)}
     sent = services.definition(GRAPH).read_form(given | {"email": said.email, "order": said.order}, None)
     own = {"withdrawal": "part" if said.items else "whole", "language": words.language}
     case = handling.take_in(services, GRAPH, sent.model_copy(update={"verified": False, "fields": sent.fields | own}))
@@ -102,6 +104,18 @@ def withdraw(request: Request, services: Parts, form: Posted, later: BackgroundT
     with services.db.read() as tx:
         first = Letters(words.templates, words.shop, tx.requests.ever(case.id), words.language)
     return page(request, "withdrawn.html", here="/withdraw", receipt=receipt(first, services.settings.shop.timezone))
+
+
+def _id_of(services: Services, said: Withdrawal, language: str) -> str:
+    """The same statement on the same day is a second click, but only until the first has been decided."""
+    with services.db.read() as tx:
+        name = f"withdrawal-{digest([said.plain(), language, tx.now.date().isoformat()])[:16]}"
+        for number in count(2):
+            earlier = map(tx.cases.get, tx.requests.cases_with(GRAPH, said.email.lower(), name).values())
+            if not any(case.status in CLOSED or has_acted(tx, case) for case in earlier):
+                break
+            name = f"{name.partition('/')[0]}/{number}"
+    return name
 
 
 def _must_offer_withdrawal(services: Services) -> None:

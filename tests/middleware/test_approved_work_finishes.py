@@ -306,3 +306,15 @@ def test_a_late_approval_that_only_brings_a_new_card_says_so(office, desk):
     with pytest.raises(DecisionError, match=r"has not run.*Approving this one does it again"):
         office.send(Command(resume={pause.id: {"type": "approve"}}), BOSS)
     assert ([case.reason for case in desk.inbox()], office.ran) == (["done_before"], [("ada", BOB)])
+
+
+@sqlite_only
+def test_a_call_whose_thread_has_been_cleared_and_used_again_is_closed(office, desk):
+    office.deploy(name="it"), office.ask(), office.saver.delete_thread("ada"), office.say("Hello.")
+    assert [case.reason for case in office.deploy(name="it").sweep(office.graph)] == ["thread_gone"]
+
+
+@sqlite_only
+def test_the_next_message_finds_that_a_card_has_expired(office, desk):
+    office.deploy({"expires_after": 0.001}), office.ask()
+    assert ("expired" in office.say("Any news?"), desk.inbox(), office.decisions[0].outcome) == (True, [], "not_run")

@@ -309,3 +309,11 @@ def test_shipping_that_is_no_longer_due_is_not_listed_again_unasked(shop, ada):
     ada.desk.dismiss(next(ada.desk.cases("needs_approval")).id)
     assert ada.exported() == []
     assert (ada.desk.retry(damaged.id).status, ada.listed()) == ("needs_approval", [])
+
+
+def test_a_tracking_number_that_waits_for_approval_keeps_a_return_from_lapsing(shop, ada, case):
+    shop.configure(autonomy="review")
+    ada.write("Posted today: 1Z999AA1.", about(1, "adds", tracking="1Z999AA1"))
+    shop.later = timedelta(days=30)
+    ada.desk.sweep()
+    assert (ada.status(case), "1Z999AA1" in ada.desk.case(case.id).detail) == ("needs_review", True)

@@ -142,3 +142,30 @@ def test_thanks_for_a_question_may_mean_yes(shop, ada, words, exported):
     ada.desk.reply(ada.ask().id, words)
     ada.write("Ok, thanks", answers=shop.outbox()[-1]["Message-ID"])
     assert (ada.exported(), [case.reason for case in ada.desk.inbox()]) == (exported, [] if exported else ["may_agree"])
+
+
+def test_a_withdrawal_counts_again_once_the_first_has_been_decided(keyless):
+    said = {"name": "Ada", "order": keyless.order.number, "email": keyless.order.email.upper(), "step": "confirm"}
+    for _ in range(2):
+        keyless.browser.post("/returns/withdraw", data=said)
+    (first,) = keyless.desk.inbox()
+    keyless.desk.dismiss(first.id), keyless.browser.post("/returns/withdraw", data=said)
+    assert [case.id != first.id for case in keyless.desk.inbox()] == [True]
+
+
+def test_an_injury_does_not_wait_for_the_orders_number(shop, keyless):
+    shop.sell(keyless.order.email)
+    case = keyless.write("The teapot exploded and I was injured.")
+    assert (case.status, case.flags, "not given the order" in case.detail) == ("needs_review", ["safety"], True)
+
+
+@pytest.mark.parametrize("goods", ["keep", "return"])
+def test_shipping_goes_to_a_person_once_another_ask_of_its_case_is_stopped(shop, keyless, goods):
+    also = [{"reason": "changed_mind" if goods == "return" else "wrong_item", "items": [{"sku": "POT"}]}]
+    shop.configure(refund={"rules": [{"name": "All", "refund_shipping": True}]})
+    case = keyless.ask(items="MUG=2", also=also)
+    keyless.desk.stop(case.id, action="refund")
+    goods == "return" and keyless.desk.confirm_return(case.id)
+    assert (keyless.exported(), keyless.status(case)) == ([], "needs_review")
+    keyless.desk.retry(case.id)
+    assert keyless.exported() == [3500]

@@ -148,11 +148,10 @@ def price(run: Run[RefundState], templates: Templates) -> Update:
 
 def ask(run: Run[RefundState], templates: Templates) -> Update:
     assert run.state.missing
-    if why := why_not_to_ask(run.requests):
+    if why := _why_a_person_asks(run) or why_not_to_ask(run.requests):
         return mail.stop(run, "policy", why)
     letters = letters_for(run.file, run.requests, templates, run.state.asks)
-    linked = run.settings.portal and not run.state.about.get("flags")
-    linked = linked and invitations.answers(run.state.missing.fields, run.state.asks)
+    linked = run.settings.portal and invitations.answers(run.state.missing.fields, run.state.asks)
     customer = invitee(run.observe, run.requests) if linked else None
     result = proposals.ask(run.state.missing, letters, asked=run.observe(QUESTIONS_ASKED).value, invitee=customer)
     return mail.stop(run, "policy", result) if isinstance(result, Reason) else {"proposal": result}
@@ -167,6 +166,15 @@ def decline(run: Run[State], templates: Templates, template: str = "rejected") -
         template = "declined"  # The earlier request stands, and may well be a refund.
     words = " ".join(map(letters.fill, [template, "earlier_stands"] if is_a_change else [template]))
     return {"proposal": proposals.reject(letters, by=answer.by, usual=words, **answer.fields)}
+
+
+def _why_a_person_asks(run: Run[RefundState]) -> Reason | None:
+    """A request with a flag must not wait for the customer's answer."""
+    flags = [alarms.flag_for(flag, run.file.arrival(run.requests[0])) for flag in run.state.about.get("flags", ())]
+    if not (flags and run.state.missing):
+        return None
+    lacks = f"The customer has not given the {' and '.join(run.state.missing.fields)}."
+    return Reason(code=flags[0].code, text=" ".join([*(flag.text for flag in flags), lacks]))
 
 
 def _with_its_order(run: Run[RefundState]) -> Update:

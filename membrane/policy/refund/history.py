@@ -126,15 +126,17 @@ def left_of(order: Order, history: History) -> int:
     return max(paid - history.outside - history.ours, 0)
 
 
-def why_not_now(action: Action, then: tuple[Order, History], now: tuple[Order, History]) -> str | None:
+def why_not_now(
+    action: Action, then: tuple[Order, History], now: tuple[Order, History], dropped: int = 0
+) -> str | None:
     """Why what was granted `then` must not be done `now`. The desk's own later refunds are no reason.
 
-    A refund that comes `after` another action is that of a cancellation.
+    A refund that comes `after` another action is that of a cancellation. Its case has `dropped` so many units since.
     """
     (was, before), (order, history) = then, now
     paid = [(each.currency, each.total, each.payment_reference) for each in (was, order)]
     known = {doubt.text if doubt.code == _OLDER_EXPORT else doubt.code for doubt in before.doubts}
-    is_not_the_last = has_shipping_too_soon(action, before, history)
+    is_not_the_last = has_shipping_too_soon(action, before, history, dropped)
     reasons = {
         "The order now shows a refund that was made elsewhere.": history.outside > before.outside,
         "The order has been cancelled.": order.cancelled > was.cancelled and not action.after,
@@ -154,10 +156,10 @@ def why_not_now(action: Action, then: tuple[Order, History], now: tuple[Order, H
     return next((why for why, holds in reasons.items() if holds), None)
 
 
-def has_shipping_too_soon(action: Action, then: History, now: History) -> bool:
+def has_shipping_too_soon(action: Action, then: History, now: History, dropped: int = 0) -> bool:
     """Whether it includes the shipping as the order's last goods, which they no longer are."""
     args = RemedyArgs.of(action)
-    return args.shipping and any(args.units) and sum(now.taken) < sum(then.taken)
+    return args.shipping and any(args.units) and sum(now.taken) - dropped < sum(then.taken)
 
 
 def renewed(action: Action, own: Sequence[Action], then: Order, now: tuple[Order, History]) -> Action | str:

@@ -9,7 +9,7 @@ from membrane.state.refund.order import Line, Order
 # In the languages that the desk writes. A plastic card travels in a parcel, and can be spent all the same.
 _GIFT_CARD = re.compile(
     r"gift[\W_]*(card|certificate|voucher|token)s?(?![a-z]|\W*(holder|box|tin|envelope|sleeve))|\be-?(gift|voucher)\b"
-    r"|\bstore[\W_]*credit\b"
+    r"|(?<![a-z])store[\W_]*credit(?![a-z])"
     r"|gutschein|geschenkkarte|(carte|ch[eè]que|bon)s?\W*cadeau|(cadeau|kado)(bon|kaart)|presentkort|gavekort"
     r"|(tarjeta|vale|cheque|carta|buono)\W+(de\W+)?regalo",
     re.IGNORECASE,

@@ -111,7 +111,20 @@ class RefundTools:
         if "problem" in found:
             return f"The order can't be read any more. {found['problem']}"
         now = OrderFacts(**found)
-        return why_not_now(action, then, (now.order, now.history)) or why_wrong(proposal, action, now.order) or now
+        why = why_not_now(action, then, (now.order, now.history), self._dropped_beside(case, action))
+        return why or why_wrong(proposal, action, now.order) or now
+
+    def _dropped_beside(self, case: CaseRow, action: Action) -> int:
+        """How many of the order's units its case has called off. None count once a person has said to try again."""
+        args = RemedyArgs.of(action)
+        if not args.shipping:
+            return 0
+        with self.db.read() as tx:
+            effects = tx.ledger.of(case.id)
+        if any(effect.action.name == action.name and effect.state is EffectState.VOID for effect in effects):
+            return 0
+        waived = [RemedyArgs.of(e.action) for e in effects if e.state is EffectState.WAIVED and e.action.money]
+        return sum(sum(each.units) for each in waived if each.order == args.order)
 
     def _whose_orders(self, case: CaseRow, numbers: list[str]) -> dict[str, Owner]:
         return {number: owner_of(self.source(case).order(number), case.sender) for number in numbers}
