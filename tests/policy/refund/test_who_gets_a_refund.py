@@ -192,6 +192,7 @@ def test_nothing_is_provably_left_of_an_order_that_shows_as_unpaid():
         ({"bought": order(payment_method="Gift Card + Stripe")}, True),
         ({"bought": order(payment_method="Stripe + Stripe")}, False),
         ({"bought": order(payment_method="gift_card"), "past": history(payer="payout_list")}, True),
+        ({"bought": order(payment_method="shopify_store_credit"), "past": history(payer="payout_list")}, True),
         ({"past": history(tenders=["gift_card", "card"])}, False),
         ({"past": history(tenders=["gift_card", "card"]), "asks": MUG}, True),
     ],
