@@ -95,12 +95,16 @@ def _in_its_place(services: Services, name: str) -> str:
     goods = _goods_of([deed for deed in ended if deed.awaits == RETURN])
     awaiting = [other for other in others if goods & _goods_of(awaited_deeds(other))]
     was_changed = any(why_waived(e) == CHANGED for e in old.effects.values() if e.state is EffectState.WAIVED)
-    having = [o for o in others if was_changed and goods & _goods_of([d for d in o.deeds if has_come(d, o)])]
+    having = [
+        o for o in others if was_changed and goods and not goods - _goods_of([d for d in o.deeds if has_come(d, o)])
+    ]
     return next((other.case.id for other in (*awaiting, *having)), name)
 
 
-def _goods_of(deeds: Sequence[Action]) -> set[tuple[str, str]]:
-    return {(serial(args.order), line) for args in map(RemedyArgs.of, deeds) for line in args.lines}
+def _goods_of(deeds: Sequence[Action]) -> Counter[tuple[str, str]]:
+    """Their units, by order and line."""
+    every = map(RemedyArgs.of, deeds)
+    return Counter((serial(args.order), line) for args in every for line in Counter(args.lines).elements())
 
 
 def _store_a_parcel(
@@ -279,7 +283,8 @@ def _tracking(tx: Transaction, record: CaseRecord) -> str:
 def _for_a_reviewer(
     tx: Transaction, record: CaseRecord, parts: Sequence[Action], by: str, why: Reason
 ) -> list[CaseRow]:
-    asked = (parcels.asked_again(record, part, by=by, now=tx.now) for part in parts)
+    """Goods that lack their fellows are priced anew, since a rule may take something off for those."""
+    asked = (parcels.asked_again(record, part, by=by, now=tx.now, as_granted=why.code != INCOMPLETE) for part in parts)
     return [pass_on(tx, record.case, form, why, answer=terms, confirmed=(RETURN.name,)) for form, terms in asked]
 
 

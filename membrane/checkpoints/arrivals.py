@@ -6,6 +6,7 @@ from typing import Any
 
 from membrane.checkpoints.database import Database, Transaction
 from membrane.checkpoints.level import LevelSetting
+from membrane.checkpoints.search import NOTE
 from membrane.policy.arrival import (
     AUTOMATED,
     FOLLOW_UP,
@@ -14,6 +15,7 @@ from membrane.policy.arrival import (
     REUSED_ID,
     WROTE_AGAIN,
     case_of_reply,
+    from_another_address,
     from_the_future,
     holds_of,
     in_place_of,
@@ -24,7 +26,7 @@ from membrane.policy.arrival import (
 from membrane.policy.permission import stricter
 from membrane.policy.remarks import HISTORY, where_it_says_more
 from membrane.state.base import Reason
-from membrane.state.case import UNDECIDED, Autonomy, CaseRow, Status
+from membrane.state.case import CLOSED, UNDECIDED, Autonomy, CaseRow, Status
 from membrane.state.request import Request
 
 IMAGINED = "what-if"  # The id of a case that only a what-if knows.
@@ -70,6 +72,10 @@ def admitted(
                 return continued, True
             linked_to, referral = earlier.id, MAY_AGREE if only_thanks(request) else FOLLOW_UP
             about = {"order": earlier.about.get("order")}
+        elif not request.is_a_machines and (anothers := _answered_for_another(tx, request)):
+            referral = referral or from_another_address(anothers.id)
+            text = f"Somebody has answered our mail from another address. Read case {request.case_id(graph)} first."
+            tx.cases.note(tx.cases.change(anothers).id, NOTE, text, by="Membrane")
         elif request.quotes_unread:  # No case has read it, as when it went to a wrong address, or is a relative's.
             request = _half_read(request, HISTORY)
 
@@ -167,6 +173,14 @@ def _answered(tx: Transaction, graph: str, request: Request) -> CaseRow | None:
     asked = [(case, args["subject"]) for case, args in mails if args.get("to") == request.sender and "subject" in args]
     meant = case_of_reply(request, asked)
     return meant and tx.cases.get(meant.id, lock=True)
+
+
+def _answered_for_another(tx: Transaction, request: Request) -> CaseRow | None:
+    """The open case whose mail it answers, though that went to another address. It may have been forwarded."""
+    mails = (tx.ledger.get(reference.partition("@")[0]) for reference in reversed(request.references))
+    mail = next((mail for mail in mails if mail and mail.action.args.get("to") != request.sender), None)
+    case = mail and tx.cases.get(mail.case, lock=True)
+    return case if case and case.status not in CLOSED else None
 
 
 def _said_before(tx: Transaction, reply: Request) -> Iterator[str]:

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.runnables.config import var_child_runnable_config
@@ -15,6 +15,7 @@ from membrane.checkpoints.tool_calls import call_off, expire, has_yet_to_run
 from membrane.errors import ConfigError, Outage
 from membrane.middleware import results
 from membrane.middleware.arguments import Misfit, completed, plain
+from membrane.middleware.edits import past_the_middleware
 from membrane.middleware.interception import Invocation, unswallowable
 from membrane.middleware.options import Options
 from membrane.middleware.places import AGENT, REACHED, Place, agent_of
@@ -217,7 +218,10 @@ class GuardedCall:
         watched = replace(
             self._invocation, config={**config, "configurable": config["configurable"] | {keys.CONFIG_KEY_SEND: send}}
         )
-        return watched.run(completed(self._invocation.tool, self._given(arguments), arguments))
+        run = partial(watched.run, completed(self._invocation.tool, self._given(arguments), arguments))
+        is_edited = self.case.answer is not None and "arguments" in self.case.answer.fields
+        has_been_seen = self.place.late or not self.place.call_id or isinstance(self._live.tool, StandIn)
+        return past_the_middleware(self._live, self.place, arguments, run) if is_edited and not has_been_seen else run()
 
     def _write_again(self, writes: Sequence[tuple[str, Any]]) -> None:
         """Sends the state what the tool once did, except where something newer stands there now."""

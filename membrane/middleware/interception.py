@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, replace
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from typing import Any, Protocol, TypeVar
 
 from langchain_core.messages import ToolCall
@@ -26,7 +26,7 @@ from membrane.middleware.records import CallRecord
 from membrane.middleware.requesters import Requester
 from membrane.state.base import Json
 from membrane.state.tool_calls import CallRow
-from membrane.tools.awaiting import awaited_on
+from membrane.tools.awaiting import awaited_on, finished
 
 T = TypeVar("T")
 
@@ -99,6 +99,7 @@ class Invocation:
     config: RunnableConfig
     scopes: tuple[Scope, ...]  # The outermost first.
     invoke: Callable[[Any, RunnableConfig], Any]  # The tool's own.
+    wait_for: Callable[[Any], Any] = finished  # Awaits something on its caller's loop.
     as_it_came: Any = None  # Its input, while nothing in that has been changed.
     watched: Callable[[], AbstractContextManager[None]] = nullcontext  # Stands around the tool, if it runs unguarded.
 
@@ -232,7 +233,7 @@ def _extend(kind: type[BaseTool]) -> None:
         def on_its_loop(given: Any, config: RunnableConfig) -> Any:
             return awaited_on(loop, ainvoke(tool, given, config, **more))
 
-        found = await in_a_thread(lambda: _offer(tool, input, config, on_its_loop))
+        found = await in_a_thread(lambda: _offer(tool, input, config, on_its_loop, partial(awaited_on, loop)))
         if not isinstance(found, Invocation):
             return found
         with found.watched():
@@ -243,7 +244,13 @@ def _extend(kind: type[BaseTool]) -> None:
             setattr(kind, name, extended)
 
 
-def _offer(tool: BaseTool, given: Any, config: RunnableConfig | None, invoke: Callable[..., Any]) -> Any:
+def _offer(
+    tool: BaseTool,
+    given: Any,
+    config: RunnableConfig | None,
+    invoke: Callable[..., Any],
+    wait_for: Callable[[Any], Any] = finished,
+) -> Any:
     """To each guard until one takes it: first those that name the tool, from the innermost."""
     call = given if isinstance(given, dict) and given.get("type") == "tool_call" else None
     whole = call["args"] if call else given if isinstance(given, dict) else {next(iter(tool.args), "input"): given}
@@ -257,6 +264,7 @@ def _offer(tool: BaseTool, given: Any, config: RunnableConfig | None, invoke: Ca
         config=ensure_config(config),
         scopes=scopes,
         invoke=invoke,
+        wait_for=wait_for,
         as_it_came=given,
     )
     guards = dict.fromkeys(scope.guard for scope in reversed(scopes))

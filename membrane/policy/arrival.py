@@ -113,6 +113,11 @@ def meaning_of_reply(
     return "continues" if undecided and not acted else "follow_up"
 
 
+def from_another_address(case: str) -> Reason:
+    text = f"It answers our mail of case {case}, from another address. That case goes on, unless you stop it."
+    return Reason(code="other_sender", text=text)
+
+
 def from_the_future(request: Request, now: datetime) -> Reason | None:
     """A day's slack allows for time zones."""
     text = f"The request is dated {request.received_at:%Y-%m-%d}, which is still to come. Check it, and the clock."

@@ -4,6 +4,7 @@ import pytest
 
 from membrane.policy.arrival import (
     OWN_MAIL,
+    from_another_address,
     holds_of,
     meaning_of_reply,
     only_a_number,
@@ -144,3 +145,7 @@ def test_thanks_that_answer_no_case_may_say_more_in_their_subject(subject, is_al
 )
 def test_what_was_dismissed_or_filtered_can_be_brought_back(why, sender, may):
     assert was_set_aside(SimpleNamespace(status=Status.IGNORED, reason=why, sender=sender)) is may
+
+
+def test_an_answer_from_another_address_names_the_case_that_goes_on():
+    assert "case abc" in from_another_address("abc").text

@@ -301,3 +301,24 @@ def test_attaching_a_label_does_its_job(shop, ada):
         "Unwanted. A label, please.", an_ask(clause="changed_mind"), an_ask("job", clause="return_label", sentences=[2])
     )
     assert (case.reason, ada.desk.attach_label(case.id, b"%PDF-1.4").status) == ("for_staff", "awaiting_return")
+
+
+def test_words_of_no_clear_language_are_not_called_english(shop, ada):
+    words = "E1 : Héron: 0,9 L (minimum 0,3); Erdre: 1,5 L (minimum 0,5); Mamie Jo: 2 L."
+    shop.configure(refund={"jobs": {"sizes": {"text": "Sizes.", "reply": words}}})
+    ada.model.replies.append(reading(an_ask("job", clause="sizes"), language="fr"))
+    ada.write("Quelles sont les contenances ?")
+    assert words in ada.last_mail and "anglais" not in ada.last_mail
+
+
+def test_a_recipients_claim_runs_beside_a_labels_fee(shop, ada):
+    under(shop, GIFTS, LABEL)
+    assert given(ada).reason == "gift_unproved"
+
+
+def test_a_label_costs_what_it_did_when_it_was_sent(shop, ada):
+    under(shop, rule := LABEL | {"when": {"clause": "changed_mind"}})
+    ada.desk.attach_label(ada.ask("changed_mind", "POT=1").id, b"%PDF-1.4")
+    under(shop, rule | {"label_fee": {"USD": "7.00"}})
+    ask = an_ask("remedy", (2, 1), clause="changed_mind", wishes=["store_credit"], request=1, bearing="changes")
+    assert str(ada.write("Credit, please.", ask).amount) == "26.50"

@@ -3,6 +3,8 @@
 import pytest
 
 from evals.peers.customer import text_of
+from evals.peers.models import an_ask
+from tests.story.conftest import about
 
 
 def waiting(ada):
@@ -169,3 +171,38 @@ def test_shipping_goes_to_a_person_once_another_ask_of_its_case_is_stopped(shop,
     assert (keyless.exported(), keyless.status(case)) == ([], "needs_review")
     keyless.desk.retry(case.id)
     assert keyless.exported() == [3500]
+
+
+def test_an_answer_from_another_address_is_read_and_noted_but_stops_nothing(shop, keyless):
+    case = keyless.ask()
+    word = keyless.write("Do not refund me.", sender="ada@work.example", answers=shop.outbox()[-1]["Message-ID"])
+    assert (word.status, word.id in keyless.desk.cautions(case.id)[0]) == ("needs_review", True)
+    assert keyless.exported() == [1000]
+
+
+def test_a_withdrawal_from_all_keeps_goods_whose_replacement_is_still_to_be_sent(keyless):
+    job = keyless.ask(items="POT=1", remedy="replacement")
+    said = {"name": "Ada", "order": keyless.order.number, "email": keyless.order.email, "step": "confirm"}
+    keyless.browser.post("/returns/withdraw", data=said)
+    (card,) = keyless.desk.cases("needs_approval")
+    assert f"1 × Pot, whose replacement is open in case {job.id}" in card.detail
+
+
+def test_a_unit_that_was_dropped_from_a_return_can_still_be_recorded(ada):
+    old = ada.ask("changed_mind", "MUG=2")
+    new = ada.write(
+        "Only one mug after all.", about(1, "changes", "remedy", (1, 1), clause="changed_mind", wishes=["refund"])
+    )
+    ada.desk.confirm_return(new.id), ada.desk.confirm_return(old.id, items={"MUG": 1})
+    assert (ada.listed(), [str(case.amount) for case in ada.desk.inbox()]) == ([1000], ["10.00"])
+
+
+def test_a_reviewer_is_told_that_a_denial_refuses_a_take_back_too(shop, ada):
+    earlier = ada.ask(items="POT=1")
+    shop.configure(autonomy="review")
+    case = ada.write(
+        "I have glued the pot. But a mug is broken.",
+        about(1, "takes_back"),
+        an_ask(sentences=[2], request=0, bearing="none", tracking=""),
+    )
+    assert f"case {earlier.id} goes on" in " ".join(ada.desk.cautions(case.id))

@@ -13,13 +13,13 @@ _FEWEST_WORDS = 3
 _READ = 1000  # Characters.
 
 
-def language_of(texts: Iterable[str]) -> str:
-    """An ISO 639 code. It is "en" unless there is enough to show otherwise."""
+def language_of(texts: Iterable[str], *, if_unsure: str = "en") -> str:
+    """An ISO 639 code."""
     text = " ".join(" ".join(texts)[:_READ].split())
     if text.isascii() and len(re.findall(r"[A-Za-z]{2,}", text)) < _FEWEST_WORDS:
-        return "en"
+        return if_unsure
     best = _detector().detect(text)[0]
-    return str(best["lang"]) if float(best["score"]) >= _SURE else "en"
+    return str(best["lang"]) if float(best["score"]) >= _SURE else if_unsure
 
 
 @cache

@@ -48,7 +48,12 @@ def letters_for(case: CaseFile, requests: Requests, templates: Templates, read: 
         read = read or (last_read(case) if case.revision else None)
         language = read.language if read else language_of(request.text or request.subject for request in requests)
     again = f" {case.revision}" if was_reopened(case) else ""
-    return Letters(templates, case.settings.shop.name, requests, language, again, lambda words: language_of([words]))
+    return Letters(templates, case.settings.shop.name, requests, language, again, _surely_in)
+
+
+def _surely_in(words: str) -> str:
+    """A letter must not call its own language another."""
+    return language_of([words], if_unsure="")
 
 
 def write(templates: Templates, case: CaseFile, name: str, words: str) -> Action:

@@ -42,6 +42,9 @@ def for_gifts_kept(
     deductions, holds, is_the_first = [], [], not (history.ours - history.planned or history.promised)
     for at in _free_gifts(order, terms):
         line, rule = order.lines[at], terms[at].rule_for("free_gift")
+        if units[at] and rule and not is_the_first:
+            text = f"They send back {line.name}. If an earlier return had its price taken off, add that to the amount."
+            holds.append(Reason(code="free_gift_back", text=text))
         if (kept := line.quantity - history.taken[at] - units[at]) <= 0:
             continue
         if rule and line.price and is_the_first and is_the_buyers:

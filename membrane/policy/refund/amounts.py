@@ -24,6 +24,7 @@ from membrane.state.refund.order import Order
 from membrane.state.refund.remedies import IN_GOODS, Remedy
 from membrane.state.refund.rules import bonus_in
 from membrane.state.refund.settings import Clause, RefundPolicy
+from membrane.state.refund.story import Entry
 
 PART_CANCELLATION = "part_cancellation"
 _SHIPPING_AHEAD = Reason(
@@ -161,10 +162,12 @@ def _adjusted(
     )
 
 
-def less_its_label(refund: Refund) -> Refund:
-    """For goods that have had a label already."""
-    if not (fee := refund.label_fee):
+def less_its_label(refund: Refund, labelled: Sequence[Entry]) -> Refund:
+    """If its goods have had a label with those requests. It costs no more than it did then."""
+    if not (labelled and (now := refund.label_fee)):
         return refund
+    then = (each for entry in labelled for each in entry.adjustments if each.rule == now.rule and each.once)
+    fee = max([now, *then], key=lambda each: each.amount)
     changes = {"amount": refund.amount + fee.amount, "adjustments": (*refund.adjustments, fee), "label_fee": None}
     return refund.model_copy(update=changes)
 

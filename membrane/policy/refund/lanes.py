@@ -197,9 +197,10 @@ class Lanes(Lookup):
             return Reason(code="unknown_clause", text=f"The policy has no clause {claim.clause!r}.")
         found, clause = OrderFacts(**read.value), Clause(**rule.value["clause"])
         order, history = as_recorded(found.order), self._histories.get(key, found.history)
-        has_label, of = False, in_place_of.ref if in_place_of else ""
-        if any(each.label_fee or (each.fee and (of or claim.goods)) for each in self.policy.rules):
-            history, has_label = sequels.with_earlier_fees(history, self.story(key), claim, order, of)
+        labelled, of = list[Entry](), in_place_of.ref if in_place_of else ""
+        has_fees = any(each.label_fee or (each.fee and (of or claim.goods)) for each in self.policy.rules)
+        if has_fees and not claim.gift:  # A recipient is not shown the buyer's story.
+            history, labelled = sequels.with_earlier_fees(history, self.story(key), claim, order, of)
         book = self.rulebook(order, history, in_place_of.asked_at if in_place_of else self.arrived)
         voids = clause.before_shipping and in_store.is_uncaptured(history)
         result, clause = _decided(claim, clause, book, history, voids=voids)
@@ -213,9 +214,7 @@ class Lanes(Lookup):
         _, terms = terms_of_claim(claim, clause, book, history)
         clause = as_one(terms)
         if isinstance(result, Refund):
-            result = self._with_its_holds(
-                less_its_label(result) if has_label else result, claim, clause, order, in_place_of
-            )
+            result = self._with_its_holds(less_its_label(result, labelled), claim, clause, order, in_place_of)
         wanted = _units_to_come(claim, clause, result, order)
         if (shelved := wanted & Counter(history.shelved)) and shelved != wanted and not claim.goods:
             text = f"Of these goods, {', '.join(shelved)} came back for an earlier request."

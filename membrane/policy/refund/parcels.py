@@ -70,11 +70,12 @@ def matched(
 
 
 def asked_again(
-    record: CaseRecord, part: Action, *, by: str, now: datetime, goods: Whence = "came"
+    record: CaseRecord, part: Action, *, by: str, now: datetime, goods: Whence = "came", as_granted: bool = True
 ) -> tuple[Request, Answer]:
     """A form for that part of a return, as early as the customer's own, and terms that give what it was granted.
 
-    Goods from the "shelf" are those of a remedy that could not be given, so their terms are a refund.
+    Goods from the "shelf" are those of a remedy that could not be given, so their terms are a refund. Unless
+    `as_granted`, the rules price it anew.
     """
     order, args, first = order_of(record, part), RemedyArgs.of(part), record.requests[0]
     items = [Item(sku=key, quantity=count).plain() for key, count in order.goods_in(args.lines).items()]
@@ -92,7 +93,7 @@ def asked_again(
         fields=wish | {"reason": _clause_of(record, part), "language": _language_of(record), RETURNED: goods},
         about={"order": order.number},
     )
-    has_a_sum = args.remedy in IN_MONEY and not args.bonus  # Only the rules can give more than was paid.
+    has_a_sum = as_granted and args.remedy in IN_MONEY and not args.bonus  # Only the rules can give a bonus.
     amount = part.money.amount if part.money and part.money.minor and has_a_sum else None
     terms = {"goods": "back", "exception": True} if goods == "shelf" else {"goods": "return", "amount": amount}
     return request, Answer(

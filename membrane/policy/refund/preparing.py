@@ -57,6 +57,6 @@ def _as_its_order_has_it(ask: Ask, lookup: Lookup) -> list[Ask]:
     book = lookup.rulebook(order, history, lookup.arrived)
     claim = claim.model_copy(update={"clause": book.clause_for(claim.clause)})
     asks = [ask.model_copy(update={"claim": each}) for each in split_by_terms(claim, book, history)]
-    if history.promised and not (claim.items or claim.gift):
+    if (history.promised or history.remedied) and not (claim.items or claim.gift):
         asks += sequels.beyond_its_reach(lookup.story(ask.order).without([ask.of]), order)
     return asks

@@ -22,13 +22,12 @@ from membrane.state.refund.story import SET_ASIDE, Entry, Story
 def why_too_late(entry: Entry | None, ref: str) -> Reason | None:
     if entry and entry.may_stop:
         return None
-    text = (
-        f"The customer changes or takes back what case {ref.partition(':')[0]} was for, which can't simply be stopped."
-    )
-    return Reason(
-        code="too_late",
-        text=f"{text} Look at that case: its goods may have come, finance or a provider may have it, or it is done.",
-    )
+    text = f"The customer changes or takes back what case {ref.partition(':')[0]} was for"
+    if entry and entry.stage in ("called_off", "asked"):
+        why = "which has been called off" if entry.stage == "called_off" else "which is itself undecided"
+        return Reason(code="too_late", text=f"{text}, {why}. Look at that case.")
+    why = "its goods may have come, finance or a provider may have it, or it is done"
+    return Reason(code="too_late", text=f"{text}, which can't simply be stopped. Look at that case: {why}.")
 
 
 def why_not_simply(entry: Entry, of_its_case: Story, in_its_place: Sequence[Claim], order: Order) -> Reason | None:
@@ -53,7 +52,7 @@ def beyond_its_reach(story: Story, order: Order) -> list[Ask]:
     """A claim for the whole order can't have goods that await another remedy. They stay asked, for a person."""
     asks = []
     for entry in story.entries:
-        if entry.is_open and entry.needs_the_goods and entry.action and entry.what != "refund":
+        if entry.is_open and entry.units and entry.action and entry.what != "refund":
             goods = ", ".join(f"{count} × {order.goods_names.get(key, key)}" for key, count in entry.units.items())
             what = entry.what.replace("_", " ")
             text = f"They also mean {goods}, whose {what} is open in case {entry.case}. Stop that, and refund them."
@@ -105,17 +104,19 @@ def _part(deed: Action, read: Fact, letters: Letters, suffix: str, *said: str) -
     )
 
 
-def with_earlier_fees(history: History, story: Story, claim: Claim, order: Order, of: str) -> tuple[History, bool]:
-    """What a return of the same goods has been charged already, and whether they have had a label for it.
+def with_earlier_fees(
+    history: History, story: Story, claim: Claim, order: Order, of: str
+) -> tuple[History, list[Entry]]:
+    """What a return of the same goods has been charged already, and those of its entries that have had a label.
 
     That return is the one which the claim is in place `of`, or one that was called off.
     """
     goods = units_in(claim.items, order)
     same = [e for e in story.entries if (e.ref == of or e.stage == "called_off") and goods & Counter(e.units)]
-    has_label, cases = any(entry.has_label for entry in same), {entry.case for entry in same}
-    if not (of or has_label or claim.goods):
-        return history, False
+    labelled, cases = [entry for entry in same if entry.has_label], {entry.case for entry in same}
+    if not (of or labelled or claim.goods):
+        return history, []
     parts = (e for e in story.entries if e.case in cases and e.ref != of)
     standing = (e for e in parts if e.stage != "called_off" or (e.why in SET_ASIDE and e not in same))
     fees = [each.rule for entry in standing for each in entry.adjustments if each.once and not each.of_shipping]
-    return history.model_copy(update={"charged": (*history.charged, *fees)}), has_label
+    return history.model_copy(update={"charged": (*history.charged, *fees)}), labelled

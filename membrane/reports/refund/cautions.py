@@ -7,6 +7,7 @@ from membrane.checkpoints.refund.payouts import Payout
 from membrane.checkpoints.refund.stories import records_of, why_on_hold, words_holding
 from membrane.checkpoints.search import NOTE
 from membrane.policy.arrival import arrival
+from membrane.policy.refund.actions import TAKE_BACK
 from membrane.policy.refund.alarms import flag_for
 from membrane.policy.refund.continuations import stoppable
 from membrane.state.case import CLOSED, CaseRow, Status
@@ -32,6 +33,13 @@ def hold_on(tx: Transaction, case: CaseRow, actions: Sequence[Action] | None = N
 
 def holds_up(tx: Transaction, case: CaseRow) -> str | None:
     """For a later word. Whoever closes it lets the earlier case go on, whatever they have told the customer."""
+    if case.status is Status.NEEDS_APPROVAL and (current := tx.proposals.current(case)):
+        taken_back = [action for action in current.proposal.actions if action.tool == TAKE_BACK]
+        has_more = any(action.money and not action.after for action in current.proposal.actions)
+        if taken_back and has_more:
+            return (
+                f"If you deny this, case {taken_back[0].args['case']} goes on. To refuse only one ask, drop that one."
+            )
     is_a_word = case.status is Status.NEEDS_REVIEW and "@" in case.sender
     earlier = records_of(tx, case.sender, case, only_open=True) if is_a_word else []
     for record in earlier:

@@ -337,3 +337,9 @@ def test_shipping_is_lost_once_the_other_goods_are_not_refunded():
     granted = price(wants(LAMP), past=s.history(units=(2, 0)))
     found = [has_lost_its_shipping(granted, granted.actions[0], s.order(), s.history(units=(n, 0))) for n in (2, 1)]
     assert found == [False, True]
+
+
+def test_a_free_gift_that_comes_back_later_goes_to_a_person():
+    bought, past = s.order(s.line("MUG", 2, 1000), s.line("HAT", 1, 0)), s.history(units=(1, 0), ours=1000)
+    found = returned(MUG, ("HAT", 1), rules=[rule(free_gift="deduct")], bought=bought, past=past)
+    assert "free_gift_back" in s.codes(found.holds)

@@ -4,6 +4,7 @@ from evals.peers.models import an_ask, reading
 from membrane.policy.refund import asks, claims
 from membrane.policy.refund.lanes import ANSWERED_ON_THE_PAGE
 from membrane.policy.refund.reading import as_seen, question, requests_seen
+from membrane.policy.refund.sequels import why_too_late
 from membrane.state.refund.asks import Ask, View
 from membrane.state.verdict import Verdict
 from tests.policy import samples as s
@@ -112,3 +113,8 @@ def test_a_change_goes_to_a_person_if_it_may_not_mean_the_whole_request():
 def test_a_claim_for_the_whole_order_leaves_goods_that_await_another_remedy_asked(remedy, jobs):
     story = s.story_of(s.entry("awaited", what=remedy, units={"MUG": 2}, needs_the_goods=True))
     assert deeds(proposed(wants(), story=story, past=s.history(promised=(2, 0)))) == [("stripe", 3000), *jobs]
+
+
+@pytest.mark.parametrize(("stage", "words"), [("called_off", "has been called off"), ("asked", "itself undecided")])
+def test_a_reviewer_is_told_why_it_cannot_be_taken_back(stage, words):
+    assert words in why_too_late(s.entry(stage, may_stop=False), "c:refund").text

@@ -1,10 +1,11 @@
-"""Several agents share a conversation, and one hands it to the next."""
+"""A call reaches its tool, and its outcome its conversation, however agents and hooks are arranged."""
 
+import asyncio
 import uuid
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import before_model
+from langchain.agents.middleware import AgentMiddleware, before_model
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import tool
 from langgraph.graph import START, MessagesState, StateGraph
@@ -126,3 +127,28 @@ def test_a_swept_call_has_the_assistant_that_it_was_asked_of(office, desk):
     office.graph.invoke(asking(("call_0", "reset", {"user": "ada"})), of_a_server, context=ADA)
     desk.approve("call_0"), office.deploy(tool=reset).sweep(office.graph)
     assert office.ran == ["acme's", "it", "acme's"]
+
+
+class Check(AgentMiddleware):
+    def wrap_tool_call(self, request, handler):
+        if request.tool_call["args"]["user"] == "root":
+            return ToolMessage("Not that one.", tool_call_id=request.tool_call["id"])
+        return handler(request) and handler(request)
+
+    async def awrap_tool_call(self, request, handler):
+        if request.tool_call["args"]["user"] == "root":
+            raise PermissionError
+        return await handler(request)
+
+
+@pytest.mark.parametrize("where", ["before", "after"])
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize(("user", "words"), [("bob", "s3cret-1"), ("root", "refused the edited call")])
+def test_an_access_check_sees_an_edit(office, desk, where, is_async, user, words):
+    office.deploy(**{where: [Check()]}), office.ask()
+    desk.edit("call_0", user=user), desk.approve("call_0")
+    if is_async:
+        asyncio.run(office.graph.ainvoke(None, office.on("ada"), context=ADA))
+    else:
+        office.send(None)
+    assert (words in office.messages()[-1].text, office.ran) == (True, [("bob", ADA)] if user == "bob" else [])
