@@ -41,7 +41,7 @@ faults: .venv/installed-dev
 week: .venv/installed-dev
 	$(BIN)/python -m evals.week
 
-# Three invented shops, each set up from its policy page, with stored answers and marks.
+# Seven invented shops, each set up from its policy page, with stored answers and marks.
 shops: .venv/installed-dev
 	$(BIN)/python -m evals.shops
 
