@@ -30,7 +30,7 @@ from membrane.errors import MembraneError
 from membrane.middleware import results
 from membrane.middleware.interception import Late, Scope
 from membrane.middleware.keeper import Keeper
-from membrane.middleware.late_calls import close_if_intercepted, parts_of, prepared, put_again
+from membrane.middleware.late_calls import close_if_intercepted, parts_of, prepared, put_again, rebased
 from membrane.middleware.places import (
     AGENT,
     AUTHORS,
@@ -99,6 +99,7 @@ class LateOutcomes:
             self._run.without_open_calls.add(self._graph)
         self.messages: list[BaseMessage] = []
         self._lates: list[Late] = []
+        self._state_given: Json = {}  # To the call that is being made: as it stood when that was asked.
         self._handoff: Command[Any] | None = None  # To a node of the graph that the agent is part of.
         if due := self._due():
             self._message, self._lates = put_again(due)
@@ -109,6 +110,7 @@ class LateOutcomes:
     def calls(self) -> Iterator[tuple[Scope, Json]]:
         """Each is to be put to the `tools` within its scope, and its output given to `hear`."""
         for late, given in zip(self._lates, self._inputs, strict=True):
+            self._state_given = given["state"] if isinstance(given["state"], dict) else {}
             yield Scope(self._guard, late=late), given
 
     @contextmanager
@@ -136,6 +138,8 @@ class LateOutcomes:
         # These calls were not made side by side, so a key with no reducer takes the latest value.
         channels = self.config["configurable"][AGENT].channels
         replaced = {key for key, _ in writes if isinstance(channels.get(key), LastValue)}
+        was, now = self._state_given, self._state | dict(self.writes)
+        writes = [(k, rebased(value, was.get(k), now.get(k)) if k in replaced else value) for k, value in writes]
         self.writes = [*((key, value) for key, value in self.writes if key not in replaced), *writes]
 
     def pass_on_what_was_said(self) -> None:
@@ -263,8 +267,14 @@ class LateOutcomes:
 
     def _due(self) -> list[CallRecord]:
         new = (record for record in self._open if record.standing not in (Standing.WAITING, record.row.told))
+        new = (record for record in new if not self._is_of_another_branch(record))
         own = [record for record in new if self._speaker(record) == record.case.sender]
         return sorted(own, key=lambda record: record.case.created_at)
+
+    def _is_of_another_branch(self, record: CallRecord) -> bool:
+        """Whether nothing has come of a call that this conversation never made, as after "Regenerate"."""
+        is_unheard_of = record.row.told is None and all(m.id != record.row.message for m in messages_in(self._state))
+        return is_unheard_of and record.standing is Standing.NOT_RUN
 
     def _speaker(self, record: CallRecord) -> str:
         """Whose turn this is. Several people may share a thread, and each hears only of their own calls."""

@@ -67,3 +67,23 @@ def parts_of(output: Any) -> tuple[list[BaseMessage], list[tuple[str, Any]]]:
         writes += update.items() if isinstance(update, dict) else []
     messages = [message for key, value in writes if key == "messages" for message in convert_to_messages(value)]
     return messages, [(key, value) for key, value in writes if key != "messages"]
+
+
+def rebased(written: Any, was: Any, now: Any) -> Any:
+    """A late tool has read `was`, and replaced it. Of a list or a dict, what others have changed since stays."""
+    if all(isinstance(each, list) for each in (written, was or [], now)) and (was or []) != now:
+        added, kept = [*written], [*now]
+        for item in was or ():
+            if item in added:
+                added.remove(item)
+            elif item in kept:
+                kept.remove(item)
+        return [*kept, *added]
+    if all(isinstance(each, dict) for each in (written, was or {}, now)):
+        was = was or {}
+        changed = {key: value for key, value in written.items() if key not in was or was[key] != value}
+        kept_keys = (key for key in now if key in written or key not in was)
+        return {key: now[key] for key in kept_keys} | {
+            k: rebased(v, was.get(k), now.get(k)) for k, v in changed.items()
+        }
+    return written

@@ -87,6 +87,10 @@ def doubts(case: str, lines: Sequence[JournalLine], proposal: Proposal | None) -
             )
         elif line.kind == "withdrawal":
             texts.append(f"This was changed, rejected or dismissed on {when}, and the database has lost how.")
+        elif line.state is EffectState.WAIVED and line.money and line.case == case:
+            texts.append(
+                f"This was called off: {line}. An approval only records that. To give it, reopen the case then."
+            )
         elif not (may_have_happened(line) or is_owed(line)):
             continue
         elif line.case != case:

@@ -2,10 +2,11 @@
 
 import asyncio
 import uuid
+from functools import partial
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import AgentMiddleware, before_model
+from langchain.agents.middleware import AgentMiddleware, AgentState, before_model
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import tool
 from langgraph.graph import START, MessagesState, StateGraph
@@ -152,3 +153,32 @@ def test_an_access_check_sees_an_edit(office, desk, where, is_async, user, words
     else:
         office.send(None)
     assert (words in office.messages()[-1].text, office.ran) == (True, [("bob", ADA)] if user == "bob" else [])
+
+
+class Cart(AgentState):
+    cart: list
+    paid: dict
+
+
+def test_a_late_update_keeps_what_was_written_while_its_card_waited(office, desk):
+    def reset(user: str, runtime: ToolRuntime) -> Command:
+        """Buys the cart."""
+        paid = runtime.state["paid"] | {user: runtime.state["cart"]}
+        return Command(
+            update={"cart": [], "paid": paid, "messages": [ToolMessage("Ok.", tool_call_id=runtime.tool_call_id)]}
+        )
+
+    office.deploy(tool=reset, build=partial(create_agent, state_schema=Cart))
+    office.send(asking(("call_0", "reset", {"user": "ada"})) | {"cart": ["laptop"], "paid": {}})
+    office.send({"messages": [("user", "A mouse too.")], "cart": ["laptop", "mouse"], "paid": {"bob": []}})
+    desk.approve("call_0"), office.say("And now?")
+    state = office.graph.get_state(office.on("ada")).values
+    assert (state["cart"], state["paid"]) == (["mouse"], {"bob": [], "ada": ["laptop"]})
+
+
+def test_the_end_of_an_abandoned_branchs_call_is_not_told_to_the_live_one(office, desk):
+    office.deploy(), office.ask()
+    (first,) = desk.inbox()
+    before = next(each for each in office.graph.get_state_history(office.on("ada")) if each.next == ("model",))
+    office.graph.invoke(None, before.config, context=ADA), office.answer(), desk.dismiss(first.id)
+    assert "s3cret-1" in office.say("Is it done?")

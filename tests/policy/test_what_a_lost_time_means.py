@@ -163,3 +163,7 @@ def test_a_lost_word_casts_its_doubt_on_whatever_gives_the_same():
         ("order",),
         True,
     )
+
+
+def test_a_card_says_that_its_approval_will_not_give_what_was_called_off():
+    assert "An approval only records that" in doubts("c", [done(REFUND, state="waived")], PROPOSAL)[0].text

@@ -4,6 +4,7 @@
 # mypy: disable-error-code="import-untyped"
 
 import re
+import unicodedata
 from copy import deepcopy
 
 from inscriptis.css_profiles import CSS_PROFILES
@@ -17,6 +18,7 @@ from membrane.intake.mail.mime import limit
 
 MAX_HTML_CHARACTERS = 500_000
 MAX_ATTRIBUTES = 200  # Of one tag. lxml takes quadratic time to build an element with many.
+_LARGEST_ICON = 500  # Characters of a data: address.
 
 _ZERO = r"(?:0+|0*\.0+)[a-z%]*"
 _TINY = re.compile(rf"{_ZERO}|(?:[01](?:\.\d+)?|\.\d+)p[xt]")
@@ -44,12 +46,13 @@ def visible_text(markup: str) -> Decoded:
     root = fromstring(page, parser)
     if root is None:
         return Decoded("")
+    has_pictures = any(map(_is_the_senders, root.xpath("//img[not(ancestor::blockquote)]")))
     _simplify(root, tiny=False, quoted=False)
     has_struck_words = any(
         each.text_content().strip() for each in root.iter("s", "del", "strike")
     )  # Text can't show it.
     gave_up = any(error.level == ErrorLevels.FATAL for error in parser.error_log)
-    return Decoded(_render(root), doubtful=gave_up or has_struck_words)
+    return Decoded(_render(root), doubtful=gave_up or has_struck_words or has_pictures)
 
 
 class _AttributeLimit:
@@ -58,6 +61,14 @@ class _AttributeLimit:
 
     def close(self) -> None:
         pass
+
+
+def _is_the_senders(image: HtmlElement) -> bool:
+    """Whether it is pasted in, or stands for a file or an emoji. A logo or a tracking pixel is none of those."""
+    source, name = image.get("src", ""), image.get("alt", "").strip()
+    is_pasted = source[:5].lower() == "data:" and len(source) > _LARGEST_ICON
+    is_an_emoji = bool(name) and all(unicodedata.category(char) in ("So", "Sk", "Mn", "Cf") for char in name)
+    return is_pasted or is_an_emoji or name.lower().endswith((".mp4", ".mov", ".heic"))
 
 
 def _simplify(element: HtmlElement, *, tiny: bool, quoted: bool) -> None:

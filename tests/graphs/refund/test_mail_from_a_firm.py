@@ -50,3 +50,19 @@ def test_words_that_are_struck_through_are_not_taken_as_meant(shop, desk):
         b"text/plain", b"text/html"
     )
     assert desk.card(desk.submit("refund", mail).id).requests[0].cut_short
+
+
+@pytest.mark.parametrize(
+    ("image", "is_seen"),
+    [
+        (f'src="data:image/jpeg;base64,{"A" * 600}"', True),
+        ('src="https://files.example/1" alt="broken-mug.MP4"', True),
+        ('src="https://mail.example/e" alt="&#128078;"', True),
+        ('src="https://acme.example/logo" alt="Acme"', False),
+    ],
+)
+def test_thanks_under_a_picture_reach_a_person(shop, image, is_seen):
+    head = shop.mail(shop.sell().email, "WORDS").replace(b"text/plain", b"text/html")
+    with shop.open() as desk:
+        case = desk.submit("refund", head.replace(b"WORDS", f"<img {image}><p>Thanks</p>".encode()))
+    assert (case.status != "completed") is is_seen
