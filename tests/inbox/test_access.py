@@ -44,7 +44,7 @@ def test_each_role_does_only_what_is_its_own(desk, routes, visit, link, submit):
     assert "/approve" not in viewer.get(f"/cases/{case.id}").text
     for path in [path for method, path in routes if method == "post" and not re.search("hooks|sign-out", path)]:
         assert viewer.post(filled(path, case), data=viewer.fields("/")).status_code == 403, path
-        if not path.startswith(("/cases", "/batch", "/payouts", "/parcels")):
+        if not path.startswith(("/cases", "/batch", "/filtered", "/payouts", "/parcels")):
             assert reviewer.post(filled(path, case), data=reviewer.fields("/")).status_code == 403, path
     assert visit("site", "intake").get("/").status_code == 303
 

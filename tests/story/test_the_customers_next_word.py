@@ -87,7 +87,7 @@ def test_a_tracking_number_is_noted_on_its_return(ada):
 
 
 def test_a_question_about_a_late_order_becomes_its_cancellation(shop, ada):
-    ada.order = shop.sell(**{"Fulfilled at": "", "Created at": "2026-03-01"})
+    ada.order = shop.sell(**{"Fulfilled at": "", "Created at": "2026-03-02"})
     ada.write(f"Where is order {ada.order.number}?", an_ask("where_order"))
     later = ada.write("Then cancel it.", an_ask("cancel"), answers=shop.outbox()[-1]["Message-ID"])
     assert (later.status, later.reason, later.amount) == ("needs_review", "for_staff", 55)

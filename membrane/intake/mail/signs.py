@@ -129,7 +129,8 @@ def _asks_something(text: str) -> bool:
 
 def goes_beyond_a_notice(text: str) -> bool:
     """Whether it speaks of an order, or has any sentence that isn't one of those that notices have."""
-    sentences = (each for each in _NEXT_STATEMENT.split(text) if len(_PLAIN_WORD.findall(each)) > 1)
+    pieces = (each for each in _NEXT_STATEMENT.split(text) if len(_PLAIN_WORD.findall(each)) > 1)
+    sentences = (each for each in pieces if len(each.split()) >= _FEWEST_WORDS or each.strip().islower())
     usual = (_NOBODY_THERE, _RECEIPT, _WHOM_TO_ASK)
     return bool(_BEYOND_A_NOTICE.search(text)) or not all(any(sign.search(s) for sign in usual) for s in sentences)
 
