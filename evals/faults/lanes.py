@@ -132,7 +132,7 @@ def shipped_meanwhile(t):
     case = t.desk("submit", "support", mail)
     t.provider.ship(orders["cancellation"])
     t.desk("approve", case.id)
-    t.ends("needs_review")
+    t.ends("needs_approval")  # Of the letter that offers a return in its place.
     t.expect("refunded though shipped", not t.paid())
 
 

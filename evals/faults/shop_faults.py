@@ -68,6 +68,8 @@ def two_spellings_race(t):
     t.shop.rewrite("Name", "0001042", "1042")
     cases = [t.desk("submit", "refund", t.shop.form(order, order=typed, items=POT)) for typed in ("0001042", "1042")]
     t.together(*((call_desk, "approve", [case.id], {}) for case in cases))
+    for case in t.desk("inbox"):  # The one that has lost is a later word, and holds the other.
+        t.desk("dismiss", case.id)
     t.expect("paid twice", _finance_pays(t) == 3000)
 
 

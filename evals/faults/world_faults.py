@@ -105,7 +105,7 @@ def stranger(t, *, reuses_id):
     ours = t.shop.outbox()[0]["Message-ID"]
     for way in [{"id": "hers@example.com"}] if reuses_id else [{"answers": ours}, {"answers": "hers@example.com"}]:
         theirs = t.desk("submit", "refund", t.shop.mail("eve@example.net", f"It is order {order.number}.", **way))
-        t.expect("took over the case", theirs.id != case.id and theirs.reason == "other_customer")
+        t.expect("took over the case", theirs.id != case.id and theirs.status == "needs_review")
     t.expect("took over the case", t.desk("case", case.id) == case and len(t.shop.outbox()) == 1)
 
 
