@@ -49,7 +49,7 @@ def test_the_command_line_lists_and_clears_it(shop, desk, send):
     case = send()
 
     def run(*words):
-        return CliRunner().invoke(command, ["inbox", *words, "--home", str(shop.folder)])
+        return CliRunner().invoke(command, ["inbox", *words, "--home", str(shop.folder)], env=shop.environ)
 
     assert "membrane inbox filtered" in run("list").stderr
     assert POLISH in run("filtered").stdout
