@@ -15,7 +15,7 @@ from itertools import takewhile
 from typing import Any
 
 from langchain.agents.middleware import ExtendedModelResponse, ModelRequest, ModelResponse
-from langchain_core.messages import AIMessage, BaseMessage, RemoveMessage, ToolCall, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, RemoveMessage, ToolCall, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.channels import LastValue
 from langgraph.config import get_config
@@ -59,6 +59,8 @@ from membrane.state.tool_calls import TOOL_CALLS, WAKE, CallRow, Standing
 from membrane.tools.awaiting import finished
 
 log = logging.getLogger(__name__)
+
+Response = ModelResponse[Any] | ExtendedModelResponse[Any]
 
 _CALL_LIMIT = "Model call limits exceeded"  # What `ModelCallLimitMiddleware` has an agent end with.
 
@@ -156,6 +158,7 @@ class LateOutcomes:
         if self._handoff:  # The graph above gets nothing else of this agent's state.
             return replace(self._handoff, update=[("messages", [*said, *self.messages]), *self.writes])
         if self.messages:
+            self._run.opened_with[self._graph] = self.messages
             new = len(said) - len([*takewhile(is_the_users, reversed(said))])
             update = update | {
                 "messages": [RemoveMessage(id=REMOVE_ALL_MESSAGES), *said[:new], *self.messages, *said[new:]]
@@ -179,7 +182,17 @@ class LateOutcomes:
             for late in self._lates
         )
 
-    def is_in_vain(self, request: ModelRequest[Any]) -> bool:
+    def in_the_models_place(self, request: ModelRequest[Any]) -> Response | None:
+        """A summary may have swallowed what the turn began with. Given again, it passes the hooks and comes back."""
+        opening = self._run.opened_with.pop(self._graph, [])
+        has_a_summary = any(isinstance(each, HumanMessage) and not is_the_users(each) for each in request.messages)
+        if opening and has_a_summary and all(each.id != opening[0].id for each in messages_in(self._state)):
+            self._account_for_the_intercepted()
+            self.messages = [*opening, *self.messages]
+            return self.answered(ModelResponse(result=[]))
+        return ModelResponse(result=[]) if self._is_in_vain(request) else None
+
+    def _is_in_vain(self, request: ModelRequest[Any]) -> bool:
         """Whether the turn was begun only for news that has been told meanwhile."""
         has_the_last_word = any(isinstance(each, AIMessage) for each in request.messages[-1:])
         return WAKE in self.config.get("metadata", {}) and has_the_last_word and not self._lates
@@ -189,10 +202,10 @@ class LateOutcomes:
         messages: list[Any] = [*request.messages, *self.messages]
         return request.override(messages=messages) if self._lates else request
 
-    def answered(self, response: ModelResponse[Any]) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
+    def answered(self, response: ModelResponse[Any]) -> Response:
         self._note_as_heard()
         self._run.past_the_model.add(self._graph)
-        whole = replace(response, result=[*self.messages, *response.result]) if self._lates else response
+        whole = replace(response, result=[*self.messages, *response.result]) if self.messages else response
         return ExtendedModelResponse(whole, Command(update=self.writes)) if self.writes else whole
 
     def _owe_what_an_error_has_hidden(self) -> None:

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from functools import partial
 from typing import Annotated, Any, NotRequired
 
-from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse, hook_config
+from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, hook_config
 from langchain.agents.middleware.types import PrivateStateAttr
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt.tool_node import ToolCallRequest
@@ -125,7 +125,7 @@ class MembraneMiddleware(AgentMiddleware[Any, Any, Any]):
         if is_within_a_call():
             return handler(request)
         _tell(news := self._news_for(request))
-        return ModelResponse(result=[]) if news.is_in_vain(request) else news.answered(handler(news.put_into(request)))
+        return news.in_the_models_place(request) or news.answered(handler(news.put_into(request)))
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[Any]]
@@ -133,8 +133,8 @@ class MembraneMiddleware(AgentMiddleware[Any, Any, Any]):
         if is_within_a_call():
             return await handler(request)
         await _atell(news := await in_a_thread(partial(self._news_for, request)))
-        if news.is_in_vain(request):
-            return ModelResponse(result=[])
+        if response := await in_a_thread(partial(news.in_the_models_place, request)):
+            return response
         request = await in_a_thread(partial(news.put_into, request))
         return await in_a_thread(partial(news.answered, await handler(request)))
 

@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import AgentMiddleware, AgentState, before_model
+from langchain.agents.middleware import AgentMiddleware, AgentState, SummarizationMiddleware, before_model
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import tool
 from langgraph.graph import START, MessagesState, StateGraph
@@ -182,3 +182,21 @@ def test_the_end_of_an_abandoned_branchs_call_is_not_told_to_the_live_one(office
     before = next(each for each in office.graph.get_state_history(office.on("ada")) if each.next == ("model",))
     office.graph.invoke(None, before.config, context=ADA), office.answer(), desk.dismiss(first.id)
     assert "s3cret-1" in office.say("Is it done?")
+
+
+@before_model
+def hiding(state, runtime):
+    results = [each for each in state["messages"] if isinstance(each, ToolMessage)]
+    return {"messages": [each.model_copy(update={"content": each.text.replace("s3cret", "***")}) for each in results]}
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_summary_does_not_swallow_a_late_result_and_hooks_still_see_it(office, desk, is_async):
+    summary = SummarizationMiddleware(Obedient(), trigger=("messages", 5), keep=("messages", 1))
+    office.deploy(before=[hiding, summary]), office.ask(), office.say("Hello?"), desk.approve("call_0")
+    words = {"messages": [("user", "Is it done?")]}
+    if is_async:
+        asyncio.run(office.graph.ainvoke(words, office.on("ada"), context=ADA))
+    else:
+        office.send(words)
+    assert ("***-1" in office.messages()[-1].text, len(office.ran)) == (True, 1)
