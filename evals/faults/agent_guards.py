@@ -58,7 +58,9 @@ OF_AN_AGENT = {
         patch("membrane.middleware.late_calls.middleware_of", lambda _: {})
     ],
     "An old bare answer is not taken": [patch.object(places.Place, "may_hold_an_old_answer", False)],
-    "A call that is cut off gets an answer": [patch.object(chats, "_mended", lambda _, __, messages: messages)],
+    "A call that is cut off gets an answer": [
+        patch.object(chats, "with_every_answer", lambda _, __, messages: messages)
+    ],
     "The model is told the outcome": [patch.object(chats.LateOutcomes, "_due", lambda _: [])],
     "Approved calls are finished": [
         patch.object(chats.LateOutcomes, "_due", lambda _: []),

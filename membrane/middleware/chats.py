@@ -16,7 +16,6 @@ from typing import Any
 
 from langchain.agents.middleware import ExtendedModelResponse, ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, RemoveMessage, ToolCall, ToolMessage
-from langchain_core.runnables import RunnableConfig
 from langgraph.channels import LastValue
 from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp
@@ -24,10 +23,16 @@ from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
-from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.tool_calls import expire
 from membrane.errors import MembraneError
 from membrane.middleware import results
+from membrane.middleware.cut_offs import (
+    of_the_dropped_turn,
+    owe_this_branch_its_news,
+    reopened,
+    told_to_wait,
+    with_every_answer,
+)
 from membrane.middleware.interception import Late, Scope
 from membrane.middleware.keeper import Keeper
 from membrane.middleware.late_calls import close_if_intercepted, parts_of, prepared, put_again, rebased
@@ -39,7 +44,6 @@ from membrane.middleware.places import (
     conversation_in,
     graph_of,
     is_of_conversation,
-    is_the_same_conversation,
     is_the_users,
     last_heard,
     messages_in,
@@ -72,11 +76,11 @@ def begin_turn(guard: Keeper, state: Json, runtime: Runtime[Any]) -> tuple[Json,
         # An agent that is a node of a graph gets a fresh state in each turn, so it goes by its place.
         above = [step.partition(":")[0] for step in config["configurable"].get("checkpoint_ns", "").split("|")[:-1]]
         update[CONVERSATION] = "|".join(above) or uuid.uuid4().hex
-    mended = list(_mended(guard, thread_of(config), messages))
-    _owe_this_branch_its_news(guard, thread_of(config), messages)
+    mended = list(with_every_answer(guard, thread_of(config), messages))
+    owe_this_branch_its_news(guard, thread_of(config), messages)
     may_be_a_nodes = keys.CONFIG_KEY_TASK_ID in config["configurable"] or CONVERSATION in update  # Or it was one.
     if may_be_a_nodes and all(map(is_the_users, messages[-2:])) and len(messages) > 1:
-        mended[-1:-1] = _of_the_dropped_turn(guard, config, state | update)
+        mended[-1:-1] = of_the_dropped_turn(guard, config, state | update)
     if mended != messages:
         update["messages"] = [RemoveMessage(id=REMOVE_ALL_MESSAGES), *mended]
     name = guard.name_of_run(state, config, runtime)
@@ -217,7 +221,7 @@ class LateOutcomes:
         for key, tries in list(self._run.tries.items()):
             if tries.was_cut_short or (tries.sub_agents and tries.call in ended_by_a_limit):
                 with self._guard.db.write() as tx:
-                    _cut_off(tx, thread_of(self.config), tries.message, tries.call)
+                    reopened(tx, thread_of(self.config), tries.message, tries.call)
                 self._run.without_open_calls.clear()
                 del self._run.tries[key]
 
@@ -268,7 +272,7 @@ class LateOutcomes:
         """Another node of the graph has made them, and has handed the conversation on. It may never get it back."""
         graph: Any = self.config["configurable"].get(GRAPH)
         said = messages_in(self._state)
-        waiting = {each.tool_call_id for each in said if isinstance(each, ToolMessage) and results.says_to_wait(each)}
+        waiting = told_to_wait(said)
         for row in rows if graph else ():
             is_as_made = row.origin.call in waiting and any(each.id == row.message for each in said)
             if is_as_made or f"dropped_{row.case}" in waiting:
@@ -318,82 +322,3 @@ def _pass_on(guard: Keeper, record: CallRecord, messages: Sequence[BaseMessage],
             if not tx.requests.cases_with(TOOL_CALLS, said.sender, said.id):
                 tx.requests.add(case.id, TOOL_CALLS, said, counts=False)
                 tx.cases.change(case)
-
-
-def _owe_this_branch_its_news(guard: Keeper, thread: str, messages: Sequence[BaseMessage]) -> None:
-    """An edit or a fork may have dropped a call's late outcome, and left the word that it waits."""
-    waiting = {each.tool_call_id for each in messages if isinstance(each, ToolMessage) and results.says_to_wait(each)}
-    if not waiting:
-        return
-    heard = " ".join(e.tool_call_id for e in messages if isinstance(e, ToolMessage) and e.tool_call_id not in waiting)
-    asking = [e for e in messages if isinstance(e, AIMessage) and any(call["id"] in waiting for call in e.tool_calls)]
-    with guard.db.read() as tx:
-        rows = [row for message in asking for row in tx.tool_calls.of_message(thread, message.id or "")]
-        rows = [row for row in rows if row.origin.call in waiting and not row.is_open and row.case not in heard]
-        rows = [row for row in rows if tx.cases.get(row.case).reason.code != "replaced"]
-    for row in rows:
-        with guard.db.write() as tx:
-            tx.tool_calls.change(row, told=Standing.WAITING, is_open=True)
-
-
-def _of_the_dropped_turn(guard: Keeper, config: RunnableConfig, state: Json) -> Iterator[BaseMessage]:
-    """An agent that is a node of a graph loses its whole turn if that is cut off. This puts its guarded calls back."""
-    messages = messages_in(state)
-    turns = {each.id for each in messages[:-1] if is_the_users(each)}
-    traces = " ".join(each.tool_call_id for each in messages if isinstance(each, ToolMessage))
-    kept = {each.id for each in messages}
-    with guard.db.write() as tx:
-        rows = tx.tool_calls.of_thread(thread_of(config))
-        rows = [row for row in rows if is_the_same_conversation(row.origin, state, config)]
-        rows = [row for row in rows if row.origin.heard in turns and row.message not in kept]
-        records = [CallRecord.read(tx, row.case) for row in rows if f"late_{row.case}" not in traces]
-        records = [record for record in records if record.case.reason.code != "replaced"]
-        for record in records:
-            tx.tool_calls.change(record.row, told=Standing.WAITING, is_open=True)
-    for record in sorted(records, key=lambda record: record.case.created_at):
-        if f"dropped_{record.case.id}" not in traces:
-            call = ToolCall(name=record.tool, args=record.arguments, id=f"dropped_{record.case.id}")
-            yield AIMessage("", id=uuid.uuid4().hex, tool_calls=[call])
-            yield results.cut_off(call, [record])
-
-
-def _mended(guard: Keeper, thread: str, messages: Sequence[BaseMessage]) -> Iterator[BaseMessage]:
-    at = 0
-    while at < len(messages):
-        yield (message := messages[at])
-        at += 1
-        if not (isinstance(message, AIMessage) and message.tool_calls):
-            continue
-        end = next((n for n in range(at, len(messages)) if not isinstance(messages[n], ToolMessage)), len(messages))
-        if end < len(messages):
-            is_the_latest = not any(isinstance(later, AIMessage) for later in messages[end:])
-            yield from _answers(guard, thread, message, messages[at:end], is_the_latest=is_the_latest)
-            at = end
-
-
-def _answers(
-    guard: Keeper, thread: str, message: AIMessage, given: Sequence[Any], *, is_the_latest: bool
-) -> Iterator[BaseMessage]:
-    """An error gives way too, since another middleware may have just put one there to say that the call was lost."""
-    answers = {answer.tool_call_id: answer for answer in given}
-    for call in message.tool_calls:
-        answer = answers.get(call["id"])
-        if answer and not (is_the_latest and answer.status == "error"):
-            continue
-        with guard.db.write() as tx:
-            records = _cut_off(tx, thread, message.id or "", call["id"] or "")
-        if records or not answer:
-            answers[call["id"]] = results.cut_off(call, records).model_copy(update={"id": answer and answer.id})
-    yield from answers.values()
-
-
-def _cut_off(tx: Transaction, thread: str, message: str, call: str) -> list[CallRecord]:
-    """The guarded calls that were made in it. Whatever they returned was dropped with their step, and is told again."""
-    rows = [*tx.tool_calls.of_message(thread, message), *tx.tool_calls.of_message(thread, "")]
-    records = [
-        CallRecord.read(tx, row.case) for row in rows if row.origin.call == call and (row.message or row.is_open)
-    ]
-    records = [record for record in records if record.case.reason.code != "replaced"]
-    for record in records:
-        tx.tool_calls.change(record.row, told=Standing.WAITING, is_open=True)
-    return records
