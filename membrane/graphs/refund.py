@@ -19,8 +19,8 @@ from membrane.policy.refund.actions import READ_CLAUSE, READ_ORDER, READ_STORY, 
 from membrane.state.refund.claims import RefundForm
 from membrane.state.refund.graph import RefundState
 from membrane.tools.refund import connect, customers, upkeep
-from membrane.tools.refund.lanes import INVITEE, ORDERS_IN_VIEW, SEARCH_PAGES, LaneTools
-from membrane.tools.refund.tools import QUESTIONS_ASKED, RECENT_ORDERS, WHOSE_ORDERS, RefundTools
+from membrane.tools.refund.lanes import ORDERS_IN_VIEW, SEARCH_PAGES, LaneTools
+from membrane.tools.refund.tools import RECENT_ORDERS, WHOSE_ORDERS, RefundTools
 
 TO_FIND = [WHOSE_ORDERS, RECENT_ORDERS, READ_ORDER]
 TO_PRICE = [READ_ORDER, READ_CLAUSE, READ_STORY, READ_VARIANTS]
@@ -71,7 +71,7 @@ def build(kit: Kit) -> Builder:
     graph.add_node("check", kit.step(steps.check, tools=[SEARCH_PAGES, *TO_FIND]))
     graph.add_node("quote", kit.judge(mail.to_quote))
     graph.add_node("price", kit.step(partial(steps.price, templates=kit.templates), tools=TO_PRICE))
-    graph.add_node("ask", kit.step(partial(steps.ask, templates=kit.templates), tools=[QUESTIONS_ASKED, INVITEE]))
+    graph.add_node("ask", kit.step(partial(steps.ask, templates=kit.templates), tools=steps.TO_ASK))
     graph.add_node("decline", frame.decline)
     graph.add_node("refer", frame.refer)
     # Approving

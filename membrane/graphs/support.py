@@ -23,8 +23,8 @@ from membrane.state.base import digest
 from membrane.state.refund.claims import RefundForm
 from membrane.state.support.graph import SupportState
 from membrane.tools.refund import connect
-from membrane.tools.refund.lanes import INVITEE, ORDERS_IN_VIEW, SEARCH_PAGES
-from membrane.tools.refund.tools import QUESTIONS_ASKED, RefundTools
+from membrane.tools.refund.lanes import ORDERS_IN_VIEW, SEARCH_PAGES
+from membrane.tools.refund.tools import RefundTools
 from membrane.tools.support.tools import FOR_THE_MODEL, SupportTools
 
 
@@ -53,7 +53,7 @@ def build(kit: Kit) -> Builder:
     graph.add_node("check", kit.step(steps.check, tools=[SEARCH_PAGES]))
     graph.add_node("quote", kit.judge(mail.to_quote))
     graph.add_node("price", kit.step(partial(refund_steps.price, templates=templates), tools=TO_PRICE))
-    graph.add_node("ask", kit.step(partial(refund_steps.ask, templates=templates), tools=[QUESTIONS_ASKED, INVITEE]))
+    graph.add_node("ask", kit.step(partial(refund_steps.ask, templates=templates), tools=refund_steps.TO_ASK))
     # Its own
     graph.add_node("dossier", kit.step(steps.dossier, tools=FOR_THE_MODEL))
     kit.add_loop(graph, "investigate", INVESTIGATE, tools=[*FOR_THE_MODEL, *served], topics=TOPICS, then="conclude")

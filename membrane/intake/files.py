@@ -21,6 +21,7 @@ MAX_LINE = 1_000_000  # Characters.
 MAX_JSON_BYTES = 100 * 10**6
 
 _KNOWN = ".jsonl, .json, .eml or .mbox"
+_HEADERS = re.compile(rb"(?:>From .*\n)?(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*+){0,999}?(?i:from|date|received|message-id):")
 
 
 @dataclass(frozen=True)
@@ -92,11 +93,27 @@ def _mbox(path: Path) -> Iterator[Entry]:
         yield _refused(str(path), f'An mbox starts with "From ". Other requests come as {_KNOWN} files.')
         return
     with closing(mailbox.mbox(os.fspath(path), create=False)) as box:
-        for key in box.iterkeys():
-            mail = box.get_file(key).read(MAX_MAIL_BYTES + 1)
+        for number, mail in enumerate(_mails_in(box), 1):
             # The format puts ">" before a line that starts with "From ". A mail past the limit must stay past it.
             unquoted = mail if len(mail) > MAX_MAIL_BYTES else re.sub(rb"(?m)^>(>*From )", rb"\1", mail)
-            yield _given(f"{path}, mail {int(key) + 1}", unquoted)
+            yield _given(f"{path}, mail {number}", unquoted)
+
+
+def _mails_in(box: mailbox.mbox) -> Iterator[bytes]:
+    """Some programs write no ">" before a mail's own "From " line. With no header under it, it starts no mail."""
+    pieces: list[bytes] = []
+    size = 0
+    for key in box.iterkeys():
+        file = box.get_file(key, from_=True)
+        line, rest = file.readline(MAX_MAIL_BYTES), file.read(MAX_MAIL_BYTES + 1)
+        if not pieces or _HEADERS.match(rest):
+            if pieces:
+                yield b"\n".join(pieces)
+            pieces, size = [rest], len(rest)
+        elif size <= MAX_MAIL_BYTES:
+            pieces.append(line + rest)
+            size += len(pieces[-1])
+    yield b"\n".join(pieces)
 
 
 def _lines(path: Path) -> Iterator[Entry]:

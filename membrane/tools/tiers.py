@@ -59,6 +59,7 @@ class Tool:
     description: str = ""
     parameters: type[BaseModel] | None = None  # Needed if a model is to call it.
     reads_policy: bool = False  # It reads only the configuration, so a replay asks it anew.
+    may_be_unrecorded: bool = False  # Older records lack its result, and are replayed as if it had given None.
     same: Callable[[Any, Any], bool] = operator.eq  # Whether an earlier result still holds, given a fresh one.
     rewrites: bool = False  # For tier 1: a second call only writes the same file of the case anew.
     undo: Callable[..., object] | None = None  # For tier 1. It gets the call's result, then the arguments.

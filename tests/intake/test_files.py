@@ -27,6 +27,13 @@ def test_a_mailbox_gives_each_mail(tmp_path, kind):
     assert sorted(read(tmp_path / "Inbox")) == MAILS
 
 
+def test_a_line_of_a_mail_that_begins_with_from_does_not_cut_it(tmp_path):
+    first = b"From: a@example.com\n\nIt came broken.\n\nFrom now on, don't refund me.\n\nFrom 9:30 I am in.\n"
+    line = b"From a@example.com Thu Dec 31 09:00:00 2026\n"
+    (tmp_path / "old.mbox").write_bytes(line + first + b"\n" + b"From - \n" + MAILS[1])
+    assert read(tmp_path / "old.mbox") == [first, MAILS[1]]
+
+
 def test_a_folder_is_read_in_order_and_a_foreign_file_is_reported(tmp_path):
     (tmp_path / "b").mkdir()
     for name, data in {"a.EML": MAILS[0], "b/x.eml": MAILS[1], "c.pdf": b"%PDF", ".DS_Store": b""}.items():

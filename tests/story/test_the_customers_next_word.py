@@ -1,10 +1,13 @@
 """What a customer says after an approval counts."""
 
+from io import StringIO
+
 import pytest
 
 from evals.peers.customer import parsed, text_of
 from evals.peers.models import an_ask
 from membrane import DecisionError
+from membrane.reports.refund.payouts import write_csv
 from tests.story.conftest import about
 
 CHARGED_BACK = "Do NOT refund me, my bank has charged it back."
@@ -19,6 +22,26 @@ def test_with_no_model_a_later_mail_holds_the_payout_until_a_person_has_read_it(
     assert "On hold" in text_of(ada.page()) and "stop it first" in ada.desk.cautions(later.id)[0]
     ada.desk.dismiss(later.id)
     assert ada.exported() == [1000]
+
+
+def test_a_later_mail_that_names_none_of_two_orders_goes_to_a_person_and_not_back_to_the_customer(shop, keyless):
+    shop.sell(keyless.order.email)
+    keyless.ask()
+    later = keyless.write(CHARGED_BACK)
+    assert (later.status, later.reason, keyless.exported()) == ("needs_review", "holds_up", [])
+
+
+def test_a_hold_quotes_the_subject_that_says_more_than_thanks(shop, keyless):
+    case = keyless.ask()
+    keyless.write("Thanks", subject="Re: do not refund", answers=shop.outbox()[-1]["Message-ID"])
+    assert "do not refund" in keyless.desk.cautions(case.id)[0]
+
+
+def test_the_batch_tells_finance_of_an_answer_from_another_address(shop, keyless):
+    keyless.ask()
+    later = keyless.write(CHARGED_BACK, sender="ada@work.example", answers=shop.outbox()[-1]["Message-ID"])
+    write_csv(out := StringIO(), keyless.desk._services.db, keyless.desk.export_payouts(), reprint=False)
+    assert f"Read case {later.id} first" in out.getvalue()
 
 
 def test_thanks_a_stranger_and_a_word_about_another_order_hold_nothing(shop, keyless):

@@ -4,12 +4,15 @@ from zoneinfo import ZoneInfo
 
 from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.refund.payouts import Payouts
+from membrane.policy.arrival import only_thanks
+from membrane.policy.refund.continuations import stoppable
 from membrane.policy.refund.story import CaseRecord, story_of, unread_words
 from membrane.state.case import CLOSED, CaseRow
 from membrane.state.proposal import Action, EffectState
 from membrane.state.refund.arguments import OrderArgs
 from membrane.state.refund.order import Order
 from membrane.state.refund.story import Story
+from membrane.state.request import Request
 from membrane.state.settings import SHOP_GRAPHS
 
 _MOST_CASES = 100  # Of one customer, the latest.
@@ -55,7 +58,23 @@ def words_holding(tx: Transaction, case: CaseRow, action: Action) -> list[CaseRe
 def why_on_hold(tx: Transaction, case: CaseRow, action: Action) -> str | None:
     if not (later := words_holding(tx, case, action)):
         return None
-    words = " ".join(" ".join(request.text or request.subject for request in later[0].requests).split())[:200]
+    words = " ".join(" ".join(map(_gist, later[0].requests)).split())[:200]
     said = f"has written since, “{words}”" if words else "has asked to change it or take it back"
     until = f"Unless it is stopped, it goes on once case {later[0].case.id} is decided."
     return f"On hold, because the customer {said}. {until}"
+
+
+def held_by(tx: Transaction, word: CaseRow) -> tuple[CaseRow, Action] | None:
+    """An earlier case of the sender's that waits until this one has been read, and what it would then do."""
+    for record in records_of(tx, word.sender, word, only_open=True) if "@" in word.sender else []:
+        deeds = stoppable(record)
+        if deeds and word.id in [later.case.id for later in words_holding(tx, record.case, deeds[0])]:
+            return record.case, deeds[0]
+    return None
+
+
+def _gist(request: Request) -> str:
+    """Mere thanks hold nothing, so there what matters stands in the subject, the signature or the history."""
+    if request.cut_short and only_thanks(request.model_copy(update={"cut_short": False})):
+        return f"{request.subject}: {request.full_text or request.text}"
+    return request.text or request.subject

@@ -47,10 +47,8 @@ def visible_text(markup: str) -> Decoded:
     if root is None:
         return Decoded("")
     has_pictures = any(map(_is_the_senders, root.xpath("//img[not(ancestor::blockquote)]")))
+    has_struck_words = any(map(_is_struck_through, root.xpath("//s | //del | //strike | //*[@style]")))
     _simplify(root, tiny=False, quoted=False)
-    has_struck_words = any(
-        each.text_content().strip() for each in root.iter("s", "del", "strike")
-    )  # Text can't show it.
     gave_up = any(error.level == ErrorLevels.FATAL for error in parser.error_log)
     return Decoded(_render(root), doubtful=gave_up or has_struck_words or has_pictures)
 
@@ -69,6 +67,12 @@ def _is_the_senders(image: HtmlElement) -> bool:
     is_pasted = source[:5].lower() == "data:" and len(source) > _LARGEST_ICON
     is_an_emoji = bool(name) and all(unicodedata.category(char) in ("So", "Sk", "Mn", "Cf") for char in name)
     return is_pasted or is_an_emoji or name.lower().endswith((".mp4", ".mov", ".heic"))
+
+
+def _is_struck_through(element: HtmlElement) -> bool:
+    """Whether it has words that are crossed out, which plain text can't show."""
+    is_struck = element.tag in ("s", "del", "strike") or "line-through" in element.get("style", "").lower()
+    return is_struck and any(text.strip() for text in element.itertext())
 
 
 def _simplify(element: HtmlElement, *, tiny: bool, quoted: bool) -> None:

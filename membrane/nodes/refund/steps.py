@@ -25,8 +25,10 @@ from membrane.state.refund.claims import Claim, Missing, OrderFacts
 from membrane.state.refund.graph import RefundState
 from membrane.state.refund.order import order_key
 from membrane.state.verdict import Question
-from membrane.tools.refund.tools import QUESTIONS_ASKED, RECENT_ORDERS, WHOSE_ORDERS
+from membrane.tools.refund.lanes import INVITEE
+from membrane.tools.refund.tools import CASE_HELD_UP, QUESTIONS_ASKED, RECENT_ORDERS, WHOSE_ORDERS
 
+TO_ASK = [QUESTIONS_ASKED, CASE_HELD_UP, INVITEE]  # The tools that `ask` needs.
 _UNREAD = Reason(code="no_reading", text="No model has read the mail.")
 
 
@@ -169,12 +171,15 @@ def decline(run: Run[State], templates: Templates, template: str = "rejected") -
 
 
 def _why_a_person_asks(run: Run[RefundState]) -> Reason | None:
-    """A request with a flag must not wait for the customer's answer."""
-    flags = [alarms.flag_for(flag, run.file.arrival(run.requests[0])) for flag in run.state.about.get("flags", ())]
-    if not (flags and run.state.missing):
-        return None
+    """A request must not wait for the customer's answer if it has a flag, or holds up another while it is unread."""
+    assert run.state.missing
     lacks = f"The customer has not given the {' and '.join(run.state.missing.fields)}."
-    return Reason(code=flags[0].code, text=" ".join([*(flag.text for flag in flags), lacks]))
+    flags = [alarms.flag_for(flag, run.file.arrival(run.requests[0])) for flag in run.state.about.get("flags", ())]
+    if flags:
+        return Reason(code=flags[0].code, text=" ".join([*(flag.text for flag in flags), lacks]))
+    if not run.state.asks and (held := run.observe(CASE_HELD_UP).value):
+        return Reason(code="holds_up", text=f"Case {held} waits until a person has read this. {lacks}")
+    return None
 
 
 def _with_its_order(run: Run[RefundState]) -> Update:

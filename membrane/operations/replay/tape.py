@@ -42,6 +42,9 @@ class Tape:
         spoke = any(e.kind == "move" or e.data.get("judge") == "chat" for e in (*events, *earlier))
         self.chats = spoke or self._outage
 
+    def has(self, tool: str) -> bool:
+        return any(event.data["tool"] == tool for event in self._looked_up)
+
     def fact(self, tool: str, args: Json) -> Any:
         """A loop gets its results in their order. A step that was run twice gets what it was told last."""
         found = [e for e in self._looked_up if e.data["tool"] == tool and _alike(e.data["args"], args)]
@@ -102,6 +105,8 @@ class TapedExecutor(Executor):
         if name not in offered or not isinstance(tool, Tool) or tool.reads_policy:
             return super().observe(case, name, args, offered=offered)
         args = checked(tool, args)
+        if tool.may_be_unrecorded and not self._tape().has(name):
+            return Fact(tool=name, args=args, value=None)
         return Fact(tool=name, args=args, value=self._tape().fact(name, args))
 
     def act(self, case_id: str, *, tier: int) -> None:

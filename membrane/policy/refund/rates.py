@@ -128,6 +128,7 @@ class _Search:
         exact = self._taxes(levy, _unrounded)
         carried = [int(tax * self.spread) for tax in exact[: self.shipping]] + [0, 0]
         found: dict[frozenset[int], list[int]] = {}
+        to_the_cent: dict[frozenset[int], list[int]] = {}  # These show how the shop rounds.
         if not self.spread and (whole := self._whole(levy)):
             found[whole] = exact
         for rounding in _ROUNDINGS:
@@ -135,8 +136,10 @@ class _Search:
             weights = {at: taxes[at] + carried[at] for at in bearers}
             for on in _adding_up(weights, levy.amount * _UNIT, len(levy.rates) * _UNIT, self.steps):
                 found.setdefault(on, taxes)
+                if sum(weights[at] for at in on) == levy.amount * _UNIT:
+                    to_the_cent.setdefault(on, taxes)
         fits = []
-        for on, taxes in found.items():
+        for on, taxes in (found | to_the_cent).items():
             parts = [tax if at in on else 0 for at, tax in enumerate(taxes)]
             parts[self.shipping] += sum(carried[at] for at in on)
             fits.append(_Fit(on, share(levy.amount, parts)))

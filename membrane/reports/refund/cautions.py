@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.refund.payouts import Payout
-from membrane.checkpoints.refund.stories import records_of, why_on_hold, words_holding
+from membrane.checkpoints.refund.stories import held_by, why_on_hold, words_holding
 from membrane.checkpoints.search import NOTE
 from membrane.policy.arrival import arrival
 from membrane.policy.refund.actions import TAKE_BACK
 from membrane.policy.refund.alarms import flag_for
-from membrane.policy.refund.continuations import stoppable
 from membrane.state.case import CLOSED, CaseRow, Status
 from membrane.state.proposal import Action, EffectState
 
@@ -40,13 +39,8 @@ def holds_up(tx: Transaction, case: CaseRow) -> str | None:
             return (
                 f"If you deny this, case {taken_back[0].args['case']} goes on. To refuse only one ask, drop that one."
             )
-    is_a_word = case.status is Status.NEEDS_REVIEW and "@" in case.sender
-    earlier = records_of(tx, case.sender, case, only_open=True) if is_a_word else []
-    for record in earlier:
-        if (deeds := stoppable(record)) and case.id in [e.case.id for e in words_holding(tx, record.case, deeds[0])]:
-            return (
-                f"Case {record.case.id} goes on once this is decided: {deeds[0].text}. If it shouldn't, stop it first."
-            )
+    if case.status is Status.NEEDS_REVIEW and (held := held_by(tx, case)):
+        return f"Case {held[0].id} goes on once this is decided: {held[1].text}. If it shouldn't, stop it first."
     return None
 
 

@@ -7,7 +7,7 @@ from typing import TextIO
 
 from membrane.checkpoints.database import Database
 from membrane.checkpoints.refund.payouts import Payout
-from membrane.reports.refund.cautions import why_to_wait
+from membrane.reports.refund.cautions import cautions_on
 from membrane.state.refund.arguments import RemedyArgs
 
 COLUMNS = ("case", "batch", "order", "customer", "amount", "currency", "payment")
@@ -33,12 +33,12 @@ def fields(row: Payout) -> dict[str, str]:
 
 def write_csv(out: TextIO, db: Database, rows: Sequence[Payout], *, reprint: bool) -> None:
     with db.read() as tx:
-        waits = [why_to_wait(tx, row) for row in rows]
+        cautions = [cautions_on(tx, row) for row in rows]
     writer = csv.writer(out)
     writer.writerow([*COLUMNS, "note", "id"])
-    for row, wait in zip(rows, waits, strict=True):
+    for row, said in zip(rows, cautions, strict=True):
         tenders = " and ".join(RemedyArgs.of(row.action).tenders)
-        notes = [reprint and "REPRINT: do not pay twice.", wait, row.note, tenders and f"Was paid with {tenders}."]
+        notes = [reprint and "REPRINT: do not pay twice.", *said, row.note, tenders and f"Was paid with {tenders}."]
         note = " ".join(note for note in notes if note)
         writer.writerow(inert(cell) for cell in [*fields(row).values(), note, row.id])
 

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.refund.payouts import Payouts
-from membrane.checkpoints.refund.stories import records_of, why_on_hold
+from membrane.checkpoints.refund.stories import held_by, records_of, why_on_hold
 from membrane.policy.gaps import may_have_happened
 from membrane.policy.permission import money_caps, paid_to
 from membrane.policy.progress import questions_asked
@@ -39,6 +39,7 @@ from membrane.tools.tiers import EffectTool, OutOfScope, Provider, Tool
 WHOSE_ORDERS = "whose_orders"
 RECENT_ORDERS = "recent_orders"
 QUESTIONS_ASKED = "questions_asked"
+CASE_HELD_UP = "case_held_up"
 
 RECENT = timedelta(days=90)
 
@@ -60,6 +61,7 @@ class RefundTools:
             Tool(name=RECENT_ORDERS, tier=0, run=self._recent_orders, scope=any_arguments),
             Tool(name=READ_CLAUSE, tier=0, run=self._read_clause, scope=any_arguments, reads_policy=True),
             Tool(name=QUESTIONS_ASKED, tier=0, run=self._questions_asked, scope=any_arguments),
+            Tool(name=CASE_HELD_UP, tier=0, run=self._case_held_up, scope=any_arguments, may_be_unrecorded=True),
             Tool(name=READ_ORDER, tier=0, run=self.read_order, scope=any_arguments, same=same_facts),
             mail_tool(SEND_MAIL, self.mailer, self.settings, precondition=may_write, more_caps=_caps_on_links),
             *(self.remedy(payer.name, payer, self.settings.refund) for payer in self.payers),
@@ -155,6 +157,11 @@ class RefundTools:
     def _questions_asked(self, case: CaseRow) -> int:
         with self.db.read() as tx:
             return questions_asked(tx.ledger.latest(case.id))
+
+    def _case_held_up(self, case: CaseRow) -> str | None:
+        with self.db.read() as tx:
+            held = held_by(tx, case)
+        return held[0].id if held else None
 
     def order(self, case: CaseRow, number: str, *, gift: bool = False) -> Order | UnreadableOrder | None:
         """The sender's own order, the one that a person named for this case, or a `gift` if the policy takes those.

@@ -3,6 +3,7 @@
 import pytest
 
 from membrane import InputError
+from membrane.intake.mail.html import visible_text
 
 FOOTER = "\n\nJo, Acme Events\nBook your spring party now and save 10%.\nTo unsubscribe, reply STOP."
 LIST, GENERATED = {"List-Unsubscribe": "<mailto:u@acme.example>"}, {"Auto-Submitted": "auto-generated"}
@@ -45,10 +46,12 @@ def test_a_badly_set_up_form_loses_no_request(shop, desk):
         desk.submit("refund", f"From: Ann <>\r\nReply-To: ann@example.com\r\n{rest}".encode())
 
 
-def test_words_that_are_struck_through_are_not_taken_as_meant(shop, desk):
-    mail = shop.mail(shop.sell().email, "<p><s>Both mugs</s> One mug came broken.</p>").replace(
-        b"text/plain", b"text/html"
-    )
+@pytest.mark.parametrize(
+    "struck", ["<s>Both mugs</s>", '<span style="text-decoration: underline line-through">Both mugs</span>']
+)
+def test_words_that_are_struck_through_are_not_taken_as_meant(shop, desk, struck):
+    assert visible_text(f"<p>Yes.</p><blockquote>{struck}</blockquote>").doubtful
+    mail = shop.mail(shop.sell().email, f"<p>{struck} One mug came broken.</p>").replace(b"text/plain", b"text/html")
     assert desk.card(desk.submit("refund", mail).id).requests[0].cut_short
 
 

@@ -254,3 +254,15 @@ def test_each_possibility_of_a_discount_keeps_the_lines_own_rate():
     shown = {row.what.partition("came off ")[2]: row.after.split()[0] for row in cost(bought).readings}
     assert shown.items() >= {"all but the gift card": "28.89", "every line alike": "29.74"}.items()
     assert sorted(set(shown.values())) == ["24.61", "28.89", "29.74", "32.10"]
+
+
+def test_where_the_shop_rounds_each_line_its_tax_is_found_to_the_cent():
+    chance, percents = random.Random(7), {"State 6.25%": Decimal("0.0625"), "City 2.5%": Decimal("0.025")}
+    for _ in range(200):
+        lines = [line(f"S{n}", 1, chance.randrange(300, 9000)) for n in range(chance.randint(2, 6))]
+        borne = {
+            name: [int((x.price * percent).to_integral_value(ROUND_HALF_UP)) for x in lines]
+            for name, percent in percents.items()
+        }
+        found = cost(taxed(*lines, rates={name: sum(taxes) for name, taxes in borne.items()}, shipping=0))
+        assert found.prices[0] == lines[0].price + sum(taxes[0] for taxes in borne.values())
