@@ -200,14 +200,14 @@ class Services:
 
             return partial(drive_without_the_tool, self.definition(name), self._resume_agent)
         if self.server_url:
-            return self._remote(self.server_url).run
+            return self.remote(self.server_url).run
         return partial(drive_here, self.graph(name), self.settings.durability)
 
     def _resume_agent(self, pause: Json) -> None:
         if self.server_url and pause["assistant"]:
-            self._remote(self.server_url).resume_agent(pause)
+            self.remote(self.server_url).resume_agent(pause)
 
-    def _remote(self, url: str) -> "Remote":
+    def remote(self, url: str) -> "Remote":
         from membrane.runtime.remote import Remote
 
         token = self.environ.get("MEMBRANE_SERVER_TOKEN")

@@ -28,7 +28,7 @@ from membrane.state.base import Reason, storable
 from membrane.state.case import IN_THE_INBOX, Autonomy, Case, CaseRow, Event, Status
 from membrane.state.proposal import Proposal
 from membrane.state.refund.claims import Item
-from membrane.sweep import sweep
+from membrane.sweep import check_calls, sweep
 from membrane.tools.refund.payouts import PayoutList
 
 if TYPE_CHECKING:
@@ -102,9 +102,13 @@ class Desk:
         """
         return self._run(handling.admit(self._services, graph, request, user=user))
 
-    def sweep(self) -> list[Case]:
-        """Settles open effects, resumes unfinished cases and takes new mail. Returns the cases that it ran."""
-        return [case.public() for case in sweep(self._services)]
+    def sweep(self, *, after_deploy: bool = False) -> list[Case]:
+        """Settles open effects, resumes unfinished cases and takes new mail. Returns the cases that it ran.
+
+        `after_deploy`, it first has the agents on a LangGraph server check their waiting calls against their tools.
+        """
+        checked = check_calls(self._services) if after_deploy else []
+        return [case.public() for case in (*checked, *sweep(self._services))]
 
     def pause(self, *, by: str | None = None) -> None:
         """Until `resume`, requests are taken and decided, but nothing is paid or sent."""

@@ -9,14 +9,14 @@ from membrane import aftercare, handling, notices
 from membrane.bootstrap import Services
 from membrane.checkpoints.database import Database, Transaction
 from membrane.checkpoints.home_values import IMPORTING, PAUSED
-from membrane.checkpoints.tool_calls import expire
-from membrane.errors import DatabaseError, InputError, MembraneError, Outage, SignedOut
+from membrane.checkpoints.tool_calls import expire, has_yet_to_run
+from membrane.errors import ConfigError, DatabaseError, InputError, MembraneError, Outage, SignedOut
 from membrane.policy.arrival import NO_ANSWER
 from membrane.policy.progress import ON_HOLD, OVERDUE
 from membrane.state.base import Reason
 from membrane.state.case import CaseRow, Status
 from membrane.state.request import Request
-from membrane.state.tool_calls import EXPIRED
+from membrane.state.tool_calls import ASKED, EXPIRED
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +53,26 @@ def sweep(services: Services, *, hand_to: Callable[[CaseRow], CaseRow] | None = 
             alerts.of_consent(connectors.consent().token, tells=not is_silent)
         if not is_silent:
             alerts.send()
+
+
+def check_calls(services: Services) -> list[CaseRow]:
+    """After a deploy, has a server's agents look at each of their calls that waits. Returns those that have changed."""
+    if not services.server_url:
+        raise ConfigError("This needs MEMBRANE_SERVER_URL. In a program of your own, call guard.sweep(agent).")
+    with services.db.read() as tx:
+        cases = [tx.cases.get(row.case) for row in tx.tool_calls.watched()]
+        pauses = [(case, tx.cases.last_event(case.id, ASKED)) for case in cases if has_yet_to_run(tx, case)]
+    changed = []
+    for case, pause in pauses:
+        if not (pause and pause.data["assistant"]):
+            continue
+        if not services.remote(services.server_url).check_call(pause.data | {"case": case.id}):
+            log.warning("Case %s: the server shows no such assistant. If that is deleted, dismiss the case.", case.id)
+        with services.db.read() as tx:
+            now = tx.cases.get(case.id)
+        if (now.status, now.revision) != (case.status, case.revision):
+            changed.append(handling.run(services, case.id))  # Its agent hears of that.
+    return changed
 
 
 def _settle(services: Services) -> None:

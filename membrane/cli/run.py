@@ -132,10 +132,16 @@ def submit_all(desk: Desk, graph: str, batch: Sequence[Entry], user: str | None 
     return list(cases.values()), exit_status
 
 
-def sweep(as_json: AsJson = False, home: HomeOption = None) -> None:
+def sweep(
+    after_deploy: Annotated[
+        bool, typer.Option("--after-deploy", help="First have the server's agents check the calls that wait.")
+    ] = False,
+    as_json: AsJson = False,
+    home: HomeOption = None,
+) -> None:
     """Resume what a crash or an outage left, settle open effects, and take new mail. Run it every minute or so."""
     with Desk.open(home) as desk:
-        print_cases(desk.sweep(), as_json=as_json, or_else="Nothing to do.")
+        print_cases(desk.sweep(after_deploy=after_deploy), as_json=as_json, or_else="Nothing to do.")
 
 
 def pause(by: By = None, home: HomeOption = None) -> None:

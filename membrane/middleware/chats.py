@@ -105,7 +105,6 @@ class LateOutcomes:
             self._run.without_open_calls.add(self._graph)
         self.messages: list[BaseMessage] = []
         self._lates: list[Late] = []
-        self._state_given: Json = {}  # To the call that is being made: as it stood when that was asked.
         self._handoff: Command[Any] | None = None  # To a node of the graph that the agent is part of.
         if due := self._due():
             self._message, self._lates = put_again(due)
@@ -113,10 +112,14 @@ class LateOutcomes:
         self._inputs = [self._input(record, late) for record, late in zip(due, self._lates, strict=True)]
         self.writes: list[tuple[str, Any]] = []
 
+    @property
+    def are_none(self) -> bool:
+        """Then nothing here waits for the database."""
+        return not self._lates and self._graph not in self._run.opened_with
+
     def calls(self) -> Iterator[tuple[Scope, Json]]:
         """Each is to be put to the `tools` within its scope, and its output given to `hear`."""
         for late, given in zip(self._lates, self._inputs, strict=True):
-            self._state_given = given["state"] if isinstance(given["state"], dict) else {}
             yield Scope(self._guard, late=late), given
 
     @contextmanager
@@ -136,7 +139,7 @@ class LateOutcomes:
             call = next(call for call in self._message.tool_calls if call["id"] == scope.late.call_id)
             self.messages.append(results.told(call, f"{what}, because a check raised {type(error).__name__}."))
 
-    def hear(self, output: Any) -> None:
+    def hear(self, given: Json, output: Any) -> None:
         messages, writes = parts_of(output)
         commands = (each for each in (output if isinstance(output, list) else [output]) if isinstance(each, Command))
         self._handoff = next((each for each in commands if each.graph == Command.PARENT and each.goto), self._handoff)
@@ -144,7 +147,7 @@ class LateOutcomes:
         # These calls were not made side by side, so a key with no reducer takes the latest value.
         channels = self.config["configurable"][AGENT].channels
         replaced = {key for key, _ in writes if isinstance(channels.get(key), LastValue)}
-        was, now = self._state_given, self._state | dict(self.writes)
+        was, now = given["state"] if isinstance(given["state"], dict) else {}, self._state | dict(self.writes)
         writes = [(k, rebased(value, was.get(k), now.get(k)) if k in replaced else value) for k, value in writes]
         self.writes = [*((key, value) for key, value in self.writes if key not in replaced), *writes]
 

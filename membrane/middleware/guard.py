@@ -133,6 +133,8 @@ class MembraneMiddleware(AgentMiddleware[Any, Any, Any]):
         if is_within_a_call():
             return await handler(request)
         await _atell(news := await in_a_thread(partial(self._news_for, request)))
+        if news.are_none:
+            return news.in_the_models_place(request) or news.answered(await handler(request))
         if response := await in_a_thread(partial(news.in_the_models_place, request)):
             return response
         request = await in_a_thread(partial(news.put_into, request))
@@ -190,10 +192,10 @@ class MembraneMiddleware(AgentMiddleware[Any, Any, Any]):
 def _tell(news: chats.LateOutcomes) -> None:
     for scope, call in news.calls():
         with within(scope), news.whatever_is_raised(scope):
-            news.hear(news.tools.invoke(call, news.config))
+            news.hear(call, news.tools.invoke(call, news.config))
 
 
 async def _atell(news: chats.LateOutcomes) -> None:
     for scope, call in news.calls():
         with within(scope), news.whatever_is_raised(scope):
-            news.hear(await news.tools.ainvoke(call, news.config))
+            news.hear(call, await news.tools.ainvoke(call, news.config))

@@ -95,7 +95,8 @@ class Pause:
                 number = len(task.answers)
                 shown = [pause for pause in self._pauses if pause.number == number]
                 is_own = {(pause.case, pause.version) for pause in shown} == {(call.case.id, _version(self._call.case))}
-                counts = is_own and self._pauses[-1].number == number and number not in self._used
+                is_the_latest = bool(shown) and self._pauses[-1].number == number and number not in self._used
+                counts = is_own and is_the_latest
                 try:
                     answer = self._interrupt(checked=counts or not shown)
                 except GraphInterrupt as pause:
@@ -105,6 +106,8 @@ class Pause:
                     task.pause = pause
                     raise
                 is_left_over = self._is_left_over(answer, shown)
+                if is_the_latest and {pause.case for pause in shown} == {call.case.id} and _is_a_no(answer):
+                    counts = "reject" in call.options.allowed_decisions  # Whatever has been changed on its card.
                 if counts and (call.needs_an_answer or answer["type"] != "approve"):
                     self._notice = _BY_ID if is_left_over else self._take(answer, number)
 
@@ -211,7 +214,8 @@ def answer_late(db: Database, record: CallRecord, answers: Json, resumer: Reques
         return False
     answer, terms, case = answers.pop(asked[-1]["interrupt"]), terms_in(record.events), record.case
     kind = answer.get("type") if isinstance(answer, dict) else None
-    if not terms or kind == "edit" or kind not in terms.allowed_decisions or asked[-1]["version"] != _version(case):
+    is_of_this_card = _is_a_no(answer) or asked[-1]["version"] == _version(case)
+    if not (terms and is_of_this_card) or kind == "edit" or kind not in terms.allowed_decisions:
         raise DecisionError(
             f"The conversation has moved on, so that answer was not taken. Decide case {case.id} in the inbox."
         )
@@ -255,6 +259,10 @@ def _decide(review: Review, answer: Json) -> None:
             review.reject(storable(answer.get("message", "")), None)
         case "respond":
             review.amend({RESPOND: storable(answer.get("message", ""))})
+
+
+def _is_a_no(answer: object) -> bool:
+    return isinstance(answer, dict) and answer.get("type") == "reject" and isinstance(answer.get("message", ""), str)
 
 
 def _version(case: CaseRow) -> str:

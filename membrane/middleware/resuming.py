@@ -41,7 +41,7 @@ from membrane.middleware.records import CallRecord
 from membrane.middleware.requesters import NOBODY, OUTERMOST, RESUMER, STRANGER, Requester
 from membrane.middleware.retries import as_one_try_of_its_node
 from membrane.middleware.runs import Tries
-from membrane.middleware.sweeping import approved_call, run_if_approved
+from membrane.middleware.sweeping import run_if_approved, waiting_call
 from membrane.nodes.internals import build_server_info, coerce_context, ensure_config, keys
 from membrane.state.base import Json, digest
 from membrane.state.tool_calls import ASIDE, FINISH, WAKE, CallRow, Standing
@@ -100,8 +100,9 @@ def extend_graphs() -> None:
         as_given = input, config, more
         refusal, asked = None, config.get("metadata", {})
         case = None if keys.CONFIG_KEY_TASK_ID in config.get("configurable", {}) else asked.get(FINISH)
+        is_aside = bool(asked.get(ASIDE))
         try:
-            while start and not asked.get(ASIDE):
+            while start and not is_aside:
                 input, config, more = await in_a_thread(start.prepared)
                 if start.has_nothing_to_add:
                     break
@@ -113,10 +114,10 @@ def extend_graphs() -> None:
                 start = start.again(*as_given)
         except Outage as error:  # The thread can't go on for somebody else. Its approved call still can.
             refusal = error
-        if case and (requester := await in_a_thread(partial(_requester_of_approved, graph, case))):
+        if case and (requester := await in_a_thread(partial(_requester_of, graph, case, is_aside))):
             async with built_for(requester, graph, requester.in_settings(config)) as own:
                 for guard in _guards_of(own):
-                    await in_a_thread(partial(run_if_approved, guard, own, case, wait_for))
+                    await in_a_thread(partial(run_if_approved, guard, own, case, wait_for, or_check=is_aside))
         if refusal:
             raise refusal
 
@@ -183,9 +184,9 @@ def _guards_of(graph: Agent) -> list[Keeper]:
     return list({str(guard.home): guard for guard in (*WRAPPING, *filter(None, inner))}.values())
 
 
-def _requester_of_approved(graph: Agent, case: str) -> Requester | None:
+def _requester_of(graph: Agent, case: str, even_if_undecided: bool) -> Requester | None:
     for guard in _guards_of(graph):
-        if record := approved_call(guard, case):
+        if record := waiting_call(guard, case, even_if_undecided=even_if_undecided):
             return guard.outermost_of(record.row, record.case.sender, NOBODY, graph.context_schema)
     return None
 
@@ -281,9 +282,7 @@ class _Start:
         now = Requester.of(whole, "")
         is_as_asked = all(row.told is None and now.is_as_kept(_outermost_in(row.kept or {})) for row in rows)
         if rows and is_as_asked and _guard_of(self.graph) and not self.is_a_second_look:
-            if isinstance(getattr(self.input, "resume", None), dict) and keys.CONFIG_KEY_TASK_ID not in given:
-                self.reached = []
-                self.config = _with(self.config, {REACHED: self.reached})
+            self._follow_the_answer(given)
             return
         snapshot, came_with_an_answer = None, self.input is not None
         if keys.CONFIG_KEY_TASK_ID in given:  # It is a node of another graph, whose checkpoint is known.
@@ -313,6 +312,7 @@ class _Start:
                 if snapshot:
                     self._take_late_answers(guard, [row], now, snapshot)  # The answer holds all the same.
                 raise
+            self._follow_the_answer(given)
         elif (
             snapshot
             and _waits_for_another_question(snapshot)
@@ -321,6 +321,13 @@ class _Start:
             self.config = _with(self.config, {STRANGER: True})
         elif snapshot and not (woken or given.get("checkpoint_id")):
             _refuse_anothers_turn(snapshot, now, is_an_approver=came_with_an_answer)
+
+    def _follow_the_answer(self, given: Json) -> None:
+        """It may never reach its call, as when a middleware answers that in the tool's place."""
+        is_the_threads = _guard_of(self.graph) and keys.CONFIG_KEY_TASK_ID not in given
+        if is_the_threads and isinstance(getattr(self.input, "resume", None), dict):
+            self.reached = []
+            self.config = _with(self.config, {REACHED: self.reached})
 
     def _lineage(self, snapshot: StateSnapshot) -> Iterator[str]:
         """Its checkpoint, and those of which that is only an edit or a fork."""

@@ -62,16 +62,19 @@ def sweep(guard: Keeper, agent: Agent | None, wait_for: Callable[[Any], Any]) ->
     return list(dict.fromkeys(moved))
 
 
-def approved_call(guard: Keeper, case: str) -> CallRecord | None:
+def waiting_call(guard: Keeper, case: str, *, even_if_undecided: bool = False) -> CallRecord | None:
     """None unless this guard has that call, and it is approved and has yet to run."""
     with guard.db.read() as tx:
         record = CallRecord.read(tx, case) if tx.tool_calls.get(case) else None
-    return record if record and record.standing is Standing.APPROVED else None
+    wanted = (Standing.APPROVED, Standing.WAITING) if even_if_undecided else (Standing.APPROVED,)
+    return record if record and record.standing in wanted else None
 
 
-def run_if_approved(guard: Keeper, agent: Agent, case: str, wait_for: Callable[[Any], Any]) -> None:
-    """A sweep of that call alone."""
-    if record := approved_call(guard, case):
+def run_if_approved(
+    guard: Keeper, agent: Agent, case: str, wait_for: Callable[[Any], Any], *, or_check: bool = False
+) -> None:
+    """A sweep of that call alone. With `or_check`, an undecided one is checked against its tool."""
+    if record := waiting_call(guard, case, even_if_undecided=or_check):
         _finish(guard, agent, record, wait_for)
 
 

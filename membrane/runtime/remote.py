@@ -44,23 +44,44 @@ class Remote:
         of an unfinished turn, the call runs aside, as in a sweep. All such runs share one thread, which stays empty.
         """
         with _explained():
-            runs, where = self._client.runs, pause["thread"]
-            try:
-                thread: Any = self._client.threads.get(where)
-                paused: Any = next((r for r in runs.list(where, limit=100) if r["run_id"] == pause["run"]), {})
-            except httpx.HTTPStatusError as error:
-                if error.response.status_code != 404:
-                    raise
-                thread, paused = {"status": "not found"}, {}  # The guard can tell whether it is deleted, or hidden.
+            thread, context = self._as_paused(pause)
             waiting = {each["id"] for task in (thread.get("interrupts") or {}).values() for each in task}
-            context = {k: v for k, v in (paused.get("kwargs", {}).get("context") or {}).items() if k[:2] != "__"}
-            how: Json = {"metadata": {FINISH: pause["case"]}, "multitask_strategy": "enqueue"}
+            where, how = pause["thread"], Json(metadata={FINISH: pause["case"]}, multitask_strategy="enqueue")
             if thread["status"] == "idle" and pause["is_a_chat"]:
                 how["input"], how["metadata"][WAKE] = {"messages": []}, pause["case"]
             elif thread["status"] != "busy" and pause["interrupt"] not in waiting:
-                where = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{self._caller}:{pause['assistant']}"))
-                how["if_not_exists"], how["metadata"][ASIDE] = "create", True
-            runs.create(where, pause["assistant"], context=context or None, **how)
+                where, how = self._aside(pause)
+            self._client.runs.create(where, pause["assistant"], context=context, **how)
+
+    def check_call(self, pause: Json) -> bool:
+        """Has the agent, as it is now, look at a call that waits. False if the server no longer has that agent."""
+        with _explained():
+            where, how = self._aside(pause)
+            try:
+                self._client.runs.wait(where, pause["assistant"], context=self._as_paused(pause)[1], **how)
+            except httpx.HTTPStatusError as error:
+                if error.response.status_code != 404:
+                    raise
+                return False
+        return True
+
+    def _as_paused(self, pause: Json) -> tuple[Any, Json | None]:
+        """The thread as it is now, and the context of the run that paused."""
+        try:
+            thread = self._client.threads.get(pause["thread"])
+            runs: Any = self._client.runs.list(pause["thread"], limit=100)
+        except httpx.HTTPStatusError as error:
+            if error.response.status_code != 404:
+                raise
+            return {"status": "not found"}, None  # The guard can tell whether it is deleted, or hidden.
+        paused: Any = next((run for run in runs if run["run_id"] == pause["run"]), {})
+        context = paused.get("kwargs", {}).get("context") or {}
+        return thread, {key: value for key, value in context.items() if not key.startswith("__")} or None
+
+    def _aside(self, pause: Json) -> tuple[str, Json]:
+        thread = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{self._caller}:{pause['assistant']}"))
+        metadata = {FINISH: pause["case"], ASIDE: True}
+        return thread, {"metadata": metadata, "multitask_strategy": "enqueue", "if_not_exists": "create"}
 
     def _hand_over(self, case: CaseRow) -> None:
         """New input takes the place of a thread's interrupt, so an answer given here shows on the server too."""

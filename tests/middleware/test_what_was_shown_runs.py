@@ -9,6 +9,7 @@ import pytest
 from deepagents import create_deep_agent
 from langchain.agents import create_agent
 from langchain.agents.middleware import ToolErrorMiddleware, ToolRetryMiddleware, wrap_tool_call
+from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, StructuredTool, tool
 from langgraph.types import Command
 from pydantic import BaseModel, Field, field_validator
@@ -331,3 +332,30 @@ def test_an_approval_of_the_first_card_does_not_cover_an_edit_that_came_after_it
     assert (office.ran, again.value["args"]) == ([], {"user": "root"})
     office.answer()
     assert office.ran == [("root", ADA)]
+
+
+@pytest.mark.parametrize("has_written", [False, True])
+def test_a_rejection_holds_though_the_card_has_been_edited_since(office, desk, has_written):
+    office.deploy()
+    (pause,) = office.ask()
+    if has_written:
+        office.say("Any news?")
+    desk.edit("call_0", user="bob")
+    assert "not run" in office.send(Command(resume={pause.id: {"type": "reject"}}), BOSS)
+    assert (desk.case("call_0").status, office.ran) == ("denied", [])
+
+
+@pytest.mark.parametrize(("kind", "status"), [("reject", "denied"), ("approve", "ignored")])
+@pytest.mark.parametrize("who", [ADA, BOSS])
+def test_an_answer_closes_its_card_though_a_middleware_answers_in_the_tools_place(office, desk, kind, status, who):
+    revoked = []
+
+    @wrap_tool_call
+    def access(request, handler):
+        return ToolMessage("No access.", tool_call_id=request.tool_call["id"]) if revoked else handler(request)
+
+    office.deploy(before=[access])
+    office.ask()
+    revoked.append(True)
+    office.answer(kind, who)
+    assert (desk.case("call_0").status, office.ran) == (status, [])

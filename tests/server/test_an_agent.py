@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import contextmanager
 
 import pytest
 from langgraph_sdk import get_sync_client
@@ -56,15 +57,21 @@ def whoever_they_say(authorization: str):
 
 @pytest.fixture
 def served(small_shop, request):
+    with serving(small_shop, request) as parts:
+        yield parts
+
+
+@contextmanager
+def serving(small_shop, request, agent=AGENT, **how):
     """The server's address, Ada's client, and an inbox that signs in to the server as itself."""
     folder = small_shop.folder
-    (folder / "agent.py").write_text(AGENT)
+    (folder / "agent.py").write_text(agent)
     (folder / "auth.py").write_text(AUTH)
     config = {"graphs": {name: f"{folder / 'agent.py'}:{name}" for name in ("agent", "for_a_team")}}
     config |= {"auth": {"path": f"{folder / 'auth.py'}:auth"}}
     (folder / "lg.json").write_text(json.dumps({"dependencies": [str(request.config.rootpath)], **config}))
     with (
-        langgraph_dev(small_shop, folder / "lg.json") as url,
+        langgraph_dev(small_shop, folder / "lg.json", **how) as url,
         get_sync_client(url=url, api_key=None, headers={"Authorization": "Bearer ada"}) as client,
         Desk.open(folder, environ={"MEMBRANE_SERVER_URL": url, "MEMBRANE_SERVER_TOKEN": "inbox"}) as desk,
     ):
@@ -125,3 +132,15 @@ def test_an_approved_call_runs_though_its_thread_waits_for_another_and_with_an_a
         each["content"] for each in client.threads.get_state(thread)["values"]["messages"] if each["type"] == "tool"
     ]
     assert [text.split("Paid ")[1] for text in results[1:]] == [f"{order} from the account of a." for order in "BA"]
+
+
+def test_after_a_deploy_a_card_whose_tool_has_changed_is_closed_and_its_user_is_told(small_shop, request):
+    with serving(small_shop, request, keeps_threads=True) as (_, client, desk):
+        threads = [client.threads.create()["thread_id"] for _ in range(2)]
+        for thread, name, call in zip(threads, ("agent", "for_a_team"), ("refund", "pay"), strict=True):
+            asked = {"messages": [("user", listing((call, call, {"order": "A"})))]}
+            client.runs.wait(thread, name, input=asked, context={"shop": "ours"})
+    with serving(small_shop, request, AGENT.replace("refund(order: str,", "refund(number: str,")) as (_, client, desk):
+        assert [case.reason for case in desk.sweep(after_deploy=True)] == ["tool_changed"]
+        assert desk.case("pay").status == "needs_approval"
+        said_at_last(client, threads[0], "has changed")
