@@ -1,6 +1,6 @@
 """Staff stop what was granted, give it up, or do it another way. The customer is told which."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from membrane.aftercare.cases import changing, letters_of
@@ -11,7 +11,7 @@ from membrane.checkpoints.refund.stories import records_of
 from membrane.checkpoints.review import Review
 from membrane.errors import DecisionError
 from membrane.policy.progress import GIVEN_UP, ON_HOLD, in_doubt
-from membrane.policy.refund.actions import CANCEL, CHANGE_ADDRESS
+from membrane.policy.refund.actions import CANCEL
 from membrane.policy.refund.continuations import (
     broken_promises,
     cancellations_alone,
@@ -20,6 +20,7 @@ from membrane.policy.refund.continuations import (
     stoppable,
     with_dependents,
 )
+from membrane.policy.refund.jobs import is_before_shipping
 from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.parcels import asked_again
 from membrane.policy.refund.story import RETURNED, CaseRecord
@@ -28,6 +29,7 @@ from membrane.state.base import Reason, storable
 from membrane.state.case import CLOSED, CaseRow, Status
 from membrane.state.proposal import Action, EffectState
 from membrane.state.refund.arguments import OrderArgs
+from membrane.state.refund.settings import Job
 from membrane.state.refund.story import CHANGED, STOPPED
 from membrane.tools.refund.sequels import call_off, is_sending, locked_record
 
@@ -85,7 +87,7 @@ def record(services: Services, review: Review, action: str, *, happened: bool, n
     )
     if letters and happened:
         with services.db.write() as tx:
-            _end_its_new_addresses(tx, tx.cases.get(review.case), action)
+            _end_its_changes(tx, tx.cases.get(review.case), action, services.settings.refund.jobs)
 
 
 def _call_off(
@@ -110,8 +112,8 @@ def _call_off(
     tx.cases.wake(call_off(tx, record, deeds, why, letter, *cancellations_alone(record, deeds, letters)), due_at=None)
 
 
-def _end_its_new_addresses(tx: Transaction, case: CaseRow, action: str) -> None:
-    """If that action has cancelled an order, no other case has anything to send elsewhere."""
+def _end_its_changes(tx: Transaction, case: CaseRow, action: str, jobs: Mapping[str, Job]) -> None:
+    """If that action has cancelled an order, no other case has anything to change before it is shipped."""
     done = tx.ledger.latest(case.id)[action].action
     if not done.tool.endswith(CANCEL):
         return
@@ -119,7 +121,7 @@ def _end_its_new_addresses(tx: Transaction, case: CaseRow, action: str) -> None:
     why = Reason(code=CHANGED, text=f"The order was cancelled, in case {case.id}.")
     for other in records_of(tx, args.customer, case, only_open=True):
         record = locked_record(tx, tx.cases.get(other.case.id, lock=True))
-        moot = [d for d in stoppable(record) if d.tool.endswith(CHANGE_ADDRESS) and OrderArgs.of(d).order == args.order]
+        moot = [d for d in stoppable(record) if is_before_shipping(d, jobs) and OrderArgs.of(d).order == args.order]
         if moot and not is_sending(record):
             tx.cases.wake(call_off(tx, record, moot, why), reason=Reason(code=ON_HOLD, text=why.text))
 

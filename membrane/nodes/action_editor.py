@@ -8,7 +8,7 @@ from membrane.errors import DecisionError
 from membrane.nodes import arguments
 from membrane.nodes.case_file import CaseFile
 from membrane.nodes.editing import PlainEditor
-from membrane.policy.overrides import OVERRIDES, outlived
+from membrane.policy.overrides import OVERRIDES, outdated_letter
 from membrane.state.base import Json, storable
 from membrane.state.editing import Control
 from membrane.state.proposal import Action
@@ -52,7 +52,7 @@ class ActionEditor(PlainEditor):
                 overrides[name] = args | _typed(case, drafted[name], argument, storable(str(changes[term])))
         known = super().amend(case, own or self._restated(case)) if self.labels or self.models or own else {}
         fields = [was for name, was in self._current(case).items() if name in own and known.get(name) != was]
-        if reply := outlived(list(drafted.values()), _stored(case), overrides, fields):
+        if reply := outdated_letter(list(drafted.values()), _stored(case), overrides, fields):
             raise DecisionError(f"The {reply} was written for what this changes. Change its words too, or untick it.")
         return known | {OVERRIDES: {name: args for name, args in overrides.items() if args != {}}}
 

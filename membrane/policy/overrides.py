@@ -28,7 +28,9 @@ def overridden(actions: Sequence[Action], terms: Json) -> list[Action]:
     return kept
 
 
-def outlived(drafted: Sequence[Action], stored: Json, overrides: Json, old_fields: Sequence[object]) -> str | None:
+def outdated_letter(
+    drafted: Sequence[Action], stored: Json, overrides: Json, old_fields: Sequence[object]
+) -> str | None:
     """The name of a letter that an edit leaves as it is, although that drops or changes what it may tell of.
 
     A letter belongs to the actions before it. `drafted` are as they stand under the `stored` overrides, and

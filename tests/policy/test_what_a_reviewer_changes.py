@@ -2,7 +2,7 @@ import pytest
 
 from membrane.policy.amounts import is_in, number_in
 from membrane.policy.letters import is_letter, with_new_letters
-from membrane.policy.overrides import OVERRIDES, outlived, overridden
+from membrane.policy.overrides import OVERRIDES, outdated_letter, overridden
 from membrane.state.proposal import EffectState
 from tests.policy.samples import action, effect, proposal, usd
 
@@ -67,4 +67,4 @@ TELL = action("reply", args={"subject": "", "body": "You have 14 days, for 80.00
     ],
 )
 def test_a_letter_belongs_to_the_actions_before_it(stored, overrides, fields, letter):
-    assert outlived([BOOK, TELL], stored, overrides, fields) == letter
+    assert outdated_letter([BOOK, TELL], stored, overrides, fields) == letter

@@ -122,3 +122,14 @@ def test_a_new_address_ends_with_its_orders_cancellation(shop, ada):
     assert moved.reason == "for_staff"
     ada.desk.record(ada.ask("cancellation", "").id, "cancellation", happened=True)
     assert (ada.status(moved), ada.desk.inbox()) == ("called_off", [])
+
+
+def test_a_job_that_changes_an_order_ends_with_its_cancellation(shop, ada):
+    shop.configure(refund={"jobs": shop.jobs})
+    ada.order = shop.sell(ada.order.email, **{"Fulfilled at": "", "Created at": "2026-03-01"})
+    change, invoice = (
+        ada.write(f"About order {ada.order.number}: {job}.", an_ask("job", clause=job, order=ada.order.number))
+        for job in ("change_order", "invoice")
+    )
+    ada.desk.record(ada.ask("cancellation", "").id, "cancellation", happened=True)
+    assert (ada.status(change), ada.status(invoice)) == ("called_off", "needs_review")

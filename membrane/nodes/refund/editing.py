@@ -76,7 +76,7 @@ class ShopEditor(Editor):
             raise DecisionError(f"{str(error).rstrip('.')}.") from None
         _checked(terms.other_currency(changes, proposal))
         if case.proposal and new.reply and new.reply.split() == (current.reply or "").split():
-            _checked(prose.outlived(new.reply, was=case.proposal.actions, now=proposal.actions))
+            _checked(prose.why_outdated(new.reply, was=case.proposal.actions, now=proposal.actions))
         return new.plain()
 
     def of_what_if(self, proposal: Proposal) -> Json:

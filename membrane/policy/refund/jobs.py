@@ -1,6 +1,8 @@
 """The lane for the jobs that a shop declares: staff get a task, and the customer the shop's own words."""
 
-from membrane.policy.refund.actions import JOB
+from collections.abc import Mapping
+
+from membrane.policy.refund.actions import CHANGE_ADDRESS, JOB
 from membrane.policy.refund.history import describe
 from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.parts import Part, news
@@ -44,3 +46,9 @@ def job_done_for(ask: Ask, job: Job, read: Fact | None, letters: Letters, suffix
         context=describe(found.order, found.history) if found else (),
         changes=[Change(what=f"Job {ask.job}", after=job.task or "only a reply")],
     )
+
+
+def is_before_shipping(deed: Action, jobs: Mapping[str, Job]) -> bool:
+    """Whether it changes an order that has yet to leave. A job's action has the job's name, and perhaps a number."""
+    job = jobs.get(deed.name) or jobs.get(deed.name.rpartition("_")[0])
+    return deed.tool.endswith(CHANGE_ADDRESS) or bool(deed.tool == JOB and job and job.before_shipping)

@@ -252,7 +252,8 @@ class Lanes(Lookup):
         """For a claim that is too early, or lacks its photo."""
         if claim.source == "person":
             return refund
-        holds = lateness.holds_on(claim, clause, self.outlook(order))
+        outlook = self.outlook(order)
+        holds = [*lateness.holds_on(claim, clause, outlook), *lateness.holds_on_capped_shipping(refund, outlook)]
         was_shown_before = in_place_of and in_place_of.action and in_place_of.clause == claim.clause
         if clause.needs_photo and not (was_shown_before or has_a_photo(self.letters.requests)):
             holds.append(NO_PHOTO)

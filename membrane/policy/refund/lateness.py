@@ -69,6 +69,15 @@ def holds_on(claim: Claim, clause: Clause, outlook: Outlook) -> list[Reason]:
     return [_NO_WISH] * (is_promised and not claim.wishes and len(clause.remedies or ()) > 1)
 
 
+def holds_on_capped_shipping(refund: Refund, outlook: Outlook) -> list[Reason]:
+    """A rule that refunds only the standard rate may not be meant for an express parcel that was late, or lost."""
+    cap = next((each for each in refund.adjustments if each.of_shipping), None)
+    if not (cap and outlook.has_missed_its_guarantee):
+        return []
+    text = f"The rule “{cap.rule}” keeps back some of the shipping, though the delivery has missed its guarantee."
+    return [Reason(code="guarantee_missed", text=text)]
+
+
 def lacks_only_a_choice(proposal: Proposal, policy: RefundPolicy, promises: Delivery) -> bool:
     """Whether all that it does is remedy a lost parcel, and it would run alone if they said which way."""
     clause = policy.clauses.get(promises.lost_clause)

@@ -79,7 +79,7 @@ def needs_a_reader(reply: str) -> bool:
     return foreign or any(pattern.search(text) for pattern in (_SUM, _PROMISE, _DEADLINE, *_SUBJECTS.values()))
 
 
-def outlived(reply: str, *, was: Sequence[Action], now: Sequence[Action]) -> Reason | None:
+def why_outdated(reply: str, *, was: Sequence[Action], now: Sequence[Action]) -> Reason | None:
     """Why a reply that was written beside the actions that `was` can't stand beside those that there are `now`."""
     text = _plain(reply)
     gone = [deed for deed in sorted(deeds_among(was) - deeds_among(now)) if _SUBJECTS[deed].search(text)]

@@ -3,6 +3,8 @@
 Such news changes no figure of the order, so it voids only those grants that it shows to be wrong.
 """
 
+from collections.abc import Collection
+
 from membrane.policy.refund.decide import BY_PERSON
 from membrane.policy.refund.history import has_shipping_too_soon
 from membrane.policy.refund.intangibles import intangible_among
@@ -16,7 +18,7 @@ from membrane.state.refund.order import Order
 from membrane.state.refund.remedies import IN_GOODS
 
 
-def why_wrong(proposal: Proposal, action: Action, order: Order) -> str | None:
+def why_wrong(proposal: Proposal, action: Action, order: Order, order_wide: Collection[str] = ()) -> str | None:
     """`order` is as it reads now. One with other lines than before is for `same_facts` and `why_not_now`."""
     read = order_behind(proposal, action) if action.money else None
     if not read or read[0].number != order.number or read[0].line_keys != order.line_keys:
@@ -29,7 +31,10 @@ def why_wrong(proposal: Proposal, action: Action, order: Order) -> str | None:
         return None
     if discrepancy(was) or discrepancy(order):
         return None
-    then, now = (cost_of(each, args.units, history.units, with_shipping=args.shipping) for each in (was, order))
+    then, now = (
+        cost_of(each, args.units, history.units, with_shipping=args.shipping, order_wide=order_wide)
+        for each in (was, order)
+    )
     granted = action.money.minor - args.adjusted_by if action.money and args.priced else then.totals[0]
     if any(abs(total - granted) <= ROUNDING for total in now.totals):
         return None

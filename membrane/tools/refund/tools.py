@@ -114,7 +114,7 @@ class RefundTools:
             return f"The order can't be read any more. {found['problem']}"
         now = OrderFacts(**found)
         why = why_not_now(action, then, (now.order, now.history), self._dropped_beside(case, action))
-        return why or why_wrong(proposal, action, now.order) or now
+        return why or why_wrong(proposal, action, now.order, self.settings.refund.order_wide_codes) or now
 
     def _dropped_beside(self, case: CaseRow, action: Action) -> int:
         """How many of the order's units its case has called off. None count once a person has said to try again."""
@@ -217,7 +217,7 @@ class RefundTools:
         with self.db.read() as tx:
             granted = tx.proposals.granted(case)
         return granted is not None and any(
-            why_wrong(granted.proposal, action, order)
+            why_wrong(granted.proposal, action, order, self.settings.refund.order_wide_codes)
             or is_promised_elsewhere(action, order, history)
             or has_lost_its_shipping(granted.proposal, action, order, history)
             for action in granted.proposal.actions

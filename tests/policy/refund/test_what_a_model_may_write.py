@@ -1,6 +1,6 @@
 import pytest
 
-from membrane.policy.refund.prose import needs_a_reader, objections, outlived
+from membrane.policy.refund.prose import needs_a_reader, objections, why_outdated
 from tests.policy.samples import action, usd
 
 FACTS = ['{"order": "#1042", "total": "55.00 USD", "shipped": "2026-03-02"}']
@@ -75,7 +75,7 @@ PAID, LESS, STOPPED = action(money=usd(7399)), action(money=usd(2000)), action("
     ],
 )
 def test_words_cannot_outlive_the_action_or_the_amount_that_they_name(reply, now, is_outlived):
-    assert bool(outlived(reply, was=[PAID, STOPPED], now=now)) is is_outlived
+    assert bool(why_outdated(reply, was=[PAID, STOPPED], now=now)) is is_outlived
 
 
 @pytest.mark.parametrize("reply", ["", "We are sorry.", "Order 1042 shipped on March 2, 2026."])

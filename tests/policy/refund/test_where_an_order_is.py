@@ -150,3 +150,10 @@ def test_a_missed_guarantee_is_not_passed_over_for_a_return():
 def test_the_rest_of_a_return_is_named():
     story = s.story_of(s.entry("awaited", units={"MUG": 1}), s.entry("settled", action="refund in parcel 1"))
     assert "<still_awaited>" in said(asked(Ask(kind="where_refund", order="1042"), story=story))
+
+
+def test_shipping_is_not_capped_alone_for_a_parcel_that_has_missed_its_guarantee():
+    rules = [{"name": "Standard rate", "shipping_at_most": {"USD": "2"}}]
+    lost = wants(clause="not_received")
+    assert s.codes(asked(lost, bought=EXPRESS, days=20, rules=rules).holds) == ["guarantee_missed"]
+    assert asked(lost, bought=s.order(placed_at=s.NOW), days=20, rules=rules).holds == ()
