@@ -9,13 +9,13 @@ the end. News that comes within a turn is added to the next request.
 import logging
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
 from langchain.agents.middleware import ExtendedModelResponse, ModelRequest, ModelResponse
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, RemoveMessage, ToolCall, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, RemoveMessage, ToolCall, ToolMessage
 from langgraph.channels import LastValue
 from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp
@@ -36,6 +36,7 @@ from membrane.middleware.cut_offs import (
 from membrane.middleware.interception import Late, Scope
 from membrane.middleware.keeper import Keeper
 from membrane.middleware.late_calls import close_if_intercepted, parts_of, prepared, put_again, rebased
+from membrane.middleware.overlooked import Opening
 from membrane.middleware.places import (
     AGENT,
     AUTHORS,
@@ -105,6 +106,7 @@ class LateOutcomes:
             self._run.without_open_calls.add(self._graph)
         self.messages: list[BaseMessage] = []
         self._lates: list[Late] = []
+        self._opening: Opening | None = None  # Until a model has had its first look at that.
         self._handoff: Command[Any] | None = None  # To a node of the graph that the agent is part of.
         if due := self._due():
             self._message, self._lates = put_again(due)
@@ -190,14 +192,18 @@ class LateOutcomes:
         )
 
     def in_the_models_place(self, request: ModelRequest[Any]) -> Response | None:
-        """A summary may have swallowed what the turn began with. Given again, it passes the hooks and comes back."""
-        opening = self._run.opened_with.pop(self._graph, [])
-        has_a_summary = any(isinstance(each, HumanMessage) and not is_the_users(each) for each in request.messages)
-        if opening and has_a_summary and all(each.id != opening[0].id for each in messages_in(self._state)):
+        """What the turn began with may have been left out. Given again, it passes the hooks and comes back."""
+        if opening := self._run.opened_with.pop(self._graph, None):
+            self._opening = Opening(opening)
+        if self._opening and not self._opening.is_in(request.messages):
             self._account_for_the_intercepted()
-            self.messages = [*opening, *self.messages]
+            self.messages = [*self._opening.moved_to_the_end(messages_in(self._state)), *self.messages]
             return self.answered(ModelResponse(result=[]))
         return ModelResponse(result=[]) if self._is_in_vain(request) else None
+
+    def watched(self) -> AbstractContextManager[None]:
+        """Around the model's call."""
+        return self._opening.watched() if self._opening else nullcontext()
 
     def _is_in_vain(self, request: ModelRequest[Any]) -> bool:
         """Whether the turn was begun only for news that has been told meanwhile."""
@@ -212,7 +218,13 @@ class LateOutcomes:
     def answered(self, response: ModelResponse[Any]) -> Response:
         self._note_as_heard()
         self._run.past_the_model.add(self._graph)
-        whole = replace(response, result=[*self.messages, *response.result]) if self.messages else response
+        result = [*self.messages, *response.result]
+        if self._opening and self._opening.was_overlooked:
+            again = self._opening.moved_to_the_end(messages_in(self._state))
+            # After the model's last word, it gives the model one more. After a call, that follows in any case.
+            has_calls = any(isinstance(each, AIMessage) and each.tool_calls for each in response.result)
+            result = [*again, *result] if has_calls or response.structured_response else [*result, *again]
+        whole = replace(response, result=result)
         return ExtendedModelResponse(whole, Command(update=self.writes)) if self.writes else whole
 
     def _owe_what_an_error_has_hidden(self) -> None:

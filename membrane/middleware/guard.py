@@ -125,7 +125,11 @@ class MembraneMiddleware(AgentMiddleware[Any, Any, Any]):
         if is_within_a_call():
             return handler(request)
         _tell(news := self._news_for(request))
-        return news.in_the_models_place(request) or news.answered(handler(news.put_into(request)))
+        if response := news.in_the_models_place(request):
+            return response
+        with news.watched():
+            answer = handler(news.put_into(request))
+        return news.answered(answer)
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[Any]]
@@ -138,7 +142,9 @@ class MembraneMiddleware(AgentMiddleware[Any, Any, Any]):
         if response := await in_a_thread(partial(news.in_the_models_place, request)):
             return response
         request = await in_a_thread(partial(news.put_into, request))
-        return await in_a_thread(partial(news.answered, await handler(request)))
+        with news.watched():
+            answer = await handler(request)
+        return await in_a_thread(partial(news.answered, answer))
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
         request, stand_in = self._with_its_tool(request, handler)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from contextvars import Context, ContextVar
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import partial
 from threading import Lock
 from typing import Any
 from weakref import WeakSet
@@ -39,7 +40,7 @@ from membrane.nodes.definition import Definition
 from membrane.nodes.services import authenticated
 from membrane.policy.tool_calls import terms_in
 from membrane.runtime import runner
-from membrane.runtime.tool_calls import TO_UNDO, CallCase
+from membrane.runtime.tool_calls import TO_UNDO, CallCase, drive_without_the_tool
 from membrane.state.base import Json
 from membrane.state.case import CaseRow, Status
 from membrane.state.tool_calls import TOOL_CALLS, CallRow, CallTerms
@@ -264,6 +265,12 @@ class Keeper:
                 log.exception("on_decision raised for case %s. The next guard.sweep() calls it again.", row.case)
                 with db.write() as tx:
                     tx.tool_calls.change(row, reported=row.reported, is_watched=True)
+
+    def go_on_without_the_tool(self, case: str) -> CallRecord:
+        """As the inbox does after a decision. That closes a call which has been rejected, or answered."""
+        runner.run(self.db, case, partial(drive_without_the_tool, self.definition(), lambda pause: None), retries=0)
+        with self.db.read() as tx:
+            return CallRecord.read(tx, case)
 
     def undo_what_is_rejected(self) -> list[CaseRow]:
         """Tier 1 calls. An undo needs no agent, but must be the one that the call was made under."""

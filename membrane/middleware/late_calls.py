@@ -6,7 +6,6 @@ that made it, with the state that they had then.
 
 import uuid
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, convert_to_messages
@@ -20,8 +19,6 @@ from membrane.middleware.places import messages_in, middleware_of
 from membrane.middleware.records import CallRecord
 from membrane.middleware.requesters import Requester
 from membrane.middleware.stand_ins import StandIn
-from membrane.runtime import runner
-from membrane.runtime.tool_calls import drive_without_the_tool
 from membrane.state.base import Json
 from membrane.state.tool_calls import INTERCEPTED, Standing
 
@@ -56,10 +53,7 @@ def close_if_intercepted(guard: Keeper, late: Late) -> CallRecord:
     with guard.db.write() as tx:
         if CallRecord.read(tx, name).standing is Standing.APPROVED:
             call_off(tx, name, INTERCEPTED)
-    # It may have a rejection that nothing has yet acted on.
-    runner.run(guard.db, name, partial(drive_without_the_tool, guard.definition(), lambda pause: None), retries=0)
-    with guard.db.read() as tx:
-        return CallRecord.read(tx, name)
+    return guard.go_on_without_the_tool(name)
 
 
 def _with(message: AIMessage, state: Any) -> Any:

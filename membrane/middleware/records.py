@@ -8,7 +8,7 @@ from membrane.policy.permission import APPROVAL
 from membrane.policy.tool_calls import CALL, arguments_now, standing, terms_in
 from membrane.runtime.tool_calls import DONE_ALREADY
 from membrane.state.base import Json
-from membrane.state.case import CLOSED, CaseRow, Event
+from membrane.state.case import CLOSED, CaseRow, Event, Status
 from membrane.state.proposal import Effect
 from membrane.state.tool_calls import CallRow, Standing
 
@@ -61,6 +61,11 @@ class CallRecord:
     @property
     def is_closed(self) -> bool:
         return self.case.status in CLOSED
+
+    @property
+    def is_refused_but_open(self) -> bool:
+        """Whether a person has rejected it or answered in its place, and nothing has yet acted on that."""
+        return self.case.status is Status.RUNNING and self.standing in (Standing.NOT_RUN, Standing.ANSWERED)
 
     @property
     def answer(self) -> str | None:

@@ -222,6 +222,10 @@ def _waits_for_another_question(snapshot: StateSnapshot) -> bool:
     return any(not (isinstance(value, dict) and value.get("type") == "tool_approval") for value in asked)
 
 
+def _waits_for_a_card(snapshot: StateSnapshot) -> bool:
+    return bool(snapshot.next and snapshot.interrupts)
+
+
 def _has_written(now: Requester, state: Json) -> bool:
     """Whether they are one of the thread's users, whose bare resume fetches no result but their own."""
     return digest(now.name) in state.get(AUTHORS, ())
@@ -338,6 +342,8 @@ class _Start:
     def _wake(self, guard: Keeper, left: Sequence[CallRow], now: Requester, snapshot: StateSnapshot) -> str | None:
         """For calls whose questions went with their steps. An answer to one still counts, and its news gets a turn."""
         answered, is_idle = self._take_late_answers(guard, left, now, snapshot), not snapshot.next
+        for each in answered if _waits_for_a_card(snapshot) else ():  # That leaves no room for a turn.
+            run_if_approved(guard, self.graph, each.case.id, self.wait_for)
         with guard.db.read() as tx:
             records = [CallRecord.read(tx, row.case) for row in left]
         news = [record for record in records if record.standing not in (Standing.WAITING, record.row.told)]
@@ -360,6 +366,11 @@ class _Start:
         if answered := [record for record in records if answer_late(guard.db, record, unused, now)]:
             self.input = replace(self.input, resume=unused) if unused and snapshot.next else None
         self.answered += [(guard, record) for record in answered]
+        for record in answered:
+            with guard.db.read() as tx:
+                is_to_close = CallRecord.read(tx, record.case.id).is_refused_but_open
+            if is_to_close:
+                guard.go_on_without_the_tool(record.case.id)
         return answered
 
     def _go_on_as_the_requester_of(self, guard: Keeper, row: CallRow, now: Requester, *, only_if_own: bool) -> None:

@@ -80,6 +80,8 @@ def run_if_approved(
 
 def _finish(guard: Keeper, agent: Agent | None, record: CallRecord, wait_for: Callable[[Any], Any]) -> None:
     known = guard.held.get(record.case.id)
+    if record.is_refused_but_open:
+        record = guard.go_on_without_the_tool(record.case.id)
     if agent and not known and _has_lost_its_thread(agent, record):
         with guard.db.write() as tx:
             call_off(tx, record.case.id, _THREAD_GONE)

@@ -318,3 +318,13 @@ def test_a_call_whose_thread_has_been_cleared_and_used_again_is_closed(office, d
 def test_the_next_message_finds_that_a_card_has_expired(office, desk):
     office.deploy({"expires_after": 0.001}), office.ask()
     assert ("expired" in office.say("Any news?"), desk.inbox(), office.decisions[0].outcome) == (True, [], "not_run")
+
+
+@pytest.mark.parametrize(("kind", "status", "runs"), [("reject", "denied", 0), ("approve", "completed", 1)])
+def test_an_answer_to_an_older_card_is_acted_on_while_a_newer_one_waits(office, desk, kind, status, runs):
+    guard = office.deploy()
+    (older,), _ = office.ask(), office.ask(id="call_1", user="bob")
+    (newer,) = office.send(Command(resume={older.id: {"type": kind}}), BOSS)
+    assert (desk.case("call_0").status, len(office.ran), newer.value["args"]) == (status, runs, {"user": "bob"})
+    guard.sweep(office.graph)
+    assert [each.detail for each in office.decisions] == [desk.case("call_0").detail]

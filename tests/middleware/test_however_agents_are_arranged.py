@@ -7,9 +7,10 @@ from functools import partial
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware, AgentState, SummarizationMiddleware, before_model
-from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages import AIMessage, RemoveMessage, ToolMessage
 from langchain_core.tools import tool
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.prebuilt import ToolRuntime
 from langgraph.types import Command
 
@@ -200,3 +201,34 @@ def test_a_summary_does_not_swallow_a_late_result_and_hooks_still_see_it(office,
     else:
         office.send(words)
     assert ("***-1" in office.messages()[-1].text, len(office.ran)) == (True, 1)
+
+
+def this_turn(messages):
+    return messages[max(at for at, each in enumerate(messages) if each.type == "human") :]
+
+
+class Window(AgentMiddleware):
+    def wrap_model_call(self, request, handler):
+        return handler(request.override(messages=this_turn(request.messages)))
+
+    async def awrap_model_call(self, request, handler):
+        return await handler(request.override(messages=this_turn(request.messages)))
+
+
+@before_model
+def trimming(state, runtime):
+    return {"messages": [RemoveMessage(id=REMOVE_ALL_MESSAGES), *this_turn(state["messages"])]}
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize("trimmer", [Window(), trimming])
+@pytest.mark.parametrize("place", ["before", "after"])
+def test_a_trimmed_history_does_not_keep_a_late_result_from_the_model(office, desk, place, trimmer, is_async):
+    office.deploy(**{place: [trimmer, hiding]}), office.ask(), office.say("Hello?"), desk.approve("call_0")
+    words = {"messages": [("user", "Is it done?")]}
+    if is_async:
+        asyncio.run(office.graph.ainvoke(words, office.on("ada"), context=ADA))
+    else:
+        office.send(words)
+    late = [each for each in office.messages() if getattr(each, "tool_call_id", "").startswith("late_")]
+    assert (office.messages()[-1].type, "***-1" in office.messages()[-1].text, len(late)) == ("ai", True, 1)
