@@ -1,11 +1,15 @@
 """Sorts a mail's parts into its text and its attachments."""
 
+import mimetypes
+from base64 import b64encode
 from collections.abc import Iterator
+from contextlib import suppress
 from email.message import Message
 from typing import cast
 
 from membrane.errors import InputError
 from membrane.intake import photos
+from membrane.intake.mail import tnef
 from membrane.intake.mail.decoding import Decoded, decode, decode_words, joined
 from membrane.intake.mail.html import MAX_HTML_CHARACTERS, visible_text
 from membrane.state.request import Attachment
@@ -39,8 +43,8 @@ def attachments(mail: Message) -> Iterator[Attachment]:
 
 
 def _files(mail: Message) -> Iterator[tuple[str, str, bytes]]:
-    for part in _parts(mail):
-        if not _children(part) and not _is_text(part):
+    for part in _leaves(mail):
+        if not _is_text(part):
             # An attached mail has no bytes of its own, only parts.
             yield _name(part), part.get_content_type(), b"".join(_bytes(inner) for inner in part.walk())
 
@@ -48,7 +52,24 @@ def _files(mail: Message) -> Iterator[tuple[str, str, bytes]]:
 def not_shown(mail: Message) -> list[Message]:
     """The parts that `text` leaves out: attachments, and other versions of the body."""
     shown = _shown(mail)
-    return [part for part in _parts(mail) if not _children(part) and part not in shown]
+    return [part for part in _leaves(mail) if part not in shown]
+
+
+def _leaves(mail: Message) -> Iterator[Message]:
+    """The parts that have content. Each file in a winmail.dat follows it, as if it had been attached."""
+    for part in (part for part in _parts(mail) if not _children(part)):
+        yield part
+        with suppress(ValueError):  # It is none, or is damaged. `unread` tells of that.
+            yield from [_as_a_part(*file) for file in tnef.files_of(_bytes(part))]
+
+
+def _as_a_part(name: str, content: bytes) -> Message:
+    kind, part = mimetypes.guess_type(f"file.{name.rpartition('.')[2]}")[0] or "", Message()
+    part["Content-Type"] = kind if kind and not kind.startswith("message/") else "application/octet-stream"
+    part["Content-Transfer-Encoding"] = "base64"
+    part.add_header("Content-Disposition", "attachment", filename=name)
+    part.set_payload(b64encode(content).decode())
+    return part
 
 
 def _children(part: Message) -> list[Message]:

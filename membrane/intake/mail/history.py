@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from membrane.intake.mail.decoding import Decoded
-from membrane.intake.mail.signs import complains, names_a_problem_or_a_remedy
+from membrane.intake.mail.signs import names_a_problem_or_a_remedy
 
 # What a mail program writes is short, and the bound keeps the patterns below fast.
 _LONGEST_ATTRIBUTION = 300
@@ -75,6 +75,17 @@ _PAPERWORK = re.compile(
     r"|bild|factur|reçu|recibo|fattura|ricevuta|factuur",
     re.IGNORECASE,
 )
+_OF_AN_ORDER = re.compile(r"order|bestell|command", re.IGNORECASE)
+_A_LETTER = re.compile(
+    r"letter|complain|claim|dispute|notice|request|withdraw|cancel|brief|schreiben|beschwerde|r[eé][ck]lam|widerruf"
+    r"|lettre|carta|queja|klacht",
+    re.IGNORECASE,
+)
+_NEW_DETAILS = re.compile(
+    r"\b(new|neue[sr]?|nouve(au|lle?)|nuev[oa]|nuov[oa]|nieuwe?) (\w+ )?"
+    r"(iban|bank|account|ad+res+|anschrift|konto|compte|direcci|cuenta|indirizzo|conto|rekening)",
+    re.IGNORECASE,
+)
 # What a shop's notice doesn't have, and a customer who writes into one does. Alone, "I" is an Italian article.
 _A_REMARK = re.compile(
     r"<-+ |\bI(['’]\w+| (am|was|have|had|did|do|want|need|would|can|got|paid|also|only|never|still|think)| \w+ed)\b"
@@ -112,7 +123,8 @@ def _says_something(paragraph: str) -> bool:
     lines = [line for line in paragraph.split("\n") if "," not in line]  # One with a comma is a title or an address.
     is_prose = any(len(each.split()) >= _SHORTEST_SENTENCE for each in sentences(paragraph))
     is_prose = is_prose or any(len(_LOWER_CASE_WORD.findall(line)) >= _SHORTEST_SENTENCE for line in lines)
-    return names_a_problem_or_a_remedy(paragraph) or (is_prose and not _NOTICE.search(paragraph))
+    is_news = names_a_problem_or_a_remedy(paragraph) or bool(_NEW_DETAILS.search(paragraph))
+    return is_news or (is_prose and not _NOTICE.search(paragraph))
 
 
 def sentences(text: str) -> list[str]:
@@ -121,21 +133,21 @@ def sentences(text: str) -> list[str]:
 
 
 def quotes_unread(text: str, sender: str, shop_address: str, *, is_a_reply: bool) -> bool:
-    """Whether what it quotes, or forwards, may be other than the shop's mail: the sender's own, or a third person's."""
+    """Whether what it quotes, or forwards, may be other than the shop's mail: the sender's own, or a third person's.
+
+    Without quote marks, nothing shows whether the sender has written into the shop's mail, or under it.
+    """
     lines = text.split("\n")
     author, *earlier = [each.lower() for each in _quoted_authors(lines)] or [""]
+    unmarked = _without_quotes(lines)
+    if any(_starts_history(unmarked, at) for at in range(len(unmarked))):
+        return True
     if any(sender in each for each in earlier) or _A_REMARK.search(quoted_words(text)):
         return True
     if "@" not in author:
-        looks_quoted = any(_QUOTED.match(line) or _starts_history(lines, at) for at, line in enumerate(lines))
-        return looks_quoted and not is_a_reply and not _WROTE.search(author)
+        return any(map(_QUOTED.match, lines)) and not is_a_reply and not _WROTE.search(author)
     domains = (shop_address.lower().rpartition("@")[2], _SHOPIFYS_DOMAIN)
-    if sender in author or not any(re.search(rf"[@.]{re.escape(domain)}\b", author) for domain in domains):
-        return True
-    # Without quote marks, the sender's words can stand in the shop's mail or under it.
-    unmarked = _without_quotes(lines)
-    start = next((at for at in range(len(unmarked)) if _starts_history(unmarked, at)), len(unmarked))
-    return complains("\n".join(line for line in unmarked[start:] if not _LABELS[2].match(line.strip())))
+    return sender in author or not any(re.search(rf"[@.]{re.escape(domain)}\b", author) for domain in domains)
 
 
 def quoted_words(text: str) -> str:
@@ -166,9 +178,9 @@ def points_to_more_words(text: str) -> bool:
     return any(_POINTS_TO_A_FILE.search(sentence) and not _PAPERWORK.search(sentence) for sentence in said)
 
 
-def is_paperwork(name: str, text: str) -> bool:
-    """Whether a file's name, or the mail beside it, says that it is an invoice, a label or the like."""
-    return bool(_PAPERWORK.search(f"{name} {own_words(text).text}") or re.search(r"order|bestell|command", name))
+def is_paperwork(name: str) -> bool:
+    """Whether a file's name says that it is an invoice, a label or the like, and no letter about one."""
+    return bool(_PAPERWORK.search(name) or _OF_AN_ORDER.search(name)) and not _A_LETTER.search(name)
 
 
 def says_nothing(text: str) -> bool:

@@ -1,4 +1,4 @@
-"""Finds the body in a winmail.dat, Outlook's own wrapping of a mail ([MS-OXTNEF]).
+"""Finds the body and the files in a winmail.dat, Outlook's own wrapping of a mail ([MS-OXTNEF]).
 
 The one library for this, tnefparse, loops as often as a file tells it to, so it can't be given a stranger's mail.
 """
@@ -12,11 +12,14 @@ SIGNATURE = b"\x78\x9f\x3e\x22"
 
 _MOST_FIELDS = 50_000  # Of one stream. A real mail has some thousands.
 _MOST_COMPRESSED_BYTES = 200_000
-_OF_THE_MESSAGE = 1  # An attribute's level. The others describe attached files.
+_MOST_FILES = 100
+_OF_THE_MESSAGE, _OF_A_FILE = 1, 2  # An attribute's level.
 # Attributes.
 _BODY, _PROPERTIES, _CODEPAGE = 0x800C, 0x9003, 0x9007
+_NEW_FILE, _CONTENT, _SHORT_NAME, _FILES_PROPERTIES = 0x9002, 0x800F, 0x8010, 0x9005
 # Properties.
 _PLAIN, _RTF, _HTML, _HTML_CODEPAGE, _FIRST_NAMED = 0x1000, 0x1009, 0x1013, 0x3FDE, 0x8000
+_LONG_NAME = 0x3707
 # Their types.
 _UNICODE, _SEVERAL = 0x1F, 0x1000
 _OF_ANY_SIZE = (0x0D, 0x1E, _UNICODE, 0x102)
@@ -31,7 +34,7 @@ class Body(NamedTuple):
 
 def body_of(data: bytes) -> Body | None:
     """None if it wraps only files. Raises `ValueError` if it can't be read."""
-    attributes = dict(_attributes(_Stream(data)))
+    attributes = dict(_attributes(_Stream(data), _OF_THE_MESSAGE))
     found = {name: (kind, value) for name, kind, value in _properties(_Stream(attributes.get(_PROPERTIES, bytes(4))))}
     codec = _codec(attributes.get(_CODEPAGE))
     if _HTML in found:
@@ -44,6 +47,28 @@ def body_of(data: bytes) -> Body | None:
         kind, content = found[_PLAIN]
         return Body("text/plain", content, "utf-16-le" if kind == _UNICODE else codec)
     return Body("text/plain", attributes[_BODY], codec) if _BODY in attributes else None
+
+
+def files_of(data: bytes) -> list[tuple[str, bytes]]:
+    """The name and the bytes of each. Raises `ValueError` if they can't be read."""
+    files: list[dict[int, bytes]] = []
+    for name, value in _attributes(_Stream(data), _OF_A_FILE):
+        if name == _NEW_FILE or not files or name in files[-1]:
+            files.append({})
+        files[-1][name] = value
+    if len(files) > _MOST_FILES:
+        raise ValueError("It has too many files.")
+    return [_file(attributes) for attributes in files]
+
+
+def _file(attributes: dict[int, bytes]) -> tuple[str, bytes]:
+    """One with no bytes of its own is a mail, or another of Outlook's items. Those stay closed."""
+    name = attributes.get(_SHORT_NAME, b"").decode("cp1252", "replace")
+    for key, kind, value in _properties(_Stream(attributes.get(_FILES_PROPERTIES, bytes(4)))):
+        if key == _LONG_NAME:
+            name = value.decode("utf-16-le" if kind == _UNICODE else "cp1252", "replace")
+    name, content = "".join(filter(str.isprintable, name))[:200] or "unnamed", attributes.get(_CONTENT)
+    return (f"{name}.msg", b"") if content is None or content.startswith(SIGNATURE) else (name, content)
 
 
 class _Stream:
@@ -70,13 +95,13 @@ class _Stream:
         return int.from_bytes(self.take(size), "little")
 
 
-def _attributes(stream: _Stream) -> Iterator[tuple[int, bytes]]:
+def _attributes(stream: _Stream, of: int) -> Iterator[tuple[int, bytes]]:
     if not stream.take(6).startswith(SIGNATURE):
         raise ValueError("The file is no TNEF.")
     while stream.left > len(b"\r\n"):  # Some servers add a line break.
         level, name, _kind = stream.number(1), stream.number(2), stream.number(2)
         value, _checksum = stream.take(stream.number()), stream.number(2)
-        if level == _OF_THE_MESSAGE:
+        if level == of:
             yield name, value
 
 

@@ -53,7 +53,7 @@ def unread_in(mail: Message, shown: str) -> list[Unread]:
             found.append(Unread(where, words))
         elif is_blank and (words is None or where == _WINMAIL):
             found.append(Unread(where))  # It may be the request, and a winmail.dat may wrap one.
-        elif words is None and where == _FILE and not is_paperwork(_label(part), shown):
+        elif words is None and where == _FILE and not is_paperwork(part.get_filename() or ""):
             found.append(Unread(where))
     if len(parts) > _MOST_OPENED:
         found.append(Unread(_FILE))
@@ -89,7 +89,7 @@ def _words_in(part: Message, where: str) -> str | None:
     if content_type == "application/octet-stream":
         content_type = mimetypes.guess_type(f"file.{_label(part).rpartition('.')[2]}")[0] or content_type
     if where == _WINMAIL:
-        inner = tnef.body_of(content)
+        inner, _ = tnef.body_of(content), tnef.files_of(content)  # Its files are parts of their own.
         return _plain(inner.content_type, inner.content.decode(inner.codec, "replace")) if inner else None
     if content.startswith(b"{\\rtf"):
         return _plain("text/rtf", content.decode("cp1252", "replace"))

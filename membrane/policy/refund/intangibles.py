@@ -8,10 +8,12 @@ from membrane.state.refund.order import Line, Order
 
 # In the languages that the desk writes. A plastic card travels in a parcel, and can be spent all the same.
 _GIFT_CARD = re.compile(
-    r"gift[\W_]*(card|certificate|voucher|token)s?(?![a-z]|\W*(holder|box|tin|envelope|sleeve))|\be-?(gift|voucher)\b"
-    r"|(?<![a-z])store[\W_]*credit(?![a-z])"
-    r"|gutschein|geschenkkarte|(carte|ch[eè]que|bon)s?\W*cadeau|(cadeau|kado)(bon|kaart)|presentkort|gavekort"
-    r"|(tarjeta|vale|cheque|carta|buono)\W+(de\W+)?regalo",
+    r"(gift[\W_]*(card|certificate|token|code|coupon)|voucher)s?(?![a-z]|\W*(holder|box|tin|envelope|sleeve))"
+    r"|\be-?gift\b|(?<![a-z])(store|shop|shopping)[\W_]*credit(?![a-z])|pre-?paid[\W_]*card"
+    r"|gutschein|guthaben|(geschenk|wert)(karte|bon|code)|presentkort|gavekort"
+    r"|(carte|ch[eè]que|bon|code)s?\W*(cadeau|d.achat)|carte\W*prépayée"
+    r"|(cadeau|kado|waarde|tegoed|geschenk)(bon|kaart|cheque)"
+    r"|(tarjeta|vale|bono|cheque|cupón|carta|buono)\W+(d[ei]\W+)?(regalo|compra|acquisto|spesa|prepag)",
     re.IGNORECASE,
 )
 

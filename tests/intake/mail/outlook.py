@@ -46,3 +46,11 @@ def with_file(mail, data, content_type="application/ms-tnef", name="winmail.dat"
     message = message_from_bytes(mail, policy=policy.default)
     message.add_attachment(data, *content_type.split("/"), filename=name)
     return bytes(message)
+
+
+def packed(name, data):
+    """A file's attributes. With no `data`, it is an attached mail."""
+    long_name = f"{name}\0".encode("utf-16-le")
+    described = pack("<IHHII", 1, 0x001F, 0x3707, 1, len(long_name)) + long_name + bytes(-len(long_name) % 4)
+    parts = [(0x00069002, bytes(14)), (0x00018010, b"SHORT~1\0"), (0x0006800F, data), (0x00069005, described)]
+    return b"".join(attribute(kind, value, level=2) for kind, value in parts if value is not None)

@@ -83,17 +83,10 @@ def test_a_hint_at_answers_inside_the_history_holds_the_mail(read, hint):
     assert read(body=f"{REQUEST} {hint}\n\n{OUTLOOK}").cut_short
 
 
-@pytest.mark.parametrize(
-    ("below", "is_unread"),
-    [
-        ("Oh, and the teapot is broken too.", True),
-        ("1 x Kanne  FEHLT", True),
-        ("Please also refund the teapot.", True),
-        ("If anything is damaged, write to us for a refund.", False),
-    ],
-)
-def test_a_complaint_in_the_shops_quoted_mail_is_the_customers(read, below, is_unread):
-    assert read(body=f"{REQUEST}\n\n{OUTLOOK}\n\n{below}").quotes_unread is is_unread
+@pytest.mark.parametrize("below", ["Oh, and the teapot is broken too.", "2 x Mug - the other is blue", ""])
+def test_history_without_quote_marks_may_have_been_written_into(read, below):
+    request = read(body=f"{REQUEST}\n\n{OUTLOOK}\n\n{below}")
+    assert (request.text, request.quotes_unread) == (REQUEST, True)
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,7 @@ def test_a_winmail_dat_that_cannot_be_read_needs_a_person(attach, data):
 
 
 def test_a_winmail_dat_with_only_files_says_no_more_than_any_file(attach):
-    data = outlook.winmail(outlook.attribute(0x0006800F, b"%PDF", level=2))
+    data = outlook.winmail(outlook.packed("invoice.pdf", b"%PDF"))
     assert (attach("", data).cut_short, attach(REQUEST, data).cut_short) == (True, False)
 
 
@@ -190,3 +190,25 @@ def test_a_body_that_is_only_a_signature_is_whole(read, body):
 @pytest.mark.parametrize("body", [f"Sent from my iPhone\n\n> {WORDS}", "Get me another iPhone."])
 def test_a_body_that_may_be_more_than_a_signature_is_not(read, body):
     assert read("Subject: Order 1042 came broken", body=body).cut_short
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "is_held", "is_shown"),
+    [
+        ("Mein Brief für Sie.txt", WORDS.encode(), True, True),
+        ("letter.docx", b"PK", True, False),
+        ("Re: my order", None, True, False),
+        ("invoice.pdf", b"%PDF", False, False),
+    ],
+)
+def test_a_file_in_a_winmail_dat_counts_as_an_attachment(attach, name, data, is_held, is_shown):
+    request = attach(REQUEST, outlook.as_plain(REQUEST) + outlook.packed("mug.jpg", b"") + outlook.packed(name, data))
+    assert (request.cut_short, WORDS in (request.full_text or "")) == (is_held, is_shown)
+    assert [each.name.removesuffix(".msg") for each in request.attachments] == ["winmail.dat", "mug.jpg", name]
+
+
+@pytest.mark.parametrize(
+    ("name", "is_held"), [("Invoice 1042.pdf", False), ("scan.pdf", True), ("order-1042-complaint.pdf", True)]
+)
+def test_only_its_own_name_shows_that_a_file_is_paperwork(attach, name, is_held):
+    assert attach(f"{REQUEST} The invoice is attached.", b"%PDF", "application/pdf", name).cut_short is is_held

@@ -11,6 +11,7 @@ ASK = "One mug came broken, please refund it."
     [
         ("Ada Lovelace\n\nAlso, send a new one rather than the money.", True),
         ("Ada\nThe lid of the teapot is loose too", True),
+        ("Ada\nNew address: 4 Elm Road, Leeds", True),
         ("Ada\nThe shards injured my son.", True),
         ("Ada Lovelace\nHead of Research and Development\n+44 20 7946 0000", False),
         ("Ada\n\nThis mail is confidential. If it is not for you, delete it at once.", False),

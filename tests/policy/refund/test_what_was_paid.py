@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from membrane.policy.refund.decide import decide
+from membrane.policy.refund.intangibles import names_a_gift_card
 from membrane.policy.refund.pricing import discrepancy, paid_for_lines, paid_for_shipping, price_units, share
 from membrane.state.refund.claims import Refund
 from tests.policy.samples import DAMAGED, NOW, claim, history, line, order
@@ -105,3 +106,10 @@ def test_refunding_unit_by_unit_in_any_order_returns_exactly_what_was_paid(purch
 @pytest.mark.parametrize(("count", "before", "price"), [(500, 0, 3248), (500, 500, 3247), (37, 0, 241)])
 def test_a_part_of_many_cheap_units_gets_only_its_share_of_the_spare_cents(count, before, price):
     assert price_units(order(line("LABEL", 1000, 6), shipping=0, tax=495), [count], [before]) == [price]
+
+
+@pytest.mark.parametrize(
+    "name", ["Bon d'achat", "Waardebon", "Buono acquisto", "Vale de compra", "Voucher 25", "Guthabenkarte", "Tegoedbon"]
+)
+def test_a_voucher_is_known_by_its_everyday_names(name):
+    assert names_a_gift_card(name) and not names_a_gift_card("Bonbon dish")
