@@ -22,6 +22,7 @@ from membrane.state.base import Reason
 from membrane.state.case import AT_THE_GATE, CLOSED, CaseRow
 from membrane.state.journal import Gap, JournalLine
 from membrane.state.proposal import Effect, EffectState, Proposal, Receipt
+from membrane.state.refund.story import PASSED_ON
 from membrane.state.request import Request
 
 _CLOCKS_DIFFER = timedelta(hours=1)
@@ -45,18 +46,20 @@ def reconcile(services: Services) -> list[Finding]:
 
 
 def queue_what_is_unfinished(services: Services) -> list[CaseRow]:
-    """Opens a case for a person in place of each that is lost whole, and had a payment or a job unfinished."""
+    """Opens a case for a person in place of each that is lost whole: an undecided form, or an unfinished remedy."""
     with services.db.read() as tx:
         names = dict.fromkeys(line.case for line in (tx.lost.all() if tx.lost.gap else ()))
         gone = [name for name in names if not (tx.cases.exists(name) or tx.lost.stand_in_for(name))]
-        gone = [name for name in gone if not tx.lost.settled_under(name)]
-        unfinished = [lines for name in gone if (lines := gaps.still_open(tx.lost.of(name)))]
-    return [_stand_in(services, lines) for lines in unfinished if lines[0].graph in services.graphs]
+        told = [tx.lost.of(name) for name in gone if not tx.lost.settled_under(name)]
+    unfinished = [gaps.still_open(lines) or [*filter(None, [gaps.undecided_form(lines)])] for lines in told]
+    return [_stand_in(services, lines) for lines in unfinished if lines and lines[0].graph in services.graphs]
 
 
 def _stand_in(services: Services, lines: Sequence[JournalLine]) -> CaseRow:
     first = lines[0]
-    if any(gaps.is_owed(line) or line.is_a_job for line in lines):
+    if first.kind == "request":
+        advice = "It was undecided. Look in the sent mail, or ask the customer what it was for, and answer this case."
+    elif any(gaps.is_owed(line) or line.is_a_job for line in lines):
         advice = gaps.TO_GIVE_WHAT_IS_OWED
     else:
         advice = "Record finance's word with `membrane payouts paid` or `failed`, or dismiss it once it is through."
@@ -209,8 +212,7 @@ def _follow_the_journal(tx: Transaction, case: CaseRow, lines: Sequence[JournalL
     effects, has_moved = {effect.id: effect for effect in tx.ledger.of(case.id)}, False
     for line in lines:
         if effect := effects.get(line.effect):
-            _move_on(tx, effect, line)
-            has_moved = has_moved or line.state not in (None, effect.state)
+            has_moved |= _move_on(tx, effect, line)
     proposal, grant = tx.proposals.current(case) or (None, None)
     parcels = [line for line in lines if gaps.is_of_a_parcel(line) and line.effect not in effects]
     if proposal and grant and parcels:
@@ -230,20 +232,28 @@ def _follow_the_journal(tx: Transaction, case: CaseRow, lines: Sequence[JournalL
 def _pass_the_rest_on(tx: Transaction, case: CaseRow, proposal: Proposal, parcels: Sequence[JournalLine]) -> CaseRow:
     """The case can't go on without its lost parcels. A new one can, since those count against its order."""
     what = [f"Goods of case {case.id} came back in the lost time.", *map(gaps.told, parcels)]
-    advice = "Set the terms for whatever is still awaited, damaged or unpaid. If nothing is, dismiss this case."
+    advice = (
+        "Set the terms for whatever is still awaited, damaged or unpaid, with goods=back for what is here. "
+        "If nothing is, dismiss this case."
+    )
     rest = take_up_again(tx, case, Reason(code=REOPENED, text=" ".join([*what, advice])))
-    give_up_waiting(tx, case, proposal, f"A parcel came in the lost time, so it goes on in case {rest.id}.")
+    give_up_waiting(tx, case, proposal, f"A parcel came in the lost time, so it goes on in case {rest.id}.", PASSED_ON)
     return tx.cases.get(case.id)
 
 
-def _move_on(tx: Transaction, effect: Effect, line: JournalLine) -> None:
+def _move_on(tx: Transaction, effect: Effect, line: JournalLine) -> bool:
+    """Says whether the line has another state than the ledger had."""
     payouts = Payouts(tx.session)
     row = payouts.get(effect.id)
     if row and line.batch and not row.batch:
         payouts.put_back(row, line.batch)
         tx.cases.note(effect.case, "payout", f"Exported in batch {line.batch}, as the journal shows.", batch=line.batch)
+        if effect.state is EffectState.UNKNOWN and line.state in (None, *_OPEN):  # This journal has come late.
+            _record(tx, effect, Receipt(state=EffectState.PENDING, detail=f"Finance has it, in batch {line.batch}."))
+            return True
     if line.state and line.state not in (*_OPEN, effect.state):
         _record(tx, effect, Receipt(state=line.state, reference=line.reference, detail="So the journal says."))
+    return line.state not in (None, effect.state)
 
 
 def _doubt_what_is_left(

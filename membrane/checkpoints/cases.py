@@ -11,7 +11,7 @@ from membrane.checkpoints.session import Rows, case_columns
 from membrane.checkpoints.tables import cases, effects, events, reservations, verdicts
 from membrane.errors import UnknownCase
 from membrane.policy.arrival import is_filtered
-from membrane.policy.gaps import sent_by
+from membrane.policy.gaps import arrival_of
 from membrane.policy.permission import mails_to
 from membrane.state.base import Json, Reason, storable, values_in
 from membrane.state.case import AT_THE_GATE, CLOSED, Autonomy, CaseRow, Event, Status, WaitsFor
@@ -121,10 +121,13 @@ class Cases(Rows):
     def count(self, statuses: Collection[Status]) -> int:
         return self._sql.scalar(select(func.count()).where(cases.c.status.in_(statuses))) or 0
 
-    def add(self, case: str, graph: str, request: Request, *, autonomy: Autonomy, **fields: Any) -> CaseRow:
+    def add(
+        self, case: str, graph: str, request: Request, *, autonomy: Autonomy, is_new_word: bool = True, **fields: Any
+    ) -> CaseRow:
+        """Unless it `is_new_word` from its sender, the desk has opened it for what was said before."""
         row = self.draft(case, graph, request, autonomy=autonomy, **fields)
         self._sql.execute(_ADD, case_columns(dict(row)))
-        self._session.log(kind="request", case=case, resources=(sent_by(request.sender),))
+        self._session.log(kind="request", case=case, **(arrival_of(request, graph) if is_new_word else {}))
         if cache := self._session.cache_of(case):
             cache.see(row)
             self._session.has_added_it = self._session.has_locked_effects = True

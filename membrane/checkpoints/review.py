@@ -368,9 +368,9 @@ def _hold_back_the_telling(tx: Transaction, case: CaseRow, why: str) -> None:
             tx.ledger.record(effect, Receipt(state=EffectState.WAIVED, detail=why), check_at=None)
 
 
-def give_up_waiting(tx: Transaction, case: CaseRow, proposal: Proposal, why: str) -> None:
+def give_up_waiting(tx: Transaction, case: CaseRow, proposal: Proposal, why: str, code: str | None = None) -> None:
     waiting = [(a, a.awaits.name) for a in proposal.actions if a.awaits and a.awaits.name not in case.confirmed]
     for action, _ in waiting:
         effect = tx.ledger.open(case, action, [], attempt=1, irreversible=False)
-        tx.ledger.record(effect, Receipt(state=EffectState.WAIVED, detail=why), check_at=None)
+        tx.ledger.record(effect, Receipt(state=EffectState.WAIVED, detail=why, result=code), check_at=None)
     tx.cases.wake(case, confirmed=(*case.confirmed, *sorted({event for _, event in waiting})), due_at=None)

@@ -104,7 +104,10 @@ def paid(
         named = named or list(dict.fromkeys(row.case for row in rows if row.state is EffectState.PENDING))
         _warn_of(services, [row for row in desk.payouts() if row.case in named])
         closed = [desk.close_payout(case, paid=True, batch=batch, by=by, note=note) for case in named]
-    print_cases(closed, as_json=as_json, or_else="That batch was closed already.")
+    unsure = [row.case for row in rows if row.state is EffectState.UNKNOWN and row.case not in named]
+    if unsure:
+        warn(f"These are in doubt since the restore, so name each to mark it: {', '.join(unsure)}.")
+    print_cases(closed, as_json=as_json, or_else="That batch has no open row.")
 
 
 @app.command()

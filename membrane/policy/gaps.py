@@ -1,9 +1,10 @@
 """What the lines of a lost time mean for a case. It happened, whatever the database says, and doubt holds."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
-from membrane.state.base import Reason, digest
+from membrane.state.base import Json, Reason, digest
 from membrane.state.journal import GOODS, JournalLine, fingerprint
 from membrane.state.proposal import IN_A_PARCEL, UNDONE, Action, Effect, EffectState, Grant, Proposal, Receipt
 from membrane.state.request import Request
@@ -13,6 +14,7 @@ STAND_IN = "lost-"  # Before a lost case's id, it is the id of the request that 
 TO_GIVE_WHAT_IS_OWED = "To give what is owed, answer this case with the order, the clause, those items and that amount."
 UNSURE = "It may have been done in a time that the database has lost."
 WROTE_AGAIN = "wrote again"  # The name of the doubt that a lost request casts on its sender's earlier ones.
+_NUMBER = re.compile(r"(?=.*\d)[#\w-]{1,30}")  # Whatever else was typed there may be a person's.
 _OPEN = (EffectState.SENDING, EffectState.PENDING)
 _UNDER_WAY = (EffectState.SUCCEEDED, EffectState.PENDING)
 
@@ -46,6 +48,20 @@ def sent_by(sender: str) -> str:
     return f"from:{digest(sender)}"
 
 
+def arrival_of(request: Request, graph: str) -> Json:
+    """What its line says of a request. No mailbox brings a form back, so there it has the order's number too."""
+    order = str(request.fields.get("order") or "") if request.channel == "form" else ""
+    return {"resources": (sent_by(request.sender),)} | (
+        {"graph": graph, "order": order} if _NUMBER.fullmatch(order) else {}
+    )
+
+
+def undecided_form(lines: Sequence[JournalLine]) -> JournalLine | None:
+    """The line of a case's form about an order, if nothing shows that it was decided."""
+    is_decided = any(line.proposal or line.kind in ("withdrawal", "erasure") for line in lines)
+    return None if is_decided else next((line for line in lines if line.kind == "request" and line.order), None)
+
+
 def doubt_of_a_later_word(case: str, word: JournalLine, owed: Sequence[JournalLine] = ()) -> JournalLine:
     """It shares what is `owed`, and so reaches whichever case comes to give that."""
     resources = tuple(dict.fromkeys(name for line in owed for name in line.resources))
@@ -59,6 +75,9 @@ def is_of_a_parcel(line: JournalLine) -> bool:
 
 def told(line: JournalLine) -> str:
     """Of something that may have happened or is owed, and is not in the ledger."""
+    if line.kind == "request":
+        about = f" about order {line.order}" if line.order else ""
+        return f"A request{about} that came on {line.at:%Y-%m-%d at %H:%M} UTC is not in the database."
     if line.kind == "promise":
         return f"This was promised for when the goods, or whatever else it awaits, have come: {line}."
     if line.state is EffectState.FAILED:
@@ -127,6 +146,8 @@ def stands_in_for(request_id: str, sender: str) -> str | None:
 
 def beyond_the_debt(lines: Sequence[JournalLine], proposal: Proposal) -> str | None:
     """Why a stand-in's proposal can't be approved. `lines` are those of the case that it stands in for."""
+    if undecided_form(lines):
+        return None
     if not (unfinished := still_open(lines)):
         return "Nothing is owed any more. Dismiss this case."
     if not (owed := [line for line in unfinished if is_owed(line) or line.is_a_job]):

@@ -20,7 +20,7 @@ from membrane.state.refund.asks import Asks
 from membrane.state.refund.claims import History, OrderFacts
 from membrane.state.refund.order import Order, serial
 from membrane.state.refund.settings import Clause
-from membrane.state.refund.story import SET_ASIDE, Entry, Story, units_of
+from membrane.state.refund.story import DECIDED_ELSEWHERE, Entry, Story, units_of
 from membrane.state.request import Request
 from membrane.tools.refund import connect
 from membrane.tools.refund.links import Link
@@ -99,7 +99,7 @@ class OrderStanding:
     def asked(self) -> list[Entry]:
         """A mail that the page answers is no request of its own, but a withdrawal stands whatever follows."""
         answered = self.answers.case.id if self.answers and not self.earlier.fields.get("withdrawal") else None
-        return [entry for entry in self.story.entries if entry.case != answered and entry.why not in SET_ASIDE]
+        return [entry for entry in self.story.entries if entry.case != answered and entry.why not in DECIDED_ELSEWHERE]
 
     @property
     def earlier(self) -> Request:

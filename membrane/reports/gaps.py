@@ -56,7 +56,7 @@ def _of_a_case(tx: Transaction, case: CaseRow | None, lines: Sequence[JournalLin
     unfinished = gaps.still_open(lines)
     for line in lines:
         if line.kind == "request" and (case is None or _last_heard(tx, case) < line.at):
-            yield f"A request that came on {line.at:%Y-%m-%d at %H:%M} UTC is not in the database."
+            yield gaps.told(line)
         elif line.kind == "erasure" and case and case.sender:
             yield f"It was erased, and is back. Run `membrane forget {case.sender}` again."
         elif line.kind == "withdrawal" and case and case.status in AT_THE_GATE:

@@ -4,13 +4,19 @@ import csv
 import io
 import shutil
 from contextlib import contextmanager, nullcontext
+from zoneinfo import ZoneInfo
 
 import pytest
 
 from evals.peers.agents import asking
 from membrane import DatabaseError, DecisionError
+from membrane.checkpoints.refund.payouts import Payouts
+from membrane.checkpoints.refund.stories import records_of
 from membrane.operations import retention
+from membrane.policy.refund.story import story_of
+from membrane.state.journal import JournalLine
 from membrane.state.user import User
+from membrane.tools.refund import connect
 from tests.ledger.conftest import pay_a_batch, restore, sent
 from tests.released.agent import guarded_agent
 
@@ -125,7 +131,11 @@ def test_a_case_that_was_lost_whole_is_listed_and_is_not_paid_again(shop, smtp, 
     put_back()
     with shop.open() as desk:
         found = " ".join(finding.text for finding in desk.reconcile() if finding.case == case.id)
-        assert "A request that came on" in found and "refund of 10.00 USD for #1001" in found and "batch 1" in found
+        assert (
+            "A request about order #1001 that came" in found
+            and "refund of 10.00 USD for #1001" in found
+            and "batch 1" in found
+        )
         desk.resume()
         assert desk.submit("refund", form).status == "refunded"
         assert (desk.export_payouts(), sent(smtp), desk.reconcile()) == ([], mails, [])
@@ -630,3 +640,73 @@ def test_a_payout_that_only_the_journal_knows_can_bounce(shop, snapshot):
         assert desk.close_payout("paid", paid=False).status == "needs_review"
         desk.close_payout("edited", paid=False), desk.retry("paid"), desk.approve("edited")
         assert [row.action.money.minor for row in desk.export_payouts()] == [5500, 5500]
+
+
+def may_take_back(desk, order):
+    """Which of the order's requests its customer could call off with no person's look."""
+    with desk._db.read() as tx:
+        records = records_of(tx, order.email)
+    bought = connect.source(desk._services.connectors, records[0].case.source).order(order.number.lstrip("#"))
+    return [each.case for each in story_of(bought, records, now=tx.now, zone=ZoneInfo("UTC")).entries if each.may_stop]
+
+
+def test_a_customer_cannot_take_back_alone_what_has_gone_further_in_the_lost_time(shop, snapshot):
+    paid, returned, untouched = orders = [shop.sell() for _ in range(3)]
+    with shop.open() as desk:
+        card, other = (desk.submit("refund", shop.form(order, reason="not_received")) for order in (paid, untouched))
+        awaited = desk.submit("refund", shop.form(returned, reason="changed_mind"))
+    put_back = snapshot()
+    with shop.open() as desk:
+        desk.approve(desk.edit(card.id, amount="12").id), pay_a_batch(desk)
+        desk.confirm_return(awaited.id, items={"MUG": 1})
+    put_back()
+    with shop.open() as desk:
+        desk.resume()
+        assert [may_take_back(desk, order) for order in orders] == [[], [], [other.id]]
+        assert desk.case(awaited.id).reason == "passed_on"
+
+
+def test_a_case_that_the_desk_opened_itself_is_no_lost_word_of_the_customers(shop, snapshot):
+    with shop.open() as desk:
+        case = desk.submit("refund", shop.form(shop.sell(), reason="changed_mind"))
+    put_back = snapshot()
+    with shop.open() as desk:
+        desk.confirm_return(case.id, damaged={"POT": 1})
+    put_back()
+    with shop.open() as desk:
+        desk.resume()
+        assert [each.reason for each in desk.inbox()] == ["reopened"]
+
+
+def test_a_form_that_was_lost_undecided_gets_a_case_in_its_place(shop, losing):
+    form = shop.form(order := shop.sell(), reason="not_received")
+    with losing() as desk:
+        lost = desk.submit("refund", form)
+        desk.dismiss(desk.submit("refund", shop.form(shop.sell(), reason="not_received")).id)
+    with shop.open() as desk:
+        (stand_in,) = (case for case in desk.inbox() if case.request.startswith("lost-"))
+        assert (stand_in.request, stand_in.order) == (f"lost-{lost.id}", order.number)
+        desk.approve(desk.answer(stand_in.id, order=order.number, clause="not_received").id)
+        assert (len(desk.export_payouts()), desk.submit("refund", form).reason) == (1, "units_taken")
+
+
+def test_a_batch_that_only_another_machines_journal_knows_can_be_marked_as_paid(
+    shop, tmp_path, elsewhere, another_machine
+):
+    with shop.open() as desk:
+        case = desk.submit("refund", shop.form(shop.sell()))
+        desk.backup(tmp_path / "backup")
+        with desk._db.read() as tx:
+            (row,) = Payouts(tx.session).open()
+    another_machine()
+    restore(new := elsewhere(), tmp_path / "backup")
+    with new.open() as desk:
+        assert "may have been done" in new.run("show", case.id).stdout
+        with desk._db.write() as tx:  # As when the other machine joins.
+            tx.lost.add([JournalLine(kind="effect", at=tx.now, case=case.id, effect=row.effect, batch=1)])
+            tx.lost.set_gap(tx.lost.gap.model_copy(update={"is_reconciled": False}))
+        desk.resume()
+        assert [each.batch for each in desk.payouts()] == [1]
+        desk.close_payout(case.id, paid=True, batch=1)
+        with desk._db.read() as tx:
+            assert tx.ledger.get(row.effect).state == "succeeded"

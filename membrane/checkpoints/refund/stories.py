@@ -32,6 +32,7 @@ def record_of(tx: Transaction, case: CaseRow) -> CaseRecord:
         exported={row.effect for row in Payouts(tx.session).of(case.id) if row.batch} if is_open and effects else (),
         events=tx.cases.events(case.id) if has_events else (),
         sent=tx.ledger.of(case.id) if is_open else (),
+        is_in_doubt=is_open and bool(tx.lost.gap and tx.lost.doubts(case.id)),
     )
 
 

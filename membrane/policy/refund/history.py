@@ -188,6 +188,7 @@ def describe(order: Order, history: History) -> list[Change]:
     start = order.delivered_at or order.fulfilled_at
     undated = "On a day that the source doesn't give" if order.shipped_undated else "Not yet"
     earlier = {"by this desk": history.ours, "elsewhere": history.outside}
+    none = "Not known" if any(doubt.code == REFUNDS_UNKNOWN for doubt in history.doubts) else "None"
     rows = {
         f"Order {order.number}": f"{order.money(order.total)}, {order.email or 'no address'}",
         "Bought": ", ".join(f"{line.quantity} × {line.name}" for line in order.lines if line.quantity),
@@ -196,7 +197,7 @@ def describe(order: Order, history: History) -> list[Change]:
         "Ships to": order.address,
         "Paid with": " + ".join(history.tenders or order.tenders),
         "Delivered" if order.delivered_at else "Shipped": f"{start:%Y-%m-%d}" if start else undated,
-        "Earlier refunds": ", ".join(f"{order.money(n)} {how}" for how, n in earlier.items() if n) or "None",
+        "Earlier refunds": ", ".join(f"{order.money(n)} {how}" for how, n in earlier.items() if n) or none,
         "Dispute": "The payment is disputed" if history.disputed else "None known",
         "Who pays": "Finance, from the payout list" if history.payer == PAYOUT_LIST else history.payer.capitalize(),
     }

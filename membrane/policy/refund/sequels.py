@@ -24,7 +24,7 @@ def why_too_late(entry: Entry | None, ref: str) -> Reason | None:
         return None
     text = f"The customer changes or takes back what case {ref.partition(':')[0]} was for"
     if entry and entry.stage in ("called_off", "asked"):
-        why = "which has been called off" if entry.stage == "called_off" else "which is itself undecided"
+        why = "which has been called off" if entry.stage == "called_off" else "which waits for a person"
         return Reason(code="too_late", text=f"{text}, {why}. Look at that case.")
     why = "its goods may have come, finance or a provider may have it, or it is done"
     return Reason(code="too_late", text=f"{text}, which can't simply be stopped. Look at that case: {why}.")

@@ -63,6 +63,7 @@ class CaseRecord(NamedTuple):
     exported: Collection[str]  # The effects that finance has in a batch.
     events: Sequence[Event]  # Only of a case that is still open, or of which something was called off.
     sent: Sequence[Effect]  # Of an open case: its `effects`, and the mails that are part of no proposal.
+    is_in_doubt: bool = False  # It may have gone further in a time that the database has lost.
 
     @property
     def deeds(self) -> list[Action]:
@@ -241,7 +242,8 @@ def _as_asked(blank: Entry, record: CaseRecord, deeds: Sequence[Action], order: 
         record.deeds
     )
     is_theirs = case.sender == order.email  # Anybody can write about an order, and their words stay theirs.
-    is_undecided = is_theirs and blank.stage == "asked" and not (record.is_granted or first.fields.get(RETURNED))
+    is_undecided = is_theirs and blank.stage == "asked" and not record.is_granted
+    may_be_owed = first.fields.get(RETURNED) or is_reopening(case.referral) or record.is_in_doubt
     return blank.model_copy(
         update={
             "what": what,
@@ -253,14 +255,16 @@ def _as_asked(blank: Entry, record: CaseRecord, deeds: Sequence[Action], order: 
             "goods": first.fields.get(RETURNED, ""),
             "by_a_person": bool(case.answer and case.answer.rejects)
             or (case.reason.code == "dismissed" and bool(units)),
-            "may_stop": is_undecided and is_only_that and not (case.about.get("flags") or first.fields.get("replaces")),
+            "may_stop": is_undecided
+            and is_only_that
+            and not (may_be_owed or case.about.get("flags") or first.fields.get("replaces")),
         }
     )
 
 
 def _as_granted(blank: Entry, record: CaseRecord, deed: Action, order: Order) -> Entry:
     args, effect = RemedyArgs.of(deed), record.effects.get(deed.name)
-    stage, why = _stage_of(deed, record)
+    (stage, why), is_open = _stage_of(deed, record), record.case.status not in CLOSED
     return blank.model_copy(
         update={
             "action": deed.name,
@@ -277,7 +281,7 @@ def _as_granted(blank: Entry, record: CaseRecord, deed: Action, order: Order) ->
             "goods": "came" if has_come(deed, record) and stage != "called_off" else args.goods,
             "by_a_person": bool(record.case.answer) or why == STOPPED,
             "has_a_set_amount": not args.priced and _has_set_an_amount(record.case.answer),
-            "may_stop": record.case.status not in CLOSED and may_stop(deed, record) and not _follows(deed, record),
+            "may_stop": is_open and may_stop(deed, record) and not (_follows(deed, record) or record.is_in_doubt),
         }
     )
 

@@ -14,7 +14,7 @@ from membrane.state.proposal import Fact
 from membrane.state.refund.claims import History, OrderFacts
 from membrane.state.refund.remedies import IN_MONEY
 from membrane.state.refund.rules import bonus_in
-from membrane.state.refund.story import CHANGED, SET_ASIDE, TAKEN_BACK, Story
+from membrane.state.refund.story import CHANGED, DECIDED_ELSEWHERE, TAKEN_BACK, Story
 
 _OF_REFUNDS = {"settled": "status_refunded", "approved": "status_refunding"}
 _ASKED_BEFORE = Reason(code="asked_before", text="The customer was told this a few days ago, and asks again.")
@@ -40,7 +40,11 @@ def status(
     for entry in refunds:
         sums[entry.stage] += entry.money.minor if entry.money else 0
     told = [fill(_OF_REFUNDS[stage], order=order.number, amount=order.money(n)) for stage, n in sums.items() if n]
-    others = (entry for entry in granted if entry not in refunds and entry.why not in (CHANGED, TAKEN_BACK, *SET_ASIDE))
+    others = (
+        entry
+        for entry in granted
+        if entry not in refunds and entry.why not in (CHANGED, TAKEN_BACK, *DECIDED_ELSEWHERE)
+    )
     # One paragraph, since a letter says no paragraph twice, and two entries may read alike.
     money = "\n\n".join([*told, *(how_it_stands(entry, story, order, letters) for entry in others)])
     if kind == "where_refund" and not money:

@@ -27,6 +27,8 @@ Stage = Literal[
 STOPPED, TAKEN_BACK, CHANGED, LAPSED, DAMAGED = "stopped", "taken_back", "changed", "lapsed", "came_damaged"
 INCOMPLETE = "came_incomplete"
 SET_ASIDE = (DAMAGED, INCOMPLETE)  # A reviewer decides those goods, in a case of their own.
+PASSED_ON = "passed_on"  # After a restore, the return goes on in another case.
+DECIDED_ELSEWHERE = (*SET_ASIDE, PASSED_ON)
 CANCELLATION, ADDRESS, WITHDRAWAL, MESSAGE = "cancellation", "address", "withdrawal", "message"
 TRACKING, LABEL = "tracking", "label"  # Kinds of event, on a case that awaits a return.
 

@@ -133,7 +133,7 @@ def _export(home: Connectors) -> _Export:
             elif isinstance(order, Order) and added_tax(order) and not is_described(order):
                 export.bare_tax += 1
             if isinstance(order, Order):
-                export.refunds_unknown = order.refunds_unknown
+                export.refunds_unknown = export.refunds_unknown or order.refunds_unknown
         return export
 
     return home.once("checked export", read)

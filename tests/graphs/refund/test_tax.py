@@ -113,10 +113,13 @@ def test_with_no_column_for_refunds_nothing_runs_alone_and_the_likely_one_is_nam
     assert any("Amount Refunded" in str(line) and "warning" in str(line) for line in small_shop.command("doctor"))
 
 
-@pytest.mark.parametrize(("column", "status"), [("Amount Refunded", "denied"), ("", "refund_pending")])
-def test_the_operator_names_the_column_or_says_that_there_is_none(small_shop, column, status):
+@pytest.mark.parametrize(
+    ("column", "amount", "status"),
+    [("Amount Refunded", "55.00", "denied"), ("", "0.00", "refund_pending"), ("", "55.00", "refunds_unknown")],
+)
+def test_the_operator_names_the_column_or_says_that_there_is_none(small_shop, column, amount, status):
     small_shop.configure(orders={"columns": {"refunded": column}})
-    assert submit(small_shop, with_refunds_under(small_shop, "Amount Refunded", "55.00"))[0][0] == status
+    assert submit(small_shop, with_refunds_under(small_shop, "Amount Refunded", amount))[0][0] == status
 
 
 def test_a_payout_is_withheld_if_a_newer_export_has_lost_its_refunds(small_shop):

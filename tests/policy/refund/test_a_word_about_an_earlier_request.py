@@ -115,6 +115,6 @@ def test_a_claim_for_the_whole_order_leaves_goods_that_await_another_remedy_aske
     assert deeds(proposed(wants(), story=story, past=s.history(promised=(2, 0)))) == [("stripe", 3000), *jobs]
 
 
-@pytest.mark.parametrize(("stage", "words"), [("called_off", "has been called off"), ("asked", "itself undecided")])
+@pytest.mark.parametrize(("stage", "words"), [("called_off", "has been called off"), ("asked", "waits for a person")])
 def test_a_reviewer_is_told_why_it_cannot_be_taken_back(stage, words):
     assert words in why_too_late(s.entry(stage, may_stop=False), "c:refund").text

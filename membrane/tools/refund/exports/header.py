@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import islice
 
@@ -64,8 +64,9 @@ def positions(header: Sequence[object], layout: ExportFormat, place: str) -> dic
             f"{place} has no column {wanted}. If this is not Shopify's export, name your own columns under "
             f'[orders.columns] in membrane.toml, like {min(missing)} = "Its heading".'
         )
-    if "refunded" not in found.keys() | excused:
+    if "refunded" not in found:
         likely = [at for at, each in enumerate(words) if _REFUND.search(each) and at not in found.values()]
+        likely = [at for at in likely if "refunded" not in excused or not _NO_SUM.search(words[at])]
         for at in sorted(likely, key=lambda at: bool(_NO_SUM.search(words[at])))[:1]:
             found[f"{_UNMAPPED}{str(header[at]).strip():.80}"] = at
     return found | {h: words.index(word(h)) for pair in RATES for h in pair if word(h) in words}
@@ -81,3 +82,15 @@ def why_refunds_are_unknown(columns: Collection[str], layout: ExportFormat) -> s
         "The orders have no column for refunds, so any of them may have been refunded already. "
         f'{name_it} under [orders.columns] in membrane.toml. If there is none, set refunded = "" there.'
     )
+
+
+def unread_refund(cells: Mapping[str, object]) -> str:
+    """What to tell a person if the export is said to have no column for refunds, and yet this row seems to show one."""
+    for name, cell in cells.items():
+        if name.startswith(_UNMAPPED) and re.search("[1-9]", str(cell)):
+            heading = name.removeprefix(_UNMAPPED)
+            return (
+                f"This order has {str(cell)[:40]!r} under {heading!r}, which is not read. If it holds refunds, "
+                f'set refunded = "{heading}" under [orders.columns] in membrane.toml.'
+            )
+    return ""

@@ -23,7 +23,7 @@ from membrane.state.base import Json, storable
 from membrane.state.money import Money, decimals
 from membrane.state.refund.export_format import Columns, ExportFormat
 from membrane.state.refund.order import Line, Order, TaxRate, UnreadableOrder
-from membrane.tools.refund.exports.header import RATES, why_refunds_are_unknown, word
+from membrane.tools.refund.exports.header import RATES, unread_refund, why_refunds_are_unknown, word
 from membrane.tools.refund.exports.spelling import Spelling, names_another_currency
 
 T = TypeVar("T")
@@ -214,7 +214,7 @@ class OrderRows:
             total=total,
             discount=(discount or 0) if "discount" in self.columns else None,
             refunded=max(refunded, total) if status == "refunded" else refunded,
-            refunds_unknown=why_refunds_are_unknown(self.columns, self.layout),
+            refunds_unknown=why_refunds_are_unknown(self.columns, self.layout) or self._unread_refund(),
             paid=self._is_paid(status) and bool(refunded or not self._get("outstanding", self._is_above_zero)),
             cancelled=status in ("cancelled", "canceled", "voided") or bool(self._date("cancelled_at")),
             shipped_undated=undated and any(self._line_status(row) in _SHIPPED for row in self.rows),
@@ -231,6 +231,9 @@ class OrderRows:
             order = order.model_copy(update={"may_share_by_unit": True})
         is_doubtful = may_hide_added_tax(order, self.layout.prices_include_tax)
         return order.model_copy(update={"tax_in_doubt": True}) if is_doubtful else order
+
+    def _unread_refund(self) -> str:
+        return next(filter(None, (unread_refund(cells) for _, cells in self.rows)), "")
 
     def _is_paid(self, status: str) -> bool:
         """WooCommerce's `processing` is paid, unless the courier collects. Elsewhere the payment may be open."""
