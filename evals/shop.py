@@ -25,7 +25,17 @@ ADDRESS = "support@shop.example"
 ARRIVED = SHIPPED + timedelta(days=5)
 TOTAL = 5500  # Two mugs at 10.00, a pot at 30.00, and 5.00 for shipping.
 
-SERVICES = ("MEMBRANE_", "OPENAI_", "STRIPE_", "SHOPIFY_", "LANGSMITH_", "LANGCHAIN_", "LANGGRAPH_", *VARIABLES)
+SERVICES = (
+    "MEMBRANE_",
+    "OPENAI_",
+    "STRIPE_",
+    "SHOPIFY_",
+    "WOOCOMMERCE_",
+    "LANGSMITH_",
+    "LANGCHAIN_",
+    "LANGGRAPH_",
+    *VARIABLES,
+)
 
 
 @dataclass

@@ -17,6 +17,7 @@ from membrane.errors import ConfigError, Outage
 from membrane.policy import gaps
 from membrane.policy.arrival import REOPENED
 from membrane.policy.progress import AT_ONCE
+from membrane.policy.refund.history import name_of
 from membrane.reports.gaps import Finding, unaccounted
 from membrane.state.base import Reason
 from membrane.state.case import AT_THE_GATE, CLOSED, CaseRow
@@ -97,7 +98,7 @@ def _ask_the_providers(services: Services, gap: Gap) -> Iterator[Finding]:
         try:
             made = payer.made_since(gap.since - _CLOCKS_DIFFER)
         except Outage as error:
-            yield Finding("", f"{payer.name.title()} could not be asked for its refunds. {error}")
+            yield Finding("", f"{name_of(payer.name)} could not be asked for its refunds. {error}")
             continue
         with services.db.write() as tx:
             known = {line.effect for line in tx.lost.all()}

@@ -7,12 +7,12 @@ from pydantic import model_validator
 
 from membrane.state.chart_review.settings import ChartReview
 from membrane.state.refund.delivery import Delivery
-from membrane.state.refund.settings import Orders, Portal, RefundPolicy, Shopify, Stripe, Support
+from membrane.state.refund.settings import Orders, Portal, RefundPolicy, Shopify, Stripe, Support, WooCommerce
 from membrane.state.research.settings import Research
 from membrane.state.settings import ShellSettings
 from membrane.state.tasks.skills import Tasks
 
-_NEED_A_SHOP = {"orders", "refund", "delivery", "support", "portal", "stripe", "shopify", "smtp", "imap"}
+_NEED_A_SHOP = {"orders", "refund", "delivery", "support", "portal", "stripe", "shopify", "woocommerce", "smtp", "imap"}
 
 
 class Settings(ShellSettings):
@@ -23,6 +23,7 @@ class Settings(ShellSettings):
     portal: Portal | None = None
     stripe: Stripe | None = None
     shopify: Shopify | None = None
+    woocommerce: WooCommerce | None = None
     tasks: Tasks = Tasks()
     research: Research = Research()
     chart_review: ChartReview = ChartReview()
@@ -31,6 +32,8 @@ class Settings(ShellSettings):
     def _names_a_shop_if_it_needs_one(self) -> Self:
         if "shop" not in self.model_fields_set and (needing := sorted(self.model_fields_set & _NEED_A_SHOP)):
             raise ValueError(f"[shop] is missing, and [{needing[0]}] needs its name and email")
+        if self.shopify and self.woocommerce:
+            raise ValueError("a home has one store, so give [shopify] or [woocommerce] a home of its own")
         lost = self.delivery.lost_clause
         if "lost_clause" in self.delivery.model_fields_set and lost not in self.refund.clauses:
             raise ValueError(f"delivery.lost_clause names {lost}, which is not one of the clauses")
@@ -39,12 +42,12 @@ class Settings(ShellSettings):
     @property
     def is_a_shop(self) -> bool:
         """Whether it has anything to refund. A home may hold only an agent's calls, or a graph of its own."""
-        return bool(self.refund.clauses or self.orders.file or self.orders.query or self.shopify)
+        return bool(self.refund.clauses or self.orders.file or self.orders.query or self.shopify or self.woocommerce)
 
     @property
     def live_connectors(self) -> list[str]:
         """The configured services through which an effect reaches the outside world."""
-        named = [name for name in ("stripe", "shopify", "smtp") if getattr(self, name)]
+        named = [name for name in ("stripe", "shopify", "woocommerce", "smtp") if getattr(self, name)]
         named += [f"the MCP server {name}" for name in self.mcp]
         return named + ["the tasks' endpoints"] * bool(self.tasks.endpoints)
 

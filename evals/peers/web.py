@@ -35,7 +35,7 @@ class JsonServer:
                     self.end_headers()
                     self.wfile.write(data)
 
-            do_POST = do_DELETE = do_GET
+            do_POST = do_PUT = do_DELETE = do_GET
 
             def log_message(self, *_):
                 pass

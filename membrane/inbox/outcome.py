@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from membrane.policy.letters import is_letter
+from membrane.policy.letters import is_a_deed, is_letter
 from membrane.policy.progress import OUTCOMES
 from membrane.policy.refund.actions import CANCEL, ORDER_RESOURCE, RETURN
 from membrane.policy.refund.history import PAYOUT_LIST
@@ -45,7 +45,7 @@ class CardStep(NamedTuple):
 
 def headline(proposal: Proposal) -> str:
     """It names the button that grants it."""
-    deeds = [action for action in proposal.actions if not is_letter(action)]
+    deeds = [action for action in proposal.actions if is_a_deed(action)]
     if proposal.outcome is Status.DENIED and not deeds:
         return "Deny"
     if not deeds:
@@ -86,7 +86,9 @@ def steps(proposal: Proposal, effects: Mapping[str, Effect]) -> Iterator[CardSte
         if effect and (effect.state is EffectState.VOID or (is_letter(action) and not _is_same(action, effect))):
             effect = None
         if not is_letter(action):
-            yield CardStep((effect.action if effect else action).text, "" if effect else _when(action, by_name), effect)
+            if effect or not _is_overtaken(action, effects):
+                text, when = (effect.action.text, "") if effect else (action.text, _when(action, by_name))
+                yield CardStep(text, when, effect)
         elif effect:
             yield CardStep(_letter_named(effect.action, proposal), "", effect)
         elif not _is_overtaken(action, effects):

@@ -34,6 +34,11 @@ def is_letter(action: Action) -> bool:
     return {"subject", "body"} <= action.args.keys()
 
 
+def is_a_deed(action: Action) -> bool:
+    """Whether it does something for its requester, and doesn't only tell them, or anybody, what was done."""
+    return not (is_letter(action) or action.reports)
+
+
 def with_new_letters(proposal: Proposal, effects: Mapping[str, Effect], current: int | None) -> Proposal:
     """A case does an action of one name once. So a mail whose words differ from those that an earlier proposal sent
     under its name gets another name. One that only reports on an action follows that action's attempts instead.

@@ -8,7 +8,7 @@ from membrane.state.ruling import Outcome
 
 _WORDING = ("subject", "body", "refusal")
 # Of a remedy, or of the instructions for its return. They decide nothing, and earlier records don't have them.
-_PARTICULARS = ("clause", "goods", "wanted", "return_days", "language", "links")
+_PARTICULARS = ("clause", "goods", "wanted", "return_days", "language", "links", "store_mails")
 
 
 def proposed(proposal: Proposal, about: Json, held: Reason | None) -> Outcome:

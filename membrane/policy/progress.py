@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 
-from membrane.policy.letters import QUESTIONS, is_letter
+from membrane.policy.letters import QUESTIONS, is_a_deed
 from membrane.state.base import Reason
 from membrane.state.case import Status
 from membrane.state.proposal import UNDONE, Action, Confirmation, Effect, EffectState, Proposal, Receipt
@@ -104,7 +104,7 @@ def status_now(proposal: Proposal, effects: Mapping[str, Effect], confirmed: Col
 def _with_some_dropped(
     proposal: Proposal, effects: Mapping[str, Effect], dropped: Sequence[Effect]
 ) -> tuple[Status, Reason]:
-    deeds = [effect for effect in effects.values() if not (is_letter(effect.action) or effect.action.only_prepares)]
+    deeds = [effect for effect in effects.values() if is_a_deed(effect.action) and not effect.action.only_prepares]
     done = [effect for effect in deeds if effect.state is EffectState.SUCCEEDED]
     why = " ".join(dict.fromkeys(effect.detail for effect in dropped))
     text = f"Not done: {'; '.join(effect.action.text for effect in dropped)}. {why}".strip()

@@ -11,8 +11,8 @@ from membrane.checkpoints.lost import Lost
 from membrane.checkpoints.session import Rows
 from membrane.checkpoints.tables import cases, effects, payouts
 from membrane.policy.gaps import stands_in_for
-from membrane.state.base import digest
 from membrane.state.proposal import Action, EffectState
+from membrane.state.refund.arguments import payout_id
 
 _LAST_BATCH = "last batch"  # A mark, for a database that has lost some.
 _UNPRINTED = "unprinted:{}"  # One for a batch whose file has yet to be fetched.
@@ -29,8 +29,7 @@ class Payout(NamedTuple):
 
     @property
     def id(self) -> str:
-        """The same whenever this refund is listed: in a reprint, after a bounce, or by a restored database."""
-        return f"{self.lost_case or self.case}-{digest(self.action.name)[:4]}"
+        return payout_id(self.lost_case or self.case, self.action.name)
 
 
 class Payouts(Rows):

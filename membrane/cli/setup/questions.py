@@ -45,17 +45,28 @@ def return_address(settings: Settings) -> Json:
 
 
 def orders(settings: Settings) -> Json:
-    match one_of("Are they read from an export file, or live from Shopify", "file", "shopify", "later"):
+    match one_of(
+        "Are they read from an export file, or live from the store", "file", "shopify", "woocommerce", "later"
+    ):
         case "file":
             file = path("The file, as CSV or Excel (Enter leaves it for later)")
-            return {"orders": {"file": str(file)}, "shopify": None} if file else {}
+            return {"orders": {"file": str(file)}, "shopify": None, "woocommerce": None} if file else {}
         case "shopify":
             say("This needs an app in your store. The manual's guide to Shopify says how to make one.")
             store = _text("The store, as in my-shop.myshopify.com").lower().removeprefix("https://").rstrip("/")
             client = _text("The app's client id")
             _secret("SHOPIFY_CLIENT_SECRET", "Its secret")
             shopify = {"store": store if "." in store else f"{store}.myshopify.com", "client_id": client}
-            return {"shopify": shopify, "orders": {"file": None}}
+            return {"shopify": shopify, "woocommerce": None, "orders": {"file": None}}
+        case "woocommerce":
+            say("This needs a key with the permission Read/Write, from WooCommerce > Settings > Advanced > REST API.")
+            url = re.sub(
+                r"/(wp-admin|wp-json)\b.*", "", _text("The shop's address, as in https://shop.example")
+            ).rstrip("/")
+            _secret("WOOCOMMERCE_CONSUMER_KEY", "The consumer key")
+            _secret("WOOCOMMERCE_CONSUMER_SECRET", "Its secret")
+            woocommerce = {"url": url if "://" in url else f"https://{url}"}
+            return {"woocommerce": woocommerce, "shopify": None, "orders": {"file": None}}
     return {}
 
 
@@ -107,6 +118,9 @@ def payer(settings: Settings) -> Json:
     if settings.shopify:
         say("Shopify pays the refunds of its own orders.")
         return {"shopify": {}}
+    if settings.woocommerce:
+        say("WooCommerce pays a refund through its gateway. If that can't, it goes on a list for finance to pay.")
+        return {"woocommerce": {}}
     if one_of("Do refunds go on a list for finance to pay, or through Stripe", "list", "stripe") == "list":
         return {}
     _secret("STRIPE_API_KEY", "Stripe's secret key")

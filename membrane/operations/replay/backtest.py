@@ -30,7 +30,7 @@ from membrane.tools.refund.connect import source_name
 
 _GRAPH = "refund"
 _NO_DATE = datetime(1900, 1, 1, tzinfo=UTC)  # The clock while requests are read. None can be dated so early.
-_CUT_OFF: Json = {"stripe": None, "shopify": None, "smtp": None, "imap": None, "oauth": None, "graphs": {}}
+_CUT_OFF: Json = {**dict.fromkeys(("stripe", "shopify", "woocommerce", "smtp", "imap", "oauth")), "graphs": {}}
 
 
 class Backtest(Services):

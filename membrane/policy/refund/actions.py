@@ -13,6 +13,7 @@ CANCEL, CHANGE_ADDRESS, ANSWER = "cancel_order", "change_address", "answer_custo
 ORDER_RESOURCE = "order:"  # Begins the name of what a remedy reserves.
 REFUSAL = "refusal"  # An argument of a denial's mail: the words of it that say why, for the returns page.
 CLOSE_ACCOUNT, JOB = "close_account", "shop_job"
+RECORD = "record_refund"  # A store enters in its books a refund that finance has paid.
 TAKE_BACK, NOTE_TRACKING = "take_back", "note_tracking"  # These act on one of the customer's earlier requests.
 
 RETURN = Confirmation(
@@ -34,7 +35,7 @@ def cancellation_of(number: str, customer: str) -> Use:
 
 def tool_for(deed: str, history: History, tools: Collection[str]) -> str:
     """The tool with which the order's store does this, if `tools` has one. Otherwise the job of that name."""
-    return own if (own := store_tool(history.payer, deed)) in tools else deed
+    return own if (own := store_tool(history.store, deed)) in tools else deed
 
 
 def store_tool(store: str, deed: str) -> str:

@@ -100,10 +100,11 @@ def late_shipping(claim: Claim, order: Order, history: History, holds: list[Reas
         return Reason(code="shipping_refunded", text=text)
     whole = [line.quantity for line in order.lines]
     cost = cost_of(order, whole, [0] * len(whole), with_shipping=True)
-    if isinstance(amount := _within_what_is_left(claim, order, history, cost.shipping), Reason):
+    delivery = cost.shipping - order.fees
+    if isinstance(amount := _within_what_is_left(claim, order, history, delivery), Reason):
         return amount
     none, holds = (0,) * len(whole), [*holds, *cost.holds, *_split_payment(order, history, amount)]
-    shipping = 0 if history.shipping else cost.shipping
+    shipping = 0 if history.shipping else delivery
     return Refund(amount=amount, units=none, prices=none, shipping=shipping, remedy=remedy, holds=tuple(holds))
 
 

@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping
 from membrane.policy.refund.actions import CHANGE_ADDRESS, CLOSE_ACCOUNT, tool_for
 from membrane.policy.refund.delivery import Outlook
 from membrane.policy.refund.history import REFUNDS_UNKNOWN, describe
+from membrane.policy.refund.in_store import why_not_there
 from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.parts import Part, news
-from membrane.policy.refund.provinces import province_for
 from membrane.state.base import Reason
 from membrane.state.proposal import Action, Change, EffectState, Fact
 from membrane.state.refund.arguments import ChangeArgs, OrderArgs
@@ -33,10 +33,12 @@ def readdressed(
             return Reason(code="other_country", text=text)
         tool = tool_for(CHANGE_ADDRESS, history, tools)
         written = ", ".join(filter(None, [written, order.country or address.country]))
-        if tool != CHANGE_ADDRESS and history.in_store:
-            province = province_for(address, order.country, history.in_store)
-            if isinstance(province, Reason):
-                tool, holds = CHANGE_ADDRESS, [province]
+        if (
+            tool != CHANGE_ADDRESS
+            and history.in_store
+            and (why := why_not_there(address, order.country, history.in_store))
+        ):
+            tool, holds = CHANGE_ADDRESS, [why]
     args = ChangeArgs(order=order.number, customer=order.email, payment=order.payment_reference, address=address)
     text = f"Change the address of order {order.number} to {written}"
     deed = Action(name=f"address{suffix}", tool=tool, args=args.plain(), text=text, by_staff=tool == CHANGE_ADDRESS)

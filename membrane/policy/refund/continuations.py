@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from membrane.policy.letters import is_letter
+from membrane.policy.letters import is_a_deed, is_letter
 from membrane.policy.progress import in_doubt
 from membrane.policy.refund.actions import ANSWER, CANCEL, RETURN
 from membrane.policy.refund.letters import Letters
@@ -84,7 +84,7 @@ def calling_off(record: CaseRecord, deeds: Sequence[Action], letters: Sequence[A
 
     def stays(action: Action) -> bool:
         effect = record.effects.get(action.name)
-        if not is_letter(action) or (effect and effect.state is not EffectState.VOID and not action.reports):
+        if is_a_deed(action) or (effect and effect.state is not EffectState.VOID and not action.reports):
             return True
         return action.reports.action not in names if action.reports else not is_all
 
@@ -107,7 +107,7 @@ def settled_otherwise(letters: Letters, proposal: Proposal, deed: Action) -> lis
     )
     return [
         letters.mail(f"{action.name} otherwise", words, to=action.args["to"], reports=done)
-        if action.reports == done
+        if action.reports == done and is_letter(action)
         else action
         for action in proposal.actions
     ]
@@ -177,7 +177,11 @@ def receiving(
     kept = [a for a in record.proposal.actions if a.name not in names and not (a.reports and a.reports.action in names)]
     to_come = "\n".join(goods_listed(RemedyArgs.of(rest).units, order_of(record, rest)) for rest in left.values())
     lead = [letters.fill("parcel_came"), letters.fill("still_awaited", items=to_come) if left else None]
-    mails = [mail for part in given for mail in news_of(part, order_of(record, part), letters, first=lead)]
+    mails = [
+        mail
+        for part in given
+        for mail in news_of(part, order_of(record, part), letters, first=lead, has_news=bool(left))
+    ]
     for held in (deed for deed in record.deeds if has_come(deed, record) and deed.name not in record.effects):
         # Its mails have yet to go, and must not say that this parcel is still awaited.
         kept = [action for action in kept if not (action.reports and action.reports.action == held.name)]

@@ -193,15 +193,20 @@ def describe(order: Order, history: History) -> list[Change]:
         f"Order {order.number}": f"{order.money(order.total)}, {order.email or 'no address'}",
         "Bought": ", ".join(f"{line.quantity} × {line.name}" for line in order.lines if line.quantity),
         "Tip": str(order.money(order.tip)) if order.tip else "",
+        "Fees, counted as shipping": str(order.money(order.fees)) if order.fees else "",
         "Duties": str(order.money(order.duties)) if order.duties else "",
         "Ships to": order.address,
         "Paid with": " + ".join(history.tenders or order.tenders),
         "Delivered" if order.delivered_at else "Shipped": f"{start:%Y-%m-%d}" if start else undated,
         "Earlier refunds": ", ".join(f"{order.money(n)} {how}" for how, n in earlier.items() if n) or none,
         "Dispute": "The payment is disputed" if history.disputed else "None known",
-        "Who pays": "Finance, from the payout list" if history.payer == PAYOUT_LIST else history.payer.capitalize(),
+        "Who pays": "Finance, from the payout list" if history.payer == PAYOUT_LIST else name_of(history.payer),
     }
     return [Change(what=what, after=value) for what, value in rows.items() if value]
+
+
+def name_of(payer: str) -> str:
+    return payer.title().replace("commerce", "Commerce")
 
 
 def _namesake(refund: OurRefund, likeness: Kinship) -> Reason:

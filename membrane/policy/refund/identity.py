@@ -14,7 +14,7 @@ Kinship = Literal["same", "likely", "unsure", "other"]
 Sighting = Order | UnreadableOrder
 COUNTED: tuple[Kinship, ...] = ("same", "likely")
 
-_FROM_SHOPIFY = "gid://"  # Its API names a payment otherwise than its export does.
+_FROM_A_STORE = "://"  # Its API names a payment otherwise than its export does.
 # What two sightings of a line may share, the surest first.
 _LIKENESSES = ("sku name price", "name price", "sku price", "sku", "name", "price quantity")
 
@@ -26,7 +26,7 @@ def kinship(one: Sighting, other: Sighting, *, same_source: bool) -> Kinship:
     if isinstance(one, Order) and isinstance(other, Order):
         ours, theirs = one.payment_reference, other.payment_reference
         same_payment = ours == theirs and any(map(str.isdigit, ours)) and one.total == other.total
-        differences += _differ(ours, theirs) and ours.startswith(_FROM_SHOPIFY) == theirs.startswith(_FROM_SHOPIFY)
+        differences += _differ(ours, theirs) and (_FROM_A_STORE in ours) == (_FROM_A_STORE in theirs)
         differences += bool(one.placed_at and other.placed_at and abs(one.placed_at - other.placed_at) > timedelta(1))
         differences += one.currency != other.currency
     if serial(one.number) != serial(other.number):

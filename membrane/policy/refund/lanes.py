@@ -265,7 +265,7 @@ class Lanes(Lookup):
         if elsewhere := next((a.address for a in self._asks if a.address and a.order == key and not a.left), None):
             self._sent_elsewhere.add(key)
             return _Sending(elsewhere=elsewhere)
-        if not (order.address and store_tool(history.payer, refund.remedy) in self.tools):
+        if not (order.address and store_tool(history.store, refund.remedy) in self.tools):
             return _Sending()
         skus = sorted({line.sku for line, count in zip(order.lines, refund.units, strict=True) if count})
         stock = self.observe(READ_VARIANTS, number=key, skus=skus)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from membrane.policy.letters import is_letter
 from membrane.policy.refund.actions import JOB
 from membrane.policy.refund.history import PAYOUT_LIST
 from membrane.policy.refund.letters import Letters
@@ -75,7 +76,7 @@ def compose(
         update={"args": letter.args | filled_in, "after": before_all[-1].name if before_all else None}
     )
     said = [letter] if says and to else []
-    told = [mail for part in parts for mail in part.news if to]
+    told = [mail for part in parts for mail in part.news if to or not is_letter(mail)]
     return Proposal(
         outcome=_outcome(parts),
         pending=Status.REFUND_PENDING,

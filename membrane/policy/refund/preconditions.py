@@ -23,7 +23,7 @@ def may_pay(proposal: Proposal, action: Action, sender: str) -> bool:
     if read is None or action.money is None:
         return False
     (order, history), args = read, RemedyArgs.of(action)
-    givers = (history.payer,) if args.remedy == "refund" else (args.remedy, store_tool(history.payer, args.remedy))
+    givers = (history.payer,) if args.remedy == "refund" else (args.remedy, store_tool(history.store, args.remedy))
     alike = {a.name: out_of_the_order(a) for a in (*proposal.actions, action) if OrderArgs.of(a).order == order.number}
     return (
         action.tool in givers

@@ -4,12 +4,12 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from membrane.policy.refund.actions import CANCEL, REFUSAL, RETURN, money_resource, tool_for
+from membrane.policy.refund.actions import CANCEL, RECORD, REFUSAL, RETURN, money_resource, store_tool, tool_for
 from membrane.policy.refund.clauses import awaits_return, in_language
 from membrane.policy.refund.denials import refusal_worded
 from membrane.policy.refund.gifts import UNPROVED, is_proved
 from membrane.policy.refund.history import PAYOUT_LIST, describe
-from membrane.policy.refund.in_store import no_credit, returns_of
+from membrane.policy.refund.in_store import no_credit, restocks, returns_of
 from membrane.policy.refund.intangibles import names_a_gift_card
 from membrane.policy.refund.invitations import day_placeholder, placeholder
 from membrane.policy.refund.letters import Letters
@@ -124,7 +124,10 @@ class Offer:
         closing = [letters.fill("keep")] if is_kept and have_left and self.claim.goods in ("", "keep") else []
         if self.claim.gift and remedy in IN_GOODS:
             (says if waits else first).append(letters.fill("gift_address"))
-        told += news_of(deed, order, letters, suffix=self.suffix, first=first, opening=opening, closing=closing)
+        has_news = bool({*filter(None, first)} - {self._apology()})
+        told += news_of(
+            deed, order, letters, suffix=self.suffix, first=first, opening=opening, closing=closing, has_news=has_news
+        )
         what = "" if remedy == "refund" else f"{REMEDIES[remedy].label} worth "
         return self._part(
             Status.REFUNDED if remedy == "refund" else Status.COMPLETED,
@@ -231,6 +234,7 @@ class Offer:
             together=refund.together if waits else (),
             label_fee=self._labelled(refund.label_fee) if waits and refund.label_fee else None,
             gift=self.claim.gift,
+            **(self._in_the_stores_books(waits=waits) if remedy == "refund" else {}),
         )
         tool = remedy if args.bonus or args.gift else self._giver_of(remedy)  # A store credits only what was paid.
         return Action(
@@ -243,6 +247,17 @@ class Offer:
             awaits=RETURN if waits else None,
             by_staff=tool == remedy,
         )
+
+    def _in_the_stores_books(self, *, waits: bool) -> Json:
+        """For the arguments of a refund."""
+        store = self.history.in_store
+        if not (store and store_tool(store.name, RECORD) in self.tools):
+            return {}
+        return {
+            "restock": waits and restocks(self.claim.clause, self.clause),
+            "recorded_in": store.name if self.history.payer == PAYOUT_LIST else "",
+            "store_mails": store.mails_refunds,
+        }
 
     def _labelled(self, adjustment: Adjustment) -> Adjustment:
         labels = (rule.label for each in self.terms for rule in each.rules if rule.name == adjustment.rule)

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from membrane.locales import LOCALES
 from membrane.policy.arrival import arrival, is_reopening
-from membrane.policy.letters import is_letter
+from membrane.policy.letters import is_a_deed
 from membrane.policy.progress import GIVEN_UP, OTHERWISE, why_waived
 from membrane.policy.refund.actions import ANSWER, CANCEL, CHANGE_ADDRESS, TAKE_BACK
 from membrane.policy.refund.history import PAYOUT_LIST
@@ -67,8 +67,8 @@ class CaseRecord(NamedTuple):
 
     @property
     def deeds(self) -> list[Action]:
-        """Its actions that are no mail."""
-        return [action for action in self.proposal.actions if not is_letter(action)] if self.proposal else []
+        """Its actions that are no mail or record."""
+        return [action for action in self.proposal.actions if is_a_deed(action)] if self.proposal else []
 
 
 def story_of(order: Order, records: Sequence[CaseRecord], *, now: datetime, zone: ZoneInfo) -> Story:

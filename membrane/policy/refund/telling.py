@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from membrane.policy.letters import is_letter
-from membrane.policy.refund.actions import CANCEL, CHANGE_ADDRESS, CLOSE_ACCOUNT, JOB
-from membrane.policy.refund.history import PAYOUT_LIST
+from membrane.policy.refund.actions import CANCEL, CHANGE_ADDRESS, CLOSE_ACCOUNT, JOB, RECORD, store_tool
+from membrane.policy.refund.history import PAYOUT_LIST, name_of
 from membrane.policy.refund.letters import Letters
 from membrane.policy.refund.preconditions import order_behind
 from membrane.policy.refund.story import CaseRecord
@@ -78,25 +78,47 @@ def news_of(
     first: Sequence[str | None] = (),
     opening: Sequence[str] = (),
     closing: Sequence[str] = (),
+    has_news: bool = False,
 ) -> list[Action]:
-    """A mail for when the remedy is under way, and one for when it is done.
+    """A mail for when the remedy is under way and one for when it is done, with any record of it in its store.
 
-    `first` is said in the first that is sure to be sent, and `opening` and `closing` in both.
+    `first` is said in the first that is sure to be sent, and `opening` and `closing` in both. A store's own mail takes
+    the place of the second, unless only that would say something: a fee, the `closing`, or `first` if that `has_news`.
     """
-    remedy, facts, mails = RemedyArgs.of(deed).remedy, placeholders(deed, order, letters), []
-    closing = [*filter(None, [amount_explained(deed, letters)]), *closing]
+    args, facts, mails = RemedyArgs.of(deed), placeholders(deed, order, letters), []
     sure = "notice" if deed.tool == PAYOUT_LIST or deed.by_staff else "reply"
-    for name, state, stage in (
-        ("notice", EffectState.PENDING, "approved"),
-        ("reply", EffectState.SUCCEEDED, "settled"),
-    ):
-        words = [*(first if name == sure else ()), *opening, letters.fill(_template(remedy, stage), **facts), *closing]
+    arithmetic = amount_explained(deed, letters)
+    says_more = sure == "reply" and bool(has_news or closing or (arithmetic and not deed.awaits))
+    closing = [*filter(None, [arithmetic]), *closing]
+    stages = [("notice", EffectState.PENDING, "approved"), ("reply", EffectState.SUCCEEDED, "settled")]
+    if args.store_mails and not says_more:
+        stages = stages[:1] if sure == "notice" else []
+    for name, state, stage in stages:
+        words = [
+            *(first if name == sure else ()),
+            *opening,
+            letters.fill(_template(args.remedy, stage), **facts),
+            *closing,
+        ]
         whole_name = f"{name} of {deed.name}" if suffix is None else f"{name}{suffix}"
         mails.append(letters.mail(whole_name, *words, to=order.email, reports=Report(action=deed.name, state=state)))
-    if remedy == "refund":
+    if args.remedy == "refund" and mails:
         again = letters.mail("", letters.fill("paying_again", **facts), to=order.email).args["body"]
         mails[0] = mails[0].model_copy(update={"sequel": again})
-    return mails if order.email else []
+    return [*(mails if order.email else ()), *([_record_of(deed)] if args.recorded_in else ())]
+
+
+def _record_of(refund: Action) -> Action:
+    args = RemedyArgs.of(refund)
+    stock = ", and put its goods back in stock" if args.restock else ""
+    return Action(
+        name=f"record of {refund.name}",
+        tool=store_tool(args.recorded_in, RECORD),
+        args=refund.args,
+        text=f"Record the refund of {refund.money} in {name_of(args.recorded_in)}{stock}",
+        worth=refund.money,
+        reports=Report(action=refund.name, state=EffectState.SUCCEEDED),
+    )
 
 
 def called_off_letter(

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from membrane.policy.briefing import briefing
 from membrane.policy.labels import unusable
-from membrane.policy.letters import is_letter
+from membrane.policy.letters import is_a_deed
 from membrane.policy.refund.copying import new_address
 from membrane.policy.refund.reading import Address
 from membrane.policy.sentences import words_of
@@ -88,7 +88,7 @@ def revision_note(draft: object, objections: Sequence[str]) -> str:
 
 
 def to_critique(requests: Sequence[Request], findings: LoopResult, proposal: Proposal, reply: str) -> Question:
-    deeds = [action.text for action in proposal.actions if not is_letter(action)]
+    deeds = [action.text for action in proposal.actions if is_a_deed(action)]
     deeds += [f"Code's ruling: {proposal.reason.text}"] if proposal.outcome is Status.DENIED else []
     draft = "\n".join(["Draft", *deeds, f"Reply: {' '.join(reply.split())}"])
     return _question(CRITIQUE, requests, Critique, f"Account\n{briefing(findings.results)}", draft)

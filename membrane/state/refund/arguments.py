@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from membrane.state.base import Frozen, Json, omitted_if_default
+from membrane.state.base import Frozen, Json, digest, omitted_if_default
 from membrane.state.proposal import Action
 from membrane.state.refund.asks import NewAddress
 from membrane.state.refund.remedies import Remedy
@@ -50,6 +50,9 @@ class RemedyArgs(OrderArgs):
     together: tuple[tuple[int, ...], ...] = omitted_if_default(())  # Lines whose goods must come in one parcel.
     label_fee: Adjustment | None = omitted_if_default(None)  # It joins the adjustments once a label is attached.
     gift: bool = omitted_if_default(False)  # Its `customer` was given the goods, and has not bought them.
+    restock: bool = omitted_if_default(False)  # Its goods go back into the store's stock, if they come back sound.
+    recorded_in: str = omitted_if_default("")  # The store that is told of it, once finance has paid it.
+    store_mails: bool = omitted_if_default(False)  # The store tells the customer once it is paid.
 
     @property
     def adjusted_by(self) -> int:
@@ -58,6 +61,11 @@ class RemedyArgs(OrderArgs):
     @property
     def bonus(self) -> int:
         return bonus_in(self.adjustments)
+
+
+def payout_id(case: str, action: str) -> str:
+    """The same whenever that refund is listed: in a reprint, after a bounce, or by a restored database."""
+    return f"{case}-{digest(action)[:4]}"
 
 
 def out_of_the_order(action: Action) -> int:

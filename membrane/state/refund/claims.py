@@ -101,9 +101,15 @@ class StoreReturn(Frozen):
     skus: tuple[Text, ...] = ()  # Empty if it may be of any line.
 
 
-class InStore(Frozen):
-    """What Shopify shows of an order that bears on what can be done with it there."""
+Readdressing = Literal["in_its_country", "in_its_town", "never"]
 
+
+class InStore(Frozen):
+    """What its store shows of an order that bears on what can be done with it there."""
+
+    name: str = omitted_if_default("")  # The store's, if it still changes an order whose refund finance has to pay.
+    mails_refunds: bool = omitted_if_default(False)  # It tells the customer of each refund itself.
+    readdressing: Readdressing | None = omitted_if_default(None)  # How far it can be sent elsewhere, if the store says.
     returns: tuple[StoreReturn, ...] = omitted_if_default(())
     no_credit: Text = omitted_if_default("")  # Why Shopify can't be asked for store credit.
     uncaptured: bool = omitted_if_default(False)  # Its payment was authorised, and none of it has been taken.
@@ -141,7 +147,7 @@ class History(Frozen):
     doubts: tuple[Reason, ...] = ()  # Why these figures may be wrong.
     remedied: bool = omitted_if_default(False)  # Some units have had another remedy than a refund.
     planned: int = omitted_if_default(0)  # How much of `ours` is from an earlier ask of the same mail.
-    in_store: InStore | None = omitted_if_default(None)  # Only for an order that was read from Shopify.
+    in_store: InStore | None = omitted_if_default(None)  # Only for an order that was read from its store.
     promised: tuple[int, ...] = omitted_if_default(())  # For each line, what other cases are to pay for on its return.
     answered: dict[Text, int] = omitted_if_default({})  # Units that the customer has since asked for on the page.
     shelved: dict[Text, int] = omitted_if_default({})  # Units that have come back, and for which nothing stands.
@@ -151,6 +157,11 @@ class History(Frozen):
     charged: tuple[str, ...] = omitted_if_default(())  # The rules whose one fee an earlier ask of the mail has borne.
     gifted: int = omitted_if_default(0)  # How much of `ours` went to a gift's recipient. The buyer isn't told of it.
     gifted_units: tuple[int, ...] = omitted_if_default(())  # The same for `units`.
+
+    @property
+    def store(self) -> str:
+        """Whose tools change the order, and send its goods anew."""
+        return (self.in_store and self.in_store.name) or self.payer
 
     @property
     def taken(self) -> list[int]:

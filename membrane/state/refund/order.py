@@ -65,6 +65,7 @@ class Order(Frozen):
     lines: tuple[Line, ...]
     subtotal: int = Field(ge=0)  # After all discounts.
     shipping: int = Field(default=0, ge=0)
+    fees: int = omitted_if_default(0)  # The part of `shipping` that is for other things, such as gift wrap.
     tax: int = Field(default=0, ge=0)
     total: int = Field(ge=0)
     discount: int | None = Field(default=None, ge=0)  # None when the source doesn't say.

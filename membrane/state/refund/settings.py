@@ -2,8 +2,9 @@
 
 from decimal import Decimal
 from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from membrane.state.base import Frozen, Json, Text, omitted_if_default
 from membrane.state.fields import Currency, Seconds, any_case
@@ -43,6 +44,8 @@ class Clause(Frozen):
     # The clause that it replaces in those countries, within its window.
     instead_of: ClauseId | None = omitted_if_default(None)
     needs_photo: bool = omitted_if_default(False)  # Without one, a request needs approval.
+    # Whether goods that come back sound can be sold again. With None, unless the clause's name speaks of a fault.
+    restock: bool | None = omitted_if_default(None)
     shipping_only: bool = omitted_if_default(False)  # It refunds the shipping of a guaranteed delivery that is late.
     instructions: Wording = omitted_if_default("")  # For a return, such as who pays its postage.
     apology: Wording = omitted_if_default("")  # It opens the letter that grants a remedy.
@@ -159,3 +162,15 @@ class Shopify(Frozen):
     client_id: str | None = None  # With it, tokens are fetched and renewed. Without it, one is given.
     api_base: str | None = Field(default=None, pattern="^https?://")
     timeout: Seconds = 15
+
+
+class WooCommerce(Frozen):
+    url: str = Field(pattern=r"^https?://[^\s/?#@]+(/[^\s?#]*)?$")  # The shop's own address.
+    timeout: Seconds = 30  # A refund waits for its gateway.
+
+    @field_validator("url")
+    @classmethod
+    def _is_private(cls, url: str) -> str:
+        if url.startswith("http:") and urlsplit(url).hostname not in ("localhost", "127.0.0.1", "::1"):
+            raise ValueError("customers' orders would travel unencrypted, so give its https:// address")
+        return url

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from membrane.tools.refund.shopify import Admin
     from membrane.tools.refund.sources.importer import Importer
     from membrane.tools.refund.sources.watch import Watch
+    from membrane.tools.refund.woocommerce import Api
 
 
 def source_name(home: Connectors) -> str:
@@ -22,8 +23,10 @@ def source_name(home: Connectors) -> str:
     orders = home.settings.orders
     if name := _export_name(home):
         return f"file:{name}"
-    if orders.query or home.settings.shopify:
-        return "sql" if orders.query else "shopify"
+    if orders.query:
+        return "sql"
+    if home.settings.shopify or home.settings.woocommerce:
+        return "shopify" if home.settings.shopify else "woocommerce"
     raise ConfigError('There are no orders to read. Give --orders FILE, or file = "…" under [orders].')
 
 
@@ -63,6 +66,16 @@ def shopify(home: Connectors) -> "Admin":
     return home.once("shopify", lambda: home.keep_open(closing(Admin(store, home.secret(variable, "[shopify]")))))
 
 
+def woocommerce(home: Connectors) -> "Api":
+    from membrane.tools.refund.woocommerce.api import KEY, SECRET, Api
+
+    store = home.settings.woocommerce
+    if store is None:
+        raise ConfigError("This case reads its orders from WooCommerce, which is no longer configured.")
+    key, secret = (home.secret(variable, "[woocommerce]") for variable in (KEY, SECRET))
+    return home.once("woocommerce", lambda: home.keep_open(closing(Api(store, key, secret))))
+
+
 def _export_name(home: Connectors) -> str | None:
     """The path of the export that new cases read, relative to the home if it is inside."""
     file = home.settings.orders.file
@@ -77,6 +90,10 @@ def _source(home: Connectors, name: str) -> OrderSource:
         from membrane.tools.refund.shopify import ShopifyOrders
 
         return ShopifyOrders(shopify(home), product_tags=home.settings.refund.tests_tags)
+    if name == "woocommerce":
+        from membrane.tools.refund.woocommerce import WooOrders
+
+        return WooOrders(woocommerce(home))
     if name == "sql":
         from membrane.tools.refund.sources.sql import SqlSource
 
@@ -105,4 +122,8 @@ def _payers(home: Connectors) -> list[Payer]:
         from membrane.tools.refund.shopify import ShopifyStore
 
         found.append(ShopifyStore(shopify(home)))
+    if home.settings.woocommerce:
+        from membrane.tools.refund.woocommerce import WooStore
+
+        found.append(WooStore(woocommerce(home), home.db))
     return [*found, PayoutList(home.db)]

@@ -20,6 +20,7 @@ from membrane.policy.refund.actions import (
     NOTE_TRACKING,
     READ_STORY,
     READ_VARIANTS,
+    RECORD,
     TAKE_BACK,
     cancellation_of,
     store_tool,
@@ -101,9 +102,11 @@ class LaneTools:
         return {payer.name: payer for payer in self.refunds.payers if isinstance(payer, Store)}
 
     def _deed(self, deed: str, name: str, provider: Provider) -> EffectTool:
-        """The tool with which `provider` gives a remedy, cancels an order or changes an address."""
+        """The tool with which `provider` gives a remedy, records a refund, cancels an order or changes an address."""
         if deed in REMEDIES:
             return self.refunds.remedy(name, provider, self._limits(deed))
+        if deed == RECORD:
+            return EffectTool(name=name, tier=2, provider=provider, precondition=may_do)
         tool = EffectTool(
             name=name, tier=2, provider=provider, precondition=may_do, recheck=self.refunds.recheck, hold=why_on_hold
         )
@@ -183,7 +186,7 @@ class LaneTools:
         if "order" not in read:
             return {}
         found = OrderFacts(**read)
-        store = self._stores.get(found.history.payer)
+        store = self._stores.get(found.history.store)
         return store.variants(found.order.payment_reference, skus) if store else {}
 
     def _search(self, case: CaseRow, queries: list[str]) -> list[Json]:

@@ -45,7 +45,7 @@ class Store(Payer, Protocol):
     """A payer that is the shop's platform too. What it can't do goes on the work list."""
 
     def deeds(self) -> Mapping[str, Provider]:
-        """What it can do beside a refund: any other remedy, `cancel_order` and `change_address`, each by that name."""
+        """What it can do beside a refund: any other remedy, `cancel_order`, `change_address` or `record_refund`."""
 
     def variants(self, payment: str, skus: Sequence[str]) -> Json:
         """For each SKU of that order, the ids of its `own` variant and of the `others`, as far as they are in stock."""

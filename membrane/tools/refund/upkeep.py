@@ -41,7 +41,7 @@ def forget(home: Connectors, email: str, cases: Sequence[str]) -> None:
 
 def _is_unused(home: Connectors) -> bool:
     has_other_work = home.settings.graphs or home.settings.shop.email.endswith(".invalid")  # As an agent's home has.
-    return bool(has_other_work) and not {"refund", "orders", "shopify"} & home.settings.model_fields_set
+    return bool(has_other_work) and not {"refund", "orders", "shopify", "woocommerce"} & home.settings.model_fields_set
 
 
 def check_policy(home: Connectors) -> Remarks:
@@ -97,6 +97,10 @@ def check_orders(home: Connectors) -> Remarks:
         from membrane.tools.refund.shopify import checks
 
         yield from checks.of_orders(connect.shopify(home), home.settings.refund)
+    elif name == "woocommerce":
+        from membrane.tools.refund.woocommerce.checks import of_orders
+
+        yield from of_orders(connect.woocommerce(home))
     else:
         export = _export(home)
         yield "ok", f"{export.orders:,} orders in {export.path}."
@@ -180,7 +184,11 @@ def check_payer(home: Connectors) -> Remarks:
         from membrane.tools.refund.shopify import checks
 
         yield from checks.of_changes(connect.shopify(home), home.settings.refund)
-    if not (home.settings.stripe or home.settings.shopify):
+    if home.settings.woocommerce:
+        from membrane.tools.refund.woocommerce.checks import of_changes
+
+        yield from of_changes(connect.woocommerce(home))
+    if not (home.settings.stripe or home.settings.shopify or home.settings.woocommerce):
         yield "ok", "Refunds go on the payout list, for finance to pay."
         return
     with suppress(ConfigError):  # The check of the orders has said so.
@@ -193,6 +201,6 @@ def _shares(export: _Export, *, stripe: bool) -> tuple[Health, str]:
     rest = export.readable - by_stripe
     text = f"Of the export's orders, Stripe would take {by_stripe:,}, and the payout list {rest:,}."
     why = (
-        "Stripe needs a Payment Reference like pi_…, ch_… or py_…, and Shopify pays only orders that are read from it."
+        "Stripe needs a Payment Reference like pi_…, ch_… or py_…, and a store pays only orders that are read from it."
     )
     return ("warning", f"{text} {why}") if rest else ("ok", text)
