@@ -72,7 +72,7 @@ class GuardedCall:
         # A call keeps its guard, even if a deploy has dropped the rule.
         self.options = guard.options.get(self.name) or Options.model_construct(**dict(terms.guarded))
         self._has_tool = not isinstance(invocation.tool, StandIn) or row.origin.code == STAND_IN
-        self._live = invocation
+        self._live, self._model_steps = invocation, place.model_steps
         self.requester, self.outermost = asked_by or self._as_kept()
         self._invocation = invocation.on_behalf_of(self.requester)
         running = RUNNING.get()
@@ -89,7 +89,7 @@ class GuardedCall:
             self.place.run.is_resumed = True
             if self.outermost:
                 self.place.run.goes_on_with(Turn(self.outermost, self._outermost_now, self.row.origin.heard))
-        with self.db.working_on(self.case.id):
+        with self.db.working_on(self.case.id), self.guard.at_work_on(self.case.id):
             try:
                 with as_if_in(self._invocation):
                     self._go_on()
@@ -314,11 +314,13 @@ class GuardedCall:
 
     def _outcome(self, record: CallRecord) -> Any:
         late = self.place.late
-        if late:  # It counts as heard once the model has answered.
+        # A time-out may have let the agent go on without it.
+        is_unawaited = late.is_given_up if late else self.place.model_steps != self._model_steps
+        if late and not is_unawaited:  # It counts as heard once the model has answered.
             late.outcome = record
-        is_in_a_sweep = any(not scope.late.is_in_a_turn for scope in self._live.scopes if scope.late)
+        is_apart = is_unawaited or any(not scope.late.is_in_a_turn for scope in self._live.scopes if scope.late)
         self.guard.settle(
-            record, is_heard=not (late or is_in_a_sweep), is_late=late is not None, is_in_a_sweep=is_in_a_sweep
+            record, is_heard=not (late or is_apart), is_late=bool(late or is_unawaited), is_in_a_sweep=is_apart
         )
         if not record.is_closed:
             self.guard.hold(self, self._live)

@@ -11,6 +11,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
+from datetime import datetime
 from itertools import takewhile
 from typing import Any
 
@@ -24,7 +25,7 @@ from langgraph.runtime import Runtime
 from langgraph.types import Command
 
 from membrane.checkpoints.tool_calls import expire
-from membrane.errors import MembraneError
+from membrane.errors import MembraneError, Outage
 from membrane.middleware import results
 from membrane.middleware.cut_offs import (
     of_the_dropped_turn,
@@ -108,10 +109,10 @@ class LateOutcomes:
         self._lates: list[Late] = []
         self._opening: Opening | None = None  # Until a model has had its first look at that.
         self._handoff: Command[Any] | None = None  # To a node of the graph that the agent is part of.
-        if due := self._due():
-            self._message, self._lates = put_again(due)
+        self._records = self._due()
+        if self._records:
+            self._message, self._lates = put_again(self._records)
             self.messages.append(self._message)
-        self._inputs = [self._input(record, late) for record, late in zip(due, self._lates, strict=True)]
         self.writes: list[tuple[str, Any]] = []
 
     @property
@@ -120,26 +121,33 @@ class LateOutcomes:
         return not self._lates and self._graph not in self._run.opened_with
 
     def calls(self) -> Iterator[tuple[Scope, Json]]:
-        """Each is to be put to the `tools` within its scope, and its output given to `hear`."""
-        for late, given in zip(self._lates, self._inputs, strict=True):
-            yield Scope(self._guard, late=late), given
+        """Each is to be put to the `tools` within its scope, and its output given to `hear`, before the next."""
+        for record, late in zip(self._records, self._lates, strict=True):
+            yield Scope(self._guard, late=late), self._input(record, late)
 
     @contextmanager
     def whatever_is_raised(self, scope: Scope) -> Iterator[None]:
-        """Another middleware may refuse a late call or its result. To raise that in every turn would end the thread."""
+        """Another middleware may fail on a late call or its result. To raise that in every turn would end the thread.
+
+        An error is no answer, so a call that has yet to run stays approved.
+        """
         try:
             yield
-        except (GraphBubbleUp, MembraneError):
-            raise
         except Exception as error:
-            assert scope.late
-            log.exception(
-                "A middleware raised for case %s, so its model is told no more than that.", scope.late.row.case
-            )
-            has_run = scope.late.outcome is not None and scope.late.outcome.standing is Standing.RAN
-            what = "It was carried out, but its result is withheld" if has_run else "It gave no result"
-            call = next(call for call in self._message.tool_calls if call["id"] == scope.late.call_id)
-            self.messages.append(results.told(call, f"{what}, because a check raised {type(error).__name__}."))
+            if isinstance(error, GraphBubbleUp | MembraneError) and not isinstance(error, Outage):
+                raise
+            late = scope.late
+            assert late
+            log.exception("A middleware raised for case %s, so its model is told no more than that.", late.row.case)
+            call = next(call for call in self._message.tool_calls if call["id"] == late.call_id)
+            late.outcome = record = late.outcome or next(each for each in self._records if each.row == late.row)
+            if record.standing is Standing.RAN:
+                why = f"a check raised {type(error).__name__}"
+                self.messages.append(results.told(call, f"It was carried out, but its result is withheld, as {why}."))
+                if isinstance(error, Outage):  # So it is offered again.
+                    late.is_given_up = True
+            else:
+                self.messages.append(results.why_not(call, record))
 
     def hear(self, given: Json, output: Any) -> None:
         messages, writes = parts_of(output)
@@ -153,7 +161,11 @@ class LateOutcomes:
         writes = [(k, rebased(value, was.get(k), now.get(k)) if k in replaced else value) for k, value in writes]
         self.writes = [*((key, value) for key, value in self.writes if key not in replaced), *writes]
 
-    def pass_on_what_was_said(self) -> None:
+    def come_to_the_model(self) -> None:
+        self._run.model_steps[self._graph] += 1
+        self._pass_on_what_was_said()
+
+    def _pass_on_what_was_said(self) -> None:
         """Not before the model is asked, since other middleware may first hide some of it."""
         for record in self._open:
             if record.standing is Standing.WAITING:
@@ -253,6 +265,7 @@ class LateOutcomes:
     def _account_for_the_intercepted(self) -> None:
         """Another middleware's answer may say that nothing was done, of a call that a sweep has run."""
         for late in (late for late in self._lates if late.outcome is None):
+            late.is_given_up = late.row.case in self._guard.at_work
             late.outcome = close_if_intercepted(self._guard, late)
             self.messages = [
                 results.intercepted(each, late.outcome) if getattr(each, "tool_call_id", "") == late.call_id else each
@@ -263,7 +276,7 @@ class LateOutcomes:
         for late in self._lates:
             self._run.finished.add(late.row.case)
             if late.outcome:
-                self._guard.settle(late.outcome, is_heard=True, is_late=True)
+                self._guard.settle(late.outcome, is_heard=not late.is_given_up, is_late=True)
 
     def _read(self) -> list[CallRecord]:
         agent = self.config["configurable"].get(AGENT)
@@ -299,9 +312,9 @@ class LateOutcomes:
 
     def _due(self) -> list[CallRecord]:
         new = (record for record in self._open if record.standing not in (Standing.WAITING, record.row.told))
-        new = (record for record in new if not self._is_of_another_branch(record))
+        new = (each for each in new if not (self._is_of_another_branch(each) or each.case.id in self._guard.at_work))
         own = [record for record in new if self._speaker(record) == record.case.sender]
-        return sorted(own, key=lambda record: record.case.created_at)
+        return sorted(own, key=_in_the_order_of_their_runs)
 
     def _is_of_another_branch(self, record: CallRecord) -> bool:
         """Whether nothing has come of a call that this conversation never made, as after "Regenerate"."""
@@ -316,6 +329,11 @@ class LateOutcomes:
             return ANYBODY
         call = ToolCall(name=record.tool, args=record.arguments, id=record.row.origin.call)
         return self._guard.name_of_run(self._state, self.config, self._runtime, call)
+
+
+def _in_the_order_of_their_runs(record: CallRecord) -> tuple[bool, datetime]:
+    """Each may build on what an earlier one wrote to the state."""
+    return record.effect is None, record.effect.created_at if record.effect else record.case.created_at
 
 
 def _pass_on(guard: Keeper, record: CallRecord, messages: Sequence[BaseMessage], speaker: str) -> None:

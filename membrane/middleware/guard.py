@@ -163,7 +163,7 @@ class MembraneMiddleware(AgentMiddleware[Any, Any, Any]):
 
     def _news_for(self, request: ModelRequest[Any]) -> chats.LateOutcomes:
         news = chats.LateOutcomes(self._keeper, dict(request.state), request.runtime)
-        news.pass_on_what_was_said()
+        news.come_to_the_model()
         return news
 
     def _with_its_tool(
@@ -202,6 +202,8 @@ def _tell(news: chats.LateOutcomes) -> None:
 
 
 async def _atell(news: chats.LateOutcomes) -> None:
-    for scope, call in news.calls():
+    calls = news.calls()
+    while not news.are_none and (found := await in_a_thread(lambda: next(calls, None))):
+        scope, call = found
         with within(scope), news.whatever_is_raised(scope):
             news.hear(call, await news.tools.ainvoke(call, news.config))

@@ -50,6 +50,7 @@ class Late:
     is_in_a_turn: bool = True  # Otherwise a sweep does it, and no model hears of it.
     relay: BaseTool | None = None  # For a sub-agent's call: what takes it to its tool, if this process can.
     outcome: CallRecord | None = None  # What its caller has been given. None if it has not reached its tool.
+    is_given_up: bool = False  # A middleware has answered in its place, and nobody waits for it any more.
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 import logging
 import os
 from collections import OrderedDict
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from contextvars import Context, ContextVar
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -83,6 +83,7 @@ class Keeper:
     edit_notice: str | None
     wrapped: dict[str, BaseTool] = field(default_factory=dict)
     held: OrderedDict[str, Held] = field(default_factory=OrderedDict)  # By case.
+    at_work: list[str] = field(default_factory=list)  # The cases that a thread of this process is finishing.
     since: datetime = field(default_factory=lambda: datetime.now(UTC))
     _services: Services | None = None
     _signatures: dict[str, tuple[object, Signature]] = field(default_factory=dict)
@@ -232,6 +233,14 @@ class Keeper:
             injected=invocation.injected,
         )
         self.remember(call.row, held)
+
+    @contextmanager
+    def at_work_on(self, case: str) -> Iterator[None]:
+        self.at_work.append(case)
+        try:
+            yield
+        finally:
+            self.at_work.remove(case)
 
     def remember(self, row: CallRow, held: Held) -> None:
         with self._lock:

@@ -6,20 +6,27 @@ that made it, with the state that they had then.
 
 import uuid
 from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, convert_to_messages
+from langgraph.channels import BinaryOperatorAggregate, LastValue
 from langgraph.prebuilt.tool_node import ToolNode
 from langgraph.types import Command
 
+from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.tool_calls import call_off
+from membrane.middleware import results
 from membrane.middleware.interception import Late, Relay, input_for
 from membrane.middleware.keeper import Held, Keeper
 from membrane.middleware.places import messages_in, middleware_of
 from membrane.middleware.records import CallRecord
 from membrane.middleware.requesters import Requester
 from membrane.middleware.stand_ins import StandIn
+from membrane.policy.calls import CALL
 from membrane.state.base import Json
+from membrane.state.case import Event
 from membrane.state.tool_calls import INTERCEPTED, Standing
 
 
@@ -32,7 +39,7 @@ def put_again(records: Sequence[CallRecord]) -> tuple[AIMessage, list[Late]]:
 
 def prepared(guard: Keeper, late: Late, message: AIMessage, held: Held, requester: Requester | None) -> Json:
     """The input for the agent's `ToolNode`. A sub-agent's call also gets its `relay`."""
-    call = next(call for call in message.tool_calls if call["id"] == late.call_id)
+    call, held = next(call for call in message.tool_calls if call["id"] == late.call_id), _caught_up(guard, late, held)
     message = message.model_copy(update={"tool_calls": [call]})  # The others were not made beside it.
     if late.row.origin.is_nested and not isinstance(held.tool, StandIn):
         late.relay, state = held.tool, held.state if held.inner_state is None else held.inner_state
@@ -47,13 +54,43 @@ def prepared(guard: Keeper, late: Late, message: AIMessage, held: Held, requeste
     return input_for(call, _with(message, held.state))
 
 
+def _caught_up(guard: Keeper, late: Late, held: Held) -> Held:
+    """With what the thread's other guarded calls have written to the state while it waited, such as a budget.
+
+    Nothing else that has been written since is part of its request. That may be another tenant, or another user's word.
+    """
+    if not (held.agent and isinstance(held.state, Mapping)):
+        return held
+    with guard.db.read() as tx:
+        rows = [row for row in tx.tool_calls.of_thread(late.row.thread) if row.result and not row.origin.is_nested]
+        rows = [row for row in rows if row.origin.conversation == late.row.origin.conversation]
+        ran_at = {row.case: event.at for row in rows if (event := _the_run_of(tx, row.case))}
+        asked_at = tx.cases.get(late.row.case).created_at
+    until, state = ran_at.get(late.row.case), dict(held.state)
+    since = [row for row in rows if (at := ran_at.get(row.case)) and asked_at < at and (until is None or at < until)]
+    for row in sorted(since, key=lambda row: ran_at[row.case]):
+        result = results.again(row.result, ToolCall(name="", args={}, id=""), is_the_same_call=True)
+        for key, value in parts_of(result)[1]:
+            if isinstance(channel := held.agent.channels.get(key), LastValue):
+                state[key] = value
+            elif isinstance(channel, BinaryOperatorAggregate) and key in state:
+                state[key] = channel.operator(copy(state[key]), value)
+    return replace(held, state=state)
+
+
+def _the_run_of(tx: Transaction, case: str) -> Event | None:
+    """Tier 1 has no effect in the ledger, but an event for its call."""
+    return tx.cases.last_event(case, "effect") or tx.cases.last_event(case, CALL)
+
+
 def close_if_intercepted(guard: Keeper, late: Late) -> CallRecord:
     """For a call that never reached its tool. Its caller has been given another answer, so it must not run later."""
     name = late.row.case
     with guard.db.write() as tx:
         if CallRecord.read(tx, name).standing is Standing.APPROVED:
             call_off(tx, name, INTERCEPTED)
-    return guard.go_on_without_the_tool(name)
+        record = CallRecord.read(tx, name)
+    return guard.go_on_without_the_tool(name) if record.is_refused_but_open else record
 
 
 def _with(message: AIMessage, state: Any) -> Any:

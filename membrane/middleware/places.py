@@ -68,6 +68,12 @@ class Place:
         info = self.top.runtime.execution_info
         return bool(info and graph_of(info) in self.run.past_the_model and not self.late)
 
+    @property
+    def model_steps(self) -> int:
+        """How often this run has come to its agent's model."""
+        info = self.top.runtime.execution_info
+        return self.run.model_steps[graph_of(info)] if info else 0
+
     @cached_property
     def message(self) -> AIMessage | None:
         return message_with(self.call_id, messages_in(self.state))

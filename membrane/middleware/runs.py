@@ -101,10 +101,11 @@ class Tries:
 @dataclass
 class AgentRun:
     is_resumed: bool = False  # It has come to a call that an earlier run made.
-    # Agents that are nodes of one graph may share a run, so these three hold their namespaces.
+    # Agents that are nodes of one graph may share a run, so these hold their namespaces.
     past_the_model: set[str] = field(default_factory=set)  # Every call that these make now is new, or late.
     without_open_calls: set[str] = field(default_factory=set)  # Found so, since the run's last guarded call.
     opened_with: dict[str, list[BaseMessage]] = field(default_factory=dict)  # Late calls that no model has yet seen.
+    model_steps: Counter[str] = field(default_factory=Counter)  # By namespace too.
     finished: set[str] = field(default_factory=set)  # The cases that it has tried to finish late.
     tries: dict[str, Tries] = field(default_factory=dict)
     node_tries: dict[str, tuple[Tries, int]] = field(default_factory=dict)  # By task, with its latest attempt's number.

@@ -1,5 +1,6 @@
 """One call of an agent's tool, as the executor's tool."""
 
+import inspect
 import logging
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -88,7 +89,7 @@ class ToolRunner:
     def find(self, effect: Effect) -> Receipt | None:
         if not self._stored():
             read_back = self.options.read_back
-            if not (found := read_back and finished(read_back(effect.id, **effect.action.args["arguments"]))):
+            if not (found := read_back and _called(read_back, effect.id, effect.action.args["arguments"])):
                 return None
             self._keep(results.found(kept(found)))
         return Receipt(state=EffectState.SUCCEEDED, detail="Read back.")
@@ -130,7 +131,7 @@ class ToolRunner:
 
     def _undo(self, _: Json, /, arguments: Json) -> None:
         assert self.options.undo
-        finished(self.options.undo((self._stored() or {}).get("text", ""), **arguments))
+        _called(self.options.undo, (self._stored() or {}).get("text", ""), arguments)
 
     def _is_allowed(self, case: CaseRow, /, arguments: Json) -> bool:
         return self._holds(case.sender, **arguments)
@@ -138,7 +139,7 @@ class ToolRunner:
     def _holds(self, requester: str, /, **arguments: Any) -> bool:
         check = self.options.precondition
         try:
-            return check is None or bool(finished(check(requester, **arguments)))
+            return check is None or bool(_called(check, requester, arguments))
         except LookupError as error:  # The model has named something that doesn't exist.
             log.warning("The precondition of %s raised %r, and so does not hold.", self.name, error)
             return False
@@ -148,3 +149,10 @@ class ToolRunner:
         names = [key] if isinstance(key, str) else key if isinstance(key, tuple) else []
         value = finished(key(**arguments)) if callable(key) else [arguments.get(name) for name in names]
         return None if value is None or value == [None] * len(names) else loosely(value)
+
+
+def _called(function: Callable[..., Any], first: str, arguments: Json) -> Any:
+    """A tool's own argument may have the name of the first parameter, such as `key`. Then that isn't passed."""
+    own = [*inspect.signature(function).parameters.values()][:1]
+    taken = {each.name for each in own if each.kind is each.POSITIONAL_OR_KEYWORD}
+    return finished(function(first, **{name: value for name, value in arguments.items() if name not in taken}))

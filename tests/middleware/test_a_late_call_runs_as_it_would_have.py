@@ -1,20 +1,23 @@
 """By whichever way a call is finished, it meets the same middleware and the same state."""
 
 import asyncio
+import threading
 from contextvars import ContextVar
+from functools import partial
 from typing import Annotated
 
 import pytest
 from deepagents import create_deep_agent
 from deepagents.backends.utils import create_file_data
-from langchain.agents import create_agent
-from langchain.agents.middleware import AgentMiddleware, AgentState, PIIMiddleware
+from langchain.agents import AgentState, create_agent
+from langchain.agents.middleware import AgentMiddleware, PIIMiddleware, wrap_tool_call
 from langchain_core.messages import ToolMessage
 from langgraph.prebuilt import InjectedState, ToolRuntime
 from langgraph.runtime import get_runtime
 from langgraph.types import Command
 
 from evals.peers.agents import Obedient, asking, listing
+from membrane.middleware import Outage
 from tests.middleware.office import ADA, BOB
 
 TENANT = ContextVar("tenant", default="nobody's")
@@ -218,3 +221,90 @@ def test_two_late_commands_may_write_a_key_with_no_reducer(office, desk):
     desk.approve("1"), desk.approve("2")
     assert office.say("And now?").split()[-1] == "second" and office.messages()[-4].text.endswith("first")
     assert office.graph.get_state(office.on("ada")).values["latest"] == "second"
+
+
+@pytest.mark.parametrize("error", [ConnectionError, Outage])
+def test_a_check_that_is_down_for_a_while_neither_ends_an_approval_nor_the_chat(office, desk, error):
+    down = []
+
+    @wrap_tool_call
+    def access(request, handler):
+        if down:
+            raise error("The directory is down.")
+        return handler(request)
+
+    office.deploy(before=[access]), office.ask(), office.say("Hello?"), desk.approve("call_0"), down.append(True)
+    assert ("could not be carried out yet" in office.say("Well?"), office.ran) == (True, [])
+    down.clear()
+    assert ("s3cret-1" in office.say("And now?"), len(office.ran)) == (True, 1)
+
+
+@pytest.mark.parametrize("is_late", [False, True])
+def test_a_result_that_a_time_out_has_given_up_on_comes_late(office, desk, is_late):
+    may_end = threading.Event()
+
+    def reset(user: str) -> str:
+        """Resets a password."""
+        assert may_end.wait(30)
+        return "The password is s3cret."
+
+    @wrap_tool_call
+    async def in_time(request, handler):
+        try:
+            return await asyncio.wait_for(handler(request), 30 if may_end.is_set() else 1)
+        except TimeoutError:
+            return ToolMessage("Timed out.", tool_call_id=request.tool_call["id"])
+
+    async def chat():
+        async def send(value):
+            return (await office.graph.ainvoke(value, office.on("ada"), context=ADA))["messages"][-1].text
+
+        await send(asking(("call_0", "reset", {"user": "ada"})))
+        if is_late:
+            await send({"messages": [("user", "Hello?")]})
+        desk.approve("call_0")
+        first = await send({"messages": [("user", "Well?")]} if is_late else None)
+        may_end.set()
+        while not office.decisions:
+            await asyncio.sleep(0.05)
+        return first, await send({"messages": [("user", "And now?")]})
+
+    office.deploy(tool=reset, before=[in_time])
+    first, second = asyncio.run(asyncio.wait_for(chat(), 60))
+    assert ("Timed out." in first, "s3cret" in second) == (True, True)
+
+
+class Budget(AgentState):
+    budget: int
+
+
+@pytest.mark.parametrize("how", ["turn", "sweep", "both swept"])
+def test_a_late_call_sees_what_other_guarded_calls_have_written_since(office, desk, how):
+    def reset(amount: int, runtime: ToolRuntime) -> Command:
+        """Spends some of the budget."""
+        left = runtime.state["budget"] - amount
+        said = ToolMessage(f"{left} left.", tool_call_id=runtime.tool_call_id)
+        return Command(update={"budget": left, "messages": [said]})
+
+    guard = office.deploy(tool=reset, build=partial(create_agent, state_schema=Budget))
+    office.send(asking(("small", "reset", {"amount": 50})) | {"budget": 500})
+    office.ask(id="large", amount=400)
+    if how == "both swept":
+        office.say("Hello?"), desk.approve("large"), guard.sweep(office.graph)
+    else:
+        office.answer()
+    desk.approve("small")
+    if how != "turn":
+        guard.sweep(office.graph)
+    office.say("Well?")
+    assert office.graph.get_state(office.on("ada")).values["budget"] == 50
+
+
+def test_an_argument_may_have_the_name_of_a_rules_first_parameter(office):
+    def reset(requester: str) -> str:
+        """Resets a password."""
+        return "Done."
+
+    office.deploy({"precondition": lambda requester, **_: requester == "ada"}, tool=reset)
+    office.ask(requester="bob")
+    assert office.answer() == "Done."
