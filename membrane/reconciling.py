@@ -51,14 +51,26 @@ def queue_what_is_unfinished(services: Services) -> list[CaseRow]:
     with services.db.read() as tx:
         names = dict.fromkeys(line.case for line in (tx.lost.all() if tx.lost.gap else ()))
         gone = [name for name in names if not (tx.cases.exists(name) or tx.lost.stand_in_for(name))]
-        told = [tx.lost.of(name) for name in gone if not tx.lost.settled_under(name)]
-    unfinished = [gaps.still_open(lines) or [*filter(None, [gaps.undecided_form(lines)])] for lines in told]
+        unfinished = [_unfinished(tx, name) for name in gone if not tx.lost.settled_under(name)]
     return [_stand_in(services, lines) for lines in unfinished if lines and lines[0].graph in services.graphs]
+
+
+def _unfinished(tx: Transaction, case: str) -> list[JournalLine]:
+    """One that was opened for goods which came back has the lines of those, unless their return goes on anew."""
+    lines = tx.lost.of(case)
+    if (owed := gaps.still_open(lines)) or not (request := gaps.undecided_form(lines)):
+        return owed
+    parcels = [line for line in tx.lost.unentered(request.reference or "") if gaps.is_of_a_parcel(line)]
+    if parcels and tx.cases.exists(parcels[0].case):
+        return []
+    return [request, *(line for line in parcels if line.state is EffectState.WAIVED)]
 
 
 def _stand_in(services: Services, lines: Sequence[JournalLine]) -> CaseRow:
     first = lines[0]
-    if first.kind == "request":
+    if first.kind == "request" and first.reference:
+        advice = "Goods had come back unsettled, or staff had reopened that case. Find out, and answer this one."
+    elif first.kind == "request":
         advice = "It was undecided. Look in the sent mail, or ask the customer what it was for, and answer this case."
     elif any(gaps.is_owed(line) or line.is_a_job for line in lines):
         advice = gaps.TO_GIVE_WHAT_IS_OWED
@@ -124,15 +136,15 @@ def _failed_since(tx: Transaction, payer: str, standing: Collection[str], gap: G
 
 def _take_up(db: Database, gap: Gap) -> None:
     with db.read() as tx:
-        lines = tx.lost.all()
+        lines, told = tx.lost.all(), tx.lost.with_news()
     with db.write() as tx:
         _doubt_what_lost_words_follow(tx, lines)
-    told, open_cases = {line.case for line in lines}, []
+    open_cases = []
     for seen in db.cases():
         open_cases += [seen.id] * (seen.status not in CLOSED and "order" in seen.about)
         if seen.id in told or seen.status not in CLOSED:
             with db.write() as tx:
-                _take_up_case(tx, tx.cases.get(seen.id, lock=True), gap)
+                _take_up_case(tx, tx.cases.get(seen.id, lock=True), gap, has_news=seen.id in told)
                 tx.session.lines.clear()  # None of it is news to a journal, and another copy would take it for such.
     with db.write() as tx:
         _hold_for_lost_words(tx, lines, open_cases)
@@ -142,6 +154,7 @@ def _take_up(db: Database, gap: Gap) -> None:
         payouts.skip_to(last + _UNKNOWN_BATCHES if gap.is_blind else last)
         if tx.lost.gap == gap:
             tx.lost.set_gap(gap.model_copy(update={"is_reconciled": True}))
+            tx.lost.note_as_taken_up()
 
 
 def _doubt_what_lost_words_follow(tx: Transaction, lines: Sequence[JournalLine]) -> None:
@@ -185,9 +198,9 @@ def _hold_for_lost_words(tx: Transaction, lines: Sequence[JournalLine], open_cas
             tx.lost.add([JournalLine(kind="doubt", at=line.at, case=word.id)])
 
 
-def _take_up_case(tx: Transaction, case: CaseRow, gap: Gap) -> None:
+def _take_up_case(tx: Transaction, case: CaseRow, gap: Gap, *, has_news: bool) -> None:
     lines = tx.lost.of(case.id)
-    case = _follow_the_journal(tx, case, lines)
+    case = _follow_the_journal(tx, case, lines) if has_news else case
     if case.status in CLOSED or any(map(gaps.is_of_a_parcel, tx.lost.unentered(case.id))):
         return
     doubt = JournalLine(kind="doubt", at=gap.until, case=case.id)

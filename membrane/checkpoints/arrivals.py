@@ -153,7 +153,7 @@ def pass_on(tx: Transaction, earlier: CaseRow, request: Request, why: Reason, **
 def _linked(tx: Transaction, earlier: CaseRow, graph: str, requests: Sequence[Request], **fields: Any) -> CaseRow:
     fields |= {name: getattr(earlier, name) for name in ("autonomy", "source", "holds")}
     case = tx.cases.add(
-        requests[0].case_id(graph), graph, requests[0], linked_to=earlier.id, is_new_word=False, **fields
+        requests[0].case_id(graph), graph, requests[0], linked_to=earlier.id, opened_from=earlier, **fields
     )
     for request in requests:
         tx.requests.add(case.id, graph, request.model_copy(update={"supersedes": 0}))

@@ -122,12 +122,19 @@ class Cases(Rows):
         return self._sql.scalar(select(func.count()).where(cases.c.status.in_(statuses))) or 0
 
     def add(
-        self, case: str, graph: str, request: Request, *, autonomy: Autonomy, is_new_word: bool = True, **fields: Any
+        self,
+        case: str,
+        graph: str,
+        request: Request,
+        *,
+        autonomy: Autonomy,
+        opened_from: CaseRow | None = None,
+        **fields: Any,
     ) -> CaseRow:
-        """Unless it `is_new_word` from its sender, the desk has opened it for what was said before."""
+        """One that is `opened_from` another is for what was said before, and is no new word of its sender's."""
         row = self.draft(case, graph, request, autonomy=autonomy, **fields)
         self._sql.execute(_ADD, case_columns(dict(row)))
-        self._session.log(kind="request", case=case, **(arrival_of(request, graph) if is_new_word else {}))
+        self._session.log(kind="request", case=case, **arrival_of(request, graph, opened_from))
         if cache := self._session.cache_of(case):
             cache.see(row)
             self._session.has_added_it = self._session.has_locked_effects = True

@@ -3,11 +3,12 @@
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 
-from sqlalchemy import Select, insert, select
+from sqlalchemy import Select, func, insert, select
 
 from membrane.checkpoints.cases import Cases
 from membrane.checkpoints.home_values import GAP, HomeValues
 from membrane.checkpoints.ledger import Ledger
+from membrane.checkpoints.proposals import Proposals
 from membrane.checkpoints.session import Rows, Session
 from membrane.checkpoints.tables import cases, effects, lost
 from membrane.policy.gaps import (
@@ -23,12 +24,13 @@ from membrane.policy.gaps import (
     still_open,
 )
 from membrane.state.base import Reason
-from membrane.state.case import AT_THE_GATE, CaseRow, Status
+from membrane.state.case import AT_THE_GATE, CLOSED, CaseRow, Status
 from membrane.state.journal import Gap, JournalLine
 from membrane.state.proposal import Action, Effect, EffectState, Proposal
 
 # A form that has no date is dated when it is read. So for this long, any request may be one that was lost.
 _READ_AGAIN = timedelta(days=1)
+_TAKEN_UP = "lost lines taken up"  # The last one's number. A backup has an earlier restore's lines in it.
 
 
 class Lost(Rows):
@@ -99,13 +101,27 @@ class Lost(Rows):
             self._cases.set_status(self._cases.decide_anew(row), Status.IGNORED, why)
 
     def settled_under(self, case: str) -> str | None:
-        """The stand-in that has given what this case owed, even if that one has been lost in its turn."""
+        """The stand-in that has given what this case owed, or is to, even if that one has been lost in its turn."""
         first = next((line for line in self.of(case) if line.graph), None)
         if first is None:
             return None
         other = stand_in(first).case_id(first.graph)
         has_settled = Ledger(self._session).is_beyond_recall(other) or any(map(has_given, self.unentered(other)))
-        return other if has_settled else None
+        return other if has_settled or self._is_to_give(other) else None
+
+    def _is_to_give(self, name: str) -> bool:
+        """Whether that case is approved, as one is that awaits a return."""
+        case = self._cases.get(name) if self._cases.exists(name) else None
+        granted = Proposals(self._session).granted(case) if case and case.status not in CLOSED else None
+        return bool(granted and granted.proposal.money)
+
+    def with_news(self) -> set[str]:
+        """The cases of which it has lines that have yet to be taken up."""
+        new = lost.c.seq > (self._home_values.get(_TAKEN_UP) or 0)
+        return set(self._sql.scalars(select(lost.c.line["case"].as_string()).where(new)))
+
+    def note_as_taken_up(self) -> None:
+        self._home_values.set(_TAKEN_UP, self._sql.scalar(select(func.max(lost.c.seq))))
 
     def exported_for(self, case: CaseRow) -> list[JournalLine]:
         """The payouts that finance has and the ledger lacks: its own, or those of the case that it stands in for."""
@@ -128,7 +144,7 @@ class Lost(Rows):
             if why := beyond_the_debt(self.of(original), proposal):
                 return why
         elif other := self.settled_under(case.id):
-            return f"What this case owed was given under case {other}, while this one was lost. Dismiss it."
+            return f"What this case owed was granted under case {other}, while this one was lost. Dismiss it."
         return conflict(self.unentered(case.id), proposal)
 
     def doubts(self, case: str, proposal: Proposal | None = None) -> list[Reason]:

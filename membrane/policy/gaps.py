@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from membrane.state.base import Json, Reason, digest
+from membrane.state.case import CaseRow
 from membrane.state.journal import GOODS, JournalLine, fingerprint
 from membrane.state.proposal import IN_A_PARCEL, UNDONE, Action, Effect, EffectState, Grant, Proposal, Receipt
 from membrane.state.request import Request
@@ -48,12 +49,16 @@ def sent_by(sender: str) -> str:
     return f"from:{digest(sender)}"
 
 
-def arrival_of(request: Request, graph: str) -> Json:
-    """What its line says of a request. No mailbox brings a form back, so there it has the order's number too."""
-    order = str(request.fields.get("order") or "") if request.channel == "form" else ""
-    return {"resources": (sent_by(request.sender),)} | (
-        {"graph": graph, "order": order} if _NUMBER.fullmatch(order) else {}
-    )
+def arrival_of(request: Request, graph: str, opened_from: CaseRow | None) -> Json:
+    """What its line says of a case's first request. No mailbox brings back a form, or a case that the desk has
+    `opened_from` another, so those have their order's number too.
+    """
+    order = request.fields.get("order") if request.channel == "form" else None
+    line: Json = {"resources": (sent_by(request.sender),)}
+    if opened_from:
+        order = (order or opened_from.about.get("order")) if opened_from.graph == graph else None
+        line = {"reference": opened_from.id}
+    return line | ({"graph": graph, "order": str(order)} if _NUMBER.fullmatch(str(order or "")) else {})
 
 
 def undecided_form(lines: Sequence[JournalLine]) -> JournalLine | None:
@@ -75,8 +80,12 @@ def is_of_a_parcel(line: JournalLine) -> bool:
 
 def told(line: JournalLine) -> str:
     """Of something that may have happened or is owed, and is not in the ledger."""
+    if line.state is EffectState.WAIVED:
+        return f"This was left to a reviewer, or called off: {line}."
     if line.kind == "request":
         about = f" about order {line.order}" if line.order else ""
+        if line.reference:
+            return f"A case{about} that was opened from case {line.reference} is not in the database."
         return f"A request{about} that came on {line.at:%Y-%m-%d at %H:%M} UTC is not in the database."
     if line.kind == "promise":
         return f"This was promised for when the goods, or whatever else it awaits, have come: {line}."

@@ -218,7 +218,7 @@ def test_one_debt_is_not_paid_both_by_a_lost_case_and_by_its_stand_in(shop, losi
         desk.submit("refund", second)
         assert desk.case(f"lost-{back}").status == "ignored"
         desk.answer(desk.reopen(f"lost-{back}").id, order=second["order"], clause="wrong_item", items=A_MUG)
-        for case, why in [(paid, "was given under case"), (f"lost-{back}", "has come back")]:
+        for case, why in [(paid, "was granted under case"), (f"lost-{back}", "has come back")]:
             with pytest.raises(DecisionError, match=why):
                 desk.approve(case)
         assert len(desk.export_payouts()) == 2
@@ -239,7 +239,7 @@ def test_nor_when_the_stand_in_is_lost_in_its_turn(shop, losing):
         desk.resume()
         assert [each.detail for each in desk.inbox() if "may still be owed" in each.detail] == []
         desk.submit("refund", form)
-        with pytest.raises(DecisionError, match="was given under case"):
+        with pytest.raises(DecisionError, match="was granted under case"):
             desk.approve(case)
         assert desk.export_payouts() == []
 
@@ -551,7 +551,7 @@ def test_a_lost_refund_that_bounces_is_listed_again_under_its_id(shop, losing):
         assert "To give what is owed" in desk.close_payout(name, paid=False).detail
         desk.approve(desk.answer(name, order=order.number, clause="damaged_in_transit", items=A_MUG).id)
         assert [(each.id, each.note[:5]) for each in desk.export_payouts()] == [(row.id, "AGAIN")]
-        assert "was given under case" in desk.submit("refund", form).detail
+        assert "was granted under case" in desk.submit("refund", form).detail
 
 
 def test_a_restore_does_not_undo_a_stricter_level_or_a_pause(shop, snapshot):
@@ -710,3 +710,41 @@ def test_a_batch_that_only_another_machines_journal_knows_can_be_marked_as_paid(
         desk.close_payout(case.id, paid=True, batch=1)
         with desk._db.read() as tx:
             assert tx.ledger.get(row.effect).state == "succeeded"
+
+
+def test_a_lost_return_is_awaited_by_only_one_of_its_two_cases(shop, losing):
+    form = shop.form(order := shop.sell(), reason="changed_mind", items=A_MUG)
+    with losing() as desk:
+        lost = desk.submit("refund", form)
+    with shop.open() as desk:
+        desk.approve(desk.answer(f"lost-{lost.id}", order=order.number, clause="changed_mind", items=A_MUG).id)
+        with pytest.raises(DecisionError, match="was granted under case"):
+            desk.approve(desk.submit("refund", form).id)
+
+
+def test_damaged_goods_of_a_lost_return_get_a_case(shop, losing):
+    order = shop.sell()
+    with losing() as desk:
+        case = desk.submit("refund", shop.form(order, reason="changed_mind", items=A_MUG))
+        desk.confirm_return(case.id, damaged={"MUG": 1})
+    with shop.open() as desk:
+        (stand_in,) = (each for each in desk.inbox() if each.request.startswith("lost-"))
+        assert (stand_in.order, "damaged of 10.00 USD" in stand_in.detail) == (order.number, True)
+        desk.approve(desk.answer(stand_in.id, order=order.number, clause="changed_mind", items=A_MUG, goods="back").id)
+        assert [row.action.money.minor for row in desk.export_payouts()] == [1000]
+
+
+@on_sqlite
+def test_a_second_restore_does_not_go_through_the_first_ones_lines_again(shop, snapshot):
+    with shop.open() as desk:
+        case = desk.submit("refund", shop.form(shop.sell(), reason="changed_mind"))
+    for lost in (lambda desk: desk.confirm_return(case.id, items={"MUG": 1}), lambda desk: desk.pause()):
+        put_back = snapshot()
+        with shop.open() as desk:
+            lost(desk)
+        put_back()
+        with shop.open() as desk:
+            desk.resume()
+            waiting = desk.inbox()
+            assert [desk.dismiss(each.id).request for each in waiting] in (["r-1/2"], [])
+    assert waiting == []
