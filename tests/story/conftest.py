@@ -1,6 +1,6 @@
 import pytest
 
-from evals.peers.customer import Customer, links_in
+from evals.peers.customer import Customer, links_in, parsed
 from evals.peers.models import an_ask, reading
 from membrane.inbox.app import create_app
 from tests.inbox.conftest import Visitor
@@ -38,6 +38,15 @@ class Dealings:
 
     def confirm(self, page):
         return self.browser.press(page, "Confirm")
+
+    def change(self, entry, remedy="store_credit", reason="changed_mind", **units):
+        """`entry` counts among the page's links to change a request."""
+        page = self.browser.get(parsed(self.page()).xpath("//a[text()='Change this request']/@href")[entry])
+        typed = {f"units:{sku}": str(count) for sku, count in units.items()} | {f"remedy:{reason}": remedy}
+        before = {case.id for case in self.desk.cases()}
+        self.confirm(self.browser.press(page, "Continue", reason=reason, **typed))
+        (case,) = (case for case in self.desk.cases() if case.id not in before)
+        return self.desk.approve(case.id) if case.status == "needs_approval" else case
 
     def status(self, case):
         return self.desk.case(case.id).status

@@ -322,3 +322,19 @@ def test_a_label_costs_what_it_did_when_it_was_sent(shop, ada):
     under(shop, rule | {"label_fee": {"USD": "7.00"}})
     ask = an_ask("remedy", (2, 1), clause="changed_mind", wishes=["store_credit"], request=1, bearing="changes")
     assert str(ada.write("Credit, please.", ask).amount) == "26.50"
+
+
+FEE = {"name": "Handling", "when": {"clause": "changed_mind"}, "fee": {"USD": "4.00"}}
+
+
+def test_a_fee_is_borne_once_though_each_part_of_a_return_is_changed(shop, keyless):
+    under(shop, FEE)
+    keyless.desk.confirm_return(keyless.ask("changed_mind", "MUG=1 POT=1").id, items={"MUG": 1})
+    assert keyless.change(0, MUG=1).amount == 6
+    assert keyless.change(-1, POT=1).amount == 30
+
+
+def test_one_rules_fee_and_label_fee_each_stay_through_a_change(shop, keyless):
+    under(shop, FEE | {"label_fee": {"USD": "6.00"}})
+    case = keyless.ask("changed_mind", "POT=1")
+    assert (keyless.desk.attach_label(case.id, b"%PDF-1.4").amount, keyless.change(0, POT=1).amount) == (20, 20)

@@ -255,3 +255,18 @@ def test_a_card_does_not_guess_that_an_unread_mail_is_about_all_the_goods(keyles
     assert "Choose at least one item" in reviewer.decide(case, "edit", **clause).text
     reviewer.decide(case, "edit", **clause, **{"term-items:MUG": "1"})
     assert keyless.desk.case(case.id).amount == 10
+
+
+def test_a_change_on_the_page_is_held_by_the_mail_that_held_the_first_request(keyless):
+    keyless.ask(remedy="replacement")
+    later = keyless.write(CHARGED_BACK)
+    changed = keyless.change(0, "refund", "damaged_in_transit", MUG=1)
+    assert (keyless.exported(), CHARGED_BACK in keyless.desk.cautions(changed.id)[0]) == ([], True)
+    keyless.desk.dismiss(later.id)
+    assert keyless.exported() == [1000]
+
+
+def test_a_withdrawal_that_is_changed_after_its_window_keeps_its_shipping(shop, keyless):
+    keyless.order = shop.sell(keyless.order.email, **{"Shipping Country": "DE"})
+    first = keyless.ask("changed_mind", "MUG=2 POT=1")
+    assert (first.amount, keyless.change(0, MUG=2, POT=1).amount) == (55, 55)

@@ -1,15 +1,17 @@
 """Gathers the rows from which an order's story is told."""
 
+from collections.abc import Iterator
 from zoneinfo import ZoneInfo
 
 from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.refund.payouts import Payouts
 from membrane.policy.arrival import only_thanks
+from membrane.policy.refund.actions import TAKE_BACK
 from membrane.policy.refund.continuations import stoppable
 from membrane.policy.refund.story import CaseRecord, story_of, unread_words
 from membrane.state.case import CLOSED, CaseRow
-from membrane.state.proposal import Action, EffectState
-from membrane.state.refund.arguments import OrderArgs
+from membrane.state.proposal import Action, EffectState, Proposal
+from membrane.state.refund.arguments import OrderArgs, SequelArgs
 from membrane.state.refund.order import Order
 from membrane.state.refund.story import Story
 from membrane.state.request import Request
@@ -33,7 +35,16 @@ def record_of(tx: Transaction, case: CaseRow) -> CaseRecord:
         events=tx.cases.events(case.id) if has_events else (),
         sent=tx.ledger.of(case.id) if is_open else (),
         is_in_doubt=is_open and bool(tx.lost.gap and tx.lost.doubts(case.id)),
+        replaces={name: tx.requests.turn_of(name) for name in _replaced_by(tx, proposal)} if is_open else {},
     )
+
+
+def _replaced_by(tx: Transaction, proposal: Proposal | None) -> Iterator[str]:
+    """The cases whose requests it changes, and those that these had changed in their turn."""
+    for action in proposal.actions if proposal else ():
+        if action.tool == TAKE_BACK and (args := SequelArgs.of(action)).is_replaced and args.case:
+            granted = tx.proposals.granted(tx.cases.get(args.case))
+            yield from (args.case, *_replaced_by(tx, granted and granted.proposal))
 
 
 def records_of(

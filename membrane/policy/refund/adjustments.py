@@ -103,7 +103,8 @@ def fee_for(
             return Reason(code="no_fee_in_currency", text=text)
         fees.append((Money.of(sums.get(order.currency, 0), order.currency).minor, rule.name))
     most, name = max(fees, default=(0, ""))
-    return [Adjustment(rule=name, once=-most)] if most and name not in history.charged else []
+    fee = Adjustment(rule=name, once=-most, of_a_label=key == "label_fee")
+    return [fee] if most and fee.charge not in history.charged else []
 
 
 def _shares(key: str, terms: TermsByLine, prices: Sequence[int], *, sign: int) -> list[Adjustment]:

@@ -167,7 +167,7 @@ def less_its_label(refund: Refund, labelled: Sequence[Entry]) -> Refund:
     """If its goods have had a label with those requests. It costs no more than it did then."""
     if not (labelled and (now := refund.label_fee)):
         return refund
-    then = (each for entry in labelled for each in entry.adjustments if each.rule == now.rule and each.once)
+    then = (each for entry in labelled for each in entry.adjustments if each.of_a_label)
     fee = max([now, *then], key=lambda each: each.amount)
     changes = {"amount": refund.amount + fee.amount, "adjustments": (*refund.adjustments, fee), "label_fee": None}
     return refund.model_copy(update=changes)
@@ -184,7 +184,7 @@ def after(history: History, refund: Refund) -> History:
         "planned": history.planned + money,
         "charged": (
             *history.charged,
-            *(each.rule for each in refund.adjustments if each.once and not each.of_shipping),
+            *(each.charge for each in refund.adjustments if each.charge),
         ),
     }
     return history.model_copy(update=changes)

@@ -54,7 +54,8 @@ def _as_its_order_has_it(ask: Ask, lookup: Lookup) -> list[Ask]:
         if not (items := still_asked(claim.items, order, history)):
             return []
         claim = claim.model_copy(update={"items": items})
-    book = lookup.rulebook(order, history, lookup.arrived)
+    earlier = Story(**lookup.story_of_request(ask).value).entry(ask.of) if ask.of else None
+    book = lookup.rulebook(order, history, earlier.asked_at if earlier else lookup.arrived)
     claim = claim.model_copy(update={"clause": book.clause_for(claim.clause)})
     asks = [ask.model_copy(update={"claim": each}) for each in split_by_terms(claim, book, history)]
     if (history.promised or history.remedied) and not (claim.items or claim.gift):

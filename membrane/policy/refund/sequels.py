@@ -16,7 +16,7 @@ from membrane.state.refund.arguments import SequelArgs
 from membrane.state.refund.asks import Ask
 from membrane.state.refund.claims import Claim, History, OrderFacts
 from membrane.state.refund.order import Order
-from membrane.state.refund.story import SET_ASIDE, Entry, Story
+from membrane.state.refund.story import CHANGED, SET_ASIDE, Entry, Story, units_of
 
 
 def why_too_late(entry: Entry | None, ref: str) -> Reason | None:
@@ -116,7 +116,9 @@ def with_earlier_fees(
     labelled, cases = [entry for entry in same if entry.has_label], {entry.case for entry in same}
     if not (of or labelled or claim.goods):
         return history, []
-    parts = (e for e in story.entries if e.case in cases and e.ref != of)
+    parts = [e for e in story.entries if e.case in cases and e.ref != of]
+    changed = units_of(e for e in parts if e.why == CHANGED and e not in same)  # Their fee has gone with them.
+    parts += [e for e in story.entries if e.ref != of and changed & Counter(e.units)]
     standing = (e for e in parts if e.stage != "called_off" or (e.why in SET_ASIDE and e not in same))
-    fees = [each.rule for entry in standing for each in entry.adjustments if each.once and not each.of_shipping]
+    fees = [each.charge for entry in standing for each in entry.adjustments if each.charge]
     return history.model_copy(update={"charged": (*history.charged, *fees)}), labelled

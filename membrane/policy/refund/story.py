@@ -64,6 +64,7 @@ class CaseRecord(NamedTuple):
     events: Sequence[Event]  # Only of a case that is still open, or of which something was called off.
     sent: Sequence[Effect]  # Of an open case: its `effects`, and the mails that are part of no proposal.
     is_in_doubt: bool = False  # It may have gone further in a time that the database has lost.
+    replaces: Mapping[str, int] = {}  # The cases whose requests it has taken the place of, each with its `turn`.
 
     @property
     def deeds(self) -> list[Action]:
@@ -119,7 +120,9 @@ def is_about(record: CaseRecord, number: str) -> bool:
 
 def unread_words(held: CaseRecord, number: str, customer: str, records: Sequence[CaseRecord]) -> list[CaseRecord]:
     """The cases in which the order's customer has written since, and that may change what `held` is to do."""
-    later = (record for record in records if record.case.sender == customer and record.turn > held.turn)
+    since = min([held.turn, *held.replaces.values()])  # A change is no way round a hold.
+    later = (record for record in records if record.case.sender == customer and record.turn > since)
+    later = (record for record in later if record.case.id not in (held.case.id, *held.replaces))
     return [record for record in later if _is_unread(record) and _may_be_about(record, number, held)]
 
 
@@ -195,7 +198,7 @@ def _may_be_about(record: CaseRecord, number: str, held: CaseRecord) -> bool:
     """A word that names no order may be about any."""
     named = _orders_of(record) | _numbers_in(record)
     bare = {serial(each) for request in record.requests for each in mentions(request).bare}
-    return record.case.linked_to == held.case.id or serial(number) in named | bare or not named
+    return record.case.linked_to in (held.case.id, *held.replaces) or serial(number) in named | bare or not named
 
 
 def _entries(record: CaseRecord, order: Order, records: Sequence[CaseRecord], zone: ZoneInfo) -> Iterator[Entry]:

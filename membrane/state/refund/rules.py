@@ -101,6 +101,14 @@ class Adjustment(Frozen):
     lines: tuple[int, ...] = omitted_if_default(())  # For each of the order's lines,
     once: int = omitted_if_default(0)  # or for the whole request.
     of_shipping: bool = omitted_if_default(False)  # It comes off that, and so is borne by the parcel that has that.
+    of_a_label: bool = omitted_if_default(False)
+
+    @property
+    def charge(self) -> str:
+        """A name for its rule's `fee` or `label_fee`, each of which a request bears once. Empty for anything else."""
+        if not self.once or self.of_shipping:
+            return ""
+        return f"{self.rule}\nlabel" if self.of_a_label else self.rule
 
     @property
     def amount(self) -> int:
