@@ -202,7 +202,8 @@ def test_a_plea_holds_a_denial_but_no_refund():
     [
         ({"wishes": ["replacement"]}, "shopify_replacement", [["white", 1]]),
         ({"wishes": ["exchange"], "wanted": "the blue one"}, "shopify_exchange", [["blue", 1]]),
-        ({"wishes": ["exchange"], "wanted": "large blue"}, "exchange", None),
+        ({"wishes": ["exchange"], "wanted": "large blue"}, "shopify_exchange", [["big", 1]]),
+        ({"wishes": ["exchange"], "wanted": "blue, maybe large"}, "exchange", None),
         ({"wishes": ["exchange"], "wanted": "green"}, "exchange", None),
     ],
 )
