@@ -140,7 +140,7 @@ class Services:
 
     @property
     def kinds_in_use(self) -> list[str]:
-        """For a filter. A home with no shop has no use for a shop's graphs."""
+        """A home with no shop has no use for a shop's graphs."""
         shops = () if self.settings.is_a_shop else SHOP_GRAPHS
         return [kind for kind in self.kinds if kind not in shops or kind in self.settings.graphs]
 

@@ -1,7 +1,7 @@
 """Case rows, with each case's verdicts and events."""
 
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from sqlalchemy import Select, and_, bindparam, delete, func, insert, select
@@ -139,6 +139,12 @@ class Cases(Rows):
             cache.see(row)
             self._session.has_added_it = self._session.has_locked_effects = True
         return row
+
+    def graphs_among(self, names: Iterable[str]) -> list[str]:
+        """Those that have one of the latest 5,000 cases."""
+        latest = select(cases.c.graph).order_by(cases.c.seq.desc()).limit(5000).subquery()
+        used = set(self._sql.scalars(select(latest.c.graph).distinct()))
+        return [name for name in names if name in used]
 
     def draft(self, case: str, graph: str, request: Request, *, autonomy: Autonomy, **fields: Any) -> CaseRow:
         """A new case's row, which is not stored."""

@@ -27,6 +27,7 @@ _COMMANDS = {
     "show": ("cases:show", "Tell one case's story."),
     "inbox": ("inbox:app", "Decide the cases that wait for a person."),
     "payouts": ("payouts:app", "Export the payout list, and mark it paid."),
+    "report": ("report:report", "Total a month's refunds, and check them against the providers."),
     "sweep": ("run:sweep", "Resume unfinished cases, and take new mail."),
     "pause": ("run:pause", "Stop all payments and mail."),
     "resume": ("run:resume", "End a pause."),
@@ -45,6 +46,7 @@ _COMMANDS = {
     "users": ("users:app", "Manage who may sign in."),
     "memory": ("memory:app", "List, search and delete what is remembered."),
     "prune": ("oversight:prune", "Drop old closed cases' checkpoints."),
+    "disclose": ("oversight:disclose", "Save all that is held on a person."),
     "forget": ("oversight:forget", "Erase a person's words and address."),
 }
 

@@ -2,6 +2,8 @@
 
 import json
 import sys
+from io import BytesIO
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,6 +13,7 @@ from membrane.cli.options import AsJson, HomeOption, hand_down_home
 from membrane.cli.output import say, table
 from membrane.errors import ConfigError
 from membrane.operations import retention
+from membrane.private import for_its_owner
 from membrane.reports.earning import class_records
 from membrane.reports.metrics import measure
 from membrane.state.case import Autonomy
@@ -79,10 +82,30 @@ def prune(
 
 def forget(email: str, home: HomeOption = None) -> None:
     """Erase a person's words, address and examples. What stops a second payment stays."""
-    if "@" not in email:
-        raise ConfigError(f"{email!r} is not a mail address.")
     with Services.open(home) as services:
-        say(f"Cases erased: {retention.forget(services, email.strip().lower())}.")
+        say(f"Cases erased: {retention.forget(services, _address(email))}.")
+
+
+def disclose(
+    email: str, file: Annotated[Path, typer.Argument(help="A new zip file.")], home: HomeOption = None
+) -> None:
+    """Save all that is held on a person, which is what `forget` would erase."""
+    from membrane.operations import disclosure
+
+    with Services.open(home) as services:
+        count = disclosure.disclose(services, _address(email), archive := BytesIO())
+    try:
+        with open(file, "xb", opener=for_its_owner) as out:
+            out.write(archive.getbuffer())
+    except OSError as error:
+        raise ConfigError(f"{file} can't be created: {error.strerror}.") from None
+    say(f"Cases saved in {file}: {count}. Read its README.txt before you pass it on.")
+
+
+def _address(typed: str) -> str:
+    if "@" not in typed:
+        raise ConfigError(f"{typed!r} is not a mail address.")
+    return typed.strip().lower()
 
 
 @examples.command("list")

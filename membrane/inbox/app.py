@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 
 from membrane.bootstrap import Services
 from membrane.errors import DecisionError, MembraneError, UnknownCase
-from membrane.inbox import access, cards, decisions, history, hooks, oversight, parcels, payouts, queue
+from membrane.inbox import access, cards, decisions, history, hooks, month, oversight, parcels, payouts, queue
 from membrane.inbox.forms import MAX_CARD_BYTES
 from membrane.inbox.pages import page
 from membrane.inbox.worker import Worker
@@ -55,6 +55,7 @@ def create_app(services: Services) -> FastAPI:
         decisions.router,
         parcels.router,
         payouts.router,
+        month.router,
         oversight.router,
     ):
         app.include_router(router, dependencies=[Depends(access.signed_in)])

@@ -66,7 +66,8 @@ def remove(services: Parts, user: Admin, example: str) -> Response:
 def dashboard(request: Request, services: Parts, days: Days = 30, graph: str = "") -> Response:
     with services.db.read() as tx:
         metrics = measure(tx, services.settings, days=days, graph=graph if graph in services.kinds else None)
-    return page(request, "dashboard.html", metrics=metrics, graph=graph, graphs=services.kinds_in_use)
+        graphs = tx.cases.graphs_among(services.kinds)
+    return page(request, "dashboard.html", metrics=metrics, graph=graph, graphs=graphs)
 
 
 @for_scrapers.get("/metrics")

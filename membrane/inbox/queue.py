@@ -78,6 +78,7 @@ def queue(
         releasing = [case for case in cases[:PAGE] if case.id in proposals or case.id in jobs]
         warnings = {case.id: cautions(tx, case, to=request.state.user.name) for case in releasing}
         level, pause = services.level_setting.read(tx), tx.home_values.get(PAUSED)
+        graphs = tx.cases.graphs_among(services.kinds)
     asked = {"view": view, "status": status, "graph": graph, "q": q}
     return page(
         request,
@@ -88,7 +89,7 @@ def queue(
         more=f"/?{urlencode(asked | {'after': cases[PAGE - 1].id})}" if len(cases) > PAGE else None,
         first=f"/?{urlencode(asked)}" if after else None,
         statuses=sorted({*AT_THE_GATE, Status.NEEDS_INFO}) if view == "waiting" else list(Status),
-        graphs=services.kinds_in_use,
+        graphs=graphs,
         audits=audits,
         proposals=proposals,
         jobs=jobs,

@@ -179,14 +179,22 @@ def _order(
     policy, words = services.settings.refund, words_for(request)
     values["clauses"] = reasons = standing.reasons
     values["reasons"] = {name: _label(name, clause, words) for name, clause in reasons.items()}
-    values["remedies"] = {name: choices.remedies_of(clause) for name, clause in reasons.items()}
+    remedies = {name: choices.remedies_of(clause) for name, clause in reasons.items()}
+    variants = standing.variants(services) if any("exchange" in each for each in remedies.values()) else {}
+    if variants and all(each.key in variants for each in standing.goods if each.free):  # Otherwise they type it.
+        values["variants"] = {key: offered for key, offered in variants.items() if offered}
+        if not values["variants"]:
+            remedies = {name: [each for each in own if each != "exchange"] or own for name, own in remedies.items()}
+    values["remedies"] = remedies
     try:
         values["free"] = free_beside(standing, also := earlier_claims(typed))
     except Incomplete:
         values["free"] = free_beside(standing, also := [])
     values |= {"also": also, "also_as_text": json.dumps(also), "units_field": units_field}
     values["may_cancel"] = choices.cancellation_for(standing.order, standing.goods, policy)
-    return _page(request, "order.html", status, services, standing, **{"said": None, **values}, typed=typed)
+    return _page(
+        request, "order.html", status, services, standing, **{"said": None, "variants": {}, **values}, typed=typed
+    )
 
 
 def _check(

@@ -24,6 +24,7 @@ from membrane.state.refund.story import DECIDED_ELSEWHERE, Entry, Story, units_o
 from membrane.state.request import Request
 from membrane.tools.refund import connect
 from membrane.tools.refund.links import Link
+from membrane.tools.refund.payers import Store
 from membrane.tools.refund.sources.export import as_last_read
 
 
@@ -89,6 +90,15 @@ class OrderStanding:
         """Those that the customer can choose."""
         offered = choices.reasons_for(self.order, self.rulebook.policy)
         return {name: choices.at_its_widest(name, clause, self.rulebook) for name, clause in offered.items()}
+
+    def variants(self, services: Services) -> dict[str, list[str]]:
+        """For each of its goods by key, what sets apart each variant in stock. Goods are missing if no store says."""
+        skus = sorted({each.sku for each in self.goods if each.free})
+        store = next((each for each in connect.payers(services.connectors) if each.name == self.history.store), None)
+        if not (skus and isinstance(store, Store)):
+            return {}
+        found = store.variants(self.order.payment_reference, skus)
+        return {each.key: [*found[each.sku]["others"].values()] for each in self.goods if each.sku in found}
 
     def may_change(self, entry: Entry) -> bool:
         """Not while another change to it waits. A mail that nobody has read yet is no reason to wait."""

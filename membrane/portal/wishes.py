@@ -85,8 +85,13 @@ class PageRequest:
             if not (clause := choices.cancellation_for(order, standing.goods, services.settings.refund)):
                 raise Incomplete("changed")
             return cls(services, standing, form | {"reason": clause}, is_all)
-        claims = {} if typed.get("do") == "write" else _claims(standing, typed)
-        return cls(services, standing, form | claims, is_all)
+        wish = cls(services, standing, form | ({} if typed.get("do") == "write" else _claims(standing, typed)), is_all)
+        swaps = [claim for claim in wish.claims if claim.get("remedy") in SWAPS]
+        in_stock = standing.variants(services) if swaps else {}
+        for claim in swaps:
+            if any(claim["wanted"] not in in_stock.get(item["sku"], [claim["wanted"]]) for item in claim["items"]):
+                raise Incomplete("not_in_stock")
+        return wish
 
     @cached_property
     def answers(self) -> CaseRow | None:

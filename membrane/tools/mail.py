@@ -119,8 +119,11 @@ class Outbox:
         path = self._path(Letter.of(effect))
         return self._saved(path) if path.exists() else None
 
+    def mails_of(self, case: str) -> list[Path]:
+        return sorted(self._folder.glob(f"*-{case}-*.eml"))
+
     def discard(self, case: str) -> None:
-        for path in self._folder.glob(f"*-{case}-*.eml"):
+        for path in self.mails_of(case):
             path.unlink(missing_ok=True)
 
     def _path(self, letter: Letter) -> Path:

@@ -223,3 +223,14 @@ def test_another_graphs_action_is_edited_in_place(page, shop, desk, model):
     with closing(sqlite3.connect(shop.folder / "trials.db")) as db:
         assert db.execute("SELECT email, days FROM extensions").fetchall() == [("ada@example.com", 7)]
     assert desk.case(case.id).status == "completed"
+
+
+def test_the_months_report_has_its_charts_and_its_rows(page, desk, submit):
+    desk.approve(submit().id)
+    page.get_by_role("link", name="Report").click()
+    expect(page.get_by_text("It agrees with Stripe.")).to_be_visible()
+    expect(page.locator(".products tr").first).to_contain_text("2 not received")
+    assert barriers(page) == []
+    with page.expect_download() as rows:
+        page.get_by_role("link", name="Refunds paid, as CSV").click()
+    assert "MUG,Mug,2,not_received,20.00" in rows.value.path().read_text()

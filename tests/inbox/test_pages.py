@@ -6,6 +6,7 @@ from threading import Barrier
 
 import pytest
 
+from evals.peers.customer import parsed
 from evals.peers.models import an_ask, reading
 from membrane.inbox import queue
 from membrane.operations import retention
@@ -124,3 +125,9 @@ def test_a_flagged_case_leads_the_queue_and_a_denied_one_can_be_written_to_and_r
     assert "We could <b>repair</b> it." in shop.outbox()[-1].get_content()
     assert ann.decide(denied, "reopen").status_code == 303
     assert listed(ann, "/") == [flagged.id, first.id, denied.id]
+
+
+def test_the_filters_name_only_the_graphs_that_the_shop_uses(visit, submit):
+    submit()
+    for path in ("/", "/dashboard"):
+        assert parsed(visit().get(path)).xpath("//select[@name='graph']/option/@value") == ["", "refund"]

@@ -1,5 +1,6 @@
 import pytest
 
+from evals.peers.customer import Customer, links_in, parsed
 from evals.peers.models import an_ask
 from tests.woocommerce.conftest import pay
 
@@ -82,3 +83,15 @@ def test_nor_is_it_changed_once_a_rate_has(woo, mug, move):
     total = woo.order(order := woo.sell((mug, 3), status="processing"))["total"]
     woo.call("PUT", f"taxes/{rate['id']}", {"rate": "10"})
     assert (move(order, "Fresno", "93650").reason, woo.order(order)["total"]) == ("for_staff", total)
+
+
+def test_the_returns_page_offers_only_sizes_that_are_in_stock(shop, woo, desk):
+    shop.configure(portal={"url": "http://testserver"}, refund={"return_address": "1 Dock Road"})
+    sizes = woo.sizes("Jersey", "40.00", S=3, M=3, L=0, XL=2)
+    order, customer = woo.sell((sizes["S"], 1)), Customer(desk)
+    customer.post("/returns", data={"order": order.number, "email": order.email})
+    page = customer.get(links_in(shop.outbox()[-1])[0])
+    assert parsed(page).xpath("//select[@name='wanted:changed_mind']//optgroup/option/text()") == ["M", "XL"]
+    typed = {"reason": "changed_mind", "remedy:changed_mind": "exchange", f"units:{sizes['S']['sku']}": "1"}
+    for wanted, status in [("L", 400), ("XXXL purple", 400), ("XL", 200)]:
+        assert customer.press(page, "Continue", **typed, **{"wanted:changed_mind": wanted}).status_code == status

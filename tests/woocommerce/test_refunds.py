@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 
 from evals.peers.woocommerce.books import Refused
+from membrane.operations import closing
 from tests.woocommerce.conftest import pay
 
 ITS_MAIL = "email_customer_refunded_order/enabled"
@@ -141,3 +142,16 @@ def test_a_restored_desk_learns_of_the_gateways_refunds(woo, card, mug, ask, des
     store = desk._services.connectors.once("payers", None)[0]
     made = [each for each in store.made_since(began) if int(each.order) >= int(order.number)]
     assert [(each.case, each.order, each.money.minor) for each in made] == [(case.id, order.number, 1624)]
+
+
+def test_the_months_report_agrees_with_the_shop_and_names_a_refund_by_hand(woo, card, mug, ask, desk):
+    by_card, by_bank = woo.sell((mug, 3), gateway=card), woo.sell((mug, 2))
+    ask(by_card, (mug, 1)), ask(by_bank, (mug, 2)), pay(desk)
+    woo.call("POST", f"orders/{by_card.payment}/refunds", {"amount": "1.23", "api_refund": False})
+    month = closing.read_month(desk._services, None)
+    booked = [(sum(p.amount - p.tax for p in b.portions), sum(p.tax for p in b.portions)) for b in month.bookings]
+    assert [(net + tax, tax) for net, tax in booked] == [woo.refunded(by_card)[0], *woo.refunded(by_bank)]
+    ours = (f" {by_card.number} ", f" {by_bank.number} ", f" {by_card.number},", f" {by_bank.number},")
+    (found,) = (each for each in closing.differences(desk._services, month) if any(map(each.__contains__, ours)))
+    assert "1.23 USD" in found and "not made by this desk" in found
+    assert closing.units_sold(desk._services, month)[mug["sku"]] == 5

@@ -110,6 +110,11 @@ class OrderIndex(Rows):
         """Those that the source `asker` shows."""
         return self._found(_OF_CUSTOMER, asker, email=email)
 
+    def all_of(self, email: str) -> list[Kept]:
+        """As any source shows them, or once did."""
+        query = _PRESENT.where(orders.c.email == email).union_all(_EARLIER.where(earlier_orders.c.email == email))
+        return [Kept._make(row) for row in self._sql.execute(query)]
+
     def of_serials(self, source: str, serials: Collection[str]) -> list[Kept]:
         rows = self._sql.execute(_OF_SERIALS, {"serials": list(serials)})
         return [Kept._make(row) for row in rows if row.source == source]

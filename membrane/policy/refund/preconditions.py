@@ -12,7 +12,7 @@ from membrane.state.refund.order import Order
 
 # They change as an order goes its way, and no amount rests on them.
 _INCIDENTAL: tuple[str, ...] = ("address", "tracking", "tags", "promised", "answered", "overruled", "earlier")
-_INCIDENTAL += ("shipping_method", "expected_at", "gift_code")
+_INCIDENTAL += ("shipping_method", "expected_at", "gift_code", "tax_in_shipping")
 _DETAILS = ("rates", "shipping_tax")  # With the next, they void a grant only where `repricing` says so.
 _LINE_DETAILS = ("tax", "physical")
 

@@ -32,6 +32,7 @@ class Cost(NamedTuple):
     totals: list[int]  # Under each split.
     holds: list[Reason]
     readings: list[Change]  # For a person to choose from. There are none if the price is certain.
+    order: Order  # With its discount and its tax on its lines, as the likeliest split has them.
 
 
 def cost_of(
@@ -55,7 +56,7 @@ def cost_of(
         holds.append(_TAX_UNCLEAR)
     likeliest = next(iter(taxed.values()))[0].order
     readings = _shown(order, priced, name_tax=_TAX_UNCLEAR in holds) if holds else []
-    return Cost(price_units(likeliest, units, taken), shipping(likeliest), totals, holds, readings)
+    return Cost(price_units(likeliest, units, taken), shipping(likeliest), totals, holds, readings, likeliest)
 
 
 def _with_tax(ways: Sequence[Split], units: Sequence[int], before_tax: dict[str, int]) -> dict[str, list[Split]]:

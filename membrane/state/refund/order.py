@@ -65,6 +65,7 @@ class Order(Frozen):
     lines: tuple[Line, ...]
     subtotal: int = Field(ge=0)  # After all discounts.
     shipping: int = Field(default=0, ge=0)
+    tax_in_shipping: int | None = omitted_if_default(None)  # If a store has counted it into `shipping`.
     fees: int = omitted_if_default(0)  # The part of `shipping` that is for other things, such as gift wrap.
     tax: int = Field(default=0, ge=0)
     total: int = Field(ge=0)

@@ -13,9 +13,9 @@ from membrane.tools.tiers import Provider
 
 
 class Made(NamedTuple):
-    """A refund of ours, as its provider shows it. A restored database may know nothing of it."""
+    """A refund as its provider shows it. A restored database may know nothing of it, even if it is ours."""
 
-    effect: str  # Our marker.
+    effect: str  # Our marker. Empty on anybody else's.
     case: str  # Empty if the provider doesn't have it.
     order: str  # Its number or, at Stripe, the payment intent's id, or else the charge's.
     money: Money
@@ -36,8 +36,8 @@ class Payer(Provider, Protocol):
     def payment(self, order: Order) -> Payment | None:
         """The order's payment, refunds and disputes as they are now. None if this payer can't know."""
 
-    def made_since(self, moment: datetime) -> list[Made]:
-        """Our refunds that have not failed. Raises `Outage` if the provider can't be asked."""
+    def made_since(self, moment: datetime, *, by_anybody: bool = False) -> list[Made]:
+        """The refunds that it has paid for us, or `by_anybody`, and that have not failed. Raises `Outage`."""
 
 
 @runtime_checkable

@@ -34,7 +34,7 @@ class PayoutList:
     def payment(self, order: Order) -> None:
         return None
 
-    def made_since(self, moment: datetime) -> list[Made]:
+    def made_since(self, moment: datetime, *, by_anybody: bool = False) -> list[Made]:
         """Only finance knows more of the list than the database does."""
         return []
 

@@ -121,14 +121,14 @@ class StripePayer:
                 )
         return None
 
-    def made_since(self, moment: datetime) -> list[Made]:
-        """Our refunds from the second of `moment` on that have not failed, oldest first. Raises `Outage`."""
+    def made_since(self, moment: datetime, *, by_anybody: bool = False) -> list[Made]:
+        """From the second of `moment` on, oldest first."""
         since = int(moment.timestamp())
         made = [
             _made(refund)
             for refund in self._listed({"created": {"gte": since}}, "Stripe's refunds")
             if refund["created"] >= since
-            and (refund.get("metadata") or {}).get(MARKER)
+            and (by_anybody or (refund.get("metadata") or {}).get(MARKER))
             and _STATES.get(refund["status"]) is not EffectState.FAILED
         ]
         return sorted(made, key=lambda refund: refund.at)
@@ -199,10 +199,10 @@ def _meaning(error: stripe.StripeError | TimeUp) -> Exception:
 
 
 def _made(refund: dict[str, Any]) -> Made:
-    currency = refund["currency"].upper()
+    currency, marks = refund["currency"].upper(), refund.get("metadata") or {}
     return Made(
-        effect=refund["metadata"][MARKER],
-        case=refund["metadata"].get(_CASE, ""),
+        effect=marks.get(MARKER, ""),
+        case=marks.get(_CASE, ""),
         order=refund.get("payment_intent") or refund["charge"],
         money=Money(minor=_from_stripe(refund["amount"], currency), currency=currency),
         at=datetime.fromtimestamp(refund["created"], UTC),

@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from membrane import extras
+from membrane.checkpoints.refund.books import keep_the_books
 from membrane.checkpoints.refund.orders import OrderIndex
 from membrane.checkpoints.refund.payouts import Payouts
 from membrane.errors import ConfigError
@@ -37,6 +38,7 @@ def forget(home: Connectors, email: str, cases: Sequence[str]) -> None:
         OrderIndex(tx.session).erase(email)
         for case in cases:
             Payouts(tx.session).erase_notes(case)
+            keep_the_books(tx, tx.cases.get(case))
 
 
 def _is_unused(home: Connectors) -> bool:

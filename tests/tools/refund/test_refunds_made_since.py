@@ -6,6 +6,7 @@ from evals.peers.shopify import STORE, TOKEN, FakeShopify
 from evals.peers.stripe import KEY, LocalStripe
 from evals.shop import TOTAL, Purchase
 from membrane.errors import Outage
+from membrane.operations import closing
 from membrane.state.money import Money
 from membrane.state.refund.settings import Shopify, Stripe
 from membrane.tools.refund.shopify import Admin, ShopifyPayer
@@ -87,3 +88,12 @@ def test_localstripe_lists_them_too(small_shop):
         provider.refund("e1")
         assert [made.effect for made in provider.payer.made_since(NOON)] == ["e1"]
         assert provider.payer.made_since(datetime.now(UTC) + timedelta(minutes=1)) == []
+
+
+def test_a_months_report_is_checked_against_the_providers_list(small_shop, provider):
+    with small_shop.open() as desk:
+        desk.submit("refund", small_shop.form(provider.sell()))
+        provider.refund("")
+        month = closing.read_month(desk._services, None)
+        (difference,) = closing.differences(desk._services, month)
+    assert len(month.bookings) == 1 and "1.00 USD" in difference and "not made by this desk" in difference

@@ -127,6 +127,7 @@ def _order(order: Json) -> Order:
         ),
         subtotal=minor(order["subtotalPriceSet"], currency),
         shipping=sum(minor(fee["discountedPriceSet"], currency) for fee in fees) + added,
+        tax_in_shipping=fee_tax or None,
         tax=tax - duty_tax,
         duties=duties + duty_tax,
         total=price,

@@ -99,21 +99,25 @@ class ShopifyPayer:
             state, detail = EffectState.UNKNOWN, str(error)
         return Receipt(state=state, reference=ours[0]["id"], detail=f"Shopify shows {ours[0]['id']}: {detail}.")
 
-    def made_since(self, moment: datetime) -> list[Made]:
-        """Our refunds from the second of `moment` on that have not failed, oldest first. Raises `Outage`."""
+    def made_since(self, moment: datetime, *, by_anybody: bool = False) -> list[Made]:
+        """From the second of `moment` on, oldest first."""
         since = moment.astimezone(UTC).replace(microsecond=0)
         made: list[Made] = []
+
+        def is_wanted(refund: Json) -> bool:
+            return (by_anybody or bool(_marker(refund))) and _made_at(refund) >= since
+
         for order in self._updated_since(since):
-            if not any(_is_ours_since(refund, since) for refund in order["refunds"]):
+            if not any(is_wanted(refund) for refund in order["refunds"]):
                 continue
             try:
                 if (shown := self._shown(order["id"])) is None:
                     raise ValueError("the order is no longer shown")
-                ours = [refund for refund in shown["refunds"] if _is_ours_since(refund, since)]
+                ours = [refund for refund in shown["refunds"] if is_wanted(refund)]
                 made += [_made(refund, order) for refund in ours if not _has_failed(_transactions(refund))]
             except ValueError as error:
                 raise Outage(f"The refunds of Shopify's order {order['name']} can't be read: {error}.") from None
-        return sorted(made, key=lambda refund: refund.at)
+        return sorted((refund for refund in made if refund.money.minor or refund.effect), key=lambda refund: refund.at)
 
     def _updated_since(self, moment: datetime) -> list[Json]:
         """The orders that have changed, as a refund changes one. Shopify has no list of refunds."""
@@ -213,16 +217,12 @@ def _has_failed(transactions: list[Json]) -> bool:
     return bool(transactions) and all(t["status"] in FAILED for t in transactions)
 
 
-def _is_ours_since(refund: Json, moment: datetime) -> bool:
-    return bool(_marker(refund)) and _made_at(refund) >= moment
-
-
 def _made_at(refund: Json) -> datetime:
     return datetime.fromisoformat(refund["createdAt"] or refund["processedAt"])
 
 
 def _made(refund: Json, order: Json) -> Made:
-    currency, case = order["presentmentCurrencyCode"], _CASE.search(refund["note"])
+    currency, case = order["presentmentCurrencyCode"], _CASE.search(refund["note"] or "")
     return Made(
         effect=_marker(refund) or "",
         case=case[1] if case else "",

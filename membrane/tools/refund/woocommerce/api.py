@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import httpx
@@ -17,7 +18,7 @@ from membrane.tools.tiers import Declined, Uncertain
 
 KEY, SECRET = "WOOCOMMERCE_CONSUMER_KEY", "WOOCOMMERCE_CONSUMER_SECRET"
 
-_PER_PAGE = 100  # The most that it gives.
+PER_PAGE = 100  # The most that it gives.
 _KEPT_FOR = 60  # Seconds, for what seldom changes.
 _MOST_KEPT = 1000
 _BLOCKED = (
@@ -78,11 +79,11 @@ class Api:
     def pages(self, path: str, *, most: int = 10, **query: object) -> Iterator[Json]:
         """All of a list. It ignores a filter that it doesn't know, so check what comes. Raises `TooMany`."""
         for page in range(1, most + 1):
-            found = self.read(path, per_page=_PER_PAGE, page=page, **query) or []
+            found = self.read(path, per_page=PER_PAGE, page=page, **query) or []
             yield from found
-            if len(found) < _PER_PAGE:
+            if len(found) < PER_PAGE:
                 return
-        raise TooMany(f"WooCommerce lists more than {most * _PER_PAGE:,} of them")
+        raise TooMany(f"WooCommerce lists more than {most * PER_PAGE:,} of them")
 
     def setting(self, name: str) -> str:
         """Such as "general/woocommerce_calc_taxes". Empty if this version has none of that name."""
@@ -147,3 +148,11 @@ def _json_of(response: httpx.Response) -> Any:
 
 def meta_of(shown: Json, key: str) -> str:
     return next((str(each["value"]) for each in shown.get("meta_data") or () if each["key"] == key), "")
+
+
+def dated(*, after: datetime, before: datetime | None = None) -> Json:
+    """The query for a list from that second on."""
+    bounds = {"after": after - timedelta(seconds=1), "before": before}
+    return {name: f"{at.astimezone(UTC):%Y-%m-%dT%H:%M:%S}" for name, at in bounds.items() if at} | {
+        "dates_are_gmt": "true"
+    }

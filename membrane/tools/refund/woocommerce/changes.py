@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, timedelta
+from datetime import timedelta
 
 from membrane.errors import Outage
 from membrane.policy.refund.in_store import why_not_that_far
@@ -14,7 +14,7 @@ from membrane.state.proposal import UNDONE, Effect, EffectState, Receipt
 from membrane.state.refund.arguments import ChangeArgs, OrderArgs, RemedyArgs
 from membrane.state.refund.asks import NewAddress
 from membrane.tools.refund.woocommerce.addresses import readdressing_of
-from membrane.tools.refund.woocommerce.api import Api, TooMany, meta_of
+from membrane.tools.refund.woocommerce.api import Api, TooMany, dated, meta_of
 from membrane.tools.refund.woocommerce.figures import minor
 from membrane.tools.refund.woocommerce.orders import fetch_order, has_shipped, sku_of, text
 from membrane.tools.refund.woocommerce.refunds import CASE, EFFECT
@@ -129,8 +129,7 @@ class Resender(_Change):
         return _made(made)
 
     def find(self, effect: Effect) -> Receipt | None:
-        since = f"{(effect.created_at - _CLOCKS_DIFFER).astimezone(UTC):%Y-%m-%dT%H:%M:%S}"
-        query: Json = {"created_via": _CREATED_VIA, "after": since, "dates_are_gmt": "true"}
+        query: Json = dated(after=effect.created_at - _CLOCKS_DIFFER) | {"created_via": _CREATED_VIA}
         with suppress(TooMany):
             for order in self._api.pages("orders", **query, _fields="id,number,status,meta_data"):
                 if meta_of(order, EFFECT) == effect.id:

@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from itertools import islice
@@ -9,7 +10,7 @@ from itertools import islice
 from membrane.policy.refund.pricing import share
 from membrane.state.base import Json, storable
 from membrane.state.refund.order import Line, Order, UnreadableOrder, order_key
-from membrane.tools.refund.woocommerce.api import Api, TooMany
+from membrane.tools.refund.woocommerce.api import Api, TooMany, dated
 from membrane.tools.refund.woocommerce.figures import EXACTLY, Charge, charges_of, exact, minor, rounded
 
 PAYMENT = "woocommerce://"  # Before an order's id, it is that order's payment reference.
@@ -79,6 +80,19 @@ def fetch_order(api: Api, reference: str | int) -> Json | None:
     return shown if shown and shown.get("status", "trash") not in _NO_ORDER else None
 
 
+def sold_between(api: Api, start: datetime, end: datetime) -> Counter[str] | None:
+    """The units of each SKU in the paid orders that were placed then. None if there are too many to count."""
+    sold, fields = Counter[str](), "date_created_gmt,date_paid_gmt,line_items"
+    try:
+        for order in api.pages("orders", most=100, _fields=fields, **dated(after=start, before=end)):
+            at = time_of(order["date_created_gmt"])
+            for item in order["line_items"] if order["date_paid_gmt"] and at and start <= at < end else ():
+                sold[sku_of(item)] += int(item["quantity"])
+    except TooMany:
+        return None
+    return sold
+
+
 def products_of(api: Api, order: Json) -> dict[int, Json]:
     """Each line's product and variation, by their ids. One that has been deleted is missing."""
     ids = {each for item in order["line_items"] for each in (item["product_id"], item["variation_id"]) if each}
@@ -113,7 +127,7 @@ def has_shipped(order: Json) -> bool:
     return False
 
 
-def moment(shown: str | None) -> datetime | None:
+def time_of(shown: str | None) -> datetime | None:
     return datetime.fromisoformat(shown).replace(tzinfo=UTC) if shown else None
 
 
@@ -123,6 +137,7 @@ def _order(order: Json, products: dict[int, Json]) -> Order:
     goods = [charge for charge in charges if charge.kind == "line_items"]
     fees = [charge for charge in charges if charge.kind == "fee_lines" and charge.gross > 0]
     off = [charge for charge in charges if charge.kind == "fee_lines" and charge.gross < 0]
+    beside_the_goods = [*fees, *(charge for charge in charges if charge.kind == "shipping_lines")]
     tax_off = share(-sum(charge.tax for charge in off), [charge.tax for charge in goods])
     lines = [
         _line(charge, order, products).model_copy(update={"shipped": is_shipped, "tax": max(charge.tax - less, 0)})
@@ -144,14 +159,15 @@ def _order(order: Json, products: dict[int, Json]) -> Order:
         currency=order["currency"],
         lines=tuple(lines),
         subtotal=subtotal,
-        shipping=sum(charge.gross for charge in charges if charge.kind == "shipping_lines" or charge in fees),
+        shipping=sum(charge.gross for charge in beside_the_goods),
+        tax_in_shipping=sum(charge.tax for charge in beside_the_goods),
         fees=sum(charge.gross for charge in fees),
         tax=tax,
         total=minor(order["total"], order["currency"]),
         paid=bool(order["date_paid_gmt"]) and order["status"] not in ("pending", "failed"),
         cancelled=order["status"] == "cancelled" or (order["status"] == "refunded" and not is_shipped),
-        placed_at=moment(order["date_created_gmt"]),
-        fulfilled_at=moment(order["date_completed_gmt"]),
+        placed_at=time_of(order["date_created_gmt"]),
+        fulfilled_at=time_of(order["date_completed_gmt"]),
         shipped_undated=is_shipped and not order["date_completed_gmt"],
         payment_reference=f"{PAYMENT}{order['id']}",
         payment_method=text(order["payment_method_title"] or order["payment_method"]).replace("+", "&"),

@@ -16,9 +16,9 @@ from membrane.state.proposal import Effect, EffectState, Receipt
 from membrane.state.refund.arguments import RemedyArgs, payout_id
 from membrane.state.refund.claims import ProviderRefund
 from membrane.tools.refund.payers import Made
-from membrane.tools.refund.woocommerce.api import Api, TooMany, meta_of
+from membrane.tools.refund.woocommerce.api import PER_PAGE, Api, TooMany, dated, meta_of
 from membrane.tools.refund.woocommerce.figures import minor
-from membrane.tools.refund.woocommerce.orders import PAYMENT, fetch_order, moment
+from membrane.tools.refund.woocommerce.orders import PAYMENT, fetch_order, time_of
 from membrane.tools.refund.woocommerce.refund_lines import refund_lines
 from membrane.tools.tiers import Declined, Uncertain
 
@@ -102,22 +102,27 @@ class GatewayRefunds(_Refunding):
             return Receipt(state=EffectState.UNKNOWN, reference=name, detail=detail)
         return Receipt(state=EffectState.SUCCEEDED, reference=name, detail=f"WooCommerce's gateway has paid {name}.")
 
-    def made_since(self, since: datetime) -> list[Made]:
-        after = f"{since.astimezone(UTC):%Y-%m-%dT%H:%M:%S}"
+    def made_since(self, moment: datetime, *, by_anybody: bool = False) -> list[Made]:
+        """Only `by_anybody` has the records of payouts too."""
         try:
-            listed = list(self._api.pages("refunds", most=100, after=after, dates_are_gmt="true"))
+            listed = list(self._api.pages("refunds", most=100, **dated(after=moment)))
         except TooMany as error:
             raise Outage(f"{error}.") from None
+        listed = [each for each in listed if by_anybody or (marker_of(each) and "-" not in marker_of(each))]
+        ids = sorted({str(each["parent_id"]) for each in listed})
+        orders: dict[int, Json] = {}
+        for start in range(0, len(ids), PER_PAGE):
+            some = ",".join(ids[start : start + PER_PAGE])
+            shown = self._api.read("orders", include=some, per_page=PER_PAGE, _fields="id,number,currency")
+            orders |= {order["id"]: order for order in shown}
         made = []
         for refund in listed:
-            marker, at = marker_of(refund), moment(refund["date_created_gmt"])
-            is_ours = marker and "-" not in marker and at and at >= since.replace(microsecond=0)
-            if at and is_ours and (order := fetch_order(self._api, refund["parent_id"])):
+            at, order = time_of(refund["date_created_gmt"]), orders.get(refund["parent_id"])
+            if order and at and at >= moment.replace(microsecond=0):
                 money = Money(minor=minor(refund["amount"], order["currency"]), currency=order["currency"])
-                made.append(
-                    Made(marker, meta_of(refund, CASE), str(order["number"]), money, at, f"refund {refund['id']}")
-                )
-        return sorted(made, key=lambda each: each.at)
+                name = f"refund {refund['id']}"
+                made.append(Made(marker_of(refund), meta_of(refund, CASE), str(order["number"]), money, at, name))
+        return sorted((each for each in made if each.money.minor), key=lambda each: each.at)
 
     def _excess(self, effect: Effect, every: list[Json]) -> Money | None:
         """WooCommerce checks a refund against the order's total with no lock, so two at once can pass it."""

@@ -1,11 +1,13 @@
 """The lanes beyond a refund, against the fake Shopify."""
 
 import re
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from evals.peers.customer import Customer, links_in, parsed
 from evals.peers.models import an_ask, new_address, reading
+from evals.shop import ARRIVED
 from membrane.errors import DecisionError
 
 ADA = "ada@example.com"
@@ -175,3 +177,15 @@ def test_a_payment_that_is_pending_or_partly_taken_is_not_voided(shopify, sell, 
     order = sell(shipped=False, gift_card=2000 if status == "succeeded" else 0)
     shopify.only_authorise(order.payment, status)
     assert (write(an_ask("cancel")).reason, shopify.orders[order.payment]["cancelledAt"]) == ("not_paid", None)
+
+
+def test_the_returns_page_offers_only_variants_that_shopify_has(shop, shopify, sell, desk):
+    shop.configure(portal={"url": "http://testserver"})
+    shop.later = ARRIVED - datetime.now(UTC)
+    order, customer = sell(), Customer(desk)
+    customer.post("/returns", data={"order": order.number, "email": order.email})
+    page = customer.get(links_in(shop.outbox()[-1])[0])
+    assert "Blue" in parsed(page).xpath("//select[@name='wanted:changed_mind']//option/text()")
+    typed = {"reason": "changed_mind", "remedy:changed_mind": "exchange", "units:MUG": "1"}
+    for wanted, status in [("XXXL purple", 400), ("Blue", 200)]:
+        assert customer.press(page, "Continue", **typed, **{"wanted:changed_mind": wanted}).status_code == status
