@@ -8,12 +8,13 @@ from itertools import islice
 
 from membrane.errors import ConfigError
 from membrane.state.refund.export_format import ExportFormat
+from membrane.tools.refund.exports.layouts import KNOWN, UNUSABLE, Known, Unusable
 
 # Shopify's pairs of columns for each rate of tax: its name, which holds the percentage, and its amount.
 RATES = tuple((f"Tax {n} Name", f"Tax {n} Value") for n in range(1, 11))
 
 _ROWS_SEARCHED = 50
-_UNMAPPED = "unmapped:"  # Before the heading of a column that nothing reads, but that seems to hold refunds.
+UNMAPPED = "unmapped:"  # Before the heading of a column that nothing reads, but that seems to hold refunds.
 _REFUND = re.compile("refund|erstatt|rembours|reembols|rimbors|terugbeta|credited|returned")
 _NO_SUM = re.compile("date|reason|note|status|policy|id$|at$|by$|qty|quantity|tax|shipping")
 
@@ -42,8 +43,29 @@ def word(text: str) -> str:
 def find_header(rows: Iterable[Sequence[object]], layout: ExportFormat) -> tuple[int, int]:
     """How many headings the best of the first rows has, and how many rows stand above it."""
     headings = {word(heading) for _, heading in layout.columns if heading}
-    scores = [len({word(str(cell)) for cell in row} & headings) for row in islice(rows, _ROWS_SEARCHED)] or [0]
-    return max(scores), scores.index(max(scores))
+    scores = []
+    for row in islice(rows, _ROWS_SEARCHED):
+        words = {word(str(cell)) for cell in row}
+        report = _report(words, layout)
+        scores.append(max(len(words & headings), len(report.marks) if report else 0))
+    return (max(scores), scores.index(max(scores))) if scores else (0, 0)
+
+
+def recognised(header: Sequence[object], layout: ExportFormat, place: str) -> str | None:
+    """The key in `KNOWN` of the export that has this header. Raises `ConfigError` if it is one that can't be used."""
+    report = _report({word(str(cell)) for cell in header}, layout)
+    if isinstance(report, Unusable):
+        raise ConfigError(f"{place} looks like {report.name}. {report.why}")
+    return next((key for key, known in KNOWN.items() if known is report), None)
+
+
+def _report(words: set[str], layout: ExportFormat) -> Known | Unusable | None:
+    """None if the home names any column itself, and for Shopify's export."""
+    columns = layout.columns
+    if columns.model_fields_set or {word(columns.order), word(columns.price)} <= words:
+        return None
+    reports: list[Known | Unusable] = [*KNOWN.values(), *UNUSABLE]
+    return next((report for report in reports if words.issuperset(map(word, report.marks))), None)
 
 
 def positions(header: Sequence[object], layout: ExportFormat, place: str) -> dict[str, int]:
@@ -68,7 +90,7 @@ def positions(header: Sequence[object], layout: ExportFormat, place: str) -> dic
         likely = [at for at, each in enumerate(words) if _REFUND.search(each) and at not in found.values()]
         likely = [at for at in likely if "refunded" not in excused or not _NO_SUM.search(words[at])]
         for at in sorted(likely, key=lambda at: bool(_NO_SUM.search(words[at])))[:1]:
-            found[f"{_UNMAPPED}{str(header[at]).strip():.80}"] = at
+            found[f"{UNMAPPED}{str(header[at]).strip():.80}"] = at
     return found | {h: words.index(word(h)) for pair in RATES for h in pair if word(h) in words}
 
 
@@ -76,7 +98,7 @@ def why_refunds_are_unknown(columns: Collection[str], layout: ExportFormat) -> s
     """What to tell a person if no column gives refunds, and nobody has said so. `columns` are from `positions`."""
     if "refunded" in columns or not layout.columns.refunded:
         return ""
-    likely = [name.removeprefix(_UNMAPPED) for name in columns if name.startswith(_UNMAPPED)]
+    likely = [name.removeprefix(UNMAPPED) for name in columns if name.startswith(UNMAPPED)]
     name_it = f'If {likely[0]!r} is that column, set refunded = "{likely[0]}"' if likely else "Name it as refunded"
     return (
         "The orders have no column for refunds, so any of them may have been refunded already. "
@@ -87,8 +109,8 @@ def why_refunds_are_unknown(columns: Collection[str], layout: ExportFormat) -> s
 def unread_refund(cells: Mapping[str, object]) -> str:
     """What to tell a person if the export is said to have no column for refunds, and yet this row seems to show one."""
     for name, cell in cells.items():
-        if name.startswith(_UNMAPPED) and re.search("[1-9]", str(cell)):
-            heading = name.removeprefix(_UNMAPPED)
+        if name.startswith(UNMAPPED) and re.search("[1-9]", str(cell)):
+            heading = name.removeprefix(UNMAPPED)
             return (
                 f"This order has {str(cell)[:40]!r} under {heading!r}, which is not read. If it holds refunds, "
                 f'set refunded = "{heading}" under [orders.columns] in membrane.toml.'

@@ -43,6 +43,7 @@ AMOUNTS = {
     "line_tax",
     "duties",
     "outstanding",
+    "marketplace_tax",
 }
 AMOUNTS |= {amount for _, amount in RATES}
 DATES = {"placed_at", "fulfilled_at", "delivered_at", "cancelled_at"}
@@ -238,11 +239,14 @@ class OrderRows:
     def _is_paid(self, status: str) -> bool:
         """WooCommerce's `processing` is paid, unless the courier collects. Elsewhere the payment may be open."""
         if status == "processing":
-            if self._get("payment_method", _keyword) in _ON_DELIVERY:
+            if self._is_paid_on_delivery():
                 return False
             if any(word(text_of(cells.get("status", ""))) == "wcprocessing" for _, cells in self.rows):
                 return True
         return status in _PAID or status in map(_keyword, self.layout.paid_statuses)
+
+    def _is_paid_on_delivery(self) -> bool:
+        return self._get("payment_method", _keyword) in _ON_DELIVERY
 
     def _rates(self) -> tuple[TaxRate, ...]:
         """Those that can be read. Without the others they don't explain the tax, and so nothing rests on them."""

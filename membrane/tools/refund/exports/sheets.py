@@ -14,7 +14,7 @@ from membrane.state.refund.order import Order, UnreadableOrder
 from membrane.tools.refund.exports.header import find_header
 from membrane.tools.refund.exports.orders import runs
 from membrane.tools.refund.exports.spool import Spool
-from membrane.tools.refund.exports.table import Table
+from membrane.tools.refund.exports.table import Table, stripped
 from membrane.tools.refund.exports.workbook import workbook_rows
 
 Row = Sequence[object]
@@ -31,8 +31,7 @@ _TOP = 100_000  # Characters in which the header is looked for.
 def read_export(path: Path, layout: ExportFormat, zone: ZoneInfo) -> Iterator[Order | UnreadableOrder]:
     """Every order, in the order of their keys."""
     with open_export(path, layout, zone) as export:
-        for key in sorted(export.keys):
-            yield export.order(key)
+        yield from export.orders()
 
 
 @contextmanager
@@ -59,8 +58,8 @@ def _spooled(path: Path, layout: ExportFormat, zone: ZoneInfo) -> Spool:
         _, header = next(rows, (0, None))
         if header is None:
             raise ConfigError(f"{path} is empty. Export the orders again.")
-        table = Table.under(header, layout, zone, str(path))
-        return Spool(table, runs(table, rows))
+        table = Table.of_export(header, layout, zone, str(path))
+        return Spool(table, runs(table, _without_notes(rows) if table.known else rows))
     except UnicodeError:
         raise ConfigError(
             f'{path} is not {layout.encoding} text. Save it as "CSV UTF-8", or set its encoding under [orders] '
@@ -68,6 +67,12 @@ def _spooled(path: Path, layout: ExportFormat, zone: ZoneInfo) -> Spool:
         ) from None
     except OSError as error:
         raise ConfigError(f"{path} can't be read: {error.strerror or error}.") from None
+
+
+def _without_notes(rows: Iterable[tuple[int, Row]]) -> Iterator[tuple[int, Row]]:
+    """A report's footer may have a count or a date where an order has its number. Such a row becomes blank."""
+    for number, row in rows:
+        yield number, row if sum(stripped(cell) != "" for cell in row) > _SHORT_NOTE else ()
 
 
 def _csv(path: Path, layout: ExportFormat) -> Iterator[tuple[int, Row]]:

@@ -46,6 +46,10 @@ class Spool:
     def order(self, key: str) -> Order | UnreadableOrder:
         return self.table.order(self._rows(key))
 
+    def orders(self) -> Iterator[Order | UnreadableOrder]:
+        """In the order of their keys."""
+        return map(self.order, sorted(self.keys))
+
     def cells(self, key: str) -> list[Cells]:
         """The order's rows."""
         return [cells for _, cells in self._rows(key)]
