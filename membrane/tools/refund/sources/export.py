@@ -8,11 +8,11 @@ from threading import Event
 from typing import NamedTuple
 
 from membrane.checkpoints.database import Database
-from membrane.checkpoints.refund.orders import Found, OrderIndex
+from membrane.checkpoints.refund.orders import Found, Kept, OrderIndex
 from membrane.policy.refund.identity import COUNTED, Sighting, kinship, shows_more
 from membrane.state.refund.order import Order, UnreadableOrder, order_key, serial
 from membrane.tools.refund.sources.importer import BeingRead, Importer, Refused
-from membrane.tools.refund.sources.stored import order_in
+from membrane.tools.refund.sources.stored import is_of_a_known_export, order_in
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,8 @@ class ExportSource:
 
     def order(self, key: str) -> Order | UnreadableOrder | None:
         found = self._look_up(lambda index: index.of_serial(serial(key), self._name))
-        versions = [Version(kept.source, order_in(kept), present=kept.key is not None) for kept in found.kept]
+        marked = [kept._replace(is_lacking=True) if self._is_left_out(kept) else kept for kept in found.kept]
+        versions = [Version(kept.source, order_in(kept), present=kept.key is not None) for kept in marked]
         saved = found.saved
 
         def age(version: Version) -> tuple[int, bool, bool]:
@@ -73,6 +74,13 @@ class ExportSource:
 
     def of_customer(self, email: str) -> list[Order | UnreadableOrder]:
         return list(map(order_in, self._look_up(lambda index: index.of_customer(email, self._name)).kept))
+
+    def _is_left_out(self, kept: Kept) -> bool:
+        """Whether it is from a known export, and a newer one has come under another name. Any version there wins."""
+        if self._current in (self._name, kept.source) or not is_of_a_known_export(kept):
+            return False
+        saved = self._look_up(lambda index: index.of_serial(kept.serial, self._current)).saved
+        return saved.get(self._current, 0) > saved[kept.source]
 
     def _look_up(self, ask: Callable[[OrderIndex], Found]) -> Found:
         def read() -> Found:

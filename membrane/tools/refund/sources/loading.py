@@ -65,11 +65,14 @@ def _cut_off(db: Database, source: str, export: Spool, had: int) -> set[str]:
     """The orders that the file lacks, if it seems to be only a part of what was to be saved.
 
     An export of the last so many days loses about as many orders as it gains, and one of only new orders shares none.
+    But a known export's filter may leave out an order because it was refunded, so there every one that is gone counts.
     """
-    if len(export.keys) > had - _FEW:
+    if len(export.keys) > had - _FEW and not export.table.known:
         return set()
     with db.read() as tx:
         known = OrderIndex(tx.session).keys(source)
+    if export.table.known:
+        return known - export.keys
     gained = len(export.keys - known)
     kept = len(export.keys) - gained
     return known - export.keys if kept and had - kept >= _FEW + 2 * gained else set()

@@ -13,6 +13,10 @@ from membrane.tools.refund.exports.table import Table
 
 _SIGHTING: TypeAdapter[Sighting] = TypeAdapter(Sighting)
 _LACKING = "A newer export lacks this order and many others, so a refund since then wouldn't show. Was it cut short?"
+_FILTERED_OUT = (
+    "A newer export lacks this order, perhaps because it has been refunded or cancelled. "
+    "Export orders of every status, from this order's date on."
+)
 
 
 def order_in(kept: Kept) -> Sighting:
@@ -23,7 +27,13 @@ def order_in(kept: Kept) -> Sighting:
         order = table.order(enumerate(rows, 1))
     except ConfigError as error:  # This release finds a cell ambiguous that the importing one didn't.
         return UnreadableOrder(number=kept.key, email=table.email(rows), problem=str(error), shows_refund=True)
-    return order.model_copy(update={"doubt": _LACKING}) if kept.is_lacking and isinstance(order, Order) else order
+    if kept.is_lacking and isinstance(order, Order):
+        return order.model_copy(update={"doubt": _FILTERED_OUT if table.known else _LACKING})
+    return order
+
+
+def is_of_a_known_export(kept: Kept) -> bool:
+    return kept.table is not None and _table(kept.table, kept.source).known is not None
 
 
 @lru_cache(maxsize=32)
