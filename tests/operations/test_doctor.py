@@ -20,7 +20,7 @@ def test_a_sound_home_passes_and_is_left_as_it_was(shop, stripe, smtp, dovecot):
         openai.call("read_order", number="1001")
         shop.environ |= {"MEMBRANE_MODEL": "m", "OPENAI_API_KEY": "unused", "OPENAI_BASE_URL": openai.url}
         first = findings(shop)
-    assert [finding.state for finding in first] == ["ok"] * 10
+    assert [finding.state for finding in first] == ["ok"] * 12
     assert (sorted(shop.folder.iterdir()), smtp.mails, stripe.refunded(order.payment)) == (files, [], [])
     del shop.environ["MEMBRANE_MODEL"]
     assert "creates" in first[2].text and findings(shop)[2] == first[2]

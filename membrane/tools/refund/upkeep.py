@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from membrane import extras
@@ -15,7 +16,7 @@ from membrane.policy.refund.pricing import added_tax, discrepancy
 from membrane.policy.refund.taxes import is_described
 from membrane.state.health import Health, Remarks
 from membrane.state.refund.asks import View
-from membrane.state.refund.order import Line, Order
+from membrane.state.refund.order import Line, Order, UnreadableOrder
 from membrane.state.request import Request
 from membrane.tools.connectors import Connectors
 from membrane.tools.mail import LOOPBACK
@@ -24,11 +25,12 @@ from membrane.tools.refund.lanes import pages
 from membrane.tools.refund.links import owner_of_link
 from membrane.tools.refund.payers import was_paid_at_stripe
 
+if TYPE_CHECKING:  # Reading exports is slow to import.
+    from membrane.tools.refund.exports.layouts import Known
+
 _NOT_ALONE = "Nothing runs alone."
-_BARE_TAX = (
-    "but neither its rates nor each line's tax, so a refund of a part of one may wait for a person. "
-    "Name a column as line_tax under [orders.columns], or at least set shipping_tax under [orders]."
-)
+_BARE_TAX = "but neither its rates nor each line's tax, so a refund of a part of one may wait for a person."
+_RELAYED = "A request from the buyer's own address won't match its order, so have buyers write through the marketplace."
 
 
 def forget(home: Connectors, email: str, cases: Sequence[str]) -> None:
@@ -104,12 +106,26 @@ def check_orders(home: Connectors) -> Remarks:
     else:
         export = _export(home)
         yield "ok", f"{export.orders:,} orders in {export.path}."
+        yield from export.reading
         if problems := export.problems:
             yield "warning", f"Requests about {len(problems):,} of them will go to a person. The first is {problems[0]}"
         if export.refunds_unknown:
-            yield "warning", f"{_NOT_ALONE} {export.refunds_unknown}"
+            some = f"Nothing runs alone for {export.held:,} of them. For the first:"
+            is_some = export.known and export.held < export.readable
+            yield "warning", f"{some if is_some else _NOT_ALONE} {export.refunds_unknown}"
+        if export.relayed:
+            yield "warning", f"{export.relayed:,} of them have a marketplace's relay address. {_RELAYED}"
         if export.bare_tax:
-            yield "warning", f"{export.bare_tax:,} of them have tax added, {_BARE_TAX}"
+            yield "warning", f"{export.bare_tax:,} of them have tax added, {_BARE_TAX} {_tax_remedy(export.known)}"
+
+
+def _tax_remedy(known: "Known | None") -> str:
+    """Naming one column of a known export would switch its layout off."""
+    if not known:
+        return "Name a column as line_tax under [orders.columns], or at least set shipping_tax under [orders]."
+    if headings := known.columns.get("line_tax"):
+        return f"Add the column {headings[0]!r} to the export, or at least set shipping_tax under [orders]."
+    return "Setting shipping_tax under [orders] settles some of them."
 
 
 @dataclass
@@ -120,24 +136,41 @@ class _Export:
     by_stripe: int = 0
     bare_tax: int = 0  # Orders that give only the sum of their tax.
     refunds_unknown: str = ""
+    held: int = 0  # Orders that have such a doubt.
+    relayed: int = 0
+    known: "Known | None" = None
+    reading: list[tuple[Health, str]] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+
+    def count(self, order: Order | UnreadableOrder) -> None:
+        self.orders += 1
+        if isinstance(order, UnreadableOrder):
+            self.problems.append(f"{order.number}: {order.problem}")
+            return
+        self.readable += 1
+        self.by_stripe += was_paid_at_stripe(order)
+        if problem := discrepancy(order):
+            self.problems.append(f"{order.number}: {problem}")
+        elif added_tax(order) and not is_described(order):
+            self.bare_tax += 1
+        if order.refunds_unknown:
+            self.held += 1
+            self.refunds_unknown = self.refunds_unknown or order.refunds_unknown
+        if self.known and self.known.relay and order.email.endswith(self.known.relay):
+            self.relayed += 1
 
 
 def _export(home: Connectors) -> _Export:
-    from membrane.tools.refund.exports import read_export
+    from membrane.tools.refund.exports import open_export
+    from membrane.tools.refund.exports.layouts import KNOWN
 
     def read() -> _Export:
         export = _Export(home.folder / connect.source_name(home).removeprefix("file:"))
-        for order in read_export(export.path, home.settings.orders, home.settings.shop.timezone):
-            export.orders += 1
-            export.readable += isinstance(order, Order)
-            export.by_stripe += isinstance(order, Order) and was_paid_at_stripe(order)
-            if problem := discrepancy(order) if isinstance(order, Order) else order.problem:
-                export.problems.append(f"{order.number}: {problem}")
-            elif isinstance(order, Order) and added_tax(order) and not is_described(order):
-                export.bare_tax += 1
-            if isinstance(order, Order):
-                export.refunds_unknown = export.refunds_unknown or order.refunds_unknown
+        with open_export(export.path, home.settings.orders, home.settings.shop.timezone) as spool:
+            export.known = KNOWN.get(spool.table.known or "")
+            export.reading = [("ok", text) for text in spool.table.described()]
+            for order in spool.orders():
+                export.count(order)
         return export
 
     return home.once("checked export", read)
