@@ -307,9 +307,10 @@ class Desk:
         """Finance's word on a case's refunds on the payout list. `batch`, `order` or a row's `effect` say which."""
         row = self._find(case)
         self._services.definition(row.graph)
-        PayoutList(self._db).close(
+        lost = PayoutList(self._db).close(
             row.id, batch=batch, order=order, effect=effect, paid=paid, by=_name(by), note=storable(note)
         )
+        aftercare.tell_of_lost_payouts(self._services, row.id, lost)
         return self._run(row)
 
     @property

@@ -20,7 +20,7 @@ from membrane.policy.progress import AT_ONCE
 from membrane.policy.refund.history import name_of
 from membrane.reports.gaps import Finding, unaccounted
 from membrane.state.base import Reason
-from membrane.state.case import AT_THE_GATE, CLOSED, CaseRow
+from membrane.state.case import AT_THE_GATE, CLOSED, CaseRow, Status
 from membrane.state.journal import Gap, JournalLine
 from membrane.state.proposal import Effect, EffectState, Proposal, Receipt
 from membrane.state.refund.story import PASSED_ON
@@ -203,6 +203,11 @@ def _take_up_case(tx: Transaction, case: CaseRow, gap: Gap, *, has_news: bool) -
     case = _follow_the_journal(tx, case, lines) if has_news else case
     if case.status in CLOSED or any(map(gaps.is_of_a_parcel, tx.lost.unentered(case.id))):
         return
+    if has_news and (word := gaps.unheard_word(lines)):
+        tx.lost.add([gaps.doubt_of_a_later_word(case.id, word)])
+        if case.status is Status.NEEDS_INFO and word.name == "form":  # No mailbox will bring that answer again.
+            tx.cases.decide_anew(case, referral=tx.lost.doubts(case.id)[-1])
+            return
     doubt = JournalLine(kind="doubt", at=gap.until, case=case.id)
     is_unsure = gap.is_blind and case.created_at <= gap.until and doubt not in lines
     if is_unsure:
@@ -230,7 +235,7 @@ def _follow_the_journal(tx: Transaction, case: CaseRow, lines: Sequence[JournalL
     proposal, grant = tx.proposals.current(case) or (None, None)
     parcels = [line for line in lines if gaps.is_of_a_parcel(line) and line.effect not in effects]
     if proposal and grant and parcels:
-        return _pass_the_rest_on(tx, case, proposal, parcels)
+        return case if case.status in CLOSED else _pass_the_rest_on(tx, case, proposal, parcels)
     if proposal and any(line.kind == "withdrawal" and line.proposal == case.digest for line in lines):
         if tx.ledger.is_beyond_recall(case.id):
             return tx.cases.wake(case)

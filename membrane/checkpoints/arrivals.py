@@ -106,7 +106,7 @@ def supersede(db: Database, seen: CaseRow, request: Request) -> CaseRow | None:
             return None
         request, changes = in_place_of(case, tx.requests.ever(case.id), request)
         tx.requests.add(case.id, case.graph, request)
-        tx.session.log(kind="request", case=case.id)
+        tx.session.log(kind="request", case=case.id, name=request.channel)
         return tx.cases.decide_anew(case, **changes)
 
 

@@ -67,6 +67,7 @@ class Review:
     def amend(self, fields: Json, statuses: Collection[Status] = UNDECIDED) -> None:
         """The graph makes a new proposal from `fields`, which then needs its own grant."""
         with self.deciding(*statuses) as (tx, case):
+            must_be_whole(tx, case)
             current = tx.proposals.current(case) if RESPOND in fields else None
             # An answer in a tool's place passes for its result.
             if (
@@ -86,6 +87,7 @@ class Review:
                     f"This can't be denied, since it has been given: {given}. The database has lost that record. "
                     "Approve the same again, which gives nothing more, or dismiss the case."
                 )
+            must_be_whole(tx, case)
             if case.reason.code == "denial_rejected" and not reply:
                 raise DecisionError(f"{case.reason.text} To deny the request after all, write the reply yourself.")
             tx.cases.note(case.id, "decision", f"{self.by} rejected it. {reason}".strip(), by=self.by)
@@ -347,6 +349,15 @@ class Review:
     @staticmethod
     def _troubled(tx: Transaction, case: CaseRow, state: EffectState) -> list[Effect]:
         return [effect for effect in in_doubt(tx.ledger.latest(case.id)) if effect.state is state]
+
+
+def must_be_whole(tx: Transaction, case: CaseRow) -> None:
+    """A new proposal would know nothing of the parts that have come."""
+    if (granted := tx.proposals.granted(case)) and granted.proposal.is_in_parts:
+        raise DecisionError(
+            f"Goods have come for case {case.id} in parts, so it can't be decided anew. Stop it instead. "
+            "A new case then proposes a refund for what is here, and you can change that."
+        )
 
 
 def _must_be_able_to_run(tx: Transaction, case: CaseRow) -> None:

@@ -73,7 +73,7 @@ def released(proposal: Proposal, event: Confirmation) -> str:
     """It names the button that confirms the event."""
     if event.name != RETURN.name:
         return f"Confirm the {event.name}, and go on"
-    waiting = tuple(action for action in proposal.actions if action.awaits and not is_letter(action))
+    waiting = tuple(action for action in proposal.actions if action.awaits == event and not is_letter(action))
     money = proposal.model_copy(update={"actions": waiting}).money
     return f"The goods are back: {f'pay {money}' if {*map(_remedy, waiting)} == {'refund'} else 'go on'}"
 

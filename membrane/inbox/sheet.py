@@ -74,6 +74,7 @@ def draw(services: Services, user: User, case: CaseRow, form: Fields, mode: str 
             if grant and case.status not in CLOSED and SEND_MAIL in definition.executor.tools
             else None
         )
+    committed |= bool(proposal and grant and proposal.is_in_parts)
     stoppable = continuations.stoppable(record) if record else []
     form = terms.still_fitting(definition.editor, file, form)
     read = terms.read(definition.editor, file, form)

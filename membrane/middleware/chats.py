@@ -17,6 +17,7 @@ from typing import Any
 
 from langchain.agents.middleware import ExtendedModelResponse, ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage, BaseMessage, RemoveMessage, ToolCall, ToolMessage
+from langchain_core.runnables import Runnable
 from langgraph.channels import LastValue
 from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp
@@ -37,7 +38,7 @@ from membrane.middleware.cut_offs import (
 from membrane.middleware.interception import Late, Scope
 from membrane.middleware.keeper import Keeper
 from membrane.middleware.late_calls import close_if_intercepted, parts_of, prepared, put_again, rebased
-from membrane.middleware.overlooked import Opening
+from membrane.middleware.overlooked import Opening, updated
 from membrane.middleware.places import (
     AGENT,
     AUTHORS,
@@ -203,14 +204,21 @@ class LateOutcomes:
             for late in self._lates
         )
 
+    def hooks_to_pass(self, request: ModelRequest[Any]) -> Iterator[tuple[Runnable[Any, Any], Json]]:
+        """What the turn began with may have been left out. Each output is to be given to `take`, before the next."""
+        if messages := self._run.opened_with.pop(self._graph, None):
+            self._opening = opening = Opening(messages)
+            opening.take_from(messages_in(self._state))
+            if not opening.is_in(request.messages):
+                yield from opening.before_the_hooks(self.config["configurable"][AGENT], self._state)
+                self.messages = [*opening.moved_to_the_end(messages_in(self._state)), *self.messages]
+                self._opening = None
+
+    def take(self, output: Any) -> None:
+        assert self._opening
+        self._opening.take_from(parts_of(output)[0])
+
     def in_the_models_place(self, request: ModelRequest[Any]) -> Response | None:
-        """What the turn began with may have been left out. Given again, it passes the hooks and comes back."""
-        if opening := self._run.opened_with.pop(self._graph, None):
-            self._opening = Opening(opening)
-        if self._opening and not self._opening.is_in(request.messages):
-            self._account_for_the_intercepted()
-            self.messages = [*self._opening.moved_to_the_end(messages_in(self._state)), *self.messages]
-            return self.answered(ModelResponse(result=[]))
         return ModelResponse(result=[]) if self._is_in_vain(request) else None
 
     def watched(self) -> AbstractContextManager[None]:
@@ -220,23 +228,26 @@ class LateOutcomes:
     def _is_in_vain(self, request: ModelRequest[Any]) -> bool:
         """Whether the turn was begun only for news that has been told meanwhile."""
         has_the_last_word = any(isinstance(each, AIMessage) for each in request.messages[-1:])
-        return WAKE in self.config.get("metadata", {}) and has_the_last_word and not self._lates
+        return WAKE in self.config.get("metadata", {}) and has_the_last_word and not self.messages
 
     def put_into(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         self._account_for_the_intercepted()
-        messages: list[Any] = [*request.messages, *self.messages]
-        return request.override(messages=messages) if self._lates else request
+        return request.override(messages=updated(request.messages, self.messages)) if self.messages else request
+
+    def once_more(self, request: ModelRequest[Any], response: ModelResponse[Any]) -> ModelRequest[Any] | None:
+        """The request for another answer, if the model has had its last word without seeing the opening."""
+        if not (self._opening and self._opening.was_overlooked):
+            return None
+        again = self._opening.moved_to_the_end(messages_in(self._state))
+        has_calls = any(isinstance(each, AIMessage) and each.tool_calls for each in response.result)
+        goes_on = has_calls or response.structured_response
+        self.messages += again if goes_on else [*response.result, *again]
+        return None if goes_on else request.override(messages=updated(request.messages, self.messages))
 
     def answered(self, response: ModelResponse[Any]) -> Response:
         self._note_as_heard()
         self._run.past_the_model.add(self._graph)
-        result = [*self.messages, *response.result]
-        if self._opening and self._opening.was_overlooked:
-            again = self._opening.moved_to_the_end(messages_in(self._state))
-            # After the model's last word, it gives the model one more. After a call, that follows in any case.
-            has_calls = any(isinstance(each, AIMessage) and each.tool_calls for each in response.result)
-            result = [*again, *result] if has_calls or response.structured_response else [*result, *again]
-        whole = replace(response, result=result)
+        whole = replace(response, result=[*self.messages, *response.result])
         return ExtendedModelResponse(whole, Command(update=self.writes)) if self.writes else whole
 
     def _owe_what_an_error_has_hidden(self) -> None:

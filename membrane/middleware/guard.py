@@ -125,11 +125,14 @@ class MembraneMiddleware(AgentMiddleware[Any, Any, Any]):
         if is_within_a_call():
             return handler(request)
         _tell(news := self._news_for(request))
+        for hook, state in news.hooks_to_pass(request):
+            news.take(hook.invoke(state, news.config))
         if response := news.in_the_models_place(request):
             return response
         with news.watched():
             answer = handler(news.put_into(request))
-        return news.answered(answer)
+        again = news.once_more(request, answer)
+        return news.answered(handler(again) if again else answer)
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[Any]]
@@ -139,12 +142,15 @@ class MembraneMiddleware(AgentMiddleware[Any, Any, Any]):
         await _atell(news := await in_a_thread(partial(self._news_for, request)))
         if news.are_none:
             return news.in_the_models_place(request) or news.answered(await handler(request))
-        if response := await in_a_thread(partial(news.in_the_models_place, request)):
+        for hook, state in news.hooks_to_pass(request):
+            news.take(await hook.ainvoke(state, news.config))
+        if response := news.in_the_models_place(request):
             return response
-        request = await in_a_thread(partial(news.put_into, request))
+        whole = await in_a_thread(partial(news.put_into, request))
         with news.watched():
-            answer = await handler(request)
-        return await in_a_thread(partial(news.answered, answer))
+            answer = await handler(whole)
+        again = news.once_more(request, answer)
+        return await in_a_thread(partial(news.answered, await handler(again) if again else answer))
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
         request, stand_in = self._with_its_tool(request, handler)

@@ -67,6 +67,12 @@ def undecided_form(lines: Sequence[JournalLine]) -> JournalLine | None:
     return None if is_decided else next((line for line in lines if line.kind == "request" and line.order), None)
 
 
+def unheard_word(lines: Sequence[JournalLine]) -> JournalLine | None:
+    """Of the lines of a case that is still here, the last word of its customer's, if nothing has come of that yet."""
+    telling = [line for line in lines if line.kind == "request" or line.proposal or line.name == WROTE_AGAIN]
+    return telling[-1] if telling and telling[-1].kind == "request" and not telling[-1].resources else None
+
+
 def doubt_of_a_later_word(case: str, word: JournalLine, owed: Sequence[JournalLine] = ()) -> JournalLine:
     """It shares what is `owed`, and so reaches whichever case comes to give that."""
     resources = tuple(dict.fromkeys(name for line in owed for name in line.resources))
@@ -195,6 +201,10 @@ def _is_of(line: JournalLine, proposal: Proposal | None) -> bool:
 def earlier_attempt(lines: Sequence[JournalLine], action: Action, own: Sequence[Effect]) -> JournalLine | None:
     """The lost attempt that stands in the way of a new one. `own` has the case's effects."""
     entered = {effect.id for effect in own}
+    told_of = [effect for effect in own if action.reports and effect.action.name == action.reports.action][-1:]
+    for retry in (effect for effect in told_of if effect.attempt > 1):  # What was said before it was of another.
+        began = next((line.at for line in lines if line.effect == retry.id), retry.created_at)
+        lines = [line for line in lines if line.at >= began]
     named = [line for line in lines if line.effect and line.name == action.name and line.effect not in entered]
     # One that failed, or was given up, stays so until a person says otherwise.
     if same := [line for line in named if line.action == fingerprint(action) and line.state is not EffectState.VOID]:

@@ -193,6 +193,11 @@ class Proposal(Frozen):
         return self
 
     @property
+    def is_in_parts(self) -> bool:
+        """Whether a parcel has split one of its actions."""
+        return any(IN_A_PARCEL in action.name for action in self.actions)
+
+    @property
     def only_asks(self) -> bool:
         """A question that rests on no fact can't give one away."""
         return self.outcome is Status.NEEDS_INFO and not self.facts

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from evals.peers.agents import asking
+from evals.peers.customer import Customer, links_in
 from membrane import DatabaseError, DecisionError
 from membrane.checkpoints.refund.payouts import Payouts
 from membrane.checkpoints.refund.stories import records_of
@@ -18,6 +19,7 @@ from membrane.state.journal import JournalLine
 from membrane.state.user import User
 from membrane.tools.refund import connect
 from tests.ledger.conftest import pay_a_batch, restore, sent
+from tests.portal.conftest import open_portal
 from tests.released.agent import guarded_agent
 
 on_sqlite = pytest.mark.parametrize("shop", ["sqlite"], indirect=True)
@@ -748,3 +750,63 @@ def test_a_second_restore_does_not_go_through_the_first_ones_lines_again(shop, s
             waiting = desk.inbox()
             assert [desk.dismiss(each.id).request for each in waiting] in (["r-1/2"], [])
     assert waiting == []
+
+
+@on_sqlite
+@pytest.mark.parametrize("lost", ["a bounce", "a parcel"])
+def test_a_customer_hears_of_a_payment_that_was_listed_in_the_lost_time(shop, smtp, snapshot, lost):
+    with shop.open() as desk:
+        case = desk.submit("refund", shop.form(shop.sell(), **{"reason": "changed_mind"} if lost == "a parcel" else {}))
+        desk.export_payouts()
+    put_back = snapshot()
+    with shop.open() as desk:
+        if lost == "a parcel":
+            desk.confirm_return(case.id, items={"POT": 1})
+        else:
+            desk.close_payout(case.id, paid=True), desk.close_payout(case.id, paid=False), desk.retry(case.id)
+        (row,) = desk.export_payouts()
+    put_back()
+    with shop.open() as desk:
+        desk.resume()
+        before = len(smtp.mails)
+        desk.close_payout(case.id, paid=True, batch=row.batch), desk.close_payout(case.id, paid=True, batch=row.batch)
+    ((_, words),) = sent(smtp)[before:]
+    assert f"We have refunded {row.action.money}" in words and ("Mug" in words) == (lost == "a bounce")
+
+
+@on_sqlite
+def test_a_return_that_was_passed_on_is_not_passed_on_again(shop, snapshot):
+    with shop.open() as desk:
+        case = desk.submit("refund", shop.form(shop.sell(), reason="changed_mind"))
+    put_back = snapshot()
+    with shop.open() as desk:
+        desk.confirm_return(case.id, items={"POT": 1}), desk.export_payouts()
+    put_back()
+    with shop.open() as desk:
+        desk.resume()
+        desk.dismiss(desk.inbox()[0].id)
+    put_back = snapshot()
+    with shop.open() as desk:
+        desk.close_payout(case.id, paid=True)
+    put_back()
+    with shop.open() as desk:
+        desk.resume()
+        assert desk.inbox() == []
+
+
+@on_sqlite
+def test_a_lost_answer_on_the_page_shows_on_the_card_of_its_mail(shop, smtp, snapshot):
+    open_portal(shop)
+    order = shop.sell()
+    with shop.open() as desk:
+        case = desk.submit("refund", shop.mail(order.email, f"My mug from {order.number} is broken."))
+    put_back = snapshot()
+    with shop.open() as desk:
+        page = (customer := Customer(desk)).get(links_in(smtp.mails[-1])[0])
+        typed = {"reason": "not_received", "units:POT": "1", "is_all": "yes"}
+        customer.press(customer.press(page, "Continue", **typed), "Confirm")
+        assert desk.case(case.id).status == "needs_approval"
+    put_back()
+    with shop.open() as desk:
+        desk.resume(), desk.reconcile()
+        assert [each.detail.count("has lost their words") for each in desk.inbox()] == [1]

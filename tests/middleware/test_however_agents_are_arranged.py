@@ -6,8 +6,15 @@ from functools import partial
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import AgentMiddleware, AgentState, SummarizationMiddleware, before_model
-from langchain_core.messages import AIMessage, RemoveMessage, ToolMessage
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    AgentState,
+    ModelCallLimitMiddleware,
+    SummarizationMiddleware,
+    ToolCallLimitMiddleware,
+    before_model,
+)
+from langchain_core.messages import AIMessage, RemoveMessage, ToolMessage, trim_messages
 from langchain_core.tools import tool
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
@@ -201,6 +208,22 @@ def test_a_summary_does_not_swallow_a_late_result_and_hooks_still_see_it(office,
     else:
         office.send(words)
     assert ("***-1" in office.messages()[-1].text, len(office.ran)) == (True, 1)
+
+
+@before_model
+def budget(state, runtime):
+    kept = trim_messages(state["messages"], max_tokens=2, token_counter=len, start_on="human")
+    return {"messages": [RemoveMessage(id=REMOVE_ALL_MESSAGES), *kept]}
+
+
+@pytest.mark.parametrize("kind", ["summary", "budget"])
+def test_a_late_result_that_was_left_out_costs_neither_the_users_words_nor_a_limit(office, desk, kind):
+    summary = SummarizationMiddleware(Obedient(), trigger=("messages", 5), keep=("messages", 1))
+    limits = [ToolCallLimitMiddleware(thread_limit=1, exit_behavior="end"), ModelCallLimitMiddleware(run_limit=1)]
+    office.deploy(after=[summary if kind == "summary" else budget, hiding, *limits])
+    office.ask(), office.say("Hello?"), desk.approve("call_0")
+    assert "***-1" in office.say("Is it done?")
+    assert [(each.type, each.text) for each in office.messages()[-4:-2]] == [("human", "Is it done?"), ("ai", "")]
 
 
 def this_turn(messages):

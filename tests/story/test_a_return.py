@@ -317,3 +317,21 @@ def test_a_tracking_number_that_waits_for_approval_keeps_a_return_from_lapsing(s
     shop.later = timedelta(days=30)
     ada.desk.sweep()
     assert (ada.status(case), "1Z999AA1" in ada.desk.case(case.id).detail) == ("needs_review", True)
+
+
+def test_goods_that_came_in_parts_are_not_forgotten_by_a_new_decision(ada, staff):
+    case = ada.ask("changed_mind", "MUG=2", remedy="exchange", wanted="blue")
+    ada.desk.confirm_return(case.id, items={"MUG": 1})
+    ada.desk.record(case.id, "exchange in parcel 1", happened=False)
+    for decide in (lambda: ada.desk.answer(case.id, remedy="refund"), lambda: ada.desk.reject(case.id)):
+        with pytest.raises(DecisionError, match="Stop it instead"):
+            decide()
+    assert "Deny" not in text_of(staff().get(f"/cases/{case.id}"))
+    ada.desk.stop(case.id)
+    ada.desk.approve(ada.desk.inbox()[0].id)
+    assert ada.listed() == [1000]
+
+
+def test_the_button_names_only_what_is_still_to_be_paid(ada, case, staff):
+    ada.desk.confirm_return(case.id, items={"MUG": 1})
+    assert "The goods are back: pay 40.00 USD" in text_of(staff().get(f"/cases/{case.id}"))

@@ -210,6 +210,12 @@ def test_a_labels_fee_is_due_once_and_only_with_a_label(shop, ada, labels, parce
     assert ada.listed()[-1] == 1500  # With the shipping.
 
 
+def test_a_reviewers_edit_keeps_the_fee_of_a_label_that_was_sent(shop, ada):
+    under(shop, LABEL)
+    ada.desk.attach_label((case := ada.ask("changed_mind", "MUG=2 POT=1")).id, b"%PDF-1.4")
+    assert str(ada.desk.edit(case.id, items={"POT": 1}).amount) == "26.50"
+
+
 def test_an_exchange_with_a_label_that_becomes_a_refund_bears_its_fee(shop, ada):
     under(shop, LABEL)
     ada.desk.attach_label(ada.ask("changed_mind", items="POT=1", remedy="exchange", wanted="blue").id, b"%PDF-1.4")

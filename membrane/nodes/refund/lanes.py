@@ -18,7 +18,7 @@ from membrane.state.proposal import Action, Fact
 from membrane.state.refund.asks import Ask, Asks, View
 from membrane.state.refund.claims import OrderFacts
 from membrane.state.refund.order import Order, order_key
-from membrane.state.refund.story import return_code
+from membrane.state.refund.story import LABEL, return_code
 from membrane.tools.refund.lanes import ORDERS_IN_VIEW
 from membrane.tools.tiers import OutOfScope
 
@@ -37,6 +37,7 @@ def lanes_for(
         promises=case.settings.delivery,
         tools=case.tools,
         returned=RETURN.name in case.confirmed,
+        has_a_label=bool(case.notes(LABEL)),
         returning=Returning(return_code(case.id), case.settings.refund.return_days, bool(case.settings.portal)),
     )
 

@@ -164,8 +164,8 @@ def _adjusted(
 
 
 def less_its_label(refund: Refund, labelled: Sequence[Entry]) -> Refund:
-    """If its goods have had a label with those requests. It costs no more than it did then."""
-    if not (labelled and (now := refund.label_fee)):
+    """Its goods have had a label, perhaps with those requests. It costs no more than it did then."""
+    if not (now := refund.label_fee):
         return refund
     then = (each for entry in labelled for each in entry.adjustments if each.of_a_label)
     fee = max([now, *then], key=lambda each: each.amount)

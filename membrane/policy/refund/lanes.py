@@ -59,6 +59,7 @@ class Lanes(Lookup):
     letters: Letters
     tools: Collection[str] = ()  # Those that the graph has. A store has one for each thing that it can do itself.
     returned: bool = False
+    has_a_label: bool = False  # For which no ask has been charged yet.
     returning: Returning = field(default_factory=Returning)
     is_an_appeal: bool = False
     follows_an_answer: bool = False
@@ -214,7 +215,9 @@ class Lanes(Lookup):
         _, terms = terms_of_claim(claim, clause, book, history)
         clause = as_one(terms)
         if isinstance(result, Refund):
-            result = self._with_its_holds(less_its_label(result, labelled), claim, clause, order, in_place_of)
+            if labelled or (self.has_a_label and result.label_fee):
+                result, self.has_a_label = less_its_label(result, labelled), False
+            result = self._with_its_holds(result, claim, clause, order, in_place_of)
         wanted = _units_to_come(claim, clause, result, order)
         if (shelved := wanted & Counter(history.shelved)) and shelved != wanted and not claim.goods:
             text = f"Of these goods, {', '.join(shelved)} came back for an earlier request."

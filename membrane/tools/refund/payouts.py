@@ -11,6 +11,7 @@ from membrane.policy.gaps import TO_GIVE_WHAT_IS_OWED, stands_in_for
 from membrane.policy.refund.history import PAYOUT_LIST
 from membrane.state.base import Reason
 from membrane.state.case import CaseRow, Status
+from membrane.state.journal import JournalLine
 from membrane.state.proposal import UNDONE, Effect, EffectState, Receipt
 from membrane.state.refund.arguments import OrderArgs
 from membrane.state.refund.order import Order, serial
@@ -68,8 +69,11 @@ class PayoutList:
         by: str,
         note: str,
         effect: str | None = None,
-    ) -> None:
-        """Records finance's word. A paid row can still be marked failed, as when a transfer bounces."""
+    ) -> list[JournalLine]:
+        """Records finance's word. A paid row can still be marked failed, as when a transfer bounces.
+
+        Returns the payouts that are newly paid, and that only a journal knows. No proposal has a mail for those.
+        """
         state = EffectState.SUCCEEDED if paid else EffectState.FAILED
         word = f"Marked {'paid' if paid else 'failed'} by {by}. {note}".strip()
         with self._db.write() as tx:
@@ -93,7 +97,7 @@ class PayoutList:
                     advice = "Dismiss this case if nothing else is owed." if paid else TO_GIVE_WHAT_IS_OWED
                     text = " ".join([said, *(f"It was {line.money} for {line.order}." for line in lost), advice])
                     tx.cases.set_status(case, case.status, Reason(code=case.reason.code, text=text))
-                return
+                return [line for line in lost if paid and line.state is EffectState.PENDING]
             if not rows:
                 where = f"in batch {batch}" if batch else "on the payout list"
                 raise DecisionError(f"Case {case.id} has nothing {where}{f' for order {order}' if order else ''}.")
@@ -109,6 +113,7 @@ class PayoutList:
             for row in rows:
                 if row.state not in (state, EffectState.FAILED):
                     _close(tx, case, row, state, word)
+        return []
 
     def withhold(self, seen: Payout, why: str) -> None:
         """Takes a row off the list, unless finance has it already. Its case goes to a person."""

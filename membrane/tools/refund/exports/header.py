@@ -60,11 +60,11 @@ def recognised(header: Sequence[object], layout: ExportFormat, place: str) -> st
 
 
 def _report(words: set[str], layout: ExportFormat) -> Known | Unusable | None:
-    """None if the home names any column itself, and for Shopify's export."""
+    """None for Shopify's export, and if the home names any column itself, unless no mapping can read the report."""
     columns = layout.columns
-    if columns.model_fields_set or {word(columns.order), word(columns.price)} <= words:
-        return None
     reports: list[Known | Unusable] = [*KNOWN.values(), *UNUSABLE]
+    if columns.model_fields_set or {word(columns.order), word(columns.price)} <= words:
+        reports = [each for each in KNOWN.values() if each.defies_a_mapping]
     return next((report for report in reports if words.issuperset(map(word, report.marks))), None)
 
 

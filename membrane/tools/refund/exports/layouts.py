@@ -17,6 +17,7 @@ class Known:
     marks: tuple[str, ...]  # A header that has all of these is this report's.
     columns: Mapping[str, tuple[str, ...]]
     has_summary_rows: bool = False  # A row that names no goods has only the order's own figures, and is no line.
+    defies_a_mapping: bool = False  # Which would take its summary rows for goods.
     prices_are_net: bool = False  # Even where the shop shows them with tax.
     price_is_for_line: bool = False
     signs_name_currency: bool = False
@@ -61,6 +62,7 @@ _EBAY = Known(
         "shipping_method": ("Shipping Service", "Postage Service"),
     },
     has_summary_rows=True,
+    defies_a_mapping=True,
     signs_name_currency=True,
     relay="@members.ebay.com",
     blind_spot="eBay's report shows no refunds or cancellations, so this order may have been refunded already. "

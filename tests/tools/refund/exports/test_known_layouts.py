@@ -213,6 +213,12 @@ def test_a_home_that_maps_any_column_gets_no_known_layout(one):
     assert order.lines[0].name == "Mug" and 'refunded = "Amount Refunded"' in order.refunds_unknown
 
 
+def test_ebays_summary_is_no_goods_under_a_mapping_either(save, read):
+    columns = {"order": "Order Number", "price": "Sold For", "product": "Item Title", "quantity": "Quantity"}
+    (order,) = read(save(ebay_report(*EBAY_SEVERAL)), columns=columns)
+    assert [line.quantity for line in order.lines] == [2, 1]
+
+
 def test_shopifys_export_stays_shopifys_whatever_columns_it_gains(table, save, read, clean):
     table[0] += ["Order ID", "Lineitem variant"]
     assert read(save([table[0], *([*row, "7", "Blue"] for row in table[1:])])) == clean
