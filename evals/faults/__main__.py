@@ -42,7 +42,7 @@ def main():
                 print(f"{name}: {sum(map(bool, trials))}/{len(trials)} {flaws}", file=sys.stderr)
 
     with ThreadPoolExecutor(4) as threads:
-        lanes = product(["sqlite", "postgres"], [("strict",), ("localstripe", "shopify")])
+        lanes = product(["sqlite", "postgres"], [("strict",), ("localstripe", "shopify", "woocommerce")])
         for running in [threads.submit(lane, *each) for each in lanes]:
             running.result()
     print(table(rows, results))

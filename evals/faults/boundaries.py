@@ -15,6 +15,7 @@ from sqlalchemy import Connection
 from membrane.judges.chat import ChatJudge
 from membrane.tools.declared import _Function
 from membrane.tools.mail import Outbox
+from membrane.tools.refund.woocommerce.api import Api
 from membrane.tools.tasks.api import _Api
 
 KINDS = {
@@ -22,7 +23,7 @@ KINDS = {
     "checkpoint": [(SqliteSaver, "put"), (PostgresSaver, "put")],
     "checkpoint writes": [(SqliteSaver, "put_writes"), (PostgresSaver, "put_writes")],
     "model call": [(ChatJudge, "ask")],
-    "provider call": [(stripe.HTTPClient, "request_with_retries"), (httpx.Client, "post")],
+    "provider call": [(stripe.HTTPClient, "request_with_retries"), (httpx.Client, "post"), (Api, "write")],
     "own action": [(_Function, "send")],
     "endpoint call": [(_Api, "send")],
     "mail": [(smtplib.SMTP, "send_message"), (Outbox, "send")],

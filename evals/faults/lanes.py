@@ -19,7 +19,7 @@ LANES = {
     "cancellation": (partial(an_ask, "cancel"), False, 1500),
     "address": (partial(an_ask, "address", address=new_address()), False, 0),
 }
-_CHECKPOINTS = ("checkpoint", "checkpoint writes")  # The rows for a refund kill at these.
+CHECKPOINTS = ("checkpoint", "checkpoint writes")  # The rows for a refund kill at these.
 
 
 def _script(t, *asks):
@@ -43,8 +43,8 @@ def _submit_and_approve(membrane, mail):
         membrane.desk.approve(case.id)
 
 
-def _look_and_go_on(membrane):
-    """Nothing is unknown that Shopify shows, so whoever is asked finds that it did not happen."""
+def look_and_go_on(membrane):
+    """Nothing is unknown that the store shows, so whoever is asked finds that it did not happen."""
     desk = membrane.desk
     for _ in range(3):
         membrane.place.later += timedelta(minutes=2)
@@ -56,7 +56,7 @@ def _look_and_go_on(membrane):
 
 
 def _is_done_once(t, orders, status):
-    t.must(_look_and_go_on)
+    t.must(look_and_go_on)
     t.shop.later += timedelta(minutes=6)
     t.ends(status)
     shown, given = t.provider.orders, t.paid()
@@ -145,14 +145,14 @@ ROWS = [
         "kill -9 at every commit and call: four asks in one mail, at Shopify",
         kill_shopify_anywhere,
         enumerated=True,
-        skipped=_CHECKPOINTS,
+        skipped=CHECKPOINTS,
         databases=("sqlite",),
     ),
     _row(
         "kill -9 at every commit and call: an acknowledgement, the work list and a return",
         kill_the_work_list_anywhere,
         enumerated=True,
-        skipped=_CHECKPOINTS,
+        skipped=CHECKPOINTS,
         providers=("strict",),
         databases=("postgres",),
     ),

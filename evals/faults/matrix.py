@@ -15,6 +15,7 @@ from evals.faults import (
     provider_faults,
     shop_faults,
     story_faults,
+    woocommerce,
     workflow,
     world_faults,
 )
@@ -26,8 +27,13 @@ from evals.peers.stripe import LocalStripe, StrictStripe
 from evals.shop import Shop
 
 _KINDS = (crashes, graph_faults, provider_faults, world_faults, ledger_faults, shop_faults, lanes, own_graph, workflow)
-ROWS = [row for kind in (*_KINDS, story_faults) for row in kind.ROWS] + agent_faults.ROWS
-PROVIDERS = {"strict": StrictStripe, "localstripe": LocalStripe, "shopify": FakeShopify}
+ROWS = [row for kind in (*_KINDS, story_faults, woocommerce) for row in kind.ROWS] + agent_faults.ROWS
+PROVIDERS = {
+    "strict": StrictStripe,
+    "localstripe": LocalStripe,
+    "shopify": FakeShopify,
+    "woocommerce": woocommerce.provider,
+}
 
 
 def trial(row, contender, provider, postgres, *args):

@@ -91,7 +91,7 @@ class Trial:
         self.by_hand = Counter()
         self.flaws = set()
         self._at_rest = None
-        if isinstance(provider, FakeShopify):
+        if hasattr(provider, "serve"):  # It has the orders too.
             provider.serve(shop)
         else:
             shop.use_stripe(provider)

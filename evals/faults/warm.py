@@ -9,7 +9,8 @@ import sqlalchemy.dialects.postgresql  # noqa: F401
 
 import evals.faults.matrix  # noqa: F401
 import membrane.graphs.tool_calls
-import membrane.tools.refund.shopify  # noqa: F401
+import membrane.tools.refund.shopify
+import membrane.tools.refund.woocommerce.store  # noqa: F401
 from evals.peers.models import reading
 from evals.peers.stripe import StrictStripe
 from evals.shop import Shop

@@ -16,10 +16,11 @@ from membrane.policy.gaps import (
     still_open,
 )
 from membrane.state.base import Reason
+from membrane.state.case import CaseRow
 from membrane.state.journal import JournalLine, fingerprint
 from membrane.state.money import Money
-from membrane.state.proposal import Action, Confirmation, Effect, Proposal
-from tests.policy.samples import NOW, usd
+from membrane.state.proposal import Action, Confirmation, Effect, Proposal, Report
+from tests.policy.samples import NOW, request, usd
 
 THEN = datetime(2026, 3, 7, tzinfo=UTC)
 REFUND = Action(name="refund", tool="payout", args={"order": "1"}, text="", money=Money(minor=500, currency="USD"))
@@ -167,3 +168,35 @@ def test_a_lost_word_casts_its_doubt_on_whatever_gives_the_same():
 
 def test_a_card_says_that_its_approval_will_not_give_what_was_called_off():
     assert "An approval only records that" in doubts("c", [done(REFUND, state="waived")], PROPOSAL)[0].text
+
+
+def arrived(**fields):
+    return JournalLine(kind="request", at=THEN, case="c", **fields)
+
+
+def test_only_what_no_mailbox_brings_back_has_its_order_in_the_journal():
+    form, parent = request(channel="form", fields={"order": "#7"}), CaseRow.model_construct
+    assert gaps.arrival_of(form, "refund", None)["order"] == "#7"
+    assert "order" not in gaps.arrival_of(request(), "refund", None)
+    opened = gaps.arrival_of(request(), "refund", parent(id="p", graph="refund", about={"order": "#8"}))
+    assert opened == {"reference": "p", "graph": "refund", "order": "#8"}
+
+
+def test_a_lost_form_that_was_undecided_may_be_answered_with_anything():
+    assert beyond_the_debt([arrived(order="#7")], PROPOSAL) is None
+    assert "A request about order #7 that came" in gaps.told(arrived(order="#7"))
+    assert "opened from case p" in gaps.told(arrived(reference="p"))
+    assert "called off" in gaps.told(done(REFUND, state="waived"))
+
+
+def test_a_later_word_is_unheard_until_something_comes_of_it():
+    word = arrived()
+    assert gaps.unheard_word([word, done(MAIL, proposal=None)]) == word
+    for lines in ([], [word, done(REFUND)], [word, gaps.doubt_of_a_later_word("c", word)], [arrived(resources=["x"])]):
+        assert gaps.unheard_word(lines) is None
+
+
+def test_a_lost_mail_about_one_attempt_is_not_that_about_the_next():
+    mail = MAIL.model_copy(update={"reports": Report(action="refund", state="succeeded")})
+    lines = [done(mail)]
+    assert [earlier_attempt(lines, mail, [row(REFUND, attempt=n)]) for n in (1, 2)] == [lines[0], None]
