@@ -1,5 +1,6 @@
 """Crashes and races at WooCommerce, which has no idempotency. TEST_WOOCOMMERCE can name a real shop for them."""
 
+import threading
 from contextlib import contextmanager
 from functools import partial
 
@@ -9,6 +10,7 @@ from evals.faults.trial import call_desk
 from evals.peers.woocommerce import a_shop
 
 A_MUG = (1100, 100)  # With its tax, and that tax. Three are bought, so the shop would let a repeat through.
+_setting_up = threading.Lock()  # Trials that run side by side may share a real shop.
 
 
 class AtWooCommerce:
@@ -16,7 +18,9 @@ class AtWooCommerce:
 
     def __init__(self, keeper):
         self.keeper, self.url, self.orders = keeper, keeper.url, {}
-        keeper.tax("10")
+        with _setting_up:
+            if [float(each["rate"]) for each in keeper.call("GET", "taxes")] != [10]:
+                keeper.tax("10")
         self.mug = keeper.product("Mug", "10.00")
 
     def serve(self, shop):

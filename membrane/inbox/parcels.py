@@ -116,7 +116,7 @@ def _page(
         case = tx.cases.find(name)
         record, events = record_of(tx, case), tx.cases.events(case.id)
         warnings = cautions(tx, case, to=request.state.user.name)
-    if not (record.is_granted and (_goods(record) or any(event.data.get("parcel") for event in events))):
+    if not (_goods(record) or any(event.data.get("parcel") for event in events)):
         raise HTTPException(404, "This case has no return.")
     return page(
         request,

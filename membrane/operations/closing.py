@@ -13,7 +13,7 @@ from membrane.checkpoints.refund.books import bookings_between
 from membrane.errors import ConfigError, InputError, Outage
 from membrane.policy.gaps import has_given
 from membrane.policy.refund.history import PAYOUT_LIST, name_of
-from membrane.reports.refund.month import Month
+from membrane.reports.refund.month import Goods, Month
 from membrane.state.refund.books import Booking
 from membrane.state.refund.order import Order
 from membrane.tools.refund import connect
@@ -60,11 +60,11 @@ def checked_against(services: Services) -> list[str]:
     return [name_of(name) for name in ("stripe", "shopify", "woocommerce") if getattr(services.settings, name)]
 
 
-def units_sold(services: Services, month: Month) -> Counter[str] | None:
-    """By SKU, in the paid orders that were placed in that month. None if the source can't be asked for them."""
+def units_sold(services: Services, month: Month) -> Counter[Goods] | None:
+    """In the paid orders that were placed in that month. None if the source can't be asked for them."""
     counted = services.connectors.once("units sold", lambda: lru_cache(12)(lambda span, _: _sold(services, *span)))
     try:
-        found: Counter[str] | None = counted(_span(month.first_day, month.zone), time.monotonic() // _SALES_KEPT)
+        found: Counter[Goods] | None = counted(_span(month.first_day, month.zone), time.monotonic() // _SALES_KEPT)
     except (ConfigError, Outage):
         return None
     return found
@@ -82,7 +82,8 @@ def _against(services: Services, provider: Payer, paid: list[Booking], start: da
             yield f"{name} shows {theirs.money} for the refund of {what}."
     booked = {each.marker for each in paid}
     for made in (each for each in listed if start <= each.at < end and each.effect not in booked):
-        what = f"{made.money} for {made.order} on {made.at.astimezone(zone):%Y-%m-%d} ({made.reference})"
+        whose = f"{'payment' if provider.name == 'stripe' else 'order'} {made.order}"
+        what = f"{made.money} for {whose} on {made.at.astimezone(zone):%Y-%m-%d} ({made.reference})"
         yield f"{name} shows a refund of {what}, {_whose(services, made)}."
 
 
@@ -98,7 +99,7 @@ def _whose(services: Services, made: Made) -> str:
     )
 
 
-def _sold(services: Services, start: datetime, end: datetime) -> Counter[str] | None:
+def _sold(services: Services, start: datetime, end: datetime) -> Counter[Goods] | None:
     home, source = services.connectors, connect.source_name(services.connectors)
     if source == "woocommerce":
         from membrane.tools.refund.woocommerce.orders import sold_between
@@ -108,13 +109,13 @@ def _sold(services: Services, start: datetime, end: datetime) -> Counter[str] | 
         return None
     from membrane.tools.refund.exports import read_export
 
-    sold = Counter[str]()
+    sold = Counter[Goods]()
     for order in read_export(
         home.folder / source.removeprefix("file:"), home.settings.orders, home.settings.shop.timezone
     ):
         at = isinstance(order, Order) and order.paid and (order.placed_at or order.fulfilled_at)
         for line in order.lines if at and isinstance(order, Order) and start <= at < end else ():
-            sold[line.sku] += line.quantity
+            sold[line.sku, line.name] += line.quantity
     return sold
 
 

@@ -59,7 +59,8 @@ def _configuration(services: Services) -> Remarks:
         yield "warning", f"Replies come from {settings.shop.email}. Set your own email under [shop]."
     can_verify = settings.forms.signed_in or settings.mail.trusted_receiver
     if settings.autonomy == "auto" and not can_verify and (settings.is_a_shop or settings.graphs):
-        yield "warning", "No sender can be verified, so nothing runs alone. Set signed_in or trusted_receiver."
+        which = "only requests from the returns page run" if settings.portal else "nothing runs"
+        yield "warning", f"No sender can be verified, so {which} alone. Set signed_in or trusted_receiver."
 
 
 def _database(home: Home, url: str | None) -> Remarks:

@@ -2,6 +2,7 @@ import pytest
 
 from evals.peers.customer import Customer, links_in, parsed
 from evals.peers.models import an_ask
+from membrane.operations import closing
 from tests.woocommerce.conftest import pay
 
 IN_LEEDS = {"city": "Leeds", "state": "", "postcode": "LS1 1AA", "country": "GB"}
@@ -95,3 +96,24 @@ def test_the_returns_page_offers_only_sizes_that_are_in_stock(shop, woo, desk):
     typed = {"reason": "changed_mind", "remedy:changed_mind": "exchange", f"units:{sizes['S']['sku']}": "1"}
     for wanted, status in [("L", 400), ("XXXL purple", 400), ("XL", 200)]:
         assert customer.press(page, "Continue", **typed, **{"wanted:changed_mind": wanted}).status_code == status
+
+
+def test_an_unpaid_order_can_be_cancelled_on_the_returns_page(shop, woo, mug, desk):
+    shop.configure(portal={"url": "http://testserver"})
+    order, customer = woo.sell((mug, 1), gateway="cod", status="processing"), Customer(desk)
+    customer.post("/returns", data={"order": order.number, "email": order.email})
+    customer.press(customer.press(customer.get(links_in(shop.outbox()[-1])[0]), "Cancel this order"), "Confirm")
+    for case in desk.cases("needs_approval"):
+        desk.approve(case.id)
+    assert (woo.order(order)["status"], woo.refunds(order)) == ("cancelled", [])
+
+
+def test_an_exchanges_own_order_is_no_sale(woo, ask, desk):
+    sizes = woo.sizes("Jersey", "40.00", S=3, M=3)
+    order = woo.sell((sizes["S"], 2))
+    case = ask(order, (sizes["S"], 1), reason="changed_mind", remedy="exchange", wanted="M")
+    assert desk.confirm_return(case.id).status == "completed"
+    month = closing.read_month(desk._services, None)
+    sold = closing.units_sold(desk._services, month)
+    assert [each.rate for each in month.products(sold)] == [0.5]
+    assert sizes["M"]["sku"] not in {sku for sku, _ in sold}

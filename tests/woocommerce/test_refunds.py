@@ -154,4 +154,27 @@ def test_the_months_report_agrees_with_the_shop_and_names_a_refund_by_hand(woo, 
     ours = (f" {by_card.number} ", f" {by_bank.number} ", f" {by_card.number},", f" {by_bank.number},")
     (found,) = (each for each in closing.differences(desk._services, month) if any(map(each.__contains__, ours)))
     assert "1.23 USD" in found and "not made by this desk" in found
-    assert closing.units_sold(desk._services, month)[mug["sku"]] == 5
+    assert closing.units_sold(desk._services, month)[mug["sku"], "Mug"] == 5
+
+
+@pytest.mark.parametrize("is_a_return", [True, False])
+def test_a_lowered_refund_is_told_of_and_takes_nothing_from_the_next_unit(shop, woo, card, mug, ask, desk, is_a_return):
+    order = woo.sell((mug, 3), gateway=card)
+    if is_a_return:
+        desk.confirm_return(ask(order, (mug, 1), reason="changed_mind").id, damaged={mug["sku"]: 1})
+    else:
+        items = [{"sku": mug["sku"], "quantity": 1}]
+        desk.submit("refund", shop.form(order, reason="not_received", items=items, received_at=None))
+    desk.approve(desk.edit(desk.inbox()[0].id, amount="2.00").id)
+    assert "We have refunded 2.00 USD" in bodies(shop)[-1]
+    ask(order, (mug, 1))
+    assert woo.refunded(order) == [(200, 15), (1083, 83)]
+
+
+def test_a_payout_that_staff_have_entered_by_hand_is_not_entered_again_unasked(woo, mug, ask, desk):
+    case = ask(order := woo.sell((mug, 3)), (mug, 1))
+    desk.export_payouts()
+    woo.call("POST", f"orders/{order.payment}/refunds", {"amount": "10.83", "api_refund": False})
+    assert "entered a refund in the shop" in desk.close_payout(case.id, paid=True).detail
+    assert len(woo.refunds(order)) == 1
+    assert (desk.retry(case.id).status, len(woo.refunds(order))) == ("refunded", 2)

@@ -136,11 +136,13 @@ def forecast(case: Case, proposal: Proposal | None, order: Order, form: Json) ->
         return Forecast()
     given = given_by(proposal.actions, order)
     left_out = units_asked(form, order) - sum((Counter(each.units) for each in given), Counter[str]())
+    cancels = any(action.tool.endswith(CANCEL) for action in proposal.actions)  # Perhaps with nothing to pay back.
+    is_in_part = bool(left_out) and not cancels
     return Forecast(
         given=tuple(given),
-        cancels=any(action.tool.endswith(CANCEL) for action in proposal.actions),
+        cancels=cancels,
         takes_back=any(action.tool == TAKE_BACK for action in proposal.actions),
-        refusal=proposal.reason.code if proposal.outcome is Status.DENIED else FINAL_SALE if left_out else None,
+        refusal=proposal.reason.code if proposal.outcome is Status.DENIED else FINAL_SALE if is_in_part else None,
         why_not=next((action.args[REFUSAL] for action in proposal.actions if REFUSAL in action.args), ""),
         alone=case.status is proposal.outcome,
     )

@@ -51,11 +51,10 @@ def _priced(args: RemedyArgs, order: Order, taken: Sequence[int]) -> list[Portio
                 Portion(kind="line", amount=price, tax=own, sku=line.sku, name=line.name, quantity=count, **doubt)
             )
     if cost.shipping:
-        shipping = Portion(kind="shipping", amount=cost.shipping, tax=on_shipping, **doubt)
-        portions.append(_lowered(shipping, cost.shipping - order.fees))
+        carriage, tax = cost.shipping - order.fees, on_shipping - order.tax_in_fees
+        portions.append(Portion(kind="shipping", amount=carriage, tax=tax, **doubt))
         if order.fees and any(units):
-            tax = on_shipping - (portions[-1].tax or 0)
-            portions.append(Portion(kind="fee", amount=order.fees, tax=tax, name="The order's fees"))
+            portions.append(Portion(kind="fee", amount=order.fees, tax=order.tax_in_fees, name="The order's fees"))
     return portions
 
 

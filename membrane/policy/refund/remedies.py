@@ -124,7 +124,8 @@ class Offer:
         closing = [letters.fill("keep")] if is_kept and have_left and self.claim.goods in ("", "keep") else []
         if self.claim.gift and remedy in IN_GOODS:
             (says if waits else first).append(letters.fill("gift_address"))
-        has_news = bool({*filter(None, first)} - {self._apology()})
+        is_a_ruling = not waits and (self.claim.amount is not None or bool(self._whence(remedy)))
+        has_news = is_a_ruling or bool({*filter(None, first)} - {self._apology()})
         told += news_of(
             deed, order, letters, suffix=self.suffix, first=first, opening=opening, closing=closing, has_news=has_news
         )

@@ -12,6 +12,8 @@ from membrane.reports.refund.payouts import inert
 from membrane.state.money import Money
 from membrane.state.refund.books import Book, Booking
 
+Goods = tuple[str, str]  # A SKU and a name, since a product's sizes may share their SKU.
+
 BOOKS: dict[Book, str] = {
     "refunds": "Refunds paid",
     "credit": "Store credit given",
@@ -119,17 +121,13 @@ class Month:
             code: {week: Money(minor=by[week], currency=code) for week in weeks} for code, by in sorted(sums.items())
         }
 
-    def products(self, sold: Mapping[str, int] | None) -> list[Product]:
+    def products(self, sold: Mapping[Goods, int] | None) -> list[Product]:
         """Those with the most units made good come first."""
-        names: dict[str, str] = {}
-        reasons: dict[str, Counter[str]] = defaultdict(Counter)
+        reasons: dict[Goods, Counter[str]] = defaultdict(Counter)
         for booking in (each for each in self.bookings if each.book in ("refunds", "credit", "goods")):
             for portion in (each for each in booking.portions if each.kind == "line"):
-                names[portion.sku] = portion.name
-                reasons[portion.sku][booking.reason] += portion.quantity
-        found = [
-            Product(sku, names[sku], +by, sold.get(sku, 0) if sold else None) for sku, by in reasons.items() if +by
-        ]
+                reasons[portion.sku, portion.name][booking.reason] += portion.quantity
+        found = [Product(*goods, +by, sold.get(goods, 0) if sold else None) for goods, by in reasons.items() if +by]
         return sorted(found, key=lambda each: (-each.reasons.total(), each.name))
 
     def _day(self, booking: Booking) -> date:

@@ -67,6 +67,7 @@ class Order(Frozen):
     shipping: int = Field(default=0, ge=0)
     tax_in_shipping: int | None = omitted_if_default(None)  # If a store has counted it into `shipping`.
     fees: int = omitted_if_default(0)  # The part of `shipping` that is for other things, such as gift wrap.
+    tax_in_fees: int = omitted_if_default(0)
     tax: int = Field(default=0, ge=0)
     total: int = Field(ge=0)
     discount: int | None = Field(default=None, ge=0)  # None when the source doesn't say.

@@ -60,8 +60,8 @@ def test_a_fee_lowers_the_tax_and_a_bonus_has_none():
 
 
 def test_the_orders_own_fees_are_not_shipping():
-    order = s.order(shipping=720, fees=120, tax_in_shipping=120)
-    assert parts(remedy(5720, 2, 1, shipping=True), order)[2:] == [("shipping", 600, 100), ("fee", 120, 20)]
+    order = s.order(shipping=720, fees=120, tax_in_shipping=110, tax_in_fees=10)
+    assert parts(remedy(5720, 2, 1, shipping=True), order)[2:] == [("shipping", 600, 100), ("fee", 120, 10)]
 
 
 def test_what_belongs_to_no_line_is_said_to():

@@ -16,12 +16,11 @@ from membrane.state.refund.asks import NewAddress
 from membrane.tools.refund.woocommerce.addresses import readdressing_of
 from membrane.tools.refund.woocommerce.api import Api, TooMany, dated, meta_of
 from membrane.tools.refund.woocommerce.figures import minor
-from membrane.tools.refund.woocommerce.orders import fetch_order, has_shipped, sku_of, text
+from membrane.tools.refund.woocommerce.orders import CREATED_VIA, fetch_order, has_shipped, sku_of, text
 from membrane.tools.refund.woocommerce.refunds import CASE, EFFECT
 from membrane.tools.tiers import Declined, Uncertain
 
 _CANCELLED_BY, _MOVED_BY, _TOTAL_BEFORE = "_membrane_cancelled_by", "_membrane_moved_by", "_membrane_total_before"
-_CREATED_VIA = "membrane"
 _FREE = {"subtotal": "0", "total": "0"}
 _CLOCKS_DIFFER = timedelta(hours=1)
 
@@ -114,7 +113,7 @@ class Resender(_Change):
         to = first["shipping"] if first["shipping"]["address_1"] else first["billing"]
         order = {
             "status": "processing",
-            "created_via": _CREATED_VIA,
+            "created_via": CREATED_VIA,
             "currency": first["currency"],
             # With an address to write to, WooCommerce would thank the customer for a new order.
             "billing": {name: value for name, value in first["billing"].items() if name != "email"},
@@ -129,7 +128,7 @@ class Resender(_Change):
         return _made(made)
 
     def find(self, effect: Effect) -> Receipt | None:
-        query: Json = dated(after=effect.created_at - _CLOCKS_DIFFER) | {"created_via": _CREATED_VIA}
+        query: Json = dated(after=effect.created_at - _CLOCKS_DIFFER) | {"created_via": CREATED_VIA}
         with suppress(TooMany):
             for order in self._api.pages("orders", **query, _fields="id,number,status,meta_data"):
                 if meta_of(order, EFFECT) == effect.id:

@@ -14,6 +14,7 @@ from membrane.tools.refund.woocommerce.api import Api, TooMany, dated
 from membrane.tools.refund.woocommerce.figures import EXACTLY, Charge, charges_of, exact, minor, rounded
 
 PAYMENT = "woocommerce://"  # Before an order's id, it is that order's payment reference.
+CREATED_VIA = "membrane"  # On a replacement's or an exchange's order.
 
 _MOST_ORDERS = 20  # Of one customer.
 _NO_ORDER = ("trash", "auto-draft", "checkout-draft")
@@ -80,14 +81,15 @@ def fetch_order(api: Api, reference: str | int) -> Json | None:
     return shown if shown and shown.get("status", "trash") not in _NO_ORDER else None
 
 
-def sold_between(api: Api, start: datetime, end: datetime) -> Counter[str] | None:
-    """The units of each SKU in the paid orders that were placed then. None if there are too many to count."""
-    sold, fields = Counter[str](), "date_created_gmt,date_paid_gmt,line_items"
+def sold_between(api: Api, start: datetime, end: datetime) -> Counter[tuple[str, str]] | None:
+    """The units of each SKU and name in the paid orders that were placed then. None if there are too many to count."""
+    sold, fields = Counter[tuple[str, str]](), "created_via,date_created_gmt,date_paid_gmt,line_items"
     try:
         for order in api.pages("orders", most=100, _fields=fields, **dated(after=start, before=end)):
             at = time_of(order["date_created_gmt"])
-            for item in order["line_items"] if order["date_paid_gmt"] and at and start <= at < end else ():
-                sold[sku_of(item)] += int(item["quantity"])
+            is_a_sale = order["date_paid_gmt"] and order["created_via"] != CREATED_VIA
+            for item in order["line_items"] if is_a_sale and at and start <= at < end else ():
+                sold[sku_of(item), name_of(item)] += int(item["quantity"])
     except TooMany:
         return None
     return sold
@@ -162,6 +164,7 @@ def _order(order: Json, products: dict[int, Json]) -> Order:
         shipping=sum(charge.gross for charge in beside_the_goods),
         tax_in_shipping=sum(charge.tax for charge in beside_the_goods),
         fees=sum(charge.gross for charge in fees),
+        tax_in_fees=sum(charge.tax for charge in fees),
         tax=tax,
         total=minor(order["total"], order["currency"]),
         paid=bool(order["date_paid_gmt"]) and order["status"] not in ("pending", "failed"),

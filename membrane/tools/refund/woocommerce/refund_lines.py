@@ -40,7 +40,7 @@ def refund_lines(order: Json, earlier: Sequence[Json], args: RemedyArgs, money: 
     pairs = [(left, units) for left, (_, units) in zip(lefts, wanted, strict=True)]
     if counts and args.priced and any(units > left.units for left, units in pairs):
         raise ValueError("WooCommerce counts some of these units as refunded. Set the amount to go on")
-    worths = [left.gross * (Fraction(units, left.units) if 0 < units < left.units else 1) for left, units in pairs]
+    worths = [_worth(charge, units, left) for (charge, units), left in zip(wanted, lefts, strict=True)]
     most = [min(-(-worth // 1), left.gross) for worth, left in zip(worths, lefts, strict=True)]
     parts = share(min(money.minor, sum(most)), [int(worth * 1000) for worth in worths])
     return [
@@ -48,6 +48,12 @@ def refund_lines(order: Json, earlier: Sequence[Json], args: RemedyArgs, money: 
         for (left, units), part in zip(pairs, parts, strict=True)
         if part or (units and counts)
     ]
+
+
+def _worth(charge: Charge, units: int, left: _Left) -> Fraction:
+    """A unit is worth what it cost, whatever an earlier refund has given for another. The last ones get the rest."""
+    own = Fraction(charge.gross * units, int(charge.shown["quantity"])) if 0 < units < left.units else left.gross
+    return Fraction(min(own, left.gross))
 
 
 def _wanted(charges: Sequence[Charge], args: RemedyArgs) -> Iterator[tuple[Charge, int]]:

@@ -43,7 +43,7 @@ class _Refunding:
         left = minor(order["total"], money.currency) - sum(minor(each["amount"], money.currency) for each in earlier)
         if money.minor > left:
             raise Declined(f"WooCommerce shows less than {money} as left to refund.")
-        is_for_goods = args.priced or args.restock or bool(args.lines and args.shipping)
+        is_for_goods = args.priced or args.restock or bool(args.goods or (args.lines and args.shipping))
         try:
             lines = refund_lines(order, earlier, args, money, counts=is_for_goods)
         except ValueError as error:
@@ -141,9 +141,16 @@ class PayoutRecords(_Refunding):
 
     def send(self, effect: Effect) -> Receipt:
         assert effect.action.worth
-        if not self.find(effect):
-            restocks = RemedyArgs.of(effect.action).restock
-            self._refund(effect, effect.action.worth, _payout_of(effect), pays=False, restocks=restocks)
+        args, money = RemedyArgs.of(effect.action), effect.action.worth
+        own, every = self._marked(effect, _payout_of(effect))
+        by_hand = sum(minor(each["amount"], money.currency) for each in every if not marker_of(each))
+        if not own and by_hand > args.outside and effect.attempt == 1:
+            raise Declined(
+                "Somebody has entered a refund in the shop since this one was approved. If that is this payout, "
+                "record that it happened. Otherwise try again, and it is entered too."
+            )
+        if not own:
+            self._refund(effect, money, _payout_of(effect), pays=False, restocks=args.restock)
         return self.find(effect) or Receipt(
             state=EffectState.UNKNOWN, detail="WooCommerce took it, and doesn't show it."
         )
