@@ -168,7 +168,8 @@ def _doubt_what_lost_words_follow(tx: Transaction, lines: Sequence[JournalLine])
         and (owed := [each for each in gaps.still_open(tx.lost.of(line.case)) if gaps.is_owed(each) or each.is_a_job])
     ]
     for case in tx.cases.page(AT_THE_GATE, after=None, size=tx.cases.count(AT_THE_GATE)) if latest else ():
-        if (word := latest.get(gaps.sent_by(case.sender))) and "order" in case.about and not tx.lost.of(case.id):
+        word = latest.get(gaps.sent_by(case.sender))
+        if word and word.at >= case.created_at and "order" in case.about and not tx.lost.of(case.id):
             doubts.append(gaps.doubt_of_a_later_word(case.id, word))
     tx.lost.add(doubt for doubt in doubts if doubt not in lines)
 
@@ -183,7 +184,7 @@ def _hold_for_lost_words(tx: Transaction, lines: Sequence[JournalLine], open_cas
     }
     for case in map(tx.cases.get, open_cases if lost else ()):
         line = lost.pop(gaps.sent_by(case.sender), None) if has_acted(tx, case) and case.status not in CLOSED else None
-        if line is None:
+        if line is None or line.at < case.created_at:
             continue
         request = Request(
             id=f"word-{line.case}", sender=case.sender, channel="form", verified=False, received_at=line.at, text=""
@@ -222,7 +223,7 @@ def _take_up_case(tx: Transaction, case: CaseRow, gap: Gap, *, has_news: bool) -
         was = "Dismiss this case once that is through." if has_paid_the_debt else case.reason.text
         text = " ".join([*(each.text for each in doubts if each.text not in was), was])
         tx.cases.set_status(case, case.status, case.reason.model_copy(update={"text": text}))
-    elif grant and proposal and not proposal.only_asks:
+    elif grant and proposal and not (proposal.only_asks or gaps.grant_of([*filter(gaps.has_given, lines)], proposal)):
         tx.cases.decide_anew(case)  # It was granted by somebody who could not know.
 
 

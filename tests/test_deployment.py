@@ -18,6 +18,7 @@ from evals.peers import wait_for
 from evals.peers.camera import taken
 from evals.peers.customer import Customer, links_in
 from evals.peers.nginx import CUSTOMER, INBOX, PAGE, STAFF, Nginx
+from evals.shop import Shop
 
 DEPLOY = Path(__file__).parents[1] / "deploy"
 
@@ -103,3 +104,15 @@ def test_the_backup_unit_keeps_two_weeks(small_shop, tmp_path):
         subprocess.run(shlex.split(command), env=small_shop.process_environ(), check=True)
     made, *kept = sorted(path.name for path in folder.iterdir())
     assert kept == ["new.membrane", "notes"] and re.fullmatch(r"20[-0-9]{8}T[0-9]{6}\.membrane", made)
+
+
+def test_a_certificate_can_be_renewed_for_the_inbox_too(nginx):
+    nginx.publish(path := "/.well-known/acme-challenge/token", "proof")
+    assert httpx.get(f"http://127.0.0.1:{nginx.plain_port}{path}", headers={"Host": INBOX}).text == "proof"
+
+
+def test_a_database_that_was_made_with_no_encoding_works(postgres, tmp_path):
+    shop = Shop(tmp_path, postgres.database("ENCODING SQL_ASCII LOCALE 'C' TEMPLATE template0"))
+    with shop.open() as desk:
+        case = desk.submit("refund", shop.form(shop.sell(), text="Größe 大"))
+        assert (case.status, desk.card(case.id).requests[0].text) == ("refund_pending", "Größe 大")

@@ -37,6 +37,8 @@ class Nginx:
             issued.private_key_pem.write_to_path(folder / name / "privkey.pem")
         config = SHIPPED.read_text()
         for old, new in {
+            "listen [::]": "# listen [::]",
+            "/var/www/html": str(folder),
             "listen 443": f"listen 127.0.0.1:{self.port}",
             "listen 80": f"listen 127.0.0.1:{self.plain_port}",
             ":8400;": f":{self.inbox_port};",
@@ -69,6 +71,11 @@ class Nginx:
         transport = httpx.HTTPTransport(verify=context, local_address=source)
         hooks = {"request": [on_loopback]}
         return httpx.Client(base_url=f"https://{name}", transport=transport, event_hooks=hooks, timeout=60)
+
+    def publish(self, path, text):
+        """As certbot does, in the web root."""
+        (file := self._folder / path.lstrip("/")).parent.mkdir(parents=True)
+        file.write_text(text)
 
     def logs(self):
         return "".join(path.read_text() for path in self._folder.glob("*.log"))

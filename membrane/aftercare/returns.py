@@ -13,7 +13,7 @@ from membrane.bootstrap import Services
 from membrane.checkpoints.arrivals import pass_on
 from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.refund.labels import Label, Labels
-from membrane.checkpoints.refund.stories import record_of, records_of, why_on_hold
+from membrane.checkpoints.refund.stories import record_of, records_of, unawaited_deeds, why_on_hold
 from membrane.checkpoints.review import Review
 from membrane.errors import DatabaseError, DecisionError, MembraneError, Outage
 from membrane.policy.progress import OVERDUE, in_doubt, why_waived
@@ -22,7 +22,6 @@ from membrane.policy.refund.actions import NOTE_TRACKING, RETURN, TAKE_BACK
 from membrane.policy.refund.continuations import (
     LATE,
     awaited_deeds,
-    called_off_returns,
     charging_for_a_label,
     order_of,
     receiving,
@@ -65,9 +64,14 @@ def receive(
     note: str = "",
 ) -> CaseRow:
     """Records a parcel, and pays for what came sound. With no items, it has all that is awaited."""
-    review = replace(review, case=_in_its_place(services, review.case))
-    others = _store_a_parcel(services, review, sound, damaged, order, note)
-    others += _overtaken_changes(services, review.case)
+    old, review, others = review, replace(review, case=_in_its_place(services, review.case)), list[CaseRow]()
+    if old.case != review.case:
+        (sound, damaged), beside = _shared_out(services, old.case, review.case, [sound, damaged], order)
+        if any(beside):
+            others += _store_a_parcel(services, old, beside[0], beside[1], order, note)
+    if sound or damaged or not others:
+        others += _store_a_parcel(services, review, sound, damaged, order, note)
+        others += _overtaken_changes(services, review.case)
     case = handling.run(services, review.case)
     for other in others:
         handling.run(services, other.id)
@@ -101,6 +105,20 @@ def _in_its_place(services: Services, name: str) -> str:
     return next((other.case.id for other in (*awaiting, *having)), name)
 
 
+def _shared_out(
+    services: Services, old: str, new: str, lots: Sequence[Sequence[Item]], order: str | None
+) -> tuple[Sequence[Sequence[Item]], Sequence[Sequence[Item]]]:
+    """Of each lot, what the `new` case awaits, and what only the `old` one did."""
+    with services.db.read() as tx:
+        record, now = record_of(tx, tx.cases.get(old)), record_of(tx, tx.cases.get(new))
+        left = unawaited_deeds(tx, record)
+    if not left:
+        return lots, []
+    if not any(lots):
+        raise DecisionError(f"This return was changed to case {new}, which has fewer goods. Say which items have come.")
+    return parcels.shared_out(now, awaited_deeds(now), lots, order=order)
+
+
 def _goods_of(deeds: Sequence[Action]) -> Counter[tuple[str, str]]:
     """Their units, by order and line."""
     every = map(RemedyArgs.of, deeds)
@@ -122,7 +140,7 @@ def _store_a_parcel(
         return _reopen_for_its_goods(review, [*sound, *damaged], note)
     with changing(review) as (tx, record):
         case, awaited = record.case, awaited_deeds(record)
-        if not (deeds := awaited or called_off_returns(record)):
+        if not (deeds := awaited or unawaited_deeds(tx, record)):
             raise DecisionError(f"Case {case.id} is {case.status}, and awaits no goods.")
         counts = parcels.matched(record, deeds, sound, damaged, order=order)
         if isinstance(counts, Reason):
@@ -139,7 +157,8 @@ def _store_a_parcel(
             why = Reason(code="came_unawaited", text=f"These goods came after their return was called off. {said}")
             tx.cases.change(case, confirmed=(*case.confirmed, f"parcel {len(case.confirmed) + 1}"))
             parts = [split_off(record, deed, every[deed.name])[0] for deed in deeds if deed.name in every]
-            return _for_a_reviewer(tx, record, parts, review.by, why)
+            was_changed = any(why_waived(record.effects[part.name]) == CHANGED for part in parts)  # Its fee went on.
+            return _for_a_reviewer(tx, record, parts, review.by, why, as_granted=not was_changed)
         if good == parcels.every_unit(deeds) and not any(RemedyArgs.of(deed).prices for deed in deeds):
             tx.cases.wake(case, confirmed=(*case.confirmed, RETURN.name), due_at=None)
             return []
@@ -149,7 +168,7 @@ def _store_a_parcel(
             (INCOMPLETE, lacking, "without others that they belong with"),
         ):
             why = Reason(code=code, text=f"These goods came back {how}. {said}")
-            others += (cases := _for_a_reviewer(tx, record, parts, review.by, why))
+            others += (cases := _for_a_reviewer(tx, record, parts, review.by, why, as_granted=code != INCOMPLETE))
             passed_on = f"A reviewer decides it, in case {' and '.join(other.id for other in cases)}."
             waive(tx, record, parts, Reason(code=code, text=passed_on))
         tx.cases.wake(tx.proposals.carry_over(case, actions), confirmed=(*case.confirmed, event), due_at=None)
@@ -281,10 +300,10 @@ def _tracking(tx: Transaction, record: CaseRecord) -> str:
 
 
 def _for_a_reviewer(
-    tx: Transaction, record: CaseRecord, parts: Sequence[Action], by: str, why: Reason
+    tx: Transaction, record: CaseRecord, parts: Sequence[Action], by: str, why: Reason, *, as_granted: bool
 ) -> list[CaseRow]:
-    """Goods that lack their fellows are priced anew, since a rule may take something off for those."""
-    asked = (parcels.asked_again(record, part, by=by, now=tx.now, as_granted=why.code != INCOMPLETE) for part in parts)
+    """Unless `as_granted` they are priced anew, as a rule may take something off for goods that lack their fellows."""
+    asked = (parcels.asked_again(record, part, by=by, now=tx.now, as_granted=as_granted) for part in parts)
     return [pass_on(tx, record.case, form, why, answer=terms, confirmed=(RETURN.name,)) for form, terms in asked]
 
 

@@ -109,7 +109,7 @@ def _postgres(db: Database, url: str) -> Iterator[BaseCheckpointSaver[str]]:
     with ConnectionPool(
         re.sub(r"^[\w+]+:", "postgresql:", url),
         connection_class=Connection[DictRow],
-        kwargs={"autocommit": True, "row_factory": dict_row},
+        kwargs={"autocommit": True, "row_factory": dict_row, "client_encoding": "utf8"},
         check=ConnectionPool.check_connection,
         min_size=1,
         timeout=10,

@@ -344,7 +344,7 @@ def _postgres(text: str) -> Engine:
         isolation_level="AUTOCOMMIT",
         pool_pre_ping=True,
         max_overflow=-1,  # Each running case holds one.
-        connect_args={"connect_timeout": 10},
+        connect_args={"connect_timeout": 10, "client_encoding": "utf8"},
     )
 
 

@@ -23,7 +23,8 @@ _ALL = select(tool_calls)
 _ONE = _ALL.where(_C.case == bindparam("key"))
 _KNOWN_AS = _ALL.where(or_(_C.identity == bindparam("identity"), _C.identity.is_(None) & (_C.case == bindparam("key"))))
 _IS_OPEN = (_C.thread == bindparam("thread")) & (_C.is_open == True)  # noqa: E712  SQLite's index needs the "=".
-_OPEN = _ALL.where(_IS_OPEN | (_C.case == bindparam("key")))
+_AS_ASKED = select(cases.c.seq).where(cases.c.id == _C.case).scalar_subquery()  # Which is the order to run them in.
+_OPEN = _ALL.where(_IS_OPEN | (_C.case == bindparam("key"))).order_by(_AS_ASKED)
 _OF_MESSAGE = (_C.thread == bindparam("thread"), _C.message == bindparam("message"))
 _QUESTIONS = (
     select(events.c.case, *events.c["at", "kind", "text", "data"])
@@ -54,7 +55,7 @@ class ToolCalls(Rows):
         return self._where(_C.thread == storable(thread))
 
     def watched(self) -> list[CallRow]:
-        return self._where(_C.is_watched == True)  # noqa: E712
+        return self._rows(_ALL.where(_C.is_watched == True).order_by(_AS_ASKED))  # noqa: E712
 
     def past_their_time(self) -> list[CallRow]:
         """Those that are to expire, and those whose requester's values are to be erased."""

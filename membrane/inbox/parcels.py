@@ -12,7 +12,7 @@ from membrane import aftercare
 from membrane.aftercare.returns import MOST_LABEL_BYTES
 from membrane.bootstrap import Services
 from membrane.checkpoints.database import Transaction
-from membrane.checkpoints.refund.stories import record_of
+from membrane.checkpoints.refund.stories import record_of, unawaited_deeds
 from membrane.checkpoints.review import Review
 from membrane.checkpoints.waiting import Filter
 from membrane.errors import DecisionError, UnknownCase
@@ -21,7 +21,7 @@ from membrane.inbox.forms import Posted, only_once
 from membrane.inbox.pages import page
 from membrane.inbox.queue import index
 from membrane.inbox.terms import Fields
-from membrane.policy.refund.continuations import awaited_deeds, called_off_returns
+from membrane.policy.refund.continuations import awaited_deeds
 from membrane.policy.refund.parcels import Awaited, goods_awaited
 from membrane.policy.refund.story import CaseRecord, last_day, tracking_of
 from membrane.reports.refund.cautions import cautions
@@ -50,11 +50,10 @@ def find(request: Request, services: Parts, q: Annotated[str, Query(max_length=2
             else tx.waiting.page(Filter(waiting=False, statuses=[Status.AWAITING_RETURN]), after=None, size=_SHOWN)
         )
         records = [record_of(tx, case) for case in cases]
-    found = [(record.case, goods) for record in records if (goods := _goods(record))]
-    awaited = [(record.case, _goods(record)) for record in records if awaited_deeds(record)]
-    if words and len(awaited or found) == 1:
-        return RedirectResponse(f"/parcels/{(awaited or found)[0][0].id}", 303)
-    return page(request, "parcels.html", returns=awaited or found, q=q, code=return_code)
+        found = [(record.case, goods) for record in records if (goods := _goods(tx, record))]
+    if words and len(found) == 1:
+        return RedirectResponse(f"/parcels/{found[0][0].id}", 303)
+    return page(request, "parcels.html", returns=found, q=q, code=return_code)
 
 
 @router.get("/{name}")
@@ -87,7 +86,8 @@ def label(request: Request, services: Parts, user: Warehouse, name: str, file: U
 
 
 def _receive(services: Services, user: User, record: CaseRecord, form: Fields) -> None:
-    goods = _goods(record)
+    with services.db.read() as tx:
+        goods = _goods(tx, record)
     if form.get("seen") != _seen(record):
         raise DecisionError("This return has changed since you opened it, so nothing was recorded. Count again.")
     lots = {
@@ -116,7 +116,8 @@ def _page(
         case = tx.cases.find(name)
         record, events = record_of(tx, case), tx.cases.events(case.id)
         warnings = cautions(tx, case, to=request.state.user.name)
-    if not (_goods(record) or any(event.data.get("parcel") for event in events)):
+        goods = _goods(tx, record)
+    if not (goods or any(event.data.get("parcel") for event in events)):
         raise HTTPException(404, "This case has no return.")
     return page(
         request,
@@ -125,7 +126,7 @@ def _page(
         **{"recorded": False, **values},
         case=case,
         code=return_code(case.id),
-        goods=_goods(record),
+        goods=goods,
         is_awaited=bool(awaited_deeds(record)),
         last_day=last_day(record, services.settings.shop.timezone),
         tracking=tracking_of(record),
@@ -146,13 +147,13 @@ def _matching(tx: Transaction, words: str) -> list[CaseRow]:
         return found
     number = str(found[0].about.get("order") or words) if found else words
     others = (record_of(tx, case) for case in tx.search.page(number, after=None, size=_SHOWN))
-    its_own = [each for each in others if any(serial(goods.order) == serial(number) for goods in _goods(each))]
+    its_own = [each for each in others if any(serial(goods.order) == serial(number) for goods in _goods(tx, each))]
     found += [each.case for each in sorted(its_own, key=lambda each: not awaited_deeds(each))]
     return [*{case.id: case for case in found}.values()]
 
 
-def _goods(record: CaseRecord) -> list[Awaited]:
-    return goods_awaited(record, awaited_deeds(record) or called_off_returns(record))
+def _goods(tx: Transaction, record: CaseRecord) -> list[Awaited]:
+    return goods_awaited(record, awaited_deeds(record) or unawaited_deeds(tx, record))
 
 
 def _seen(record: CaseRecord) -> str:

@@ -79,7 +79,7 @@ def begin_turn(guard: Keeper, state: Json, runtime: Runtime[Any]) -> tuple[Json,
         # An agent that is a node of a graph gets a fresh state in each turn, so it goes by its place.
         above = [step.partition(":")[0] for step in config["configurable"].get("checkpoint_ns", "").split("|")[:-1]]
         update[CONVERSATION] = "|".join(above) or uuid.uuid4().hex
-    mended = list(with_every_answer(guard, thread_of(config), messages))
+    mended = list(with_every_answer(guard, thread_of(config), messages, is_woken=WAKE in config.get("metadata", {})))
     owe_this_branch_its_news(guard, thread_of(config), messages)
     may_be_a_nodes = keys.CONFIG_KEY_TASK_ID in config["configurable"] or CONVERSATION in update  # Or it was one.
     if may_be_a_nodes and all(map(is_the_users, messages[-2:])) and len(messages) > 1:

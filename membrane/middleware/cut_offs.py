@@ -62,7 +62,10 @@ def of_the_dropped_turn(guard: Keeper, config: RunnableConfig, state: Json) -> I
             yield results.cut_off(call, [record])
 
 
-def with_every_answer(guard: Keeper, thread: str, messages: Sequence[BaseMessage]) -> Iterator[BaseMessage]:
+def with_every_answer(
+    guard: Keeper, thread: str, messages: Sequence[BaseMessage], *, is_woken: bool
+) -> Iterator[BaseMessage]:
+    """A turn that `is_woken` for news has no new message, and cuts off the last calls all the same."""
     at = 0
     while at < len(messages):
         yield (message := messages[at])
@@ -70,7 +73,7 @@ def with_every_answer(guard: Keeper, thread: str, messages: Sequence[BaseMessage
         if not (isinstance(message, AIMessage) and message.tool_calls):
             continue
         end = next((n for n in range(at, len(messages)) if not isinstance(messages[n], ToolMessage)), len(messages))
-        if end < len(messages):
+        if end < len(messages) or is_woken:
             is_the_latest = not any(isinstance(later, AIMessage) for later in messages[end:])
             yield from _answers(guard, thread, message, messages[at:end], is_the_latest=is_the_latest)
             at = end

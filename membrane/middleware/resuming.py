@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial, wraps
 from typing import Any
 
-from langchain_core.messages import AIMessage, ToolMessage, convert_to_messages
+from langchain_core.messages import AIMessage, ToolCall, ToolMessage, convert_to_messages
 from langchain_core.runnables import RunnableConfig
 from langgraph.pregel import Pregel
 from langgraph.runtime import DEFAULT_RUNTIME
@@ -22,6 +22,7 @@ from membrane.middleware import results
 from membrane.middleware.factories import built_for
 from membrane.middleware.interception import in_a_thread, is_within_a_call
 from membrane.middleware.keeper import UNDER_WAY, WRAPPING, Keeper
+from membrane.middleware.late_calls import parts_of
 from membrane.middleware.places import (
     AGENT,
     AUTHORS,
@@ -226,6 +227,14 @@ def _waits_for_a_card(snapshot: StateSnapshot) -> bool:
     return bool(snapshot.next and snapshot.interrupts)
 
 
+def _changes_the_state(news: CallRecord) -> bool:
+    """One that is still only approved may be a tool that no sweep runs, since it works on the state."""
+    if news.standing is not Standing.RAN:
+        return news.standing is Standing.APPROVED
+    result = results.again(news.row.result, ToolCall(name="", args={}, id=""), is_the_same_call=True)
+    return bool(parts_of(result)[1] or results.writes_in(news.row.result))
+
+
 def _has_written(now: Requester, state: Json) -> bool:
     """Whether they are one of the thread's users, whose bare resume fetches no result but their own."""
     return digest(now.name) in state.get(AUTHORS, ())
@@ -298,9 +307,8 @@ class _Start:
             return
         now = replace(now, name=guard.name_of_run(state, whole, runtime))
         if snapshot and _guard_of(self.graph):
-            left = [row for row in rows if row.told or not snapshot.next]
-            left = [row for row in left if is_of_conversation(row, state, whole, self.graph)]
-            woken = woken or self._wake(guard, left, now, snapshot)
+            its_own = [row for row in rows if is_of_conversation(row, state, whole, self.graph)]
+            woken = woken or self._wake(guard, its_own, now, snapshot)
         elif snapshot:  # Such a graph has no turn in which to tell of them, so the approved ones run as in a sweep.
             left = [row for row in rows if row.origin.checkpoint not in places]
             self._take_late_answers(guard, left, now, snapshot)
@@ -339,14 +347,20 @@ class _Start:
         if (snapshot.metadata or {}).get("source") in ("update", "fork") and snapshot.parent_config:
             yield from self._lineage(self.state_of(snapshot.parent_config))
 
-    def _wake(self, guard: Keeper, left: Sequence[CallRow], now: Requester, snapshot: StateSnapshot) -> str | None:
+    def _wake(self, guard: Keeper, rows: Sequence[CallRow], now: Requester, snapshot: StateSnapshot) -> str | None:
         """For calls whose questions went with their steps. An answer to one still counts, and its news gets a turn."""
+        left = [row for row in rows if row.told or not snapshot.next]
         answered, is_idle = self._take_late_answers(guard, left, now, snapshot), not snapshot.next
-        for each in answered if _waits_for_a_card(snapshot) else ():  # That leaves no room for a turn.
-            run_if_approved(guard, self.graph, each.case.id, self.wait_for)
+        for row in left if _waits_for_a_card(snapshot) else ():  # They were asked first, so they run first.
+            run_if_approved(guard, self.graph, row.case, self.wait_for)
         with guard.db.read() as tx:
             records = [CallRecord.read(tx, row.case) for row in left]
         news = [record for record in records if record.standing not in (Standing.WAITING, record.row.told)]
+        if not is_idle and any(map(_changes_the_state, news)):
+            paused = self._decided(guard, [row for row in rows if row not in left], now, snapshot)
+            # Their step is dropped, so that a new turn can make all of the changes in their order.
+            if paused and all(each.case.sender == paused[0].case.sender for each in news):
+                answered, is_idle = paused, True
         if _has_written(now, snapshot.values):
             news = [record for record in news if record.case.sender == now.name]
         if not (is_idle and self.input is None and (record := next(iter([*answered, *news]), None))):
@@ -354,6 +368,21 @@ class _Start:
         self.input = {"messages": []}
         self.config = {**self.config, "metadata": {**self.config.get("metadata", {}), WAKE: record.case.id}}
         return record.case.id
+
+    def _decided(
+        self, guard: Keeper, paused: Sequence[CallRow], now: Requester, snapshot: StateSnapshot
+    ) -> list[CallRecord]:
+        """Takes their answers out of the input. Returns them all, or none if their step is still needed."""
+        answers = getattr(self.input, "resume", None)
+        kinds = (
+            [each.get("type") for each in answers.values() if isinstance(each, dict)] if type(answers) is dict else []
+        )
+        if _waits_for_another_question(snapshot) or "edit" in kinds or getattr(self.input, "update", None):
+            return []
+        self._take_late_answers(guard, paused, now, snapshot)
+        with guard.db.read() as tx:
+            records = [CallRecord.read(tx, row.case) for row in paused]
+        return [] if any(record.standing is Standing.WAITING for record in records) else records
 
     def _take_late_answers(
         self, guard: Keeper, left: Sequence[CallRow], now: Requester, snapshot: StateSnapshot

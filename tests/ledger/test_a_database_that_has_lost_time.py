@@ -810,3 +810,39 @@ def test_a_lost_answer_on_the_page_shows_on_the_card_of_its_mail(shop, smtp, sna
     with shop.open() as desk:
         desk.resume(), desk.reconcile()
         assert [each.detail.count("has lost their words") for each in desk.inbox()] == [1]
+
+
+@on_sqlite
+def test_a_word_that_was_lost_long_ago_casts_no_doubt_on_later_requests(shop, snapshot):
+    order = shop.sell()
+    with shop.open() as desk:
+        desk.submit("refund", shop.form(shop.sell()))
+    for _ in range(2):
+        put_back = snapshot()
+        with shop.open() as desk:
+            desk.submit("refund", shop.mail(order.email if _ == 0 else "bo@example.com", "Hello?"))
+        put_back()
+        with shop.open() as desk:
+            desk.resume()
+            card = desk.submit("refund", shop.form(order, id="later", reason="not_received"))
+    assert (card.status, "wrote again" in card.detail) == ("needs_approval", False)
+
+
+@on_sqlite
+def test_an_earlier_restores_doubt_does_not_undo_a_payment_after_it(shop, snapshot):
+    with shop.open() as desk:
+        case = desk.submit("refund", shop.form(shop.sell(), reason="changed_mind"))
+    put_back = snapshot()
+    with shop.open() as desk:
+        desk.confirm_return(case.id, items={"POT": 1}), pay_a_batch(desk)
+    put_back()
+    with shop.open() as desk:
+        desk.resume()
+        rest = desk.approve(desk.answer(desk.inbox()[0].id, clause="changed_mind", items={"MUG": 2}).id)
+    put_back = snapshot()
+    with shop.open() as desk:
+        desk.confirm_return(rest.id), desk.export_payouts()
+    put_back()
+    with shop.open() as desk:
+        desk.resume()
+        assert (desk.export_payouts(), desk.close_payout(rest.id, paid=True).status) == ([], "refunded")

@@ -22,7 +22,7 @@ from langgraph.prebuilt import ToolRuntime
 from langgraph.types import Command
 
 from evals.peers.agents import Obedient, asking, listing
-from tests.middleware.office import ADA
+from tests.middleware.office import ADA, BOSS
 
 pytestmark = pytest.mark.parametrize("shop", ["sqlite"], indirect=True)
 
@@ -255,3 +255,27 @@ def test_a_trimmed_history_does_not_keep_a_late_result_from_the_model(office, de
         office.send(words)
     late = [each for each in office.messages() if getattr(each, "tool_call_id", "").startswith("late_")]
     assert (office.messages()[-1].type, "***-1" in office.messages()[-1].text, len(late)) == ("ai", True, 1)
+
+
+class Account(AgentState):
+    last: str
+
+
+@pytest.mark.parametrize("writes", [False, True])
+@pytest.mark.parametrize("where", ["inbox", "graph"])
+def test_a_correction_comes_after_the_call_that_it_corrects(office, desk, where, writes):
+    def reset(user: str, runtime: ToolRuntime):
+        """Resets a password."""
+        office.ran.append((user, runtime.state.get("last")))
+        said = ToolMessage("Done.", tool_call_id=runtime.tool_call_id)
+        return Command(update={"last": user, "messages": [said]}) if writes else "Done."
+
+    office.deploy(tool=reset, build=partial(create_agent, state_schema=Account))
+    pauses = [*office.ask(user="old"), *office.ask(id="call_1", user="new")]
+    if where == "inbox":
+        desk.approve("call_0"), desk.approve("call_1"), office.send(None)
+    for pause in pauses if where == "graph" else ():
+        office.send(Command(resume={pause.id: {"type": "approve"}}), BOSS)
+    state = office.graph.get_state(office.on("ada"))
+    assert office.ran == [("old", None), ("new", "old" if writes else None)]
+    assert (state.values.get("last"), state.next) == ("new" if writes else None, ())

@@ -4,6 +4,7 @@ import pytest
 
 from evals.peers.customer import text_of
 from evals.peers.models import an_ask, reading
+from membrane import DecisionError
 
 POSTAGE = {"name": "Return postage", "when": {"clause": "changed_mind", "remedy": "refund"}, "fee": {"USD": "4.00"}}
 BONUS = {"name": "Thank-you", "when": {"remedy": "store_credit"}, "bonus_percent": 20}
@@ -344,3 +345,24 @@ def test_one_rules_fee_and_label_fee_each_stay_through_a_change(shop, keyless):
     under(shop, FEE | {"label_fee": {"USD": "6.00"}})
     case = keyless.ask("changed_mind", "POT=1")
     assert (keyless.desk.attach_label(case.id, b"%PDF-1.4").amount, keyless.change(0, POT=1).amount) == (20, 20)
+
+
+def test_a_full_parcel_for_a_narrowed_return_is_all_recorded_once_and_bears_one_fee(shop, ada, staff):
+    under(shop, {"name": "Postage", "when": {"clause": "changed_mind"}, "fee": {"USD": "4.00"}})
+    old = ada.ask("changed_mind", "MUG=2 POT=1")
+    new = ada.change(0, "refund", MUG=1, POT=1)
+    listed = text_of(staff().get("/parcels", params={"q": old.id[:6]}))
+    assert old.id[:6].upper() in listed and new.id[:6].upper() in listed
+    with pytest.raises(DecisionError, match="Say which items"):
+        ada.desk.confirm_return(old.id)
+    ada.desk.confirm_return(old.id, items={"MUG": 2, "POT": 1})
+    ada.desk.approve(next(ada.desk.cases("needs_approval")).id)
+    assert sorted(ada.listed()) == [1000, 3600]
+    with pytest.raises(DecisionError, match="awaits no goods"):
+        ada.desk.confirm_return(old.id, items={"POT": 1})
+
+
+def test_the_parcel_that_bears_the_fee_does_not_take_it_into_credit_unseen(shop, ada):
+    under(shop, {"name": "Postage", "when": {"clause": "changed_mind", "remedy": "refund"}, "fee": {"USD": "4.00"}})
+    ada.desk.confirm_return(ada.ask("changed_mind", "MUG=1 POT=1").id, items={"MUG": 1})
+    assert "that bore its fee" in str(ada.desk.events(ada.change(0, MUG=1).id))

@@ -74,6 +74,9 @@ def test_a_payout_is_owed_until_finance_has_paid_it_and_a_closed_month_stays_clo
     months = ["2026-03", "2026-04", "2026-05"]
     assert [rows(ada.desk, each, columns="quantity amount") for each in months] == [[], ["1 10.00"], ["-1 -10.00"]]
     assert [rows(ada.desk, each, "owed", "amount") for each in months] == [["10.00"], [], ["10.00"]]
+    ada.shop.later += timedelta(days=31)
+    ada.desk.dismiss(case.id), forget(ada.desk._services, ada.order.email)
+    assert [rows(ada.desk, each, "owed", "sku") for each in (*months, "2026-06")] == [["MUG"], [], ["MUG"], []]
 
 
 def test_what_was_stopped_or_settled_otherwise_is_owed_no_more(shop, desk, model, ada):

@@ -11,7 +11,7 @@ from membrane.checkpoints.tables import cases
 from membrane.policy.refund.bookings import CaseBooks, is_a_remedy
 from membrane.policy.refund.continuations import awaited_deeds
 from membrane.state.case import CLOSED, CaseRow
-from membrane.state.refund.books import Booking
+from membrane.state.refund.books import Booking, Kept
 
 _KEPT = "books:{}"
 
@@ -34,11 +34,11 @@ def bookings_between(tx: Transaction, start: datetime, end: datetime) -> Iterato
 
 def keep_the_books(tx: Transaction, case: CaseRow) -> None:
     """Before the case is erased."""
-    if given := [each.plain() for each in _books_of(tx, case).given()]:
-        tx.home_values.set(_KEPT.format(case.id), given)
+    if kept := _books_of(tx, case).to_keep():
+        tx.home_values.set(_KEPT.format(case.id), {effect: each.plain() for effect, each in kept.items()})
 
 
 def _books_of(tx: Transaction, case: CaseRow) -> CaseBooks:
     proposals = [proposal for proposal, _ in tx.proposals.of(case.id)]
-    kept = [Booking(**each) for each in tx.home_values.get(_KEPT.format(case.id)) or ()]
+    kept = {effect: Kept(**each) for effect, each in (tx.home_values.get(_KEPT.format(case.id)) or {}).items()}
     return CaseBooks(case, tx.ledger.of(case.id), tx.cases.events(case.id), proposals, kept)

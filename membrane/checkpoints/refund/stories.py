@@ -7,7 +7,7 @@ from membrane.checkpoints.database import Transaction
 from membrane.checkpoints.refund.payouts import Payouts
 from membrane.policy.arrival import only_thanks
 from membrane.policy.refund.actions import TAKE_BACK
-from membrane.policy.refund.continuations import stoppable
+from membrane.policy.refund.continuations import called_off_returns, stoppable
 from membrane.policy.refund.story import CaseRecord, story_of, unread_words
 from membrane.state.case import CLOSED, CaseRow
 from membrane.state.proposal import Action, EffectState, Proposal
@@ -90,3 +90,10 @@ def _gist(request: Request) -> str:
     if request.cut_short and only_thanks(request.model_copy(update={"cut_short": False})):
         return f"{request.subject}: {request.full_text or request.text}"
     return request.text or request.subject
+
+
+def unawaited_deeds(tx: Transaction, record: CaseRecord) -> list[Action]:
+    """The returns that were called off, less the goods that have come since or that a changed request has."""
+    if not called_off_returns(record):
+        return []
+    return called_off_returns(record, records_of(tx, record.case.sender, record.case))

@@ -25,7 +25,6 @@ _TINY = re.compile(rf"{_ZERO}|(?:[01](?:\.\d+)?|\.\d+)p[xt]")
 _ABSOLUTE_SIZE = re.compile(r"[\d.]+(?:px|pt|rem)|(?:x+-)?(?:small|medium|large)")
 _HIDING = {
     "display": "none",
-    "visibility": "hidden|collapse",
     "opacity": _ZERO,
     "color": "transparent",
     "left": r"-\d{4}.*",
@@ -75,7 +74,7 @@ def _is_struck_through(element: HtmlElement) -> bool:
     return is_struck and any(text.strip() for text in element.itertext())
 
 
-def _simplify(element: HtmlElement, *, tiny: bool, quoted: bool) -> None:
+def _simplify(element: HtmlElement, *, tiny: bool, quoted: bool, invisible: bool = False) -> None:
     style = _style(element)
     if "hidden" in element.attrib or element.tag == "template" or _hides(style):
         element.clear(keep_tail=True)
@@ -84,12 +83,13 @@ def _simplify(element: HtmlElement, *, tiny: bool, quoted: bool) -> None:
     # Layouts set a size of zero on a container and a real one on the text inside.
     size = style.get("font-size", "")
     tiny = bool(_TINY.fullmatch(size)) or (tiny and not _ABSOLUTE_SIZE.fullmatch(size))
+    invisible = {"hidden": True, "collapse": True, "visible": False}.get(style.get("visibility", ""), invisible)
     is_quote = not quoted and _is_quote(element, style)
     for child in element:
-        _simplify(child, tiny=tiny, quoted=quoted or is_quote)
-        if tiny:
+        _simplify(child, tiny=tiny, quoted=quoted or is_quote, invisible=invisible)
+        if tiny or invisible:
             child.tail = None
-    if tiny:
+    if tiny or invisible:
         element.text = None
     element.attrib.clear()
     if style.get("white-space", "").startswith("pre"):

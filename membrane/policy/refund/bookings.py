@@ -3,7 +3,7 @@
 A remedy is booked when it is confirmed. If it bounces, it is booked back on that day, so a closed month stays closed.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import zip_longest
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from membrane.policy.refund.units import units_in
 from membrane.state.case import CaseRow, Event
 from membrane.state.proposal import UNDONE, Action, Effect, EffectState, Proposal
 from membrane.state.refund.arguments import RemedyArgs, payout_id
-from membrane.state.refund.books import Book, Booking
+from membrane.state.refund.books import Book, Booking, Kept
 from membrane.state.refund.order import Order, serial
 from membrane.state.refund.remedies import IN_GOODS, IN_MONEY
 
@@ -29,15 +29,13 @@ class CaseBooks(NamedTuple):
     effects: Sequence[Effect]
     events: Sequence[Event]
     proposals: Sequence[Proposal]  # In their order.
-    kept: Sequence[Booking] = ()  # What it had given when its proposals and its events were erased.
+    kept: Mapping[str, Kept] = {}  # By the effects' ids, once its proposals and its events have been erased.
 
     def given(self) -> Iterator[Booking]:
         """All that it has ever given, and all that came back."""
-        yield from self.kept
         for effect in (effect for effect in self.effects if is_a_remedy(effect.action)):
-            remedy, kept = RemedyArgs.of(effect.action).remedy, [each for each in self.kept if each.effect == effect.id]
+            remedy, standing = RemedyArgs.of(effect.action).remedy, None
             book: Book = "goods" if remedy in IN_GOODS else "refunds" if remedy == "refund" else "credit"
-            standing = kept[-1] if len(kept) % 2 else None
             for at, state in self._states(effect):
                 if standing and state in UNDONE:
                     yield standing.reversed(at)
@@ -57,16 +55,28 @@ class CaseBooks(NamedTuple):
         for deed in (deed for deed in deeds if RemedyArgs.of(deed).remedy in IN_MONEY):
             yield self._booking("awaited", self.case.created_at, deed, None)
 
+    def to_keep(self) -> dict[str, Kept]:
+        return {
+            each.id: Kept(
+                booking=self._booking("owed", each.created_at, each.action, each), states=(*self._states(each),)
+            )
+            for each in self.effects
+            if is_a_remedy(each.action)
+        }
+
     def _states(self, effect: Effect) -> list[tuple[datetime, EffectState]]:
         noted = [
             e for e in self.events if e.kind == "effect" and e.data.get("effect") == effect.id and "state" in e.data
         ]
-        if noted or effect.state is EffectState.SENDING:
-            return [(event.at, EffectState(event.data["state"])) for event in noted]
+        earlier = self.kept[effect.id].states if effect.id in self.kept else ()
+        if noted or earlier or effect.state is EffectState.SENDING:
+            return [*earlier, *((event.at, EffectState(event.data["state"])) for event in noted)]
         return [(effect.sent_at, effect.state)]
 
     def _booking(self, book: Book, at: datetime, action: Action, effect: Effect | None) -> Booking:
         assert action.money
+        if effect and effect.id in self.kept:
+            return self.kept[effect.id].booking.model_copy(update={"book": book, "at": at})
         args, earlier = RemedyArgs.of(action), self.proposals[: effect.proposal if effect else None]
         proposal = next((each for each in reversed(earlier) if order_behind(each, action)), None)
         order, history = (proposal and order_behind(proposal, action)) or (None, None)
@@ -78,7 +88,6 @@ class CaseBooks(NamedTuple):
             at=at,
             begun_at=effect.created_at if effect else at,
             case=self.case.id,
-            effect=effect.id if effect else "",
             order=args.order,
             reason=args.clause or self._clause(args, order),
             currency=action.money.currency,

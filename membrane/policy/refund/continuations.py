@@ -120,14 +120,17 @@ def awaited_deeds(record: CaseRecord) -> list[Action]:
     return [deed for deed in record.deeds if deed.awaits and deed.awaits.name == RETURN.name and deed.money]
 
 
-def called_off_returns(record: CaseRecord) -> list[Action]:
-    """What may still come of each, all the same."""
+def called_off_returns(record: CaseRecord, others: Sequence[CaseRecord] = ()) -> list[Action]:
+    """What may still come of each, all the same. Any of the `others` may have taken some of its goods over."""
+    successors = [deed for other in others if record.case.id in other.replaces for deed in other.deeds if deed.money]
     rests = []
     for deed in record.deeds:
         was = effect if (effect := record.effects.get(deed.name)) and effect.state is EffectState.WAIVED else None
-        if was and was.action.awaits == RETURN and not RemedyArgs.of(deed).goods:
-            late = (Counter(event.data.get(LATE, {}).get(deed.name, ())) for event in record.events)
-            rests.append(split_off(record, deed, sum(late, Counter[int]()))[1])
+        if was and was.action.awaits == RETURN and not (args := RemedyArgs.of(deed)).goods:
+            gone = [Counter(event.data.get(LATE, {}).get(deed.name, ())) for event in record.events]
+            moved = (each for each in map(RemedyArgs.of, successors) if each.order == args.order)
+            gone += [Counter(dict(enumerate(each.units))) for each in moved]
+            rests.append(split_off(record, deed, sum(gone, Counter[int]()) & Counter(dict(enumerate(args.units))))[1])
     return [rest for rest in rests if any(RemedyArgs.of(rest).units)]
 
 

@@ -217,6 +217,8 @@ class Lanes(Lookup):
         if isinstance(result, Refund):
             if labelled or (self.has_a_label and result.label_fee):
                 result, self.has_a_label = less_its_label(result, labelled), False
+            if has_fees and in_place_of and (why := sequels.drops_the_fee(in_place_of, self.story(key), result)):
+                result = result.model_copy(update={"holds": (*result.holds, why)})
             result = self._with_its_holds(result, claim, clause, order, in_place_of)
         wanted = _units_to_come(claim, clause, result, order)
         if (shelved := wanted & Counter(history.shelved)) and shelved != wanted and not claim.goods:

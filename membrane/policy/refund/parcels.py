@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
+from itertools import islice
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -67,6 +68,25 @@ def matched(
                 counts[deed.name][at] += taken
                 left -= taken
     return [{name: +units for name, units in counts.items() if +units} for counts in found]
+
+
+def shared_out(
+    record: CaseRecord, deeds: Sequence[Action], lots: Sequence[Sequence[Item]], *, order: str | None
+) -> tuple[list[list[Item]], list[list[Item]]]:
+    """Of each lot, the units that the `deeds` await, and the others."""
+    own, others, most = list[list[Item]](), list[list[Item]](), sum(sum(RemedyArgs.of(d).units) for d in deeds)
+    for lot in lots:
+        own.append([])
+        others.append([])
+        for item in lot:
+            parts = (item.model_copy(update={"quantity": n}) for n in range(min(item.quantity, most), 0, -1))
+            fitting = [
+                *islice((p for p in parts if not isinstance(matched(record, deeds, *own, [p], order=order), Reason)), 1)
+            ]
+            own[-1] += fitting
+            if rest := item.quantity - sum(part.quantity for part in fitting):
+                others[-1].append(item.model_copy(update={"quantity": rest}))
+    return own, others
 
 
 def asked_again(

@@ -30,7 +30,8 @@ def portions_of(remedy: Action, order: Order | None, taken: Sequence[int]) -> li
     rate = Fraction(sum(each.tax or 0 for each in found), sum(parts) or 1)
     for each in args.adjustments:
         tax = round(min(each.amount, 0) * rate)
-        found.append(Portion(kind="bonus" if each.amount > 0 else "fee", amount=each.amount, tax=tax, name=each.rule))
+        own = {"name": each.rule, "is_estimated": bool(tax) and any(part.is_estimated for part in priced)}
+        found.append(Portion(kind="bonus" if each.amount > 0 else "fee", amount=each.amount, tax=tax, **own))
     if rest := left - sum(parts):  # A tip or duties, or more than the goods cost.
         found.append(Portion(kind="other", amount=rest, tax=0))
     return found

@@ -14,7 +14,7 @@ from membrane.state.base import Reason
 from membrane.state.proposal import Action, EffectState, Fact
 from membrane.state.refund.arguments import SequelArgs
 from membrane.state.refund.asks import Ask
-from membrane.state.refund.claims import Claim, History, OrderFacts
+from membrane.state.refund.claims import Claim, History, OrderFacts, Refund
 from membrane.state.refund.order import Order
 from membrane.state.refund.story import CHANGED, SET_ASIDE, Entry, Story, units_of
 
@@ -45,6 +45,16 @@ def why_not_simply(entry: Entry, of_its_case: Story, in_its_place: Sequence[Clai
     named = sum((units_in(claim.items, order) for claim in in_its_place), Counter[str]())
     if not had <= named and any(c.source == "chat" and entry.what not in c.wishes[:1] for c in in_its_place):
         return Reason(code="takes_back_a_part", text=f"{what}, and names only some of its goods. The rest may stand.")
+    return None
+
+
+def drops_the_fee(entry: Entry, story: Story, refund: Refund) -> Reason | None:
+    """One part of a return bears the fee for all. What takes its place may have none, while the rest is refunded."""
+    rest = (each for each in story.without([entry.ref]).entries if each.case == entry.case)
+    is_dropped = {each.charge for each in entry.adjustments} - {each.charge for each in refund.adjustments} - {""}
+    if is_dropped and any(each.what == "refund" and each.stage != "called_off" for each in rest):
+        text = f"This replaces the part of case {entry.case} that bore its fee, so the rest is refunded with none."
+        return Reason(code="drops_the_fee", text=text)
     return None
 
 
@@ -117,7 +127,7 @@ def with_earlier_fees(
     if not (of or labelled or claim.goods):
         return history, []
     parts = [e for e in story.entries if e.case in cases and e.ref != of]
-    changed = units_of(e for e in parts if e.why == CHANGED and e not in same)  # Their fee has gone with them.
+    changed = units_of(e for e in parts if e.why == CHANGED)  # Their fee has gone with them.
     parts += [e for e in story.entries if e.ref != of and changed & Counter(e.units)]
     standing = (e for e in parts if e.stage != "called_off" or (e.why in SET_ASIDE and e not in same))
     fees = [each.charge for entry in standing for each in entry.adjustments if each.charge]

@@ -72,7 +72,7 @@ class Month:
                 alike = [each for each in own if each.currency == currency]
                 portions = [portion for each in alike for portion in each.portions]
                 amount, tax = sum(each.amount for each in portions), sum(each.tax or 0 for each in portions)
-                count = sum(1 if each.money.minor >= 0 else -1 for each in alike)
+                count = sum(each.money.minor >= 0 for each in alike)  # One that came back only lowers the sums.
                 yield Total(book, count, Money(minor=amount, currency=currency), Money(minor=tax, currency=currency))
 
     @property

@@ -5,6 +5,7 @@ from typing import Literal
 
 from membrane.state.base import Frozen, Text
 from membrane.state.money import Money
+from membrane.state.proposal import EffectState
 
 # Money that was paid back, store credit, goods sent anew, and money that is promised: for now, or for a return.
 Book = Literal["refunds", "credit", "goods", "owed", "awaited"]
@@ -34,7 +35,6 @@ class Booking(Frozen):
     at: datetime
     begun_at: datetime
     case: str
-    effect: str
     order: Text
     reason: Text
     currency: str
@@ -51,3 +51,10 @@ class Booking(Frozen):
     def reversed(self, at: datetime) -> "Booking":
         back = tuple(each.reversed() for each in self.portions)
         return self.model_copy(update={"at": at, "portions": back, "listed_by": ""})
+
+
+class Kept(Frozen):
+    """What stays of one attempt at a remedy when its case is erased."""
+
+    booking: Booking
+    states: tuple[tuple[datetime, EffectState], ...]  # Each that it has had, and when.

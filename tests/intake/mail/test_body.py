@@ -117,6 +117,11 @@ def test_text_with_its_own_size_shows_inside_a_sizeless_layout(read):
     assert read(HTML, body=body).text == "Café mug"
 
 
+def test_visible_text_shows_inside_what_is_invisible(read):
+    body = '<div style="visibility:hidden">x<p>y</p><p style="visibility:visible">The pot too.</p>z</div>'
+    assert read(HTML, body=body).text == "The pot too."
+
+
 def test_html_quotes_are_history_but_indented_text_is_not(read):
     request = read(
         HTML,

@@ -343,3 +343,12 @@ def test_a_free_gift_that_comes_back_later_goes_to_a_person():
     bought, past = s.order(s.line("MUG", 2, 1000), s.line("HAT", 1, 0)), s.history(units=(1, 0), ours=1000)
     found = returned(MUG, ("HAT", 1), rules=[rule(free_gift="deduct")], bought=bought, past=past)
     assert "free_gift_back" in s.codes(found.holds)
+
+
+@pytest.mark.parametrize(("remedy", "is_held"), [("exchange", True), ("refund", False)])
+def test_a_change_that_drops_the_fee_of_a_return_in_parts_is_held(remedy, is_held):
+    rules = [rule("Postage", when={"remedy": "refund"}, fee=USD_4)]
+    part = s.entry("approved", action="a part", may_stop=True, adjustments=[{"rule": "Postage", "once": -400}])
+    change = wants(MUG, **UNWANTED, wishes=[remedy], wanted="blue").model_copy(update={"of": part.ref})
+    proposal = price(change, rules=rules, story=s.story_of(part, s.entry("awaited", units={"LAMP": 1})))
+    assert ("drops_the_fee" in s.codes(proposal.holds)) == is_held

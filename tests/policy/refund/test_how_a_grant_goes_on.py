@@ -165,3 +165,10 @@ def test_a_cancellation_that_goes_on_without_its_refund_gets_a_letter_of_its_own
     (letter,) = continuations.cancellations_alone(case, case.deeds[1:], s.letters())
     assert ("<cancel_done>" in letter.args["body"], letter.reports.action) == (True, "cancellation")
     assert continuations.cancellations_alone(case, case.deeds, s.letters()) == []
+
+
+def test_a_parcel_is_shared_out_between_what_is_awaited_and_the_rest():
+    lots = [[Item(sku="MUG", quantity=3), Item(sku="HAT", quantity=1)], [Item(sku="LAMP", quantity=1)]]
+    own, others = parcels.shared_out(WHOLE, WHOLE.deeds, lots, order=None)
+    counts = [[[(item.sku, item.quantity) for item in lot] for lot in side] for side in (own, others)]
+    assert counts == [[[("MUG", 2)], [("LAMP", 1)]], [[("MUG", 1), ("HAT", 1)], []]]

@@ -76,14 +76,14 @@ def test_the_parts_of_any_amount_add_up_to_it(amount, shipping):
     assert sum(each.amount for each in found) == amount and all(0 <= each.tax <= each.amount for each in found)
 
 
-def books(*states, proposals=None, kept=(), state=None, tool="stripe"):
+def books(*states, proposals=None, kept=None, state=None, tool="stripe"):
     """A mug's refund, which has had one of those states on each day."""
     proposal = proposed(wants(MUG), wants(LAMP, clause="changed_mind"))
     action = next(each for each in proposal.actions if each.money).model_copy(update={"tool": tool})
     effect = s.effect(action, EffectState(state or states[-1]), proposal=1)
     noted = [{"effect": effect.id, "state": each} for each in states]
     events = [Event.model_construct(kind="effect", at=s.NOW + n * DAY, data=data) for n, data in enumerate(noted)]
-    return CaseBooks(CASE, [effect], events, [proposal] if proposals is None else proposals, kept)
+    return CaseBooks(CASE, [effect], events, [proposal] if proposals is None else proposals, kept or {})
 
 
 def days(bookings):
@@ -105,8 +105,9 @@ def test_a_row_with_no_events_counts_as_it_stands():
 
 
 def test_an_erased_case_is_booked_from_what_was_kept():
-    kept = [*books("succeeded").given()]
-    assert [*books(state="succeeded", proposals=[], kept=kept).given()] == kept
+    kept = (before := books("pending", "succeeded")).to_keep()
+    erased = books(state="succeeded", proposals=[], kept=kept)
+    assert [*erased.given(), *erased.owed_at(s.NOW + DAY)] == [*before.given(), *before.owed_at(s.NOW + DAY)]
     _, back = books("failed", proposals=[], kept=kept).given()
     assert [(each.sku, each.quantity) for each in back.portions] == [("MUG", -1)]
 

@@ -178,7 +178,7 @@ def variants_of(api: Api, payment: str, skus: Sequence[str]) -> Json:
 
 def _among_its_variations(api: Api, product: Json, variation: int) -> Json:
     """Raises `ValueError` if they can't be told apart."""
-    every = list(api.pages(f"products/{product['id']}/variations"))
+    every = sorted(api.pages(f"products/{product['id']}/variations"), key=lambda each: each["id"])
     own = next((each for each in every if each["id"] == variation), None)
     choices = sum(1 for attribute in product["attributes"] if attribute["variation"])
     if own is None or any(len(each["attributes"]) < choices for each in every):
