@@ -158,7 +158,7 @@ def _store_a_parcel(
             tx.cases.change(case, confirmed=(*case.confirmed, f"parcel {len(case.confirmed) + 1}"))
             parts = [split_off(record, deed, every[deed.name])[0] for deed in deeds if deed.name in every]
             was_changed = any(why_waived(record.effects[part.name]) == CHANGED for part in parts)  # Its fee went on.
-            return _for_a_reviewer(tx, record, parts, review.by, why, as_granted=not was_changed)
+            return _for_a_reviewer(tx, record, parts, review.by, why, as_granted=not was_changed, is_damaged=bool(bad))
         if good == parcels.every_unit(deeds) and not any(RemedyArgs.of(deed).prices for deed in deeds):
             tx.cases.wake(case, confirmed=(*case.confirmed, RETURN.name), due_at=None)
             return []
@@ -168,7 +168,11 @@ def _store_a_parcel(
             (INCOMPLETE, lacking, "without others that they belong with"),
         ):
             why = Reason(code=code, text=f"These goods came back {how}. {said}")
-            others += (cases := _for_a_reviewer(tx, record, parts, review.by, why, as_granted=code != INCOMPLETE))
+            others += (
+                cases := _for_a_reviewer(
+                    tx, record, parts, review.by, why, as_granted=code != INCOMPLETE, is_damaged=code == DAMAGED
+                )
+            )
             passed_on = f"A reviewer decides it, in case {' and '.join(other.id for other in cases)}."
             waive(tx, record, parts, Reason(code=code, text=passed_on))
         tx.cases.wake(tx.proposals.carry_over(case, actions), confirmed=(*case.confirmed, event), due_at=None)
@@ -300,10 +304,20 @@ def _tracking(tx: Transaction, record: CaseRecord) -> str:
 
 
 def _for_a_reviewer(
-    tx: Transaction, record: CaseRecord, parts: Sequence[Action], by: str, why: Reason, *, as_granted: bool
+    tx: Transaction,
+    record: CaseRecord,
+    parts: Sequence[Action],
+    by: str,
+    why: Reason,
+    *,
+    as_granted: bool,
+    is_damaged: bool,
 ) -> list[CaseRow]:
     """Unless `as_granted` they are priced anew, as a rule may take something off for goods that lack their fellows."""
-    asked = (parcels.asked_again(record, part, by=by, now=tx.now, as_granted=as_granted) for part in parts)
+    asked = (
+        parcels.asked_again(record, part, by=by, now=tx.now, as_granted=as_granted, is_damaged=is_damaged)
+        for part in parts
+    )
     return [pass_on(tx, record.case, form, why, answer=terms, confirmed=(RETURN.name,)) for form, terms in asked]
 
 

@@ -178,3 +178,19 @@ def test_a_payout_that_staff_have_entered_by_hand_is_not_entered_again_unasked(w
     assert "entered a refund in the shop" in desk.close_payout(case.id, paid=True).detail
     assert len(woo.refunds(order)) == 1
     assert (desk.retry(case.id).status, len(woo.refunds(order))) == ("refunded", 2)
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "state", "stock"), [("by hand", "items", 8), ("stop", "items", 8), ("stop", "damaged", 7)]
+)
+def test_sound_goods_are_restocked_though_their_approval_comes_after_them(
+    woo, card, mug, ask, desk, meanwhile, state, stock
+):
+    case = ask(order := woo.sell((mug, 3), gateway=card), (mug, 1), reason="changed_mind")
+    if meanwhile == "stop":
+        desk.stop(case.id)
+    else:
+        woo.call("POST", f"orders/{order.payment}/refunds", {"amount": "2.00", "api_refund": False})
+    desk.confirm_return(case.id, **{state: {mug["sku"]: 1}})
+    (card_,) = desk.cases("needs_approval")
+    assert (desk.approve(card_.id).status, woo.stock(mug)) == ("refunded", stock)

@@ -19,6 +19,7 @@ from membrane.state.refund.arguments import RemedyArgs, Whence
 from membrane.state.refund.claims import Item
 from membrane.state.refund.order import serial
 from membrane.state.refund.remedies import IN_MONEY
+from membrane.state.refund.story import DAMAGED
 from membrane.state.request import Request
 
 REMINDED_BEFORE = timedelta(days=3)  # Its last day.
@@ -90,7 +91,14 @@ def shared_out(
 
 
 def asked_again(
-    record: CaseRecord, part: Action, *, by: str, now: datetime, goods: Whence = "came", as_granted: bool = True
+    record: CaseRecord,
+    part: Action,
+    *,
+    by: str,
+    now: datetime,
+    goods: Whence = "came",
+    as_granted: bool = True,
+    is_damaged: bool = False,
 ) -> tuple[Request, Answer]:
     """A form for that part of a return, as early as the customer's own, and terms that give what it was granted.
 
@@ -102,6 +110,7 @@ def asked_again(
     wish = {"order": order.number, "items": items, "remedy": args.remedy, "wanted": args.wanted}
     if goods == "shelf":
         wish |= {"remedy": "store_credit" if args.gift else "refund", "wanted": ""}
+    state = {DAMAGED: True} if is_damaged or first.fields.get(DAMAGED) else {}
     request = Request(
         id=f"{RETURNED}-{digest([record.case.id, record.case.confirmed, part.name])[:16]}",
         sender=order.email or first.sender,
@@ -110,7 +119,7 @@ def asked_again(
         received_at=now,
         asked_at=arrival(first, record.case),
         text="",
-        fields=wish | {"reason": _clause_of(record, part), "language": _language_of(record), RETURNED: goods},
+        fields=wish | state | {"reason": _clause_of(record, part), "language": _language_of(record), RETURNED: goods},
         about={"order": order.number},
     )
     has_a_sum = as_granted and args.remedy in IN_MONEY and not args.bonus  # Only the rules can give a bonus.

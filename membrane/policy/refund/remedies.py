@@ -17,7 +17,7 @@ from membrane.policy.refund.numbers import OTHER_CUSTOMER
 from membrane.policy.refund.parts import Part, news
 from membrane.policy.refund.plain_words import effects_of
 from membrane.policy.refund.rules import LineTerms
-from membrane.policy.refund.story import RETURN_DAYS
+from membrane.policy.refund.story import RETURN_DAYS, RETURNED
 from membrane.policy.refund.telling import amount_explained, goods_named, label_offered, news_of, placeholders, signed
 from membrane.state.base import Json, Reason
 from membrane.state.case import Status
@@ -30,6 +30,7 @@ from membrane.state.refund.order import Order
 from membrane.state.refund.remedies import IN_GOODS, IN_MONEY, REMEDIES, SWAPS, Remedy
 from membrane.state.refund.rules import Adjustment, bonus_in
 from membrane.state.refund.settings import Clause
+from membrane.state.refund.story import DAMAGED
 
 _ELSEWHERE = Reason(code="other_address", text="The goods are to go to another address than the order did.")
 
@@ -254,8 +255,10 @@ class Offer:
         store = self.history.in_store
         if not (store and store_tool(store.name, RECORD) in self.tools):
             return {}
+        form = self.letters.requests[0].fields
+        is_here_and_sound = bool(self.returned or form.get(RETURNED)) and not form.get(DAMAGED)
         return {
-            "restock": waits and restocks(self.claim.clause, self.clause),
+            "restock": (waits or is_here_and_sound) and restocks(self.claim.clause, self.clause),
             "recorded_in": store.name if self.history.payer == PAYOUT_LIST else "",
             "store_mails": store.mails_refunds,
         }

@@ -39,7 +39,9 @@ def refund_lines(order: Json, earlier: Sequence[Json], args: RemedyArgs, money: 
     lefts = [_left_of(charge, earlier, order["currency"]) for charge, _ in wanted]
     pairs = [(left, units) for left, (_, units) in zip(lefts, wanted, strict=True)]
     if counts and args.priced and any(units > left.units for left, units in pairs):
-        raise ValueError("WooCommerce counts some of these units as refunded. Set the amount to go on")
+        raise ValueError(
+            "the shop has refunded some of these very units. Only if more is owed for them, set that amount"
+        )
     worths = [_worth(charge, units, left) for (charge, units), left in zip(wanted, lefts, strict=True)]
     most = [min(-(-worth // 1), left.gross) for worth, left in zip(worths, lefts, strict=True)]
     parts = share(min(money.minor, sum(most)), [int(worth * 1000) for worth in worths])
