@@ -112,10 +112,10 @@ def _shared_out(
     with services.db.read() as tx:
         record, now = record_of(tx, tx.cases.get(old)), record_of(tx, tx.cases.get(new))
         left = unawaited_deeds(tx, record)
-    if not left:
+    if not _goods_of(left) - _goods_of([] if old in now.replaces else awaited_deeds(now)):
         return lots, []
     if not any(lots):
-        raise DecisionError(f"This return was changed to case {new}, which has fewer goods. Say which items have come.")
+        raise DecisionError(f"Case {new} now awaits only some of these goods. Say which items have come.")
     return parcels.shared_out(now, awaited_deeds(now), lots, order=order)
 
 
@@ -168,11 +168,8 @@ def _store_a_parcel(
             (INCOMPLETE, lacking, "without others that they belong with"),
         ):
             why = Reason(code=code, text=f"These goods came back {how}. {said}")
-            others += (
-                cases := _for_a_reviewer(
-                    tx, record, parts, review.by, why, as_granted=code != INCOMPLETE, is_damaged=code == DAMAGED
-                )
-            )
+            state = {"as_granted": code != INCOMPLETE, "is_damaged": code == DAMAGED}
+            others += (cases := _for_a_reviewer(tx, record, parts, review.by, why, **state))
             passed_on = f"A reviewer decides it, in case {' and '.join(other.id for other in cases)}."
             waive(tx, record, parts, Reason(code=code, text=passed_on))
         tx.cases.wake(tx.proposals.carry_over(case, actions), confirmed=(*case.confirmed, event), due_at=None)

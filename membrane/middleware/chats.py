@@ -109,6 +109,7 @@ class LateOutcomes:
         self.messages: list[BaseMessage] = []
         self._lates: list[Late] = []
         self._opening: Opening | None = None  # Until a model has had its first look at that.
+        self._was_moved = False
         self._handoff: Command[Any] | None = None  # To a node of the graph that the agent is part of.
         self._records = self._due()
         if self._records:
@@ -212,13 +213,17 @@ class LateOutcomes:
             if not opening.is_in(request.messages):
                 yield from opening.before_the_hooks(self.config["configurable"][AGENT], self._state)
                 self.messages = [*opening.moved_to_the_end(messages_in(self._state)), *self.messages]
-                self._opening = None
+                self._opening, self._was_moved = None, True
 
     def take(self, output: Any) -> None:
         assert self._opening
         self._opening.take_from(parts_of(output)[0])
 
     def in_the_models_place(self, request: ModelRequest[Any]) -> Response | None:
+        """If an earlier middleware rewrites the request, it may hide things. So what was moved goes round to pass it."""
+        if self._was_moved and [*map(id, request.messages)] != [*map(id, messages_in(self._state))]:
+            self._account_for_the_intercepted()
+            return self.answered(ModelResponse(result=[]))
         return ModelResponse(result=[]) if self._is_in_vain(request) else None
 
     def watched(self) -> AbstractContextManager[None]:

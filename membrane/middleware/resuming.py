@@ -374,10 +374,9 @@ class _Start:
     ) -> list[CallRecord]:
         """Takes their answers out of the input. Returns them all, or none if their step is still needed."""
         answers = getattr(self.input, "resume", None)
-        kinds = (
-            [each.get("type") for each in answers.values() if isinstance(each, dict)] if type(answers) is dict else []
-        )
-        if _waits_for_another_question(snapshot) or "edit" in kinds or getattr(self.input, "update", None):
+        given = answers.values() if isinstance(answers, dict) else ()
+        is_an_edit = any(isinstance(each, dict) and each.get("type") == "edit" for each in given)
+        if _waits_for_another_question(snapshot) or is_an_edit or getattr(self.input, "update", None):
             return []
         self._take_late_answers(guard, paused, now, snapshot)
         with guard.db.read() as tx:

@@ -13,6 +13,7 @@ from langchain.agents.middleware import (
     SummarizationMiddleware,
     ToolCallLimitMiddleware,
     before_model,
+    wrap_model_call,
 )
 from langchain_core.messages import AIMessage, RemoveMessage, ToolMessage, trim_messages
 from langchain_core.tools import tool
@@ -255,6 +256,17 @@ def test_a_trimmed_history_does_not_keep_a_late_result_from_the_model(office, de
         office.send(words)
     late = [each for each in office.messages() if getattr(each, "tool_call_id", "").startswith("late_")]
     assert (office.messages()[-1].type, "***-1" in office.messages()[-1].text, len(late)) == ("ai", True, 1)
+
+
+@wrap_model_call
+def hiding_in_the_request(request, handler):
+    hidden = [each.model_copy(update={"content": each.text.replace("s3cret", "***")}) for each in request.messages]
+    return handler(request.override(messages=hidden))
+
+
+def test_a_late_result_that_is_moved_passes_an_earlier_middleware_too(office, desk):
+    office.deploy(before=[hiding_in_the_request, trimming]), office.ask(), office.say("Hello?"), desk.approve("call_0")
+    assert "***-1" in office.say("Is it done?")
 
 
 class Account(AgentState):

@@ -335,3 +335,9 @@ def test_goods_that_came_in_parts_are_not_forgotten_by_a_new_decision(ada, staff
 def test_the_button_names_only_what_is_still_to_be_paid(ada, case, staff):
     ada.desk.confirm_return(case.id, items={"MUG": 1})
     assert "The goods are back: pay 40.00 USD" in text_of(staff().get(f"/cases/{case.id}"))
+
+
+def test_a_stopped_returns_code_counts_for_a_newer_return_of_all_its_goods(ada, case):
+    ada.desk.stop(case.id)
+    newer = ada.ask("changed_mind", "MUG=2 POT=1")
+    assert (ada.desk.confirm_return(case.id).id, ada.listed()) == (newer.id, [5000])

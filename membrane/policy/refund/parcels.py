@@ -81,10 +81,8 @@ def shared_out(
         others.append([])
         for item in lot:
             parts = (item.model_copy(update={"quantity": n}) for n in range(min(item.quantity, most), 0, -1))
-            fitting = [
-                *islice((p for p in parts if not isinstance(matched(record, deeds, *own, [p], order=order), Reason)), 1)
-            ]
-            own[-1] += fitting
+            fit = (part for part in parts if not isinstance(matched(record, deeds, *own, [part], order=order), Reason))
+            own[-1] += (fitting := [*islice(fit, 1)])
             if rest := item.quantity - sum(part.quantity for part in fitting):
                 others[-1].append(item.model_copy(update={"quantity": rest}))
     return own, others
