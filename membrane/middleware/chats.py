@@ -220,7 +220,7 @@ class LateOutcomes:
         self._opening.take_from(parts_of(output)[0])
 
     def in_the_models_place(self, request: ModelRequest[Any]) -> Response | None:
-        """If an earlier middleware rewrites the request, it may hide things. So what was moved goes round to pass it."""
+        """An earlier middleware that rewrites the request may hide things. So what was moved goes round again."""
         if self._was_moved and [*map(id, request.messages)] != [*map(id, messages_in(self._state))]:
             self._account_for_the_intercepted()
             return self.answered(ModelResponse(result=[]))

@@ -122,7 +122,8 @@ def awaited_deeds(record: CaseRecord) -> list[Action]:
 
 def called_off_returns(record: CaseRecord, others: Sequence[CaseRecord] = ()) -> list[Action]:
     """What may still come of each, all the same. Any of the `others` may have taken some of its goods over."""
-    successors = [deed for other in others if record.case.id in other.replaces for deed in other.deeds if deed.money]
+    later = (other for other in others if record.case.id in other.replaces)
+    successors = [deed for other in later for deed in other.deeds if _is_of_a_return(deed, other)]
     rests = []
     for deed in record.deeds:
         was = effect if (effect := record.effects.get(deed.name)) and effect.state is EffectState.WAIVED else None
@@ -223,6 +224,12 @@ def _without_their_fellows(deed: Action, came: Counter[int]) -> Counter[int]:
     args = RemedyArgs.of(deed)
     broken = {at for lines in args.together if any(came[at] < args.units[at] for at in lines) for at in lines}
     return Counter({at: count for at, count in came.items() if at in broken and args.prices[at]})
+
+
+def _is_of_a_return(deed: Action, record: CaseRecord) -> bool:
+    """Whether it awaits goods, or did before they came or it was called off."""
+    first = record.effects[deed.name].action if deed.name in record.effects else deed
+    return bool(deed.money and (first.awaits or IN_A_PARCEL in deed.name or RemedyArgs.of(deed).goods))
 
 
 def _is_waived(deed: Action, record: CaseRecord) -> bool:

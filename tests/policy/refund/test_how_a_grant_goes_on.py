@@ -172,3 +172,10 @@ def test_a_parcel_is_shared_out_between_what_is_awaited_and_the_rest():
     own, others = parcels.shared_out(WHOLE, WHOLE.deeds, lots, order=None)
     counts = [[[(item.sku, item.quantity) for item in lot] for lot in side] for side in (own, others)]
     assert counts == [[[("MUG", 2)], [("LAMP", 1)]], [[("MUG", 1), ("HAT", 1)], []]]
+
+
+@pytest.mark.parametrize(("clause", "left"), [("changed_mind", [(2, 0)]), ("damaged_in_transit", [(2, 1)])])
+def test_only_a_changed_request_that_needs_the_goods_takes_them_over(clause, left):
+    old = record(WHOLE.proposal, "called_off", done={"refund": "waived"})
+    new = record(proposed(wants(LAMP, clause=clause)), id="d")._replace(replaces={"c": 1})
+    assert [tuple(deed.args["units"]) for deed in continuations.called_off_returns(old, [new])] == left
