@@ -1,5 +1,6 @@
 """Alembic migrations. They run when a database is opened, so an upgrade has no step of its own."""
 
+import threading
 from pathlib import Path
 
 from sqlalchemy import Connection, inspect, text
@@ -8,6 +9,8 @@ from membrane.errors import ConfigError
 
 HEAD = "0008"  # Stated here so that opening a current database doesn't have to load Alembic.
 VERSION_TABLE = "membrane_version"
+
+_MIGRATING = threading.Lock()  # Alembic keeps the connection in a global, so another thread's steps would go to it.
 
 
 def is_current(connection: Connection) -> bool:
@@ -30,4 +33,5 @@ def upgrade(connection: Connection) -> None:
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
-    command.upgrade(config, "head")
+    with _MIGRATING:
+        command.upgrade(config, "head")
