@@ -360,6 +360,9 @@ def test_a_full_parcel_for_a_narrowed_return_is_all_recorded_once_and_bears_one_
     assert sorted(ada.listed()) == [1000, 3600]
     with pytest.raises(DecisionError, match="awaits no goods"):
         ada.desk.confirm_return(old.id, items={"POT": 1})
+    ada.desk.export_payouts(), ada.desk.close_payout(new.id, paid=True)
+    with pytest.raises(DecisionError, match="awaits no goods"):
+        ada.desk.confirm_return(old.id, items={"POT": 1})
 
 
 def test_the_parcel_that_bears_the_fee_does_not_take_it_into_credit_unseen(shop, ada):

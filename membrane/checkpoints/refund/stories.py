@@ -35,7 +35,7 @@ def record_of(tx: Transaction, case: CaseRow) -> CaseRecord:
         events=tx.cases.events(case.id) if has_events else (),
         sent=tx.ledger.of(case.id) if is_open else (),
         is_in_doubt=is_open and bool(tx.lost.gap and tx.lost.doubts(case.id)),
-        replaces={name: tx.requests.turn_of(name) for name in _replaced_by(tx, proposal)} if is_open else {},
+        replaces={name: tx.requests.turn_of(name) for name in _replaced_by(tx, proposal)},
     )
 
 
