@@ -5,7 +5,6 @@ What they tell of is taken up, and not done again. What nothing accounts for goe
 
 import uuid
 from collections.abc import Collection, Iterator, Sequence
-from datetime import timedelta
 
 from membrane import handling
 from membrane.bootstrap import Services
@@ -25,8 +24,8 @@ from membrane.state.journal import Gap, JournalLine
 from membrane.state.proposal import Effect, EffectState, Proposal, Receipt
 from membrane.state.refund.story import PASSED_ON
 from membrane.state.request import Request
+from membrane.tools.refund.payers import CLOCKS_DIFFER
 
-_CLOCKS_DIFFER = timedelta(hours=1)
 _UNKNOWN_BATCHES = 100  # Numbers that are skipped, since finance may hold batches that nothing here tells of.
 _OPEN = (EffectState.SENDING, EffectState.PENDING)
 
@@ -108,7 +107,7 @@ def _ask_the_providers(services: Services, gap: Gap) -> Iterator[Finding]:
         yield Finding("", f"No provider could be asked for its refunds. {error}")
     for payer in payers:
         try:
-            made = payer.made_since(gap.since - _CLOCKS_DIFFER)
+            made = payer.made_since(gap.since - CLOCKS_DIFFER)
         except Outage as error:
             yield Finding("", f"{name_of(payer.name)} could not be asked for its refunds. {error}")
             continue

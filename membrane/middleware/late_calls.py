@@ -69,13 +69,17 @@ def _caught_up(guard: Keeper, late: Late, held: Held) -> Held:
     until, state = ran_at.get(late.row.case), dict(held.state)
     since = [row for row in rows if (at := ran_at.get(row.case)) and asked_at < at and (until is None or at < until)]
     for row in sorted(since, key=lambda row: ran_at[row.case]):
-        result = results.again(row.result, ToolCall(name="", args={}, id=""), is_the_same_call=True)
-        for key, value in parts_of(result)[1]:
+        for key, value in update_in(row.result):
             if isinstance(channel := held.agent.channels.get(key), LastValue):
                 state[key] = value
             elif isinstance(channel, BinaryOperatorAggregate) and key in state:
                 state[key] = channel.operator(copy(state[key]), value)
     return replace(held, state=state)
+
+
+def update_in(kept: Json | None) -> list[tuple[str, Any]]:
+    """What a stored result writes to the state, apart from its messages."""
+    return parts_of(results.again(kept, ToolCall(name="", args={}, id=""), is_the_same_call=True))[1]
 
 
 def _the_run_of(tx: Transaction, case: str) -> Event | None:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial, wraps
 from typing import Any
 
-from langchain_core.messages import AIMessage, ToolCall, ToolMessage, convert_to_messages
+from langchain_core.messages import AIMessage, ToolMessage, convert_to_messages
 from langchain_core.runnables import RunnableConfig
 from langgraph.pregel import Pregel
 from langgraph.runtime import DEFAULT_RUNTIME
@@ -22,7 +22,7 @@ from membrane.middleware import results
 from membrane.middleware.factories import built_for
 from membrane.middleware.interception import in_a_thread, is_within_a_call
 from membrane.middleware.keeper import UNDER_WAY, WRAPPING, Keeper
-from membrane.middleware.late_calls import parts_of
+from membrane.middleware.late_calls import update_in
 from membrane.middleware.places import (
     AGENT,
     AUTHORS,
@@ -231,8 +231,7 @@ def _changes_the_state(news: CallRecord) -> bool:
     """One that is still only approved may be a tool that no sweep runs, since it works on the state."""
     if news.standing is not Standing.RAN:
         return news.standing is Standing.APPROVED
-    result = results.again(news.row.result, ToolCall(name="", args={}, id=""), is_the_same_call=True)
-    return bool(parts_of(result)[1] or results.writes_in(news.row.result))
+    return bool(update_in(news.row.result) or results.writes_in(news.row.result))
 
 
 def _has_written(now: Requester, state: Json) -> bool:

@@ -17,9 +17,8 @@ from membrane.reports.refund.month import Goods, Month
 from membrane.state.refund.books import Booking
 from membrane.state.refund.order import Order
 from membrane.tools.refund import connect
-from membrane.tools.refund.payers import Made, Payer
+from membrane.tools.refund.payers import CLOCKS_DIFFER, Made, Payer
 
-_CLOCKS_DIFFER = timedelta(hours=1)
 _SALES_KEPT = 600  # Seconds. It takes every order of the month to count them.
 
 
@@ -72,7 +71,7 @@ def units_sold(services: Services, month: Month) -> Counter[Goods] | None:
 
 def _against(services: Services, provider: Payer, paid: list[Booking], start: datetime, end: datetime) -> Iterator[str]:
     name, zone = name_of(provider.name), services.settings.shop.timezone
-    listed = provider.made_since(min([start, *(each.begun_at for each in paid)]) - _CLOCKS_DIFFER, by_anybody=True)
+    listed = provider.made_since(min([start, *(each.begun_at for each in paid)]) - CLOCKS_DIFFER, by_anybody=True)
     by_marker = {each.effect: each for each in listed}
     for booking in paid:
         what = f"{booking.money} for order {booking.order}, in case {booking.case}"

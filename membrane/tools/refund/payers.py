@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from membrane.state.base import Json
@@ -10,6 +10,8 @@ from membrane.state.money import Money
 from membrane.state.refund.claims import Payment
 from membrane.state.refund.order import Order
 from membrane.tools.tiers import Provider
+
+CLOCKS_DIFFER = timedelta(hours=1)  # By so much, a provider's clock may be behind ours.
 
 
 class Made(NamedTuple):

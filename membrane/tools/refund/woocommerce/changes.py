@@ -13,6 +13,7 @@ from membrane.state.money import Money
 from membrane.state.proposal import UNDONE, Effect, EffectState, Receipt
 from membrane.state.refund.arguments import ChangeArgs, OrderArgs, RemedyArgs
 from membrane.state.refund.asks import NewAddress
+from membrane.tools.refund.payers import CLOCKS_DIFFER
 from membrane.tools.refund.woocommerce.addresses import readdressing_of
 from membrane.tools.refund.woocommerce.api import Api, TooMany, dated, meta_of
 from membrane.tools.refund.woocommerce.figures import minor
@@ -22,7 +23,6 @@ from membrane.tools.tiers import Declined, Uncertain
 
 _CANCELLED_BY, _MOVED_BY, _TOTAL_BEFORE = "_membrane_cancelled_by", "_membrane_moved_by", "_membrane_total_before"
 _FREE = {"subtotal": "0", "total": "0"}
-_CLOCKS_DIFFER = timedelta(hours=1)
 
 
 class _Change:
@@ -128,7 +128,7 @@ class Resender(_Change):
         return _made(made)
 
     def find(self, effect: Effect) -> Receipt | None:
-        query: Json = dated(after=effect.created_at - _CLOCKS_DIFFER) | {"created_via": CREATED_VIA}
+        query: Json = dated(after=effect.created_at - CLOCKS_DIFFER) | {"created_via": CREATED_VIA}
         with suppress(TooMany):
             for order in self._api.pages("orders", **query, _fields="id,number,status,meta_data"):
                 if meta_of(order, EFFECT) == effect.id:
